@@ -1,0 +1,162 @@
+//! What a review found. Reports are stored as JSON, so field names are a stored format.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Oid, RepoPath};
+
+/// Everything that a review found out about one push. It never holds a secret's value.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Report {
+    /// The strictest effect among the findings that the policy's mode enforces.
+    pub verdict: Effect,
+    /// One for each command, in the order sent.
+    pub updates: Vec<Update>,
+    pub findings: Vec<Finding>,
+    /// The new commits, children before parents.
+    pub commits: Vec<Commit>,
+    /// One net change for each changed path, in path order: the version before the first change,
+    /// and the version after the last. They are equal where a later commit undid the change.
+    pub files: Vec<Change>,
+    /// Each single change that a rule's path or content condition matched, oldest first.
+    pub flagged: Vec<Change>,
+    /// Commits that a force push or delete leaves on no branch, newest first, at most 1,000.
+    pub dropped: Vec<Commit>,
+    /// Flagged versions that some new commit holds and no pushed tip does.
+    pub in_passing: Vec<Version>,
+    /// For each ref with `ask` findings, digests of what approving them would vouch for:
+    /// one for each rule and path, over that path's whole sequence of modes and contents.
+    /// `None` if a finding is about the ref update itself, which no earlier approval covers.
+    pub vouched: BTreeMap<String, Option<BTreeSet<String>>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effect {
+    #[default]
+    Allow,
+    Ask,
+    Deny,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Create,
+    Update,
+    Force,
+    Delete,
+}
+
+impl Effect {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Ask => "ask",
+            Self::Deny => "deny",
+        }
+    }
+}
+
+impl Action {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Force => "force",
+            Self::Delete => "delete",
+        }
+    }
+}
+
+/// One ref's move. A tag that moves is always `Force`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Update {
+    #[serde(rename = "ref")]
+    pub name: String,
+    pub old: Option<Oid>,
+    pub new: Option<Oid>,
+    pub action: Action,
+}
+
+/// One rule that fired on one ref.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    pub rule: String,
+    pub effect: Effect,
+    #[serde(rename = "ref")]
+    pub name: String,
+    pub paths: Vec<RepoPath>,
+    pub message: String,
+    /// Recorded but not enforced, because the policy only observes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub observed: bool,
+    /// The commits whose message, author or signature matched.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub commits: Vec<Oid>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<Secret>,
+}
+
+/// Where a secret was added.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Secret {
+    /// The scanner rule that matched, such as `github-token`.
+    pub kind: String,
+    /// The commit, or the tag object for a tag's message.
+    pub commit: Oid,
+    /// `None` for a commit or tag message.
+    pub path: Option<RepoPath>,
+    pub line: u64,
+    /// Stands in for the value, such as `ghp_********`.
+    pub masked: String,
+    /// A digest of kind, path and value, so it survives a rebase.
+    pub fingerprint: String,
+}
+
+/// A commit as people see it, with secrets masked and each text cut to 2,000 bytes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Commit {
+    pub id: Oid,
+    pub parents: Vec<Oid>,
+    /// `Name <address>`, as the commit claims.
+    pub author: String,
+    /// The author date, in seconds since 1970.
+    pub time: i64,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    pub path: RepoPath,
+    /// The (last) commit that made it. `None` if it is a difference between tips, not a new commit's work.
+    pub commit: Option<Oid>,
+    pub old: Option<Entry>,
+    pub new: Option<Entry>,
+}
+
+/// A file, link or submodule in a tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Entry {
+    /// git's mode, such as `0o100644`.
+    pub mode: u32,
+    pub id: Oid,
+}
+
+impl Entry {
+    pub fn is_link(self) -> bool {
+        self.mode == 0o120000
+    }
+
+    pub fn is_submodule(self) -> bool {
+        self.mode == 0o160000
+    }
+}
+
+/// One version of a file.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Version {
+    pub path: RepoPath,
+    pub entry: Entry,
+}
