@@ -1,1 +1,41 @@
+//! All of vaubaan's traffic to GitHub: smart HTTP, REST and LFS, with credentials, retries and
+//! pacing.
+//!
+//! Make one [`Client`] per process and ask it for a [`Repository`]. Clones share connections,
+//! tokens, rate-limit pauses and each repository's queue of writes. No error or report holds a
+//! credential or a signed link.
 
+mod app;
+mod client;
+mod error;
+mod http;
+mod lfs;
+mod name;
+mod pace;
+mod push;
+mod read;
+mod rest;
+mod sign_in;
+mod wire;
+
+pub use client::{Client, Config, Credentials, Repository};
+pub use error::Error;
+pub use gix::ObjectId;
+pub use http::Stats;
+pub use lfs::{LfsObject, LfsOperation, LfsStatus};
+pub use name::RepoName;
+pub use push::{Push, PushReport, RefCommand};
+pub use read::{Fetch, Filter, Ref, Refs};
+pub use rest::checks::{Check, Checks};
+pub use rest::comments::{Comment, CommentKind, Comments};
+pub use rest::compare::Comparison;
+pub use rest::pulls::{NewPullRequest, PullRequest, PullRequestState};
+pub use sign_in::{SignIn, SignInConfig, SignedIn};
+
+/// A body in transit. One that is cut short ends with an error.
+pub type ByteStream = futures_util::stream::BoxStream<'static, std::io::Result<bytes::Bytes>>;
+
+/// Locks state that every holder leaves whole, so that a panic elsewhere does not spread.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

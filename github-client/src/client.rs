@@ -1,0 +1,188 @@
+//! The client, its settings, and a handle on one repository.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use secrecy::SecretString;
+use url::Url;
+
+use crate::app::{Access, App};
+use crate::http::{Answer, Backoff, Call, Credential, Failure, Http, Signer, Site, Stats};
+use crate::{Error, RepoName, lfs::Storage, pace::Lanes};
+
+/// Where GitHub is, and how to talk to it.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// The web and git address, such as `https://github.com`.
+    pub url: Url,
+    /// The REST address, where it does not follow from `url`.
+    pub api_url: Option<Url>,
+    /// Who the gateway is at GitHub.
+    pub credentials: Credentials,
+    /// Certificates to trust beside the system's.
+    pub extra_roots_pem: Option<Vec<u8>>,
+    /// How long one call keeps retrying.
+    pub patience: Duration,
+}
+
+/// The gateway's identity at GitHub.
+#[derive(Clone, Debug)]
+pub enum Credentials {
+    /// A personal access token, classic or fine-grained.
+    Token(SecretString),
+    /// A GitHub App, which mints a narrow token for each repository and kind of call.
+    App {
+        /// The App's id or client id.
+        id: String,
+        /// Its private key.
+        key_pem: SecretString,
+    },
+}
+
+pub(crate) enum Identity {
+    Token(Credential),
+    App(App),
+}
+
+pub(crate) struct Shared {
+    pub site: Site,
+    pub http: Http,
+    pub identity: Identity,
+    pub lanes: Lanes,
+    pub storage: Storage,
+}
+
+/// A connection to one GitHub. Cheap to clone.
+#[derive(Clone)]
+pub struct Client(pub(crate) Arc<Shared>);
+
+impl Client {
+    /// Checks the settings. Sends nothing.
+    pub fn new(config: Config) -> Result<Self, Error> {
+        let site = Site::new(config.url, config.api_url)?;
+        let identity = match &config.credentials {
+            Credentials::Token(token) => Identity::Token(Credential::new(token)?),
+            Credentials::App { id, key_pem } => Identity::App(App::new(id, key_pem)?),
+        };
+        let http = Http::new(config.extra_roots_pem.as_deref(), config.patience)?;
+        let (lanes, storage) = Default::default();
+        Ok(Self(Arc::new(Shared { site, http, identity, lanes, storage })))
+    }
+
+    /// A handle on one repository, which may not exist.
+    pub fn repository(&self, name: &RepoName) -> Repository {
+        Repository { shared: self.0.clone(), name: name.clone() }
+    }
+
+    /// The repository's page for people, without a final slash.
+    pub fn web_url(&self, name: &RepoName) -> String {
+        self.0.site.web(name.as_str()).into()
+    }
+
+    /// Counts since the client was made.
+    pub fn stats(&self) -> Stats {
+        self.0.http.stats()
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Client({})", self.0.site.web(""))
+    }
+}
+
+/// One repository at GitHub. Cheap to clone.
+#[derive(Clone)]
+pub struct Repository {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) name: RepoName,
+}
+
+impl fmt::Debug for Repository {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Repository({})", self.name)
+    }
+}
+
+impl Repository {
+    /// The name that this handle was made with.
+    pub fn name(&self) -> &RepoName {
+        &self.name
+    }
+
+    pub(crate) fn git_url(&self, path: &str) -> Url {
+        self.shared.site.web(&format!("{}.git/{path}", self.name))
+    }
+
+    pub(crate) fn api_url(&self, path: &str) -> Url {
+        self.shared.site.api(&format!("repos/{}/{path}", self.name))
+    }
+
+    /// Sends a call, and returns as soon as a good answer begins.
+    pub(crate) async fn send(
+        &self,
+        access: Access,
+        call: &Call<'_>,
+        backoff: &mut Backoff,
+    ) -> Result<Answer, Failure> {
+        self.shared.http.send(call, &Scope { repository: self, access }, backoff).await
+    }
+
+    /// Sends a call that is safe to repeat, and reads its whole answer.
+    pub(crate) async fn read(
+        &self,
+        access: Access,
+        call: &Call<'_>,
+    ) -> Result<Answer<Bytes>, Failure> {
+        self.shared.http.read(call, &Scope { repository: self, access }).await
+    }
+
+    /// Words a failure of a call that needed `access` to this repository.
+    pub(crate) fn explain(&self, access: Access, failure: Failure) -> Error {
+        let name = &self.name;
+        failure.into_error(|rejection| match rejection.status {
+            401 => format!(
+                "GitHub does not accept the gateway's own credential ({rejection}). The \
+                 gateway's operator must replace it; `vaubaan doctor` tells how."
+            ),
+            403 => format!(
+                "GitHub does not let the gateway's own credential do this in {name} \
+                 ({rejection}). The gateway's operator must grant it {}; `vaubaan doctor --repo \
+                 {name}` checks that.",
+                access.wording()
+            ),
+            404 => format!(
+                "GitHub has no repository {name} that the gateway's own credential can see \
+                 ({rejection}). Check the name, or ask the gateway's operator to run `vaubaan \
+                 doctor --repo {name}`."
+            ),
+            _ => format!(
+                "GitHub refused the request for {name} ({rejection}). Put that right and try \
+                 again, or ask the gateway's operator."
+            ),
+        })
+    }
+}
+
+/// Signs calls that need one kind of access to one repository.
+struct Scope<'a> {
+    repository: &'a Repository,
+    access: Access,
+}
+
+impl Signer for Scope<'_> {
+    async fn credential(&self) -> Result<Option<Credential>, Error> {
+        let Repository { shared, name } = self.repository;
+        match &shared.identity {
+            Identity::Token(token) => Ok(Some(token.clone())),
+            Identity::App(app) => app.token(shared, name, self.access).await.map(Some),
+        }
+    }
+
+    fn account(&self) -> &str {
+        match self.repository.shared.identity {
+            Identity::Token(_) => "",
+            Identity::App(_) => self.repository.name.owner(),
+        }
+    }
+}

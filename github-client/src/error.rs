@@ -1,0 +1,45 @@
+//! What can go wrong, sorted by what the caller should do about it.
+
+/// A failed call. The text is whole sentences: GitHub's own words, then the next step.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// GitHub is down, or limits us for longer than we wait. A push was certainly not applied.
+    #[error("{0}")]
+    Unavailable(String),
+    /// Trying again will not help: the credential, its permissions or the request must change.
+    #[error("{0}")]
+    Refused(String),
+    /// GitHub does not have the object or pull request that was asked for.
+    #[error("{0}")]
+    Missing(String),
+    /// A push was sent and no whole answer came. Read the refs before any retry.
+    #[error("{0}")]
+    Lost(String),
+}
+
+impl Error {
+    pub(crate) fn unavailable(what: impl std::fmt::Display) -> Self {
+        Self::Unavailable(format!("{what}. Try again in a minute."))
+    }
+
+    pub(crate) fn unreadable(why: impl std::fmt::Display) -> Self {
+        Self::Unavailable(format!(
+            "GitHub's answer could not be read ({why}). Try again; if it persists, the gateway's \
+             operator should run `vaubaan doctor`."
+        ))
+    }
+
+    pub(crate) fn lost(what: impl std::fmt::Display) -> Self {
+        Self::Lost(format!(
+            "{what}, so the push may have been applied. Check the refs before pushing again."
+        ))
+    }
+
+    pub(crate) fn sha256() -> Self {
+        Self::Refused(
+            "The upstream repository uses SHA-256 object ids, which the gateway does not support. \
+             Use a SHA-1 repository."
+                .into(),
+        )
+    }
+}

@@ -1,0 +1,174 @@
+//! What came back: an answer, or the reason that there is none.
+
+use std::{fmt, io, time::Duration};
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use reqwest::header::HeaderMap;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::Url;
+
+use super::{Credential, exchange::cause, printable};
+use crate::{ByteStream, Error};
+
+const MAX_ERROR_BODY: usize = 64 << 10;
+
+pub(crate) struct Answer<Body = ByteStream> {
+    pub status: u16,
+    /// Where it came from, after redirects.
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Body,
+    /// What the request was signed with, which upstream may echo.
+    pub credential: Option<Credential>,
+}
+
+impl<Body> Answer<Body> {
+    fn scrub(&self, text: &str) -> String {
+        self.credential.as_ref().map_or_else(|| text.to_owned(), |secret| secret.scrub(text))
+    }
+
+    /// Makes a piece of this answer fit to be passed on.
+    pub fn quote(&self, text: &str) -> String {
+        printable(&self.scrub(text))
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+}
+
+impl Answer {
+    pub(super) fn new(response: reqwest::Response, idle: Duration) -> Self {
+        let status = response.status().as_u16();
+        let (url, headers) = (response.url().clone(), response.headers().clone());
+        let body = stream::try_unfold(response, move |mut response| async move {
+            let chunk = tokio::time::timeout(idle, response.chunk()).await.map_err(|_| {
+                let silence = format!("GitHub sent nothing for {} s", idle.as_secs());
+                io::Error::new(io::ErrorKind::TimedOut, silence)
+            })?;
+            let cut =
+                |error| io::Error::other(format!("GitHub's answer was cut: {}", cause(error)));
+            Ok(chunk.map_err(cut)?.map(|chunk| (chunk, response)))
+        });
+        Self { status, url, headers, body: body.boxed(), credential: None }
+    }
+
+    /// Reads the body into `into`, which keeps what came before any error.
+    pub async fn collect(&mut self, into: &mut Vec<u8>, limit: usize) -> io::Result<()> {
+        while let Some(chunk) = self.body.next().await.transpose()? {
+            if into.len() + chunk.len() > limit {
+                let message = format!("GitHub's answer is over {limit} bytes");
+                return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+            }
+            into.extend_from_slice(&chunk);
+        }
+        Ok(())
+    }
+
+    pub(super) fn with(self, body: Bytes) -> Answer<Bytes> {
+        let Self { status, url, headers, credential, .. } = self;
+        Answer { status, url, headers, body, credential }
+    }
+
+    pub(super) async fn rejection(&mut self) -> Rejection {
+        let mut body = Vec::new();
+        let whole = self.collect(&mut body, MAX_ERROR_BODY).await.is_ok();
+        // A cut body could end in part of the credential, which scrubbing would not find.
+        let words = if whole { words(&String::from_utf8_lossy(&body)) } else { String::new() };
+        Rejection { status: self.status, words: self.quote(&words) }
+    }
+}
+
+impl Answer<Bytes> {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        // serde's own message can quote the answer, which may hold a token or a signed link.
+        serde_json::from_str(&self.scrub(&String::from_utf8_lossy(&self.body))).map_err(|error| {
+            let (line, column) = (error.line(), error.column());
+            Error::unreadable(format!("not the expected JSON, at line {line}, column {column}"))
+        })
+    }
+}
+
+/// The sentences in an error's body: REST's JSON or git's plain text, but no web page.
+fn words(body: &str) -> String {
+    let Ok(json) = serde_json::from_str::<Value>(body) else {
+        return if body.trim_start().starts_with('<') { "" } else { body.trim() }.to_owned();
+    };
+    let details = json["errors"].as_array().into_iter().flatten().filter_map(|error| {
+        let field = || Some(format!("{} is {}", error["field"].as_str()?, error["code"].as_str()?));
+        error.as_str().or(error["message"].as_str()).map(str::to_owned).or_else(field)
+    });
+    let message = json["message"].as_str().map(str::to_owned);
+    message.into_iter().chain(details).collect::<Vec<_>>().join(": ")
+}
+
+/// An HTTP status other than success, with what GitHub said.
+#[derive(Debug)]
+pub(crate) struct Rejection {
+    pub status: u16,
+    pub words: String,
+}
+
+impl Rejection {
+    pub fn says(&self, lower_case: &str) -> bool {
+        self.words.to_ascii_lowercase().contains(lower_case)
+    }
+}
+
+impl fmt::Display for Rejection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.words.as_str() {
+            "" => write!(f, "HTTP {}", self.status),
+            words => write!(f, "HTTP {}: {words}", self.status),
+        }
+    }
+}
+
+/// Why a call ended without an answer to use.
+#[derive(Debug)]
+pub(crate) enum Failure {
+    /// GitHub said no; the caller knows best what that means.
+    Rejected(Rejection),
+    /// The answer is over the call's limit, in bytes.
+    TooLarge(usize),
+    /// The call was no longer wanted, and was not applied.
+    Withdrawn,
+    Other(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+impl Failure {
+    pub fn into_error(self, refusal: impl FnOnce(&Rejection) -> String) -> Error {
+        match self {
+            Self::Rejected(rejection) => Error::Refused(refusal(&rejection)),
+            Self::TooLarge(limit) => Error::Refused(format!(
+                "GitHub's answer is over the gateway's limit of {} MiB. Ask the gateway's \
+                 operator to look at the repository.",
+                limit >> 20
+            )),
+            Self::Withdrawn => Error::unavailable("The request was withdrawn before it was sent"),
+            Self::Other(error) => error,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::words;
+
+    #[test]
+    fn githubs_words_are_found_in_each_form() {
+        let rest = r#"{"message":"Validation Failed","errors":[{"message":"No commits."},
+            {"field":"base","code":"invalid"},"plain"]}"#;
+        assert_eq!(words(rest), "Validation Failed: No commits.: base is invalid: plain");
+        assert_eq!(words("Repository not found.\n"), "Repository not found.");
+        assert_eq!(words("\n<!DOCTYPE html><title>Unicorn</title>"), "");
+    }
+}

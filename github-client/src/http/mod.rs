@@ -1,0 +1,107 @@
+//! HTTP as GitHub wants it: one request, its retries, and the limits that all requests share.
+
+mod answer;
+mod call;
+mod credential;
+mod exchange;
+mod retry;
+mod site;
+mod throttle;
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+pub(crate) use answer::{Answer, Failure, Rejection};
+pub(crate) use call::{Call, Payload, Service};
+pub(crate) use credential::{Credential, Signer, printable};
+pub(crate) use exchange::{Activity, Fault, location};
+pub(crate) use retry::Backoff;
+pub(crate) use site::Site;
+
+use crate::Error;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Below the time after which load balancers drop a quiet connection without a word.
+const KEEP_ALIVE: Duration = Duration::from_secs(50);
+
+/// Counts of the client's traffic, for metrics. They only grow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct Stats {
+    /// HTTP requests begun, with retries and redirects.
+    pub requests: u64,
+    /// Times that a call was tried again.
+    pub retries: u64,
+    /// Times that a call waited for a rate limit to pass.
+    pub rate_limit_waits: u64,
+}
+
+pub(crate) struct Http {
+    pub client: reqwest::Client,
+    pub patience: Duration,
+    roots: Vec<reqwest::Certificate>,
+    throttle: throttle::Throttle,
+    requests: AtomicU64,
+    retries: AtomicU64,
+    rate_limit_waits: AtomicU64,
+}
+
+impl Http {
+    pub fn new(extra_roots_pem: Option<&[u8]>, patience: Duration) -> Result<Self, Error> {
+        let roots = extra_roots_pem.map(parse_roots).transpose()?.unwrap_or_default();
+        let client = build(builder(&roots))?;
+        let (throttle, requests, retries, rate_limit_waits) = Default::default();
+        Ok(Self { client, patience, roots, throttle, requests, retries, rate_limit_waits })
+    }
+
+    /// A client like ours that finds addresses through `resolver`.
+    pub fn client_with(
+        &self,
+        resolver: impl reqwest::dns::Resolve + 'static,
+    ) -> Result<reqwest::Client, Error> {
+        build(builder(&self.roots).dns_resolver(resolver))
+    }
+
+    pub fn stats(&self) -> Stats {
+        Stats {
+            requests: self.requests.load(Relaxed),
+            retries: self.retries.load(Relaxed),
+            rate_limit_waits: self.rate_limit_waits.load(Relaxed),
+        }
+    }
+}
+
+/// Proxies come from the environment. There is no `read_timeout`, because reqwest would count a
+/// whole upload against it; [`Activity`] watches for silence instead.
+fn builder(roots: &[reqwest::Certificate]) -> reqwest::ClientBuilder {
+    reqwest::Client::builder()
+        // Git hosts look for the `git/` prefix before they speak the smart protocol.
+        .user_agent(concat!("git/2.0 (vaubaan/", env!("CARGO_PKG_VERSION"), ")"))
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_idle_timeout(KEEP_ALIVE)
+        // On one shared HTTP/2 connection, a clone read slowly would stall every other call.
+        .http1_only()
+        .tls_certs_merge(roots.iter().cloned())
+}
+
+fn build(builder: reqwest::ClientBuilder) -> Result<reqwest::Client, Error> {
+    builder.build().map_err(|error| {
+        Error::Refused(format!(
+            "TLS could not be set up ({}). Install the system's CA certificates, and check the \
+             file in VAUBAAN_EXTRA_ROOTS if it is set.",
+            exchange::cause(error)
+        ))
+    })
+}
+
+fn parse_roots(pem: &[u8]) -> Result<Vec<reqwest::Certificate>, Error> {
+    let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem);
+    let roots = reqwest::Certificate::from_pem_bundle(pem).ok().filter(|roots| !roots.is_empty());
+    roots.ok_or_else(|| {
+        Error::Refused(
+            "The extra trust roots hold no readable certificate. Set VAUBAAN_EXTRA_ROOTS to a \
+             PEM file of BEGIN CERTIFICATE blocks."
+                .into(),
+        )
+    })
+}

@@ -1,0 +1,146 @@
+//! Moving refs: one atomic `receive-pack` request, and what its report means.
+
+use std::{collections::BTreeMap, fs::File, sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+
+use crate::app::Access;
+use crate::http::{Call, Failure, Payload, printable};
+use crate::wire::{EMPTY_PACK, WireError, receive, receive::Report};
+use crate::{Error, ObjectId, Repository};
+
+/// GitHub's checks on a large pack can run for minutes.
+const IDLE: Duration = Duration::from_secs(300);
+const MAX_REPORT: usize = 32 << 20;
+
+/// Ref updates that happen together or not at all.
+#[derive(Clone, Debug, Default)]
+pub struct Push {
+    /// The updates.
+    pub commands: Vec<RefCommand>,
+    /// The objects they need, read by position from the start. `None` if GitHub has them all.
+    pub pack: Option<Arc<File>>,
+    /// Push options to pass on.
+    pub options: Vec<String>,
+}
+
+/// A compare-and-swap on one ref.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RefCommand {
+    /// The full name.
+    pub name: String,
+    /// The value that GitHub listed; `None` to create.
+    pub old: Option<ObjectId>,
+    /// `None` to delete.
+    pub new: Option<ObjectId>,
+}
+
+/// GitHub's answer to a push.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PushReport {
+    /// Every ref moved.
+    Accepted {
+        /// GitHub's `remote:` lines; none if the push shared a request with others.
+        messages: Vec<String>,
+    },
+    /// No ref moved.
+    Declined {
+        /// The `ng` reason of each ref.
+        reasons: BTreeMap<String, String>,
+        /// GitHub's `remote:` lines, which usually hold the real cause.
+        messages: Vec<String>,
+        /// GitHub was busy. Read the refs, then try again.
+        transient: bool,
+    },
+}
+
+impl Repository {
+    /// Sends `push` in its turn among this repository's writes.
+    ///
+    /// It is sent again only when it certainly was not applied. Once the future is dropped, no
+    /// attempt begins; one already on its way may still be applied.
+    pub async fn push(&self, push: Push) -> Result<PushReport, Error> {
+        receive::check(&push.commands, &push.options).map_err(|why| {
+            let why = printable(&why);
+            Error::Refused(format!("The push was not sent: {why}. Correct it and push again."))
+        })?;
+        if push.commands.is_empty() {
+            return Ok(PushReport::Accepted { messages: Vec::new() });
+        }
+        let metadata = push.pack.as_ref().map(|pack| pack.metadata()).transpose();
+        let metadata = metadata.map_err(|error| {
+            Error::unavailable(format!("The gateway could not read its copy of the pack ({error})"))
+        })?;
+        self.in_turn(push, metadata.map_or(0, |metadata| metadata.len())).await
+    }
+
+    /// One request for all of `pushes`. Only the first may bring a pack or options.
+    pub(crate) async fn receive_pack(
+        &self,
+        pushes: &[&Push],
+        pack_size: u64,
+        since: Instant,
+        wanted: &(dyn Fn() -> bool + Sync),
+    ) -> Result<Report, Failure> {
+        let call = Call::git(self.git_url("git-receive-pack"))
+            .header("accept", "application/x-git-receive-pack-result")
+            .post("application/x-git-receive-pack-request", "");
+        let payload = Some(payload(pushes, pack_size));
+        let call = Call { payload, repeatable: false, idle: IDLE, wanted, ..call };
+        let mut answer =
+            self.send(Access::Write, &call, &mut self.shared.http.backoff(since)).await?;
+
+        let mut body = Vec::new();
+        let arrival = answer.collect(&mut body, MAX_REPORT).await;
+        let report = receive::parse(&body, |text| answer.quote(text)).map_err(|error| {
+            let why = match (error, arrival) {
+                (_, Err(error)) => error.to_string(),
+                (WireError::Remote(words), _) => answer.quote(&words),
+                (WireError::Malformed(why), _) => why.to_owned(),
+                _ => "it ends early".to_owned(),
+            };
+            Error::lost(format!("GitHub's report on the push did not arrive whole ({why})"))
+        })?;
+        if report.statuses.values().flatten().any(|why| why.contains("`workflows` permission")) {
+            self.forget_token(Access::Write);
+        }
+        Ok(report)
+    }
+}
+
+fn payload(pushes: &[&Push], pack_size: u64) -> Payload {
+    let commands: Vec<_> = pushes.iter().flat_map(|push| &push.commands).collect();
+    let mut head = receive::request(&commands, pushes.first().map_or(&[], |push| &push.options));
+    let needs_pack = commands.iter().any(|command| command.new.is_some_and(|id| !id.is_null()));
+    let pack = pushes.first().and_then(|push| push.pack.clone());
+    let tail = pack.filter(|_| needs_pack && pack_size > 0).map(|pack| (pack, pack_size));
+    if needs_pack && tail.is_none() {
+        head.extend_from_slice(EMPTY_PACK);
+    }
+    Payload { head: head.into(), tail }
+}
+
+/// What `report` says of one push. A server that breaks its promise of atomicity, or leaves a
+/// ref out, has given no answer that we can act on.
+pub(crate) fn outcome(push: &Push, report: &Report) -> Result<PushReport, Error> {
+    let unpack = report.unpack_error.as_ref().map(|why| format!("unpack failed: {why}"));
+    let mut reasons = BTreeMap::new();
+    let mut moved = false;
+    for RefCommand { name, .. } in &push.commands {
+        match (report.statuses.get(name), &unpack) {
+            (Some(None), _) => moved = true,
+            (Some(Some(why)), _) | (None, Some(why)) => {
+                _ = reasons.insert(name.clone(), why.clone())
+            }
+            (None, None) => return Err(Error::lost(format!("GitHub's report leaves out {name}"))),
+        }
+    }
+    let messages = report.messages.iter().cloned().chain(unpack).collect();
+    match reasons.first_key_value() {
+        None => Ok(PushReport::Accepted { messages }),
+        Some((name, why)) if moved => {
+            Err(Error::lost(format!("GitHub declined {name} ({why}) but not every other ref")))
+        }
+        Some(_) => Ok(PushReport::Declined { reasons, messages, transient: report.is_transient() }),
+    }
+}

@@ -1,0 +1,57 @@
+//! The REST API.
+
+pub(crate) mod checks;
+pub(crate) mod comments;
+pub(crate) mod compare;
+pub(crate) mod pulls;
+
+use serde::de::DeserializeOwned;
+
+use crate::app::Access;
+use crate::http::{Call, Failure};
+use crate::{Error, ObjectId, Repository};
+
+const PAGE_SIZE: &str = "100";
+const MAX_PAGES: usize = 10;
+
+/// The first pages of a list.
+struct Pages<Page> {
+    pages: Vec<Page>,
+    /// Whether there were more.
+    cut: bool,
+}
+
+impl Repository {
+    async fn pages<Page: DeserializeOwned>(
+        &self,
+        access: Access,
+        path: &str,
+    ) -> Result<Pages<Page>, Failure> {
+        let mut pages = Vec::new();
+        for number in 1..=MAX_PAGES {
+            // We count pages ourselves, so the credential never follows an address in a header.
+            let mut url = self.api_url(path);
+            url.query_pairs_mut()
+                .append_pair("per_page", PAGE_SIZE)
+                .append_pair("page", &number.to_string());
+            let answer = self.read(access, &Call::rest(url)).await?;
+            pages.push(answer.json()?);
+            if !answer.header("link").is_some_and(|links| links.contains(r#"rel="next""#)) {
+                return Ok(Pages { pages, cut: false });
+            }
+        }
+        Ok(Pages { pages, cut: true })
+    }
+}
+
+/// An object that GitHub names by its `sha`.
+#[derive(serde::Deserialize)]
+struct Sha {
+    sha: String,
+}
+
+impl Sha {
+    fn id(&self) -> Result<ObjectId, Error> {
+        ObjectId::from_hex(self.sha.as_bytes()).map_err(|_| Error::unreadable("a bad object id"))
+    }
+}

@@ -1,0 +1,169 @@
+//! Opening and finding pull requests.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Sha;
+use crate::app::Access;
+use crate::http::{Call, Failure};
+use crate::{Error, ObjectId, Repository};
+
+/// A pull request to open, between two branches of one repository.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct NewPullRequest {
+    /// The short name of the branch with the changes.
+    pub head: String,
+    /// The short name of the branch to merge into.
+    pub base: String,
+    /// The title.
+    pub title: String,
+    /// The description, in Markdown.
+    pub body: String,
+    /// Whether to open it as a draft.
+    pub draft: bool,
+}
+
+/// A pull request as GitHub has it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct PullRequest {
+    /// Its number in the repository.
+    pub number: u64,
+    /// Its page.
+    pub url: String,
+    /// Where it stands.
+    pub state: PullRequestState,
+    /// The title.
+    pub title: String,
+    /// Whether it is a draft.
+    pub draft: bool,
+    /// The short name of the branch with the changes.
+    pub head: String,
+    /// That branch's tip.
+    #[serde(serialize_with = "as_hex")]
+    pub head_id: ObjectId,
+    /// The short name of the branch to merge into.
+    pub base: String,
+}
+
+/// Where a pull request stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PullRequestState {
+    /// Not yet merged or closed.
+    Open,
+    /// Closed without being merged.
+    Closed,
+    /// Merged.
+    Merged,
+}
+
+fn as_hex<S: serde::Serializer>(id: &ObjectId, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(id)
+}
+
+#[derive(Deserialize)]
+struct Pull {
+    number: u64,
+    html_url: String,
+    state: PullRequestState,
+    merged_at: Option<String>,
+    title: String,
+    #[serde(default)]
+    draft: bool,
+    head: Side,
+    base: Side,
+}
+
+#[derive(Deserialize)]
+struct Side {
+    #[serde(rename = "ref")]
+    name: String,
+    #[serde(flatten)]
+    tip: Sha,
+}
+
+impl TryFrom<Pull> for PullRequest {
+    type Error = Error;
+
+    fn try_from(pull: Pull) -> Result<Self, Error> {
+        Ok(Self {
+            number: pull.number,
+            url: crate::http::printable(&pull.html_url),
+            state: if pull.merged_at.is_some() { PullRequestState::Merged } else { pull.state },
+            title: pull.title,
+            draft: pull.draft,
+            head_id: pull.head.tip.id()?,
+            head: pull.head.name,
+            base: pull.base.name,
+        })
+    }
+}
+
+impl Repository {
+    /// Opens a pull request, or returns the open one between the same branches.
+    pub async fn open_pull_request(&self, new: &NewPullRequest) -> Result<PullRequest, Error> {
+        // GitHub would read `owner:branch` as a branch of another repository.
+        if new.head.contains(':') {
+            return Err(Error::Refused(
+                "A pull request's head must be a branch of this repository. Give its name \
+                 without an owner."
+                    .into(),
+            ));
+        }
+        // Safe to repeat: GitHub refuses a duplicate, and then we find the first.
+        let call = Call::rest(self.api_url("pulls")).json(&json!(new));
+        let failure = match self.read(Access::WritePulls, &call).await {
+            Ok(answer) => return answer.json::<Pull>()?.try_into(),
+            Err(failure) => failure,
+        };
+        if matches!(&failure, Failure::Rejected(rejection) if rejection.says("already exists")) {
+            let open = self.pulls_from(Access::WritePulls, &new.head, "open").await?;
+            if let Some(pull) = open.into_iter().find(|pull| pull.base.name == new.base) {
+                return pull.try_into();
+            }
+        }
+        Err(self.explain(Access::WritePulls, failure))
+    }
+
+    /// One pull request; [`Error::Missing`] if there is none of that number.
+    pub async fn pull_request(&self, number: u64) -> Result<PullRequest, Error> {
+        let call = Call::rest(self.api_url(&format!("pulls/{number}")));
+        let answer = self.read(Access::ReadPulls, &call).await;
+        answer.map_err(|failure| self.explain_pull(number, failure))?.json::<Pull>()?.try_into()
+    }
+
+    /// The newest open pull request from the branch `head`, or else the newest of any state.
+    pub async fn find_pull_request(&self, head: &str) -> Result<Option<PullRequest>, Error> {
+        let pulls = self.pulls_from(Access::ReadPulls, head, "all").await?.into_iter();
+        let best = pulls.max_by_key(|pull| (pull.state == PullRequestState::Open, pull.number));
+        best.map(PullRequest::try_from).transpose()
+    }
+
+    async fn pulls_from(
+        &self,
+        access: Access,
+        head: &str,
+        state: &str,
+    ) -> Result<Vec<Pull>, Error> {
+        let mut url = self.api_url("pulls");
+        url.query_pairs_mut()
+            .append_pair("head", &format!("{}:{head}", self.name.owner()))
+            .append_pair("state", state)
+            .append_pair("per_page", super::PAGE_SIZE);
+        let answer = self.read(access, &Call::rest(url)).await;
+        let mut pulls: Vec<Pull> =
+            answer.map_err(|failure| self.explain(access, failure))?.json()?;
+        pulls.retain(|pull| pull.head.name == head);
+        Ok(pulls)
+    }
+
+    pub(super) fn explain_pull(&self, number: u64, failure: Failure) -> Error {
+        match failure {
+            Failure::Rejected(rejection) if rejection.status == 404 => Error::Missing(format!(
+                "GitHub has no pull request {number} in {} ({rejection}). Check the number.",
+                self.name
+            )),
+            failure => self.explain(Access::ReadPulls, failure),
+        }
+    }
+}

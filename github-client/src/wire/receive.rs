@@ -1,0 +1,198 @@
+//! `receive-pack`: the commands, and the report that answers them.
+
+use std::collections::BTreeMap;
+
+use gix_packetline::PacketLineRef;
+
+use super::{MAX_DATA, Request, WireError, line, packet, remote};
+use crate::{ObjectId, RefCommand};
+
+/// GitHub and stock git both offer these, so no advertisement is read first.
+const CAPABILITIES: &str = "report-status side-band-64k atomic quiet";
+/// Leaves room on a line for two ids and the capabilities.
+const MAX_NAME: usize = MAX_DATA - 256;
+const MAX_MESSAGES: usize = 200;
+
+/// Says why these cannot be put on the wire as the compare-and-swap that they claim to be.
+pub(crate) fn check(commands: &[RefCommand], options: &[String]) -> Result<(), String> {
+    for RefCommand { name, old, new } in commands {
+        let valid = gix::validate::reference::name(name.as_str().into()).is_ok();
+        if !valid || !name.starts_with("refs/") || name.len() > MAX_NAME {
+            return Err(format!("{name:?} is not a full ref name"));
+        }
+        // Stock git takes this as a deletion of whatever is there.
+        if [old, new].iter().all(|id| id.is_none_or(|id| id.is_null())) {
+            return Err(format!("the deletion of {name} names no old id"));
+        }
+    }
+    if options.iter().any(|option| option.len() > MAX_DATA || option.contains(['\0', '\n'])) {
+        return Err(format!("a push option is not one line of at most {MAX_DATA} bytes"));
+    }
+    Ok(())
+}
+
+/// Everything before the pack, for commands and options that passed [`check`].
+pub(crate) fn request(commands: &[&RefCommand], options: &[String]) -> Vec<u8> {
+    let null = ObjectId::null(gix::hash::Kind::Sha1);
+    let with_options = if options.is_empty() { "" } else { " push-options" };
+    let mut capabilities = format!("\0 {CAPABILITIES}{with_options}");
+    let mut request = Request::default();
+    for RefCommand { name, old, new } in commands {
+        let (old, new) = (old.unwrap_or(null), new.unwrap_or(null));
+        request.line(&format!("{old} {new} {name}{}", std::mem::take(&mut capabilities)));
+    }
+    if !options.is_empty() {
+        request.flush();
+        for option in options {
+            request.line(if option.is_empty() { "\n" } else { option });
+        }
+    }
+    request.finish()
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct Report {
+    /// Why the pack was not taken.
+    pub unpack_error: Option<String>,
+    /// Each ref, with the reason if it was declined.
+    pub statuses: BTreeMap<String, Option<String>>,
+    pub messages: Vec<String>,
+}
+
+/// Reads an answer, passing all of the server's own text through `quote`.
+///
+/// The report ends with its own flush, so it stands even if what follows it was cut.
+pub(crate) fn parse(mut input: &[u8], quote: impl Fn(&str) -> String) -> Result<Report, WireError> {
+    let (mut statuses, mut talk) = (Vec::new(), Vec::new());
+    let end = loop {
+        match packet(&mut input) {
+            Ok(PacketLineRef::Data([1, data @ ..])) => statuses.extend_from_slice(data),
+            Ok(PacketLineRef::Data([2, data @ ..])) => talk.extend_from_slice(data),
+            Ok(PacketLineRef::Data([3, words @ ..])) => break remote(words),
+            Ok(PacketLineRef::Flush) => break WireError::Cut,
+            Ok(_) => break WireError::Malformed("an unknown sideband"),
+            Err(error) => break error,
+        }
+    };
+    let messages = messages(&String::from_utf8_lossy(&talk), &quote);
+    match parse_statuses(&statuses, &quote) {
+        Ok(report) => Ok(Report { messages, ..report }),
+        Err(WireError::Cut) if end == WireError::Cut && !messages.is_empty() => {
+            Err(WireError::Remote(messages.join(" ")))
+        }
+        Err(WireError::Cut) => Err(end),
+        Err(error) => Err(error),
+    }
+}
+
+fn parse_statuses(mut input: &[u8], quote: impl Fn(&str) -> String) -> Result<Report, WireError> {
+    let unpack = line(&mut input)?.and_then(|line| line.strip_prefix(b"unpack "));
+    let unpack = String::from_utf8_lossy(unpack.ok_or(WireError::Malformed("no unpack status"))?);
+    let unpack_error = (unpack != "ok").then(|| quote(&unpack));
+    let mut report = Report { unpack_error, ..Report::default() };
+    while let Some(line) = line(&mut input)? {
+        let line = String::from_utf8_lossy(line);
+        let (name, reason) = match line.split_once(' ') {
+            Some(("ok", name)) => (name, None),
+            Some(("ng", rest)) => {
+                let (name, reason) = rest.split_once(' ').unwrap_or((rest, "declined"));
+                (name, Some(quote(reason)))
+            }
+            _ => return Err(WireError::Malformed("a status that is neither ok nor ng")),
+        };
+        report.statuses.insert(name.to_owned(), reason);
+    }
+    Ok(report)
+}
+
+/// The lines that a person should see: what a terminal would leave standing, less the meters.
+fn messages(talk: &str, quote: impl Fn(&str) -> String) -> Vec<String> {
+    let whole_lines = talk.rsplit_once('\n').map_or(talk, |(lines, _)| lines);
+    let standing = whole_lines.lines().filter_map(|line| line.rsplit('\r').next());
+    let is_meter = |line: &str| line.contains("% (") || line.trim_end().ends_with(", done.");
+    let worth_showing = standing.filter(|line| !line.trim().is_empty() && !is_meter(line));
+    worth_showing.take(MAX_MESSAGES).map(quote).collect()
+}
+
+impl Report {
+    /// Whether the refusal came from load at GitHub, not from anything in the push.
+    pub fn is_transient(&self) -> bool {
+        let reasons = || self.statuses.values().flatten();
+        let contended = |text: &String| {
+            ["due to timeout", "commit_refs", ".lock': File exists"]
+                .iter()
+                .any(|s| text.contains(s))
+        };
+        let unexplained = self.messages.is_empty() && reasons().any(|reason| reason == "failed");
+        self.unpack_error.is_none()
+            && (unexplained || reasons().chain(&self.messages).any(contended))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::*, *};
+
+    fn answer(talk: &str, statuses: &[&str]) -> String {
+        let report = framed(statuses) + "0000";
+        let (first, second) = report.split_at(9);
+        framed(&[&format!("\x02{talk}"), &format!("\x01{first}"), &format!("\x01{second}"), "0000"])
+    }
+
+    fn report(talk: &str, statuses: &[&str]) -> Report {
+        parse(answer(talk, statuses).as_bytes(), str::to_owned).unwrap()
+    }
+
+    #[test]
+    fn statuses_and_words_are_kept_and_meters_dropped() {
+        let talk =
+            "Resolving deltas:  50% (1/2)\rResolving deltas: 100% (2/2), done.\n\nerror: GH006\r\n";
+        let report = report(talk, &["unpack ok\n", "ok refs/a\n", "ng refs/b hook declined\n"]);
+        assert_eq!(report.messages, ["error: GH006"]);
+        assert_eq!(report.statuses["refs/a"], None);
+        assert_eq!(report.statuses["refs/b"].as_deref(), Some("hook declined"));
+    }
+
+    #[test]
+    fn a_report_counts_only_once_it_is_whole() {
+        let answer = answer("", &["unpack ok\n", "ok refs/a\n"]);
+        for end in 0..=answer.len() {
+            let parsed = parse(&answer.as_bytes()[..end], str::to_owned);
+            assert_eq!(parsed.is_ok(), end >= answer.len() - 4, "cut at {end}");
+        }
+    }
+
+    #[test]
+    fn only_load_is_transient() {
+        for (talk, unpack, reason, transient) in [
+            ("fatal error in commit_refs\n", "ok", "failure", true),
+            ("", "ok", "failed", true),
+            ("", "ok", "Unable to determine if workflow can be created due to timeout", true),
+            (
+                "error: Unable to create 'a.lock': File exists.\n",
+                "ok",
+                "failed to update ref",
+                true,
+            ),
+            ("", "ok", "cannot lock ref 'refs/a': is at 1 but expected 2", false),
+            ("", "index-pack failed", "failed", false),
+            ("error: GH013\n", "ok", "push declined due to repository rule violations", false),
+        ] {
+            let report =
+                report(talk, &[&format!("unpack {unpack}"), &format!("ng refs/a {reason}")]);
+            assert_eq!(report.is_transient(), transient, "{talk}{reason}");
+        }
+    }
+
+    #[test]
+    fn nothing_unframeable_or_unconditional_is_sent() {
+        let id = Some(ObjectId::from([1; 20]));
+        let one = |name: &str, new| [RefCommand { name: name.into(), old: None, new }];
+        assert_eq!(check(&one("refs/heads/é", id), &["a=b c".into()]), Ok(()));
+        for name in ["HEAD", "refs/heads/a b", "refs/heads/a\0atomic", "refs/heads/a\n"] {
+            assert!(check(&one(name, id), &[]).is_err(), "{name:?}");
+        }
+        assert!(check(&one("refs/heads/a", None), &[]).is_err());
+        assert!(check(&one("refs/heads/a", id), &["x".repeat(70_000)]).is_err());
+    }
+}
