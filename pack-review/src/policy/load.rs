@@ -1,0 +1,171 @@
+//! Presets, files and `extends`.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::OnceLock,
+    time::Duration,
+};
+
+use super::{
+    HoldAt, Limits, Mode, Policy, Rule, SECRETS, lint,
+    patterns::{DEFAULT_BRANCH, Patterns, Subject},
+    read,
+    rule::Conditions,
+    source::{self, Diagnostic, Field, MAX_TEXT, PolicyError, Result, Source},
+};
+use crate::Effect;
+
+const PRESETS: [(&str, &str); 3] = [
+    ("open", include_str!("../../presets/open.toml")),
+    ("guarded", include_str!("../../presets/guarded.toml")),
+    ("hardened", include_str!("../../presets/hardened.toml")),
+];
+const MAX_FILES: usize = 16;
+
+impl Policy {
+    /// `open`, `guarded` or `hardened`.
+    pub fn preset(name: &str) -> Option<Policy> {
+        static PARSED: [OnceLock<Policy>; PRESETS.len()] =
+            [const { OnceLock::new() }; PRESETS.len()];
+        let index =
+            PRESETS.iter().position(|(preset, _)| preset.eq_ignore_ascii_case(name.trim()))?;
+        let parse =
+            || Self::parse(PRESETS[index].1).expect("the presets are compiled in, and tested");
+        Some(PARSED[index].get_or_init(parse).clone())
+    }
+
+    /// Reads a preset, or a file and the files that it extends. Also returns their lint warnings.
+    pub fn load(preset_or_file: &str) -> Result<(Policy, Vec<Diagnostic>)> {
+        let mut loader = Loader::default();
+        let fail = |message| PolicyError(Diagnostic { file: None, line: None, message });
+        let policy = loader.named(preset_or_file, Path::new(""), &fail)?;
+        Ok((policy, loader.warnings))
+    }
+
+    /// Reads a policy without touching any file, so `extends` may name only a preset.
+    pub fn parse(text: &str) -> Result<Policy> {
+        let source = Source::parse(None, text)?;
+        let base = match source.root().get("extends") {
+            None => Self::bare(),
+            Some(field) => {
+                let name = field.raw()?;
+                Self::preset(name).ok_or_else(|| {
+                    field.error(format!(
+                        "here `extends` can name only a preset, not {name:?}; {}",
+                        suggest_preset(name)
+                    ))
+                })?
+            }
+        };
+        base.extended(source.root())
+    }
+
+    /// What a file without `extends` starts from: the default settings, and of the rules only `secrets`.
+    fn bare() -> Self {
+        let only = |text: &str| {
+            Patterns::new(vec![text.to_owned()], Subject::Branch).expect("the pattern is fixed")
+        };
+        let secrets = Rule {
+            effect: Effect::Deny,
+            reason: "This push adds what looks like a credential. Once at GitHub, it could not be taken back.".into(),
+            reviewers: Vec::new(),
+            approvals: 1,
+            slack_channel: None,
+            when: Conditions { secret: true, ..Conditions::default() },
+        };
+        Self {
+            mode: Mode::Enforce,
+            hold_for: Duration::from_secs(72 * 3600),
+            hold_at: HoldAt::Github,
+            limits: Limits::default(),
+            lfs: true,
+            require_signed_push: false,
+            require_signed_commits: false,
+            creator_may_approve: true,
+            branches: only("**"),
+            tags: only("**"),
+            protected: only(DEFAULT_BRANCH),
+            rules: BTreeMap::from([(SECRETS.to_owned(), secrets)]),
+        }
+    }
+
+    fn extended(mut self, root: Field) -> Result<Self> {
+        read::apply(&mut self, root)?;
+        if let Some(secrets) = self.rule(SECRETS)
+            && secrets.effect == Effect::Ask
+            && self.hold_at == HoldAt::Github
+        {
+            let field = root
+                .get("rules")
+                .and_then(|rules| rules.get(SECRETS))
+                .or(root.get("hold_at"))
+                .unwrap_or(root);
+            return Err(field.error(
+                "`secrets` can only ask with `hold_at = \"gateway\"`: a push held at GitHub has published the secret",
+            ));
+        }
+        if self.to_toml().len() > MAX_TEXT {
+            return Err(root.error("with all that it inherits, the policy is larger than 1 MiB"));
+        }
+        Ok(self)
+    }
+}
+
+fn suggest_preset(name: &str) -> String {
+    source::suggest(name, &PRESETS.map(|(name, _)| name))
+}
+
+#[derive(Default)]
+pub(super) struct Loader {
+    /// The files being read, outermost first.
+    chain: Vec<PathBuf>,
+    warnings: Vec<Diagnostic>,
+}
+
+impl Loader {
+    /// Loads a preset, or a file relative to `folder`. `fail` places an error where the name was written.
+    pub fn named(
+        &mut self,
+        name: &str,
+        folder: &Path,
+        fail: &dyn Fn(String) -> PolicyError,
+    ) -> Result<Policy> {
+        if let Some(preset) = Policy::preset(name) {
+            return Ok(preset);
+        }
+        let path = folder.join(name);
+        let file = path.display().to_string();
+        let text = source::read_file(&path).map_err(|fault| {
+            match name.contains(['.', '/']) || path.exists() {
+                true => fail(format!("the policy file {file:?} {fault}")),
+                false => fail(format!(
+                    "{name:?} is neither a file nor a preset; {}",
+                    suggest_preset(name)
+                )),
+            }
+        })?;
+        let identity = path.canonicalize().unwrap_or_else(|_| path.clone());
+        if self.chain.contains(&identity) {
+            return Err(fail(format!("{file:?} ends up extending itself; remove one `extends`")));
+        }
+        if self.chain.len() == MAX_FILES {
+            return Err(fail(format!("`extends` goes through more than {MAX_FILES} files")));
+        }
+        self.chain.push(identity);
+
+        let source = Source::parse(Some(&file), &text)?;
+        let root = source.root();
+        let base = match root.get("extends") {
+            None => Policy::bare(),
+            Some(field) => {
+                self.named(&field.text()?, path.parent().unwrap_or(folder), &|fault| {
+                    field.error(fault)
+                })?
+            }
+        };
+        let policy = base.clone().extended(root)?;
+        self.warnings.extend(lint::check(&base, &policy, root));
+        Ok(policy)
+    }
+}

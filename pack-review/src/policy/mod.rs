@@ -1,0 +1,197 @@
+//! Policies: where a mission may push, how much, and which pushes are held or denied.
+
+mod judge;
+mod lint;
+mod load;
+mod patterns;
+mod read;
+mod rule;
+mod source;
+mod write;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use serde::Serialize;
+
+pub(crate) use judge::Judgement;
+use patterns::{Folded, Patterns};
+pub use rule::Rule;
+pub use source::{Diagnostic, PolicyError};
+
+use crate::{Effect, RepoPath};
+
+/// The one rule that every policy has, and that blocks in every mode.
+const SECRETS: &str = "secrets";
+/// The name of the finding that `require_signed_commits` gives.
+const SIGNED_COMMITS: &str = "signed-commits";
+
+/// A policy with everything it inherits filled in, and its patterns compiled.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    pub mode: Mode,
+    pub hold_for: Duration,
+    pub hold_at: HoldAt,
+    pub limits: Limits,
+    /// Whether LFS objects may be uploaded.
+    pub lfs: bool,
+    pub require_signed_push: bool,
+    pub require_signed_commits: bool,
+    /// Whether the person who created the mission may approve its pushes.
+    pub creator_may_approve: bool,
+    branches: Patterns,
+    tags: Patterns,
+    protected: Patterns,
+    rules: BTreeMap<String, Rule>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Enforce,
+    /// Findings are recorded, and of the rules only `secrets` blocks.
+    Observe,
+}
+
+/// Where a held push's objects wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum HoldAt {
+    Github,
+    Gateway,
+}
+
+impl Mode {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Enforce => "enforce",
+            Self::Observe => "observe",
+        }
+    }
+}
+
+impl HoldAt {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Github => "github",
+            Self::Gateway => "gateway",
+        }
+    }
+}
+
+/// Past one of these, a push is refused. Sizes are in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Limits {
+    pub commits: u64,
+    pub paths: u64,
+    pub file_size: u64,
+    pub pushes_per_minute: u64,
+    pub pushes_per_day: u64,
+    /// Applies where it is below the gateway's own limit.
+    pub pack_size: Option<u64>,
+    pub lfs_file_size: u64,
+    pub lfs_bytes_per_day: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            commits: 100_000,
+            paths: 500_000,
+            file_size: 100 << 20,
+            pushes_per_minute: 600,
+            pushes_per_day: 20_000,
+            pack_size: None,
+            lfs_file_size: 5 << 30,
+            lfs_bytes_per_day: 50 << 30,
+        }
+    }
+}
+
+impl Policy {
+    /// The patterns of the branches that the mission may push to.
+    pub fn branches(&self) -> &[String] {
+        self.branches.texts()
+    }
+
+    /// The patterns of the tags that the mission may push.
+    pub fn tags(&self) -> &[String] {
+        self.tags.texts()
+    }
+
+    /// Whether the mission may push to this ref at all, in any mode.
+    ///
+    /// `default_branch` is a short name, or `None` in an empty repository, where any branch counts as the default.
+    pub fn may_push(&self, full_ref: &str, default_branch: Option<&str>) -> bool {
+        if let Some(branch) = full_ref.strip_prefix("refs/heads/") {
+            return self.branches.matches_branch(branch, default_branch);
+        }
+        self.may_write()
+            && full_ref.strip_prefix("refs/tags/").is_some_and(|tag| self.tags.matches_name(tag))
+    }
+
+    /// False for a read-only mission: `branches = []`.
+    pub fn may_write(&self) -> bool {
+        !self.branches().is_empty()
+    }
+
+    /// Both names are short, as for [`Policy::may_push`].
+    pub fn is_protected(&self, branch_short: &str, default_branch: Option<&str>) -> bool {
+        self.protected.matches_branch(branch_short, default_branch)
+    }
+
+    pub fn rule(&self, name: &str) -> Option<&Rule> {
+        self.rules.get(name)
+    }
+
+    /// Every rule by name, including those switched off with `allow`.
+    pub fn rules(&self) -> impl Iterator<Item = (&str, &Rule)> {
+        self.rules.iter().map(|(name, rule)| (name.as_str(), rule))
+    }
+
+    fn active_rules(&self) -> impl Iterator<Item = (&str, &Rule)> {
+        self.rules().filter(|(_, rule)| rule.effect != Effect::Allow)
+    }
+
+    /// The rules whose message and author conditions all hold for a commit.
+    pub(crate) fn match_commit(&self, author_email: &[u8], message: &[u8]) -> BTreeSet<String> {
+        self.active_rules()
+            .filter(|(_, rule)| {
+                rule.when.about_commits() && rule.when.matches_commit(author_email, message)
+            })
+            .map(|(name, _)| name.to_owned())
+            .collect()
+    }
+
+    /// Whether some rule needs the lines that a change adds to this path.
+    pub(crate) fn wants_added_text(&self, path: &RepoPath) -> bool {
+        self.active_rules().any(|(_, rule)| {
+            rule.when.added_text.is_some() && rule.when.may_select(&Folded::new(path.as_bstr()))
+        })
+    }
+
+    /// Adds the rules whose `added_text` matches this line. The line may keep its ending.
+    pub(crate) fn match_added(
+        &self,
+        path: &RepoPath,
+        added_line: &[u8],
+        into: &mut BTreeSet<String>,
+    ) {
+        let line = added_line.strip_suffix(b"\n").unwrap_or(added_line);
+        let line = line.strip_suffix(b"\r").unwrap_or(line);
+        for (name, rule) in self.active_rules() {
+            if let Some(regex) = &rule.when.added_text
+                && !into.contains(name)
+                && regex.is_match(line)
+                && rule.when.may_select(&Folded::new(path.as_bstr()))
+            {
+                into.insert(name.to_owned());
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

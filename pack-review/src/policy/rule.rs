@@ -1,0 +1,145 @@
+//! One rule, and what each of its conditions means.
+
+use regex::bytes::Regex;
+
+use super::patterns::{Folded, Patterns};
+use crate::{
+    Action, Effect, Entry,
+    facts::{ChangeFacts, RefFacts},
+};
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub effect: Effect,
+    /// Why the rule exists, as agents and reviewers read it.
+    pub reason: String,
+    /// The people or groups who may approve. If empty, any reviewer may.
+    pub reviewers: Vec<String>,
+    /// How many different people must approve.
+    pub approvals: u32,
+    pub slack_channel: Option<String>,
+    pub(super) when: Conditions,
+}
+
+/// A condition that is absent always holds.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Conditions {
+    pub branches: Option<Patterns>,
+    pub tags: Option<Patterns>,
+    pub actions: Option<Vec<Action>>,
+    pub protected: Option<bool>,
+    pub own: Option<bool>,
+    pub paths: Option<Patterns>,
+    pub link_paths: Option<Patterns>,
+    pub submodule_paths: Option<Patterns>,
+    pub except_paths: Option<Patterns>,
+    pub larger_than: Option<u64>,
+    pub binary: Option<bool>,
+    pub added_text: Option<Regex>,
+    pub secret: bool,
+    pub message: Option<Regex>,
+    pub except_message: Option<Regex>,
+    pub authors: Option<Patterns>,
+    pub except_authors: Option<Patterns>,
+    pub over: Option<Over>,
+}
+
+/// Holds when either count is exceeded.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Over {
+    pub paths: Option<u64>,
+    pub commits: Option<u64>,
+}
+
+fn listed(patterns: &Option<Patterns>, text: &Folded) -> bool {
+    patterns.as_ref().is_some_and(|patterns| patterns.matches(text))
+}
+
+impl Conditions {
+    pub fn about_refs(&self) -> bool {
+        self.names_refs()
+            || self.actions.is_some()
+            || self.protected.is_some()
+            || self.own.is_some()
+    }
+
+    fn names_refs(&self) -> bool {
+        self.branches.is_some() || self.tags.is_some()
+    }
+
+    pub fn names_paths(&self) -> bool {
+        self.paths.is_some() || self.link_paths.is_some() || self.submodule_paths.is_some()
+    }
+
+    pub fn about_content(&self) -> bool {
+        self.larger_than.is_some() || self.binary.is_some() || self.added_text.is_some()
+    }
+
+    pub fn about_changes(&self) -> bool {
+        self.names_paths() || self.except_paths.is_some() || self.about_content() || self.secret
+    }
+
+    pub fn about_commits(&self) -> bool {
+        self.message.is_some()
+            || self.except_message.is_some()
+            || self.authors.is_some()
+            || self.except_authors.is_some()
+    }
+
+    /// Commit and tag messages have no path or content, so only a rule that asks for neither covers their secrets.
+    pub fn covers_message_secrets(&self) -> bool {
+        self.secret && !self.names_paths() && !self.about_content()
+    }
+
+    pub fn matches_ref(&self, facts: &RefFacts) -> bool {
+        let named = |patterns: &Option<Patterns>, prefix| {
+            patterns
+                .as_ref()
+                .zip(facts.update.name.strip_prefix(prefix))
+                .is_some_and(|(set, name)| set.matches_name(name))
+        };
+        (!self.names_refs()
+            || named(&self.branches, "refs/heads/")
+            || named(&self.tags, "refs/tags/"))
+            && self.actions.as_ref().is_none_or(|actions| actions.contains(&facts.update.action))
+            && self.protected.is_none_or(|wanted| wanted == facts.protected)
+            && self.own.is_none_or(|wanted| wanted == facts.own)
+    }
+
+    pub fn matches_commit(&self, author_email: &[u8], message: &[u8]) -> bool {
+        let (author, message) = (Folded::new(author_email.trim_ascii()), message.trim_ascii_end());
+        self.authors.as_ref().is_none_or(|authors| authors.matches(&author))
+            && !listed(&self.except_authors, &author)
+            && self.message.as_ref().is_none_or(|regex| regex.is_match(message))
+            && !self.except_message.as_ref().is_some_and(|regex| regex.is_match(message))
+    }
+
+    /// Whether a file or link at this path could meet the path conditions.
+    pub fn may_select(&self, path: &Folded) -> bool {
+        self.selects(path, true, false)
+    }
+
+    fn selects(&self, path: &Folded, link: bool, submodule: bool) -> bool {
+        let named = !self.names_paths()
+            || listed(&self.paths, path)
+            || (link && listed(&self.link_paths, path))
+            || (submodule && listed(&self.submodule_paths, path));
+        named && !listed(&self.except_paths, path)
+    }
+
+    /// Whether one change meets all the path and content conditions of the rule called `name`.
+    pub fn matches_change(&self, name: &str, facts: &ChangeFacts, path: &Folded) -> bool {
+        let content = facts.content.as_ref();
+        let either_side = |is: fn(Entry) -> bool| {
+            facts.change.old.is_some_and(is) || facts.change.new.is_some_and(is)
+        };
+        self.larger_than.is_none_or(|size| content.is_some_and(|content| content.size > size))
+            && self
+                .binary
+                .is_none_or(|binary| content.is_some_and(|content| content.binary == binary))
+            && (self.added_text.is_none()
+                || content.is_some_and(|content| content.matched.contains(name)))
+            && (!self.secret || content.is_some_and(|content| !content.secrets.is_empty()))
+            && self.selects(path, either_side(Entry::is_link), either_side(Entry::is_submodule))
+    }
+}

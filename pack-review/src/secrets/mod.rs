@@ -1,0 +1,159 @@
+//! Finds credentials in files and messages. Nothing in the scanned data can switch a rule off.
+
+mod builtin;
+mod gitleaks;
+mod rule;
+mod search;
+
+use std::{
+    collections::HashSet,
+    io::{self, Read},
+    sync::OnceLock,
+};
+
+use sha2::{Digest, Sha256};
+
+pub use gitleaks::SecretRulesError;
+use rule::SecretRule;
+use search::Keywords;
+
+use crate::RepoPath;
+
+/// How much of a stream is searched at a time.
+const WINDOW: usize = 512 << 10;
+/// How far a window reads into the next, and so the longest secret that is always seen whole.
+const OVERLAP: usize = 32 << 10;
+/// How much of the last window is kept, for the sake of word boundaries.
+const CONTEXT: usize = 4;
+/// How many different secrets of one file are reported singly.
+const MAX_HITS: usize = 1000;
+const STARS: &str = "********";
+
+/// A set of secret rules. Each is compiled when its keyword is first seen.
+pub struct Scanner {
+    rules: Vec<SecretRule>,
+    keywords: OnceLock<Keywords>,
+}
+
+/// One secret, without its value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Hit {
+    pub kind: String,
+    /// Where it first stands, counted from 1.
+    pub line: u64,
+    pub masked: String,
+    /// A digest of kind, path and value.
+    pub fingerprint: String,
+    /// Tells whether another version of the file has the same value. Not for storing.
+    pub value_digest: [u8; 32],
+}
+
+impl Scanner {
+    pub fn builtin() -> Self {
+        Self { rules: builtin::rules(), keywords: OnceLock::new() }
+    }
+
+    /// The built-in rules, and those of a file in the gitleaks format.
+    pub fn with_gitleaks(toml_text: &str) -> Result<Self, SecretRulesError> {
+        let mut scanner = Self::builtin();
+        scanner.rules.extend(gitleaks::rules(toml_text)?);
+        Ok(scanner)
+    }
+
+    /// Replaces each secret by its provider's fixed prefix and stars. Line breaks are kept.
+    pub fn mask(&self, text: &str) -> String {
+        let bytes = text.as_bytes();
+        let (mut masked, mut done) = (Vec::with_capacity(bytes.len()), 0);
+        for found in self.search(bytes, 0, |_| true) {
+            if found.span.start >= done {
+                masked.extend_from_slice(&bytes[done..found.span.start]);
+                masked.extend_from_slice(found.masked.as_bytes());
+                done = found.span.start;
+            }
+            let end = found.span.end.clamp(done, bytes.len());
+            masked.extend(bytes[done..end].iter().filter(|&&byte| byte == b'\n'));
+            done = end;
+        }
+        masked.extend_from_slice(&bytes[done..]);
+        String::from_utf8_lossy(&masked).into_owned()
+    }
+
+    /// The different secrets in a file, or in a message if there is no path. Reads to the end, in bounded memory.
+    pub(crate) fn scan(
+        &self,
+        path: Option<&RepoPath>,
+        data: &mut dyn Read,
+    ) -> io::Result<Vec<Hit>> {
+        let mut hits = Hits { path, list: Vec::new(), seen: HashSet::new(), overflow: None };
+        let mut by_name =
+            self.rules.iter().find(|rule| rule.bars_file(path)).map(|rule| (rule, Sha256::new()));
+        let (mut window, mut start, mut line) = (Vec::new(), 0, 1);
+        loop {
+            let wanted = start + WINDOW + OVERLAP - window.len();
+            let is_last = (&mut *data).take(wanted as u64).read_to_end(&mut window)? < wanted;
+            let end = if is_last { window.len() } else { start + WINDOW };
+            by_name.iter_mut().for_each(|(_, content)| content.update(&window[start..end]));
+            let mut counted = start;
+            for found in self.search(&window, start, |rule| rule.applies_to(path)) {
+                // A match that begins in the overlap belongs to the next window.
+                if found.match_start < end {
+                    let at = found.span.start.clamp(counted, end);
+                    line += count_lines(&window[counted..at]);
+                    counted = at;
+                    hits.add(&found.rule.id, line, found.masked, found.digest);
+                }
+            }
+            if is_last {
+                break;
+            }
+            line += count_lines(&window[counted..end]);
+            window.drain(..end - CONTEXT);
+            start = CONTEXT;
+        }
+        if let Some((rule, content)) = by_name {
+            hits.add(&rule.id, 1, STARS.to_owned(), content.finalize().into());
+        }
+        Ok(hits.finish())
+    }
+}
+
+fn count_lines(bytes: &[u8]) -> u64 {
+    memchr::memchr_iter(b'\n', bytes).count() as u64
+}
+
+/// Past the bound, all further secrets are folded into one hit. It changes whenever they do, so no flood of old
+/// or waived secrets can hide a new one.
+struct Hits<'a> {
+    path: Option<&'a RepoPath>,
+    list: Vec<Hit>,
+    seen: HashSet<[u8; 32]>,
+    overflow: Option<(u64, Sha256)>,
+}
+
+impl Hits<'_> {
+    fn add(&mut self, kind: &str, line: u64, masked: String, value_digest: [u8; 32]) {
+        if self.seen.contains(&value_digest) {
+            return;
+        }
+        if self.list.len() < MAX_HITS {
+            self.seen.insert(value_digest);
+            self.push(kind, line, masked, value_digest);
+        } else {
+            self.overflow.get_or_insert_with(|| (line, Sha256::new())).1.update(value_digest);
+        }
+    }
+
+    fn push(&mut self, kind: &str, line: u64, masked: String, value_digest: [u8; 32]) {
+        let path: &[u8] = self.path.map_or(&[], |path| path.as_bstr());
+        let digest = Sha256::digest([kind.as_bytes(), &[0], path, &[0], &value_digest].concat());
+        let fingerprint = hex::encode(&digest[..16]);
+        self.list.push(Hit { kind: kind.to_owned(), line, masked, fingerprint, value_digest });
+    }
+
+    fn finish(mut self) -> Vec<Hit> {
+        if let Some((line, rest)) = self.overflow.take() {
+            self.push("too-many-secrets", line, STARS.to_owned(), rest.finalize().into());
+        }
+        self.list
+    }
+}

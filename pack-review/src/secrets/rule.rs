@@ -1,0 +1,117 @@
+//! One secret rule: a regex, and the checks that tell a credential from a placeholder.
+
+use std::{ops::Range, sync::OnceLock};
+
+use gix::bstr::ByteSlice;
+use regex::bytes::{Regex, RegexBuilder};
+
+use crate::RepoPath;
+
+/// A regex that is known to compile, and takes no memory until it is used.
+pub(super) struct LazyRegex {
+    text: String,
+    compiled: OnceLock<Regex>,
+}
+
+impl LazyRegex {
+    /// For the built-in patterns, which a test compiles.
+    pub fn trusted(text: &str) -> Self {
+        Self { text: text.to_owned(), compiled: OnceLock::new() }
+    }
+
+    /// Also returns the number of capture groups.
+    pub fn checked(text: &str) -> Result<(Self, usize), regex::Error> {
+        Ok((Self::trusted(text), compile(text)?.captures_len() - 1))
+    }
+
+    pub fn get(&self) -> &Regex {
+        self.compiled.get_or_init(|| compile(&self.text).expect("the pattern has compiled before"))
+    }
+}
+
+fn compile(text: &str) -> Result<Regex, regex::Error> {
+    RegexBuilder::new(text).unicode(false).build()
+}
+
+#[derive(Default)]
+pub(super) struct SecretRule {
+    pub id: String,
+    /// The regex runs only where one of these stands, in any letter case; or everywhere, if there are none.
+    pub keywords: Vec<String>,
+    /// A rule without one is about the file's name alone.
+    pub regex: Option<LazyRegex>,
+    /// The capture group that holds the value. Zero means the first that matched, or else the whole match.
+    pub group: usize,
+    /// A value must have more bits per byte than this.
+    pub entropy: f64,
+    /// How many leading bytes are the provider's fixed prefix, which may be shown.
+    pub prefix: usize,
+    /// Passes over values that read like words: no digit and no capital after the prefix.
+    pub skip_words: bool,
+    pub path: Option<LazyRegex>,
+    pub allowed_values: Vec<LazyRegex>,
+    pub allowed_matches: Vec<LazyRegex>,
+    /// In lower case.
+    pub stopwords: Vec<String>,
+}
+
+impl SecretRule {
+    pub fn applies_to(&self, path: Option<&RepoPath>) -> bool {
+        self.path
+            .as_ref()
+            .is_none_or(|regex| path.is_some_and(|path| regex.get().is_match(path.as_bstr())))
+    }
+
+    pub fn bars_file(&self, path: Option<&RepoPath>) -> bool {
+        self.regex.is_none() && self.applies_to(path)
+    }
+
+    /// For each secret from `start` on: where its match begins, and where its value stands.
+    pub fn find(&self, text: &[u8], mut start: usize) -> Vec<(usize, Range<usize>)> {
+        let mut found = Vec::new();
+        let Some(regex) = &self.regex else { return found };
+        while start <= text.len()
+            && let Some(captures) = regex.get().captures_at(text, start)
+        {
+            let whole = captures.get_match();
+            let value = match self.group {
+                0 => captures.iter().skip(1).flatten().find(|group| !group.is_empty()),
+                group => captures.get(group),
+            };
+            let value = value.unwrap_or(whole);
+            if self.is_secret(value.as_bytes(), whole.as_bytes()) {
+                found.push((whole.start(), value.range()));
+            }
+            // The delimiter after one value may be the one before the next.
+            start = value.end().max(whole.start() + 1);
+        }
+        found
+    }
+
+    fn is_secret(&self, value: &[u8], whole: &[u8]) -> bool {
+        let body = value.get(self.prefix..).unwrap_or_default();
+        let is_wordy =
+            || !body.iter().any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase());
+        let is_allowed = || {
+            let lower = value.to_ascii_lowercase();
+            self.stopwords.iter().any(|word| lower.contains_str(word))
+                || self.allowed_values.iter().any(|regex| regex.get().is_match(value))
+                || self.allowed_matches.iter().any(|regex| regex.get().is_match(whole))
+        };
+        !(body.is_empty()
+            || (self.entropy > 0.0 && entropy(value) <= self.entropy)
+            || (self.skip_words && is_wordy())
+            || is_allowed())
+    }
+}
+
+/// Shannon entropy, in bits per byte.
+fn entropy(bytes: &[u8]) -> f64 {
+    let mut counts = [0_u32; 256];
+    bytes.iter().for_each(|&byte| counts[usize::from(byte)] += 1);
+    let shares = counts
+        .into_iter()
+        .filter(|&count| count > 0)
+        .map(|count| f64::from(count) / bytes.len() as f64);
+    shares.map(|share| -share * share.log2()).sum()
+}

@@ -1,0 +1,137 @@
+//! Searches one buffer: keywords first, in one pass, then the regexes of the rules that they call for.
+
+use std::{cmp::Reverse, collections::BTreeSet, ops::Range};
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use sha2::{Digest, Sha256};
+
+use super::{STARS, Scanner, rule::SecretRule};
+
+pub(super) struct Found<'a> {
+    pub rule: &'a SecretRule,
+    pub match_start: usize,
+    /// Where the value stands in the buffer.
+    pub span: Range<usize>,
+    pub masked: String,
+    /// Leaves white space out, so that a key is the same key with other line endings or indentation.
+    pub digest: [u8; 32],
+}
+
+/// One way to read a buffer as text. No encoding is guessed: a keyword says which are worth reading, so UTF-16
+/// is found with or without a byte order mark, and in the middle of a binary file.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum View {
+    Bytes,
+    Utf16 { offset: usize, big_endian: bool },
+}
+
+impl View {
+    /// The two views in which the byte at `position` is an ASCII character.
+    fn wide(position: usize) -> [Self; 2] {
+        [
+            Self::Utf16 { offset: position % 2, big_endian: false },
+            Self::Utf16 { offset: 1 - position % 2, big_endian: true },
+        ]
+    }
+}
+
+/// Each keyword twice: as it is, and with a zero between its bytes.
+pub(super) struct Keywords {
+    automaton: AhoCorasick,
+    rule_of: Vec<usize>,
+}
+
+impl Keywords {
+    fn new(rules: &[SecretRule]) -> Self {
+        let (mut patterns, mut rule_of) = (Vec::new(), Vec::new());
+        for (index, rule) in rules.iter().enumerate() {
+            for keyword in &rule.keywords {
+                let wide = keyword.bytes().flat_map(|byte| [0, byte]).skip(1).collect();
+                patterns.extend([keyword.as_bytes().to_vec(), wide]);
+                rule_of.push(index);
+            }
+        }
+        let mut builder = AhoCorasick::builder();
+        let automaton =
+            builder.ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA)).build(patterns);
+        Self {
+            automaton: automaton.expect("a rule file is too small to overflow the automaton"),
+            rule_of,
+        }
+    }
+}
+
+impl Scanner {
+    /// The secrets whose match begins at `start` or later, in order. Of those that begin together, the longest.
+    pub(super) fn search(
+        &self,
+        bytes: &[u8],
+        start: usize,
+        applies: impl Fn(&SecretRule) -> bool,
+    ) -> Vec<Found<'_>> {
+        let mut found = Vec::new();
+        let candidates = Vec::from_iter(
+            self.candidates(bytes).into_iter().filter(|&(_, rule)| applies(&self.rules[rule])),
+        );
+        for group in candidates.chunk_by(|a, b| a.0 == b.0) {
+            let narrowed;
+            let (text, width, shift) = match group[0].0 {
+                View::Bytes => (bytes, 1, 0),
+                View::Utf16 { offset, big_endian } => {
+                    narrowed = narrow(bytes.get(offset..).unwrap_or_default(), big_endian);
+                    (&narrowed[..], 2, offset + usize::from(big_endian))
+                }
+            };
+            let place = |index: usize| index * width + shift;
+            for rule in group.iter().map(|&(_, rule)| &self.rules[rule]) {
+                for (match_start, span) in
+                    rule.find(text, start.saturating_sub(shift).div_ceil(width))
+                {
+                    let value = &text[span.clone()];
+                    let words = value.split(u8::is_ascii_whitespace);
+                    found.push(Found {
+                        rule,
+                        match_start: place(match_start),
+                        span: place(span.start)..place(span.end - 1) + 1,
+                        masked: format!(
+                            "{}{STARS}",
+                            String::from_utf8_lossy(&value[..rule.prefix])
+                        ),
+                        digest: words.fold(Sha256::new(), Sha256::chain_update).finalize().into(),
+                    });
+                }
+            }
+        }
+        found.sort_by_key(|found| (found.span.start, Reverse(found.span.end)));
+        found.dedup_by_key(|found| found.span.start);
+        found
+    }
+
+    /// Which rules to run on which views.
+    fn candidates(&self, bytes: &[u8]) -> BTreeSet<(View, usize)> {
+        let keywords = self.keywords.get_or_init(|| Keywords::new(&self.rules));
+        let mut candidates = BTreeSet::new();
+        for seen in keywords.automaton.find_overlapping_iter(bytes) {
+            let pattern = seen.pattern().as_usize();
+            let rule = keywords.rule_of[pattern / 2];
+            match pattern % 2 {
+                0 => candidates.extend([(View::Bytes, rule)]),
+                _ => candidates.extend(View::wide(seen.start()).map(|view| (view, rule))),
+            }
+        }
+        for (rule, _) in self.rules.iter().enumerate().filter(|(_, rule)| rule.keywords.is_empty())
+        {
+            candidates.insert((View::Bytes, rule));
+            if memchr::memchr(0, bytes).is_some() {
+                candidates.extend([0, 1].into_iter().flat_map(View::wide).map(|view| (view, rule)));
+            }
+        }
+        candidates
+    }
+}
+
+/// One byte for each UTF-16 unit. Credentials are ASCII, so any unit past Latin-1 just becomes `0xff`.
+fn narrow(bytes: &[u8], big_endian: bool) -> Vec<u8> {
+    let low = usize::from(big_endian);
+    bytes.chunks_exact(2).map(|unit| if unit[1 - low] == 0 { unit[low] } else { 0xff }).collect()
+}
