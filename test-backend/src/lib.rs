@@ -1,1 +1,40 @@
+//! A GitHub stand-in for tests and demos.
+//!
+//! Git traffic is served by the real `git http-backend`, and the REST API is computed from the same
+//! repositories. Every request is logged, and [`Switches`] and [`Fault`]s change how it answers while it runs.
+//!
+//! ```
+//! use test_backend::{Backend, Effect, Fault, On, Options};
+//!
+//! let github = Backend::start(Options::default())?;
+//! github.create_repository("acme/app", "main")?;
+//! github.inject(Fault::new(On::Compare, Effect::server_error(502)).times(1));
+//! assert!(github.refs("acme/app")?.is_empty());
+//! # Ok::<(), test_backend::Error>(())
+//! ```
 
+mod access;
+mod backend;
+mod error;
+mod faults;
+mod git;
+mod import;
+mod incoming;
+mod log;
+mod reply;
+mod repository;
+mod rest;
+mod route;
+mod server;
+mod site;
+mod smart_http;
+mod switches;
+
+pub use access::Permissions;
+pub use backend::{Backend, Options};
+pub use error::Error;
+pub use faults::{Effect, Fault, FaultHandle, On};
+pub use log::{Kind, RefCommand, Request};
+pub use repository::RefMove;
+pub use rest::app::App;
+pub use switches::Switches;

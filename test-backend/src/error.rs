@@ -1,0 +1,35 @@
+//! What can go wrong while setting the stand-in up.
+
+use std::{io, net::SocketAddr, path::PathBuf};
+
+/// Why the stand-in could not do what its owner asked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The address is taken, or is not this machine's.
+    #[error("cannot listen on {0}: {1}; choose another address")]
+    Listen(SocketAddr, io::Error),
+    /// The git program did not start.
+    #[error("cannot run {0:?}: {1}; install git 2.39 or later")]
+    NoGit(PathBuf, io::Error),
+    /// Git ran and failed; this is what it said.
+    #[error("git failed: {0}")]
+    Git(String),
+    /// The name is not one that GitHub would give a repository.
+    #[error(
+        "{0:?} is not a repository name; write OWNER/NAME with letters, digits, '-', '_' and '.'"
+    )]
+    BadName(String),
+    /// The name is in use.
+    #[error("the repository {0} already exists; choose another name")]
+    Exists(String),
+    /// No repository has this name.
+    #[error("there is no repository {0}; create it first")]
+    NoRepository(String),
+    /// A local repository could not be copied.
+    #[error("cannot copy the repository at {0:?}: {1}")]
+    Import(PathBuf, String),
+    /// A file or thread could not be made.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}

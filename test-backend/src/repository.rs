@@ -1,0 +1,146 @@
+//! One hosted repository, and the record of its refs' moves.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    fs,
+    sync::{Mutex, atomic::AtomicUsize},
+    time::{Duration, Instant},
+};
+
+use serde::Serialize;
+
+use crate::{Error, git::Git, git::is_object_id, site::lock};
+
+/// A change of one ref, as read from the repository just before and just after it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct RefMove {
+    /// The full name of the ref.
+    #[serde(rename = "ref")]
+    pub name: String,
+    /// What it really pointed at, whatever the client claimed; `None` if it was created.
+    pub old: Option<String>,
+    /// `None` if it was deleted.
+    pub new: Option<String>,
+    /// The token that moved it.
+    pub token: String,
+    /// The [`Request::number`](crate::Request::number) of the request that moved it.
+    pub request: u64,
+}
+
+pub(crate) struct Repository {
+    pub id: u64,
+    pub git: Git,
+    /// Held while refs change, so that the moves are recorded exactly and in order.
+    pub writing: tokio::sync::Mutex<()>,
+    pub pushes_in_flight: AtomicUsize,
+    name: Mutex<String>,
+    moves: Mutex<Vec<(Instant, RefMove)>>,
+}
+
+/// The values of some refs at one moment; a ref that does not exist is absent.
+pub(crate) type Tips = HashMap<String, String>;
+
+impl Repository {
+    pub fn new(id: u64, name: &str, git: Git) -> Self {
+        Self {
+            id,
+            git,
+            writing: Default::default(),
+            pushes_in_flight: Default::default(),
+            name: Mutex::new(name.into()),
+            moves: Default::default(),
+        }
+    }
+
+    /// `OWNER/NAME`, as it is spelled now.
+    pub fn name(&self) -> String {
+        lock(&self.name).clone()
+    }
+
+    pub fn rename(&self, name: &str) {
+        *lock(&self.name) = name.into();
+    }
+
+    pub fn default_branch(&self) -> String {
+        let head = fs::read_to_string(self.git.dir().join("HEAD")).unwrap_or_default();
+        head.trim_end().trim_start_matches("ref: refs/heads/").into()
+    }
+
+    pub fn refs(&self) -> Result<BTreeMap<String, String>, Error> {
+        let listing = self.git.text(&["for-each-ref", "--format=%(refname) %(objectname)"])?;
+        Ok(listing
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .map(|(name, id)| (name.into(), id.into()))
+            .collect())
+    }
+
+    /// Reads refs straight from their files, which spares each push two processes.
+    pub fn tips<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Tips {
+        let packed = fs::read(self.git.dir().join("packed-refs")).unwrap_or_default();
+        let packed = String::from_utf8_lossy(&packed);
+        let packed: HashMap<_, _> = packed
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .map(|(id, name)| (name, id))
+            .collect();
+        let read = |name: &str| {
+            let loose = fs::read_to_string(self.git.dir().join(name)).ok();
+            let id = loose.as_deref().map(str::trim_end).or(packed.get(name).copied())?;
+            is_object_id(id).then(|| (name.to_string(), id.to_string()))
+        };
+        names
+            .into_iter()
+            .filter(|name| name.starts_with("refs/") && !name.contains(".."))
+            .filter_map(read)
+            .collect()
+    }
+
+    /// Records each of `names` that no longer has the value it had in `before`.
+    pub fn record_moves(&self, names: &[&str], before: &Tips, token: &str, request: u64) {
+        let after = self.tips(names.iter().copied());
+        let moved =
+            names.iter().filter(|name| before.get(**name) != after.get(**name)).map(|name| {
+                RefMove {
+                    name: name.to_string(),
+                    old: before.get(*name).cloned(),
+                    new: after.get(*name).cloned(),
+                    token: token.into(),
+                    request,
+                }
+            });
+        lock(&self.moves).extend(moved.map(|moved| (Instant::now(), moved)));
+    }
+
+    pub fn moves(&self) -> Vec<RefMove> {
+        lock(&self.moves).iter().map(|(_, moved)| moved.clone()).collect()
+    }
+
+    /// Whether `id` first became a tip less than `span` ago.
+    pub fn arrived_within(&self, id: &str, span: Duration) -> bool {
+        let moves = lock(&self.moves);
+        moves
+            .iter()
+            .find(|(_, moved)| moved.new.as_deref() == Some(id))
+            .is_some_and(|(at, _)| at.elapsed() < span)
+    }
+}
+
+/// Makes an empty bare repository in the folder of `git`.
+pub(crate) fn initialize(git: &Git, default_branch: &str) -> Result<(), Error> {
+    fs::create_dir_all(git.dir())?;
+    git.bytes(&["init", "--bare", "--template=", &format!("--initial-branch={default_branch}")])?;
+    // Also in the file, so that a move made on the folder itself is in the reflog too.
+    let config = git.dir().join("config");
+    Ok(fs::write(&config, fs::read_to_string(&config)? + "[core]\n\tlogAllRefUpdates = always\n")?)
+}
+
+pub(crate) fn check_name(name: &str) -> Result<(), Error> {
+    let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+    let valid = |part: &str| !matches!(part, "" | "." | "..") && part.bytes().all(plain);
+    match name.split_once('/') {
+        Some((owner, short)) if valid(owner) && valid(short) && !short.ends_with(".git") => Ok(()),
+        _ => Err(Error::BadName(name.into())),
+    }
+}

@@ -1,0 +1,161 @@
+//! The REST API, under `/api/v3`.
+
+pub(crate) mod app;
+mod commits;
+mod diff;
+mod page;
+mod shapes;
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::json;
+
+use crate::{
+    access::{Level, Token},
+    git::Git,
+    reply::{HOURLY_LIMIT, Outcome, Reply, seconds_since_epoch},
+    repository::Repository,
+    server::Call,
+    site::lock,
+};
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+/// A request about a repository that its token can see.
+struct Scope<'a> {
+    call: &'a Call,
+    repository: Arc<Repository>,
+    token: Token,
+    /// The repository's address in the API.
+    api_url: String,
+    /// Its address for people.
+    html_url: String,
+    /// The path below the repository, without the query.
+    endpoint: &'a str,
+}
+
+impl Scope<'_> {
+    fn git(&self) -> &Git {
+        &self.repository.git
+    }
+
+    fn require(&self, permission: &str, level: Level) -> Outcome<()> {
+        let holder =
+            if self.token.login.is_some() { "personal access token" } else { "integration" };
+        let refusal = || Reply::error(403, &format!("Resource not accessible by {holder}"));
+        self.token.permissions.allows(permission, level).then_some(()).ok_or_else(refusal)
+    }
+
+    fn require_commits(&self) -> Outcome<()> {
+        let empty = self.git().text(&["for-each-ref", "--count=1"])?.is_empty();
+        if empty { Err(Reply::error(409, "Git Repository is empty.")) } else { Ok(()) }
+    }
+}
+
+pub(crate) fn answer(call: &Call) -> Reply {
+    // The hourly allowance is never spent here, except by a fault.
+    check_headers(call)
+        .and_then(|()| route(call))
+        .unwrap_or_else(|refusal| refusal)
+        .rate_headers(HOURLY_LIMIT, HOUR)
+}
+
+fn check_headers(call: &Call) -> Outcome<()> {
+    if call.header("user-agent").is_none_or(str::is_empty) {
+        return Err(Reply::text(
+            403,
+            "Request forbidden by administrative rules. It has no User-Agent header.",
+        ));
+    }
+    match call.header("x-github-api-version") {
+        None | Some("2022-11-28" | "2026-03-10") => Ok(()),
+        Some(other) => Err(Reply::error(400, &format!("API version {other} is not supported."))),
+    }
+}
+
+fn route(call: &Call) -> Outcome {
+    match (call.method(), &call.segments()[2..]) {
+        ("GET", ["app"]) => app::describe(call),
+        ("POST", ["app", "installations", id, "access_tokens"]) => app::mint_token(call, id),
+        ("GET", ["repos", owner, name, "installation"]) => {
+            app::find_installation(call, call.site.repository(&format!("{owner}/{name}")).ok())
+        }
+        ("GET", ["repositories", id, "installation"]) => {
+            app::find_installation(call, call.site.repository_by_id(id))
+        }
+        ("DELETE", ["installation", "token"]) => {
+            let token = authenticate(call)?;
+            lock(&call.site.tokens).remove(&token.value);
+            Ok(Reply::empty(204))
+        }
+        ("GET", ["rate_limit"]) => authenticate(call).map(|_| rate_limit()),
+        (_, ["repos", owner, name, rest @ ..]) => {
+            let scope = enter(call, call.site.repository(&format!("{owner}/{name}")).ok(), 5)?;
+            redirect_if_renamed(call, &scope.repository)?;
+            route_in_repository(&scope, rest)
+        }
+        (_, ["repositories", id, rest @ ..]) => {
+            route_in_repository(&enter(call, call.site.repository_by_id(id), 4)?, rest)
+        }
+        _ => Err(Reply::not_found()),
+    }
+}
+
+fn route_in_repository(scope: &Scope, path: &[&str]) -> Outcome {
+    let method = scope.call.method();
+    let permission = match path {
+        [] => "metadata",
+        ["pulls" | "issues", ..] => "pull_requests",
+        ["commits", _, .., "check-runs"] => "checks",
+        ["commits", _, .., "status"] => "statuses",
+        _ => "contents",
+    };
+    scope.require(permission, if method == "GET" { Level::Read } else { Level::Write })?;
+    match (method, path) {
+        ("GET", []) => Ok(Reply::json(200, &shapes::repository(scope))),
+        ("GET", ["compare", range @ ..]) => commits::compare(scope, &range.join("/")),
+        ("GET", ["commits"]) => commits::list(scope),
+        ("GET", ["commits", name @ ..]) => commits::get(scope, &name.join("/")),
+        _ => Err(Reply::not_found()),
+    }
+}
+
+fn authenticate(call: &Call) -> Outcome<Token> {
+    let secret =
+        call.credential.secret().ok_or_else(|| Reply::error(401, "Requires authentication"))?;
+    call.site.usable_token(secret).ok_or_else(|| Reply::error(401, "Bad credentials"))
+}
+
+/// Every repository is private: one that the token cannot see does not exist. `depth` segments name it.
+fn enter(call: &Call, repository: Option<Arc<Repository>>, depth: usize) -> Outcome<Scope<'_>> {
+    call.credential.secret().ok_or_else(Reply::not_found)?;
+    let token = authenticate(call)?;
+    let repository = repository.filter(|found| call.site.is_visible(found, &token.permissions));
+    let repository = repository.ok_or_else(Reply::not_found)?;
+    let (site, name) = (&call.site.url, repository.name());
+    let endpoint = call.path_after(depth).split('?').next().unwrap_or_default();
+    let (api_url, html_url) = (format!("{site}/api/v3/repos/{name}"), format!("{site}/{name}"));
+    Ok(Scope { call, repository, token, api_url, html_url, endpoint })
+}
+
+fn redirect_if_renamed(call: &Call, repository: &Repository) -> Outcome<()> {
+    if call
+        .request
+        .repository
+        .as_ref()
+        .is_none_or(|name| repository.name().eq_ignore_ascii_case(name))
+    {
+        return Ok(());
+    }
+    let location =
+        format!("{}/api/v3/repositories/{}/{}", call.site.url, repository.id, call.path_after(5));
+    Err(Reply::redirect(
+        if call.method() == "GET" { 301 } else { 307 },
+        location.trim_end_matches('/'),
+    ))
+}
+
+fn rate_limit() -> Reply {
+    let rate = json!({ "limit": HOURLY_LIMIT, "remaining": HOURLY_LIMIT, "used": 0, "reset": seconds_since_epoch(HOUR) });
+    Reply::json(200, &json!({ "rate": rate, "resources": { "core": rate, "search": rate } }))
+}

@@ -1,0 +1,166 @@
+//! The HTTP server: its thread, and the way of each request through log, delay, fault and work.
+
+mod call;
+mod effects;
+
+use std::{
+    io,
+    sync::{Arc, atomic::Ordering},
+    thread::JoinHandle,
+    time::Duration,
+};
+
+use axum::{
+    Router,
+    body::{Body, HttpBody},
+    extract::{Path, Request, State},
+    response::Response,
+    routing::any,
+    serve::ListenerExt,
+};
+use bytes::Bytes;
+use futures_util::{TryStreamExt, stream};
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use call::Call;
+
+use crate::{
+    Kind,
+    incoming::Incoming,
+    log::Entry,
+    reply::{Outcome, Reply, blocking},
+    repository::Repository,
+    rest,
+    route::{Route, Service},
+    site::{Site, lock},
+    smart_http,
+};
+
+pub(crate) struct Server {
+    stop: CancellationToken,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Server {
+    pub fn start(listener: std::net::TcpListener, site: Arc<Site>) -> io::Result<Self> {
+        listener.set_nonblocking(true)?;
+        let stop = CancellationToken::new();
+        let stopped = stop.clone();
+        let router = Router::new().route("/{*path}", any(handle)).with_state(site);
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+        let listener = {
+            let _inside = runtime.enter();
+            tokio::net::TcpListener::from_std(listener)?
+                .tap_io(|socket| drop(socket.set_nodelay(true)))
+        };
+        let thread = std::thread::Builder::new().name("test-backend".into()).spawn(move || {
+            runtime
+                .block_on(stopped.run_until_cancelled(axum::serve(listener, router).into_future()));
+            runtime.shutdown_timeout(Duration::from_secs(5));
+        })?;
+        Ok(Self { stop, thread: Some(thread) })
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.stop.cancel();
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
+async fn handle(
+    State(site): State<Arc<Site>>,
+    Path(path): Path<String>,
+    request: Request,
+) -> Response {
+    let (call, body) = Call::arrive(site, path, request);
+    let entry = call.entry.clone();
+    // In a task of its own, so that work once begun is finished even if the client goes away.
+    match tokio::spawn(answer(call, body)).await {
+        Ok(Some(response)) => logged(response, entry),
+        // A body that fails at once makes the server close the connection before it has sent anything.
+        _ => Response::new(Body::from_stream(stream::iter([Err::<Bytes, _>(io::Error::other(
+            "dropped",
+        ))]))),
+    }
+}
+
+/// `None` drops the connection.
+async fn answer(mut call: Call, mut body: Incoming) -> Option<Response> {
+    let read = read_request(&mut call, &mut body).await;
+    if call.switches.down {
+        return None;
+    }
+    if let Err(reply) = read {
+        return Some(reply.into());
+    }
+    let _in_flight = PushInFlight::enter(&mut call);
+    if !call.switches.delay.is_zero() {
+        tokio::time::sleep(call.switches.delay).await;
+    }
+    let fault = lock(&call.site.faults).strike(&call.request);
+    let response = match fault {
+        Some((effect, handle)) => effects::apply(effect, &handle, call, &mut body).await?,
+        None => work(call, &mut body).await,
+    };
+    body.discard().await;
+    Some(response)
+}
+
+/// Reads enough of the body to log what it asks for, and to match faults.
+async fn read_request(call: &mut Call, body: &mut Incoming) -> Outcome<()> {
+    match call.route {
+        Route::Rpc(Service::UploadPack) => smart_http::read_fetch(call, body).await?,
+        Route::Rpc(Service::ReceivePack) => smart_http::read_push(call, body).await?,
+        Route::LfsTransfer => {}
+        _ => {
+            body.read_all().await?;
+            call.body = body.ahead.split().freeze();
+        }
+    }
+    let mut entry = lock(&call.entry);
+    call.request.bytes_in = entry.bytes_in;
+    *entry = call.request.clone();
+    Ok(())
+}
+
+async fn work(call: Call, body: &mut Incoming) -> Response {
+    let outcome = match call.route {
+        Route::Advertisement(service) => smart_http::advertise(&call, service).await,
+        Route::Rpc(Service::UploadPack) => smart_http::fetch(&call).await,
+        Route::Rpc(Service::ReceivePack) => smart_http::push(call, body).await.map(Into::into),
+        Route::Rest(_) => blocking(move || Ok(rest::answer(&call))).await.map(Into::into),
+        _ => Err(Reply::text(404, "Not Found")),
+    };
+    outcome.unwrap_or_else(Into::into)
+}
+
+fn logged(response: Response, entry: Entry) -> Response {
+    lock(&entry).status = Some(response.status().as_u16());
+    if let Some(length) = response.body().size_hint().exact() {
+        lock(&entry).bytes_out = length;
+        return response;
+    }
+    let count = move |chunk: &Bytes| lock(&entry).bytes_out += chunk.len() as u64;
+    response.map(|body| Body::from_stream(body.into_data_stream().inspect_ok(count)))
+}
+
+/// Counts a push against its repository from its arrival to its answer.
+struct PushInFlight(Arc<Repository>);
+
+impl PushInFlight {
+    fn enter(call: &mut Call) -> Option<Self> {
+        let name = call.request.repository.as_ref().filter(|_| call.request.kind == Kind::Push)?;
+        let repository = call.site.repository(name).ok()?;
+        call.overlaps = repository.pushes_in_flight.fetch_add(1, Ordering::SeqCst) > 0;
+        Some(Self(repository))
+    }
+}
+
+impl Drop for PushInFlight {
+    fn drop(&mut self) {
+        self.0.pushes_in_flight.fetch_sub(1, Ordering::SeqCst);
+    }
+}

@@ -1,0 +1,126 @@
+//! Settings that can change while the stand-in runs.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// How the stand-in behaves. The defaults are GitHub as far as it is known, with no delay and no rules.
+///
+/// Switches apply to every repository. In JSON, durations are milliseconds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Switches {
+    /// Added to every request.
+    #[serde(with = "milliseconds")]
+    pub delay: Duration,
+    /// Close every connection without an answer.
+    pub down: bool,
+    /// A push fails if another to the same repository is in flight when it arrives.
+    pub overlapping_pushes_fail: bool,
+    /// For this long after a push, the REST API does not know its tips.
+    #[serde(with = "milliseconds")]
+    pub api_lag: Duration,
+    /// A request body that stalls for this long gets 408.
+    #[serde(with = "milliseconds")]
+    pub stall_limit: Duration,
+    /// How long a new installation token lasts.
+    #[serde(with = "milliseconds")]
+    pub app_token_lifetime: Duration,
+    /// For this long, a new installation token is refused.
+    #[serde(with = "milliseconds")]
+    pub app_token_lag: Duration,
+
+    /// Short names of branches that cannot be forced or deleted (GH006).
+    pub protected_branches: Vec<String>,
+    /// Short names of branches that change only by pull request (GH006).
+    pub locked_branches: Vec<String>,
+    /// The largest file, in bytes (GH001). GitHub's is 100 MiB; here it is off, as it costs a second pass.
+    pub max_file_size: Option<u64>,
+    /// The largest pack, in bytes.
+    pub max_pack_size: u64,
+    /// The most refs in one push.
+    pub max_refs_per_push: Option<usize>,
+    /// Text that push protection takes for a secret (GH013).
+    pub blocked_secrets: Vec<String>,
+    /// Files and folders that no new commit may change, on any ref (GH013).
+    pub restricted_paths: Vec<String>,
+    /// Refuse pointers to LFS objects that were not uploaded (GH008).
+    pub require_lfs_objects: bool,
+    /// A pre-receive hook prints this and declines every push.
+    pub declining_hook: Option<String>,
+
+    /// Whether compare knows commits that no branch or tag holds. Unknown of GitHub.
+    pub compare_sees_custom_refs: bool,
+    /// Whether compare takes the id of an annotated tag. Unknown of GitHub.
+    pub compare_peels_tag_ids: bool,
+    /// Whether a workflow on a custom ref exempts the same one elsewhere. Unknown of GitHub.
+    pub custom_refs_exempt_workflows: bool,
+    /// Whether push protection scans pushes to custom refs. Unknown of GitHub.
+    pub scans_custom_refs: bool,
+    /// Whether push protection scans commits that only a custom ref held when they reach a branch. Unknown of GitHub.
+    pub rescans_moved_commits: bool,
+    /// Whether `blob:none` and `tree:0` work at all.
+    pub filters: bool,
+    /// Whether `blob:limit`, `object:type` and `sparse:oid` work. Unknown of GitHub.
+    pub other_filters: bool,
+    /// Whether `atomic` is advertised.
+    pub atomic: bool,
+    /// Whether a push may be gzipped. Unknown of GitHub.
+    pub gzipped_pushes: bool,
+    /// Prefixes that cannot be pushed to. Whether GitHub has more than `refs/pull/` is unknown.
+    pub hidden_refs: Vec<String>,
+    /// Names of fsck checks to skip, such as `zeroPaddedFilemode`. Unknown of GitHub.
+    pub relaxed_fsck_checks: Vec<String>,
+    /// Whether sign-in checks PKCE; older Enterprise Servers do not.
+    pub pkce: bool,
+}
+
+impl Default for Switches {
+    fn default() -> Self {
+        Self {
+            delay: Duration::ZERO,
+            down: false,
+            overlapping_pushes_fail: false,
+            api_lag: Duration::ZERO,
+            stall_limit: Duration::from_secs(60),
+            app_token_lifetime: Duration::from_secs(3600),
+            app_token_lag: Duration::ZERO,
+            protected_branches: Vec::new(),
+            locked_branches: Vec::new(),
+            max_file_size: None,
+            max_pack_size: 2 << 30,
+            max_refs_per_push: None,
+            blocked_secrets: Vec::new(),
+            restricted_paths: Vec::new(),
+            require_lfs_objects: false,
+            declining_hook: None,
+            compare_sees_custom_refs: true,
+            compare_peels_tag_ids: false,
+            custom_refs_exempt_workflows: false,
+            scans_custom_refs: true,
+            rescans_moved_commits: true,
+            filters: true,
+            other_filters: false,
+            atomic: true,
+            gzipped_pushes: false,
+            hidden_refs: vec!["refs/pull/".into()],
+            relaxed_fsck_checks: Vec::new(),
+            pkce: true,
+        }
+    }
+}
+
+pub(crate) mod milliseconds {
+    use std::time::Duration;
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u64(duration.as_millis().try_into().unwrap_or(u64::MAX))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+        u32::deserialize(deserializer).map(|count| Duration::from_millis(count.into()))
+    }
+}
