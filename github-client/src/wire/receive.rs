@@ -107,8 +107,7 @@ fn parse_statuses(mut input: &[u8], quote: impl Fn(&str) -> String) -> Result<Re
 
 /// The lines that a person should see: what a terminal would leave standing, less the meters.
 fn messages(talk: &str, quote: impl Fn(&str) -> String) -> Vec<String> {
-    let whole_lines = talk.rsplit_once('\n').map_or(talk, |(lines, _)| lines);
-    let standing = whole_lines.lines().filter_map(|line| line.rsplit('\r').next());
+    let standing = talk.lines().filter_map(|line| line.rsplit('\r').next());
     let is_meter = |line: &str| line.contains("% (") || line.trim_end().ends_with(", done.");
     let worth_showing = standing.filter(|line| !line.trim().is_empty() && !is_meter(line));
     worth_showing.take(MAX_MESSAGES).map(quote).collect()
