@@ -1,0 +1,127 @@
+//! What the credential may do in a repository, found without changing anything.
+
+use super::{Probe, ProbeResult, Seen, expect};
+use crate::app::Access;
+use crate::client::Identity;
+use crate::http::{Call, printable};
+use crate::{ObjectId, Repository};
+
+pub(super) const GRANT_WORKFLOWS: &str = "Grant write access to Workflows (for a classic token, \
+    the `workflow` scope). Without it GitHub refuses every push that changes a workflow.";
+pub(super) const NEEDS_GITHUB: &str =
+    "The gateway needs this of its upstream. Use GitHub, or a host that behaves like it.";
+
+impl Repository {
+    /// Checks permissions and capabilities, writing nothing. With `api` false, only git is tried.
+    pub async fn probe_access(&self, api: bool) -> Vec<Probe> {
+        let found = match self.refs(&["refs/heads/"]).await {
+            Ok(found) => found,
+            Err(error) => {
+                let fix = "Check the name, and give the credential read access to its Contents.";
+                return vec![Probe::needed("read", Err(error.into())).or_fix(fix)];
+            }
+        };
+        let head = found.head.as_deref().unwrap_or_default();
+        let branch = printable(head.strip_prefix("refs/heads/").unwrap_or("not set"));
+        let listed = format!("The default branch of {} is {branch}.", self.name);
+        let mut probes =
+            vec![Probe::needed("read", Ok(listed)), self.probe_fetch_capabilities().await];
+        probes.extend(self.probe_write_access().await);
+        match found.refs.get(head) {
+            _ if !api => probes.push(Probe::without_api("api")),
+            Some(tip) => probes.extend(self.probe_api(&branch, tip.id).await),
+            None => probes.push(Probe::new("api", ProbeResult::Skipped, "There is no commit yet.")),
+        }
+        probes
+    }
+
+    async fn advertisement(&self, access: Access) -> Result<String, String> {
+        let call = match access {
+            Access::Write => self.advertisement_call("git-receive-pack", false),
+            _ => self.advertisement_call("git-upload-pack", true),
+        };
+        let answer = self.read(access, &call).await.map_err(|why| self.explain(access, why))?;
+        Ok(String::from_utf8_lossy(&answer.body).into_owned())
+    }
+
+    async fn probe_fetch_capabilities(&self) -> Probe {
+        let seen = self.advertisement(Access::Read).await.and_then(|offer| {
+            let fetch = offer.split_once("fetch=").map_or("", |(_, rest)| rest);
+            offers(fetch, &["shallow", "filter", "wait-for-done"])
+        });
+        Probe::needed("fetch-capabilities", seen).or_fix(NEEDS_GITHUB)
+    }
+
+    async fn probe_write_access(&self) -> Vec<Probe> {
+        let offer = match self.advertisement(Access::Write).await {
+            Ok(offer) => offer,
+            Err(why) => {
+                let fix = "Grant write access to Contents (for a classic token, the `repo` scope).";
+                return vec![Probe::needed("write", Err(why)).or_fix(fix)];
+            }
+        };
+        let offered = offer.split_once('\0').map_or("", |(_, rest)| rest);
+        let needed = ["atomic", "delete-refs", "report-status", "side-band-64k"];
+        vec![
+            Probe::needed("write", Ok("The credential may push.".into())),
+            Probe::needed("push-capabilities", offers(offered, &needed)).or_fix(NEEDS_GITHUB),
+            Probe::useful("push-options", offers(offered, &["push-options"])).or_fix(
+                "Set receive.advertisePushOptions upstream, or use only the gateway's own.",
+            ),
+        ]
+    }
+
+    async fn probe_api(&self, branch: &str, tip: ObjectId) -> Vec<Probe> {
+        let readable = |what: &str| format!("The credential may read {what}.");
+        let (compare, pulls, checks, workflows) = tokio::join!(
+            self.compare(tip, tip),
+            self.find_pull_request(branch),
+            self.checks(tip),
+            self.workflows_granted(),
+        );
+        let compare = compare.map(|_| "The compare API answers.".to_owned());
+        let pulls = pulls.map(|_| readable("pull requests"));
+        let checks = checks.map(|_| readable("checks and statuses"));
+        let workflows = match workflows {
+            Some(true) => {
+                Probe::useful("workflows", Ok("The credential may change workflows.".into()))
+            }
+            Some(false) => {
+                Probe::useful("workflows", Err("The credential may not change workflows.".into()))
+            }
+            None => Probe::new(
+                "workflows",
+                ProbeResult::Skipped,
+                "GitHub does not list this token's permissions; --write tries it.",
+            ),
+        };
+        vec![
+            Probe::needed("compare", compare.map_err(String::from))
+                .or_fix("Check VAUBAAN_GITHUB_API_URL, or set VAUBAAN_COMPARE=off."),
+            workflows.or_fix(GRANT_WORKFLOWS),
+            Probe::useful("pull-requests", pulls.map_err(String::from))
+                .or_fix("Grant write access to Pull requests, for `-o pr` and the MCP tools."),
+            Probe::useful("checks", checks.map_err(String::from))
+                .or_fix("Grant read access to Checks and Commit statuses, for the MCP tools."),
+        ]
+    }
+
+    /// Known for an App and for a classic token, but not for a fine-grained one.
+    async fn workflows_granted(&self) -> Option<bool> {
+        if let Identity::App(app) = &self.shared.identity {
+            let installation = app.installation(&self.shared, &self.name).await.ok()?;
+            return Some(installation.permissions.contains_key("workflows"));
+        }
+        let call = Call::rest(self.shared.site.api(&format!("repos/{}", self.name)));
+        let answer = self.read(Access::Read, &call).await.ok()?;
+        Some(answer.header("x-oauth-scopes")?.split(',').any(|scope| scope.trim() == "workflow"))
+    }
+}
+
+/// Looks for `needed` among the words on the first line of `offer`.
+fn offers(offer: &str, needed: &[&str]) -> Seen {
+    let offered: Vec<_> = offer.lines().next().unwrap_or_default().split(' ').collect();
+    let missing: Vec<_> = needed.iter().copied().filter(|word| !offered.contains(word)).collect();
+    expect(missing.is_empty(), format!("Not offered: {}.", missing.join(", ")))?;
+    Ok(format!("Offered: {}.", needed.join(", ")))
+}

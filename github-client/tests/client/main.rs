@@ -1,0 +1,12 @@
+//! The client against the GitHub stand-in, with objects made by real git.
+
+#![allow(clippy::unwrap_used, reason = "the helpers of a test may panic too")]
+
+mod app;
+mod compare;
+mod fixture;
+mod pacing;
+mod probes;
+mod push;
+mod read;
+mod retries;
