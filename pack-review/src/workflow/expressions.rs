@@ -1,0 +1,66 @@
+//! What the `${{ }}` expressions of a workflow read.
+
+use std::{collections::BTreeSet, sync::LazyLock};
+
+use regex::Regex;
+
+fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is fixed, and tested")
+}
+
+/// The expressions in a text, with `a['b']` written as `a.b`. A `}}` inside quotes does not end one.
+fn expressions(text: &str) -> impl Iterator<Item = String> {
+    static INDEX: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"\s*\[\s*'([A-Za-z0-9_-]+)'\s*\]|\s*\.\s*"));
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        let body = rest.split_once("${{")?.1;
+        let mut quoted = false;
+        let end = body.char_indices().find(|&(index, character)| {
+            quoted ^= character == '\'';
+            !quoted && body[index..].starts_with("}}")
+        });
+        let expression;
+        (expression, rest) = body.split_at(end.map_or(body.len(), |(index, _)| index));
+        Some(INDEX.replace_all(expression.trim(), ".$1").into_owned())
+    })
+}
+
+/// The names of the secrets that the texts read, in upper case. An empty name stands for all of them.
+pub(super) fn secrets<'a>(texts: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
+    static SECRET: LazyLock<Regex> = LazyLock::new(|| {
+        regex(
+            r"(?i)(?:^|[^A-Z0-9_.'-])(?:secrets(?-u:\b)(?:\.([A-Z0-9_-]+))?|(github\.token)(?-u:\b))",
+        )
+    });
+    let mut names = BTreeSet::new();
+    for expression in texts.into_iter().flat_map(expressions) {
+        names.extend(SECRET.captures_iter(&expression).map(|found| {
+            found
+                .get(1)
+                .or(found.get(2))
+                .map_or(String::new(), |name| name.as_str().to_uppercase().replace('.', "_"))
+        }));
+    }
+    names
+}
+
+/// The expressions in a script whose value is free text that someone else chooses.
+pub(super) fn untrusted(script: &str) -> impl Iterator<Item = String> {
+    static UNTRUSTED: LazyLock<Regex> = LazyLock::new(|| {
+        regex(concat!(
+            r"(?i)github\.head_ref|(?:^|[^A-Z0-9_.])inputs\.|github\.event\.(?:inputs|client_payload)|",
+            r"toJSON\(\s*github(?:\.event[^)]*)?\s*\)|github\.event[.\[][^ )]*",
+            r"(?:title|body|message|name|email|label|ref|branch|description|homepage)(?-u:\b)",
+        ))
+    });
+    expressions(script).filter(|expression| UNTRUSTED.is_match(expression))
+}
+
+/// Whether a checkout's `ref` or `repository` names the head of a pull request.
+pub(super) fn names_pull_request_head(text: &str) -> bool {
+    let text = expressions(text).collect::<String>().to_lowercase() + text;
+    ["pull_request.head", "head_ref", "head_sha", "head_branch", "merge_commit_sha", "refs/pull/"]
+        .iter()
+        .any(|marker| text.contains(marker))
+}
