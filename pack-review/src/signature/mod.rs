@@ -1,6 +1,8 @@
 //! Checks the SSH and OpenPGP signatures that git puts on commits and pushes.
 
 mod openpgp;
+#[cfg(test)]
+mod tests;
 
 use ssh_key::{HashAlg, PublicKey, SshSig};
 
