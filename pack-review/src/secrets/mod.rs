@@ -4,6 +4,8 @@ mod builtin;
 mod gitleaks;
 mod rule;
 mod search;
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::HashSet,
