@@ -260,3 +260,6 @@ fn commits<'a>(facts: &'a Facts, pushed: &'a RefFacts) -> impl Iterator<Item = &
 fn changes<'a>(facts: &'a Facts, indexes: &'a [u32]) -> impl Iterator<Item = &'a Change> {
     indexes.iter().map(|&index| &facts.changes[index as usize].change)
 }
+
+#[cfg(test)]
+mod tests;

@@ -126,11 +126,11 @@ fn narrow_pattern(item: Field) -> Option<Diagnostic> {
         .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte));
     if text.starts_with("*.") && !text.contains('/') {
         Some(item.note(format!(
-            "{text:?} matches only in the top folder; write \"**/{text}\" for all, or \"/{text}\""
+            "{text:?} matches only in the top folder; write \"**/{text}\" for all folders, or \"/{text}\" if you mean that"
         )))
     } else if folder_like && !last.is_empty() && !text.starts_with('/') {
         Some(item.note(format!(
-            "{text:?} matches only a file; write \"{text}/**\" for a folder, or \"/{text}\""
+            "{text:?} matches only a file; write \"{text}/**\" for a folder, or \"/{text}\" if you mean that"
         )))
     } else {
         None

@@ -1,5 +1,6 @@
 //! Policies: where a mission may push, how much, and which pushes are held or denied.
 
+mod cases;
 mod judge;
 mod lint;
 mod load;
@@ -16,6 +17,7 @@ use std::{
 
 use serde::Serialize;
 
+pub use cases::{CaseResult, run_policy_cases};
 pub(crate) use judge::Judgement;
 use patterns::{Folded, Patterns};
 pub use rule::Rule;

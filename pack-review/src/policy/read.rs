@@ -179,14 +179,11 @@ fn unknown_in_table(field: Field, known: &[&str]) -> PolicyError {
 }
 
 fn over(table: Field) -> Result<Over> {
-    let mut over = Over::default();
-    for field in table.entries()? {
-        match field.key {
-            "paths" => over.paths = Some(field.count()?),
-            "commits" => over.commits = Some(field.count()?),
-            _ => return Err(field.unknown(&["paths", "commits"])),
-        }
-    }
+    table.only(&["paths", "commits"])?;
+    let over = Over {
+        paths: table.optional("paths", Field::count)?,
+        commits: table.optional("commits", Field::count)?,
+    };
     over.paths
         .or(over.commits)
         .map(|_| over)

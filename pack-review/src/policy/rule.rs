@@ -45,7 +45,7 @@ pub(super) struct Conditions {
 }
 
 /// Holds when either count is exceeded.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Over {
     pub paths: Option<u64>,
     pub commits: Option<u64>,

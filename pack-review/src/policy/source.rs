@@ -139,6 +139,20 @@ impl<'a> Field<'a> {
         Some(Self { key, value: self.value.get_ref().get(key)?, ..self })
     }
 
+    pub fn optional<T>(
+        self,
+        key: &'a str,
+        read: impl FnOnce(Self) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.get(key).map(read).transpose()
+    }
+
+    /// Refuses a table that has any other key.
+    pub fn only(self, known: &[&str]) -> Result<()> {
+        let other = self.entries()?.into_iter().find(|field| !known.contains(&field.key));
+        other.map_or(Ok(()), |field| Err(field.unknown(known)))
+    }
+
     /// A table's entries, in the order written.
     pub fn entries(self) -> Result<Vec<Self>> {
         let table = self

@@ -1,10 +1,241 @@
+use std::fs;
+
 use super::*;
 
+const EVERY_KEY: &str = r##"
+extends = "hardened"
+mode = "observe"
+branches = ["agent/**", "@default"]
+tags = []
+protected = ["@default", "release/**"]
+hold_for = "90m"
+require_signed_push = true
+require_signed_commits = true
+creator_may_approve = false
+[limits]
+commits = 1
+paths = 2
+file_size = 1001
+pack_size = "5MB"
+pushes_per_minute = 3
+pushes_per_day = 4
+lfs_file_size = "1 gib"
+lfs_bytes_per_day = 0
+[rules.all]
+effect = "ask"
+reason = "With \"quotes\",\na line break and é"
+reviewers = ["dba"]
+approvals = 2
+slack_channel = "#db"
+branches = ["a"]
+tags = ["b"]
+actions = ["force"]
+protected = true
+own = false
+paths = ["c/**"]
+link_paths = ["d"]
+submodule_paths = []
+except_paths = ["c/*.md"]
+larger_than = "1KiB"
+binary = false
+added_text = '\bDROP\s'
+secret = true
+message = "^a'"
+except_message = 'b$'
+authors = ["*@example.com"]
+except_authors = ["ci@example.com"]
+over = { commits = 5 }
+"##;
+
+fn load(files: &[(&str, &str)]) -> Result<(Policy, Vec<Diagnostic>), PolicyError> {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("sub")).unwrap();
+    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+    Policy::load(folder.path().join(files[0].0).to_str().unwrap())
+}
+
 #[test]
-fn the_stored_form_of_a_preset_reads_back_unchanged() {
-    for name in ["open", "guarded", "hardened"] {
-        let stored = Policy::preset(name).unwrap().to_toml();
+fn the_stored_form_reads_back_unchanged() {
+    let presets = ["open", "guarded", "hardened"].map(|name| Policy::preset(name).unwrap());
+    for policy in presets.iter().chain([&Policy::parse(EVERY_KEY).unwrap()]) {
+        let stored = policy.to_toml();
+        let (again, warnings) = load(&[("a.toml", &stored)]).unwrap();
         assert!(!stored.contains("extends"));
-        assert_eq!(Policy::parse(&stored).unwrap().to_toml(), stored);
+        assert_eq!(
+            (again.to_toml(), again.limits, again.hold_for),
+            (stored, policy.limits, policy.hold_for)
+        );
+        assert!(warnings.iter().all(|warning| warning.message.contains("`all`")), "{warnings:?}");
     }
+}
+
+#[test]
+fn the_stored_form_keeps_every_key() {
+    let written: toml::Table = EVERY_KEY.parse().unwrap();
+    let stored: toml::Table = Policy::parse(EVERY_KEY).unwrap().to_toml().parse().unwrap();
+    assert_eq!(stored["rules"]["all"], written["rules"]["all"]);
+    for key in written
+        .keys()
+        .filter(|key| !["extends", "hold_for", "limits", "rules"].contains(&key.as_str()))
+    {
+        assert_eq!(stored[key], written[key]);
+    }
+}
+
+#[test]
+fn a_file_as_people_type_it_reads_like_a_clean_one() {
+    let clean = "extends = 'guarded'\nmode = 'observe'\nhold_for = '30m'\nbranches = ['@default', 'a/**']\n\
+        [rules.x]\neffect = 'ask'\npaths = ['db/**', 'a.sql']\nauthors = ['*@example.com']";
+    let typed = "\u{feff}extends = ' Guarded'\r\nmode = 'OBSERVE '\r\nhold_for = '30M'\r\n\
+        branches = ['@Default', 'refs/heads/a/']\r\n[rules.x]\r\neffect = 'Ask'\r\npaths = ['/db/', ' ./a.sql']\r\n\
+        authors = ['@example.com']";
+    assert_eq!(Policy::parse(typed).unwrap().to_toml(), Policy::parse(clean).unwrap().to_toml());
+}
+
+#[test]
+fn errors_name_the_line_and_the_fix() {
+    let cases = [
+        ("brances = []", "line 2: unknown key `brances`; did you mean `branches`?"),
+        ("mode = 'observ'", "did you mean `observe`?"),
+        ("mode = observe", "line 2: not valid TOML"),
+        ("branches = 'main'", "must be a list"),
+        ("branches = ['a, b']", "one glob in each string"),
+        ("branches = ['refs/tags/v1']", "short names"),
+        ("protected = ['@main']", "only special name"),
+        ("hold_for = 72", "such as \"30m\""),
+        ("[limits]\nfile_size = 'big'", "line 3: `file_size` must be a size"),
+        ("[limits]\ncommits = -1", "whole number"),
+        ("[limits]\nmode = 'observe'", "belongs at the top"),
+        ("[rules.workflow]\nreviewers = ['a']", "did you mean `workflows`?"),
+        ("[rules.CI_config]\neffect = 'allow'", "did you mean `ci-config`?"),
+        ("[rules.'a b']\neffect = 'ask'", "rule name"),
+        ("[rules.tags]\napprovals = 0", "from 1 to 100"),
+        ("[rules.tags]\nbranches = ['@default']", "protected = true"),
+        (
+            "[rules.tags]\npaths = [\n'a',\n'db\\x']",
+            "line 5: the pattern \"db\\\\x\" has a backslash",
+        ),
+        ("[rules.tags]\npaths = ['**.sql']", "must stand alone"),
+        ("[rules.tags]\npaths = ['!a']", "except_paths"),
+        ("[rules.tags]\npaths = ['../a']", "never matches"),
+        ("[rules.tags]\npaths = ['[a']", "not a valid pattern"),
+        ("[rules.tags]\nadded_text = '('", "unclosed group"),
+        ("[rules.tags]\nmessage = \"\\bWIP\"", "single quotes"),
+        ("[rules.tags]\nauthors = ['example.com']", "*@example.com"),
+        ("[rules.tags]\nover = {}", "needs `paths`"),
+        ("[rules.secrets]\nsecret = false", "can only be true"),
+        (
+            "[rules.secrets]\neffect = 'ask'",
+            "line 2: `secrets` can only ask with `hold_at = \"gateway\"`",
+        ),
+    ];
+    for (text, words) in cases {
+        let error = Policy::parse(&format!("extends = 'guarded'\n{text}")).unwrap_err().to_string();
+        assert!(error.contains(words), "{text}: {error}");
+    }
+    assert!(
+        Policy::parse("extends = 'Cargo.toml'").unwrap_err().to_string().contains("only a preset")
+    );
+    assert!(Policy::load("gaurded").unwrap_err().to_string().contains("did you mean `guarded`?"));
+}
+
+#[test]
+fn lint_warns_of_what_is_probably_not_meant() {
+    let cases = [
+        ("protected = ['release/**']", "lacks \"@default\""),
+        ("[rules.docs]\neffect = 'allow'\npaths = ['docs/**']", "does nothing"),
+        ("[rules.dependencies]\nreviewers = ['a']", "does nothing"),
+        ("[rules.workflows]\neffect = 'allow'\npaths = ['a.yml']", "use `except_paths`"),
+        ("[rules.secrets]\neffect = 'allow'", "credentials reach GitHub"),
+        ("[rules.workflow]\neffect = 'deny'", "every push; did you mean `workflows`?"),
+        ("[rules.tags]\neffect = 'deny'\nreviewers = ['a']", "never asked"),
+        ("[rules.tags]\nactions = ['update']", "can never fire"),
+        ("[rules.a]\neffect = 'ask'\npaths = []", "can never fire"),
+        ("[rules.a]\neffect = 'ask'\npaths = ['*.sql']", "\"**/*.sql\""),
+        ("[rules.a]\neffect = 'ask'\npaths = ['db/migrations']", "\"db/migrations/**\""),
+        (
+            "[rules.a]\neffect = 'ask'\npaths = ['a/**']\nbranches = ['staging']",
+            "by way of another branch",
+        ),
+    ];
+    for (text, words) in cases {
+        let (_, warnings) = load(&[("a.toml", &format!("extends = 'guarded'\n{text}"))]).unwrap();
+        assert!(
+            matches!(&warnings[..], [it] if it.message.contains(words) && it.line >= Some(2)),
+            "{text}: {warnings:?}"
+        );
+    }
+}
+
+#[test]
+fn a_file_that_extends_nothing_keeps_the_secrets_rule() {
+    let (policy, warnings) = load(&[("a.toml", "")]).unwrap();
+    assert_eq!(
+        Vec::from_iter(policy.rules().map(|(name, rule)| (name, rule.effect))),
+        [(SECRETS, Effect::Deny)]
+    );
+    assert!(warnings[0].message.contains("extends = \"guarded\""));
+}
+
+#[test]
+fn extends_is_relative_to_the_file_and_bounded() {
+    let (policy, _) = load(&[
+        ("a.toml", "extends = 'sub/b.toml'\n[rules.tags]\napprovals = 2"),
+        ("sub/b.toml", "extends = 'c.toml'\n[rules.tags]\nreviewers = ['b']"),
+        ("sub/c.toml", "extends = 'guarded'\n[rules.tags]\nreviewers = ['c']"),
+    ])
+    .unwrap();
+    let rule = policy.rule("tags").unwrap();
+    assert_eq!(
+        (rule.effect, rule.approvals, &rule.reviewers[..]),
+        (Effect::Ask, 2, &["b".to_owned()][..])
+    );
+
+    let error = |files: &[(&str, &str)]| load(files).unwrap_err().to_string();
+    assert!(
+        error(&[("a", "extends = 'sub/b'"), ("sub/b", "extends = '../a'")])
+            .contains("extending itself")
+    );
+    assert!(error(&[("a", "\nextends = 'gone.toml'")]).contains("a:2: the policy file"));
+    let chain = Vec::from_iter((0..20).map(|n| (n.to_string(), format!("extends = '{}'", n + 1))));
+    assert!(
+        error(&Vec::from_iter(chain.iter().map(|(a, b)| (a.as_str(), b.as_str()))))
+            .contains("more than 16 files")
+    );
+}
+
+#[test]
+fn where_a_mission_may_push() {
+    let policy = Policy::parse("branches = ['agent/*', '@default']\ntags = ['v*']").unwrap();
+    let cases = [
+        ("refs/heads/agent/a", true),
+        ("refs/heads/agent/a/b", false),
+        ("refs/heads/Agent/a", false),
+        ("refs/heads/trunk", true),
+        ("refs/heads/@default", false),
+        ("refs/tags/v1", true),
+        ("refs/tags/trunk", false),
+        ("refs/notes/v1", false),
+    ];
+    for (name, allowed) in cases {
+        assert_eq!(policy.may_push(name, Some("trunk")), allowed, "{name}");
+    }
+    assert!(policy.is_protected("first", None) && !policy.is_protected("first", Some("trunk")));
+    let read_only = Policy::parse("branches = []").unwrap();
+    assert!(!read_only.may_write() && !read_only.may_push("refs/tags/v1", None));
+}
+
+#[test]
+fn the_manual_shows_valid_policies_and_true_cases() {
+    let blocks = include_str!("../../../docs/policy.md").split("```toml\n").skip(1);
+    let blocks = Vec::from_iter(blocks.map(|block| block.split("```").next().unwrap()));
+    let (cases, policies) = blocks.split_last().unwrap();
+    for text in policies {
+        let extends = if text.contains("extends") { "" } else { "extends = 'guarded'\n" };
+        assert_eq!(load(&[("a.toml", &format!("{extends}{text}"))]).unwrap().1, [], "{text}");
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, cases).unwrap();
+    let results = run_policy_cases(file.path(), Some(Policy::parse(policies[0]).unwrap())).unwrap();
+    assert!(results.iter().all(|result| result.passed), "{results:?}");
 }
