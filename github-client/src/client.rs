@@ -64,7 +64,7 @@ impl Client {
             Credentials::Token(token) => Identity::Token(Credential::new(token)?),
             Credentials::App { id, key_pem } => Identity::App(App::new(id, key_pem)?),
         };
-        let http = Http::new(config.extra_roots_pem.as_deref(), config.patience)?;
+        let http = Http::new(&site, config.extra_roots_pem.as_deref(), config.patience)?;
         let (lanes, storage) = Default::default();
         Ok(Self(Arc::new(Shared { site, http, identity, lanes, storage })))
     }

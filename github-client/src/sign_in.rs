@@ -68,9 +68,10 @@ struct Membership {
 impl SignIn {
     /// Checks the settings. Sends nothing.
     pub fn new(config: SignInConfig) -> Result<Self, Error> {
+        let site = Site::new(config.url, config.api_url)?;
         Ok(Self(Arc::new(OAuthApp {
-            site: Site::new(config.url, config.api_url)?,
-            http: Http::new(config.extra_roots_pem.as_deref(), PATIENCE)?,
+            http: Http::new(&site, config.extra_roots_pem.as_deref(), PATIENCE)?,
+            site,
             id: config.client_id.trim().to_owned(),
             secret: config.client_secret.expose_secret().trim().into(),
         })))

@@ -46,9 +46,14 @@ pub(crate) struct Http {
 }
 
 impl Http {
-    pub fn new(extra_roots_pem: Option<&[u8]>, patience: Duration) -> Result<Self, Error> {
+    pub fn new(
+        site: &Site,
+        extra_roots_pem: Option<&[u8]>,
+        patience: Duration,
+    ) -> Result<Self, Error> {
         let roots = extra_roots_pem.map(parse_roots).transpose()?.unwrap_or_default();
-        let client = build(builder(&roots))?;
+        let builder = builder(&roots);
+        let client = build(if site.is_local() { builder.no_proxy() } else { builder })?;
         let (throttle, requests, retries, rate_limit_waits) = Default::default();
         Ok(Self { client, patience, roots, throttle, requests, retries, rate_limit_waits })
     }

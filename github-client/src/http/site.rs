@@ -1,6 +1,6 @@
 //! The two addresses of a GitHub.
 
-use url::Url;
+use url::{Host, Url};
 
 use crate::Error;
 
@@ -15,6 +15,16 @@ impl Site {
         let api = api.unwrap_or_else(|| api_of(&web));
         check(&api, "VAUBAAN_GITHUB_API_URL")?;
         Ok(Self { web, api })
+    }
+
+    /// Plain HTTP on this machine, as in the demo. A proxy could read the token, and not help.
+    pub fn is_local(&self) -> bool {
+        self.web.scheme() == "http"
+            && self.web.host().is_some_and(|host| match host {
+                Host::Domain(name) => name == "localhost",
+                Host::Ipv4(ip) => ip.is_loopback(),
+                Host::Ipv6(ip) => ip.is_loopback(),
+            })
     }
 
     pub fn web(&self, path: &str) -> Url {
@@ -68,6 +78,13 @@ mod tests {
         ] {
             assert_eq!(Site::new(web.parse().unwrap(), None).unwrap().api("user").as_str(), api);
         }
+    }
+
+    #[test]
+    fn only_plain_http_on_loopback_goes_round_a_proxy() {
+        let local = |web: &str| Site::new(web.parse().unwrap(), None).unwrap().is_local();
+        assert!(local("http://127.0.0.1:9") && local("http://localhost") && local("http://[::1]"));
+        assert!(!local("https://localhost") && !local("http://git.example"));
     }
 
     #[test]
