@@ -1,0 +1,1 @@
+//! The agent's MCP tools and `vaubaan setup`.

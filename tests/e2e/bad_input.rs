@@ -1,0 +1,1 @@
+//! Wrong keys, malformed requests and other bad input.

@@ -1,0 +1,1 @@
+//! Crashes, restarts and GitHub's faults.

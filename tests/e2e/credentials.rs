@@ -1,0 +1,1 @@
+//! GitHub credentials, and that they never leak.

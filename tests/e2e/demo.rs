@@ -1,0 +1,1 @@
+//! `vaubaan demo`.

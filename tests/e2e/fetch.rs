@@ -1,0 +1,1 @@
+//! Clone, fetch and ls-remote.

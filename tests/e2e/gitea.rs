@@ -1,0 +1,1 @@
+//! A real Gitea as upstream.

@@ -1,0 +1,1 @@
+//! Held pushes and their decisions.

@@ -1,0 +1,47 @@
+//! Real clients against the built `vaubaan` binary, as one test program.
+
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail the test")]
+
+mod agent_tools;
+mod api;
+mod audit;
+mod backup;
+mod bad_input;
+mod browser;
+mod changes;
+mod console;
+mod credentials;
+mod crashes;
+mod demo;
+mod doctor;
+mod fault_run;
+mod fetch;
+mod gitea;
+mod holds;
+mod lfs;
+mod limits;
+mod missions;
+mod notifications;
+mod peers;
+mod people;
+mod policy_commands;
+mod protocol;
+mod push;
+mod push_options;
+mod replicas;
+mod secrets;
+mod server;
+mod sign_in;
+mod signed;
+mod undo;
+
+#[test]
+fn every_file_here_is_declared() {
+    let declared = include_str!("main.rs");
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/e2e")).unwrap() {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        let Some(module) = name.strip_suffix(".rs").filter(|module| *module != "main") else { continue };
+        let line = format!("mod {module};");
+        assert!(declared.lines().any(|declared| declared == line), "e2e/{name} never runs: add `{line}` to main.rs");
+    }
+}

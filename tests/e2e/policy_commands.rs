@@ -1,0 +1,1 @@
+//! The `vaubaan policy` commands.

@@ -1,0 +1,1 @@
+//! The corners of git's protocol.

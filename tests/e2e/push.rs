@@ -1,0 +1,1 @@
+//! Pushes that land or are refused.

@@ -1,0 +1,1 @@
+//! Signed pushes and commits.
