@@ -1,15 +1,40 @@
 //! Reviews a git push against a policy: pack in, findings out.
+//!
+//! [`review`] is synchronous and needs no clone. It asks for what the pack does not hold through
+//! [`Upstream`], in batches.
 
+mod bounds;
+mod cache;
+mod changes;
+mod content;
+mod diff;
+mod error;
 mod facts;
+mod graph;
 mod names;
+mod object;
+mod pack;
 mod policy;
+mod push;
+mod replay;
 mod report;
+mod review;
 mod secrets;
 mod signature;
+mod store;
+mod survey;
+mod upstream;
 pub mod workflow;
 
+pub use cache::Cache;
+pub use diff::{FileDiff, Hunk, LineKind, diffs};
+pub use error::Error;
 pub use names::{Oid, RepoPath};
 pub use policy::*;
+pub use push::{Command, Push, check_ref_name};
+pub use replay::replay;
 pub use report::{Action, Change, Commit, Effect, Entry, Finding, Report, Secret, Update, Version};
+pub use review::{Review, Tip, review};
 pub use secrets::*;
 pub use signature::*;
+pub use upstream::{Fetch, Filter, Source, Upstream, UpstreamError};

@@ -1,0 +1,72 @@
+//! Objects kept in memory, up to a number of bytes.
+
+use std::{
+    hash::Hash,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use lru::LruCache;
+
+use crate::{Oid, object::Object};
+
+/// What an object costs beside its data: the key, list links and allocations.
+const OVERHEAD: usize = 160;
+
+/// Drops the least recently used objects, but never the last one put.
+pub(crate) struct Recent<K: Hash + Eq> {
+    objects: LruCache<K, Object>,
+    bytes: usize,
+    max_bytes: usize,
+}
+
+pub(crate) fn cost(object: &Object) -> usize {
+    object.data.len() + OVERHEAD
+}
+
+impl<K: Hash + Eq> Recent<K> {
+    pub fn new(max_bytes: usize) -> Self {
+        Self { objects: LruCache::unbounded(), bytes: 0, max_bytes }
+    }
+
+    pub fn get(&mut self, key: &K) -> Option<Object> {
+        self.objects.get(key).cloned()
+    }
+
+    pub fn put(&mut self, key: K, object: Object) {
+        self.bytes += cost(&object);
+        self.bytes -= self.objects.put(key, object).as_ref().map_or(0, cost);
+        while self.bytes > self.max_bytes && self.objects.len() > 1 {
+            self.bytes -= self.objects.pop_lru().map_or(0, |(_, object)| cost(&object));
+        }
+    }
+}
+
+type Key = (Arc<str>, Oid);
+
+/// Commits and trees that upstream has, shared by all reviews in a process.
+///
+/// It only saves requests. An object's presence says nothing about where upstream has it.
+#[derive(Clone)]
+pub struct Cache(Arc<Mutex<Recent<Key>>>);
+
+impl Cache {
+    pub fn new(max_bytes: usize) -> Self {
+        Self(Arc::new(Mutex::new(Recent::new(max_bytes))))
+    }
+
+    pub(crate) fn get(&self, repository: &Arc<str>, id: Oid) -> Option<Object> {
+        self.lock().get(&(repository.clone(), id))
+    }
+
+    pub(crate) fn put(&self, repository: &Arc<str>, id: Oid, object: Object) {
+        self.lock().put((repository.clone(), id), object);
+    }
+
+    pub(crate) fn max_bytes(&self) -> usize {
+        self.lock().max_bytes
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Recent<Key>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,187 @@
+//! Reads what a push adds: sizes, secrets, and the lines that rules ask about.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    io::Read,
+};
+
+use gix::bstr::ByteSlice;
+
+use crate::{
+    Change, Commit, Oid, Policy, RepoPath, Scanner, Secret, Signers, bounds,
+    changes::Found,
+    diff,
+    error::{Error, Result},
+    facts::{ChangeFacts, CommitFacts, Content},
+    object::{self, Kind, SHA1},
+    secrets::Hit,
+    store::Store,
+};
+
+/// As in git, a file is binary if it has a NUL this near its start.
+const BINARY_PROBE: u64 = 8_000;
+/// In a file with a larger version, every line counts as added.
+const MAX_LINE_DIFF: u64 = 4 << 20;
+const MAX_TEXT: usize = 2_000;
+
+/// What content is held against.
+#[derive(Clone, Copy)]
+pub(crate) struct Checks<'a> {
+    pub policy: &'a Policy,
+    pub scanner: &'a Scanner,
+    pub signers: &'a Signers,
+    pub waivers: &'a BTreeSet<String>,
+}
+
+struct Scan {
+    binary: bool,
+    hits: Vec<Hit>,
+}
+
+/// The path is part of the key because rules and fingerprints depend on it.
+type Scans<'a> = HashMap<(Oid, &'a RepoPath), Scan>;
+
+fn blob_of(entry: Option<crate::Entry>) -> Option<Oid> {
+    entry.filter(|entry| !entry.is_submodule()).map(|entry| entry.id)
+}
+
+fn secret(hit: &Hit, commit: Oid, path: Option<&RepoPath>) -> Secret {
+    let Hit { kind, line, masked, fingerprint, .. } = hit.clone();
+    Secret { kind, commit, path: path.cloned(), line, masked, fingerprint }
+}
+
+impl Checks<'_> {
+    /// Checks a new commit's own text.
+    pub fn commit(&self, id: Oid, data: &[u8]) -> Result<CommitFacts> {
+        let email = object::check_commit(id, data)?;
+        let matched = self.policy.match_commit(email, object::split_message(data).1);
+        let signed = self.policy.require_signed_commits && self.is_signed(data);
+        Ok(CommitFacts { id, matched, signed, secrets: self.secrets_in(id, data)? })
+    }
+
+    fn is_signed(&self, commit: &[u8]) -> bool {
+        let Ok(Some((signature, payload))) = gix::objs::CommitRefIter::signature(commit, SHA1) else { return false };
+        self.signers.verify(&payload.to_bstring(), &signature).is_ok()
+    }
+
+    /// The secrets in a commit or tag. Lines count from the message's first; a header is line 0.
+    pub fn secrets_in(&self, id: Oid, mut data: &[u8]) -> Result<Vec<Secret>> {
+        let header_lines = object::split_message(data).0.find_iter("\n").count() as u64 + 2;
+        let hits = self.scanner.scan(None, &mut data)?;
+        let unwaived = hits.iter().filter(|hit| !self.waivers.contains(&hit.fingerprint));
+        Ok(unwaived.map(|hit| Secret { line: hit.line.saturating_sub(header_lines), ..secret(hit, id, None) }).collect())
+    }
+
+    /// Reads the blobs that the changes bring. It takes at most one request for those that did not
+    /// come in the push, and one for the earlier versions of files in which a secret was found.
+    pub fn changes(&self, store: &mut Store, found: Vec<Found>) -> Result<Vec<ChangeFacts>> {
+        let mut added: Vec<_> = (0..found.len()).filter_map(|at| Some((at, self.added_blob(&found[at].change)?))).collect();
+        let diffed = added.iter().map(|&(at, _)| &found[at].change).filter(|it| self.policy.wants_added_text(&it.path));
+        store.need_blobs(added.iter().map(|&(_, blob)| blob).chain(diffed.filter_map(|change| blob_of(change.old))))?;
+        for &(at, blob) in &added {
+            self.check_size(&found[at], store.blob(blob)?.size)?;
+        }
+        added.sort_by_cached_key(|&(_, blob)| store.blob(blob).ok().map(|header| header.rank));
+
+        let (mut scans, mut hits) = (Scans::new(), 0);
+        let mut contents: Vec<Option<Content>> = found.iter().map(|_| None).collect();
+        for &(at, blob) in &added {
+            let change = &found[at].change;
+            let scan = self.scan(store, &mut scans, blob, &change.path)?;
+            bounds::SECRETS.spend(&mut hits, scan.hits.len() as u64)?;
+            let (size, matched) = (store.blob(blob)?.size, self.match_added(store, change, blob)?);
+            contents[at] = Some(Content { size, binary: scan.binary, matched, secrets: Vec::new() });
+        }
+
+        added.retain(|&(at, blob)| self.suspects(&scans, &found[at], blob).next().is_some());
+        store.need_blobs(added.iter().flat_map(|&(at, _)| found[at].before.iter().copied()))?;
+        for (at, blob) in added {
+            contents[at].get_or_insert_default().secrets = self.new_secrets(store, &mut scans, &found[at], blob, &mut hits)?;
+        }
+        Ok(found.into_iter().zip(contents).map(|(found, content)| ChangeFacts { change: found.change, content }).collect())
+    }
+
+    /// A difference between tips is read only for `added_text`, which another branch must not get around.
+    fn added_blob(&self, change: &Change) -> Option<Oid> {
+        let blob = blob_of(change.new).filter(|&new| blob_of(change.old) != Some(new))?;
+        (change.commit.is_some() || self.policy.wants_added_text(&change.path)).then_some(blob)
+    }
+
+    fn check_size(&self, found: &Found, size: u64) -> Result<()> {
+        let limit = self.policy.limits.file_size;
+        let Some(commit) = found.change.commit.filter(|_| size > limit && !found.inherited) else { return Ok(()) };
+        Err(Error::Limit(format!(
+            "The file {:?} in commit {} has {}; the limit is {}. Rewrite that commit without it, or store it with Git LFS.",
+            found.change.path.as_bstr(),
+            commit.short(),
+            bounds::size(size),
+            bounds::size(limit),
+        )))
+    }
+
+    fn scan<'s, 'p>(&self, store: &mut Store, scans: &'s mut Scans<'p>, blob: Oid, path: &'p RepoPath) -> Result<&'s Scan> {
+        if !scans.contains_key(&(blob, path)) {
+            store.blob(blob)?;
+            let (mut reader, mut start) = (store.open_blob(blob)?, Vec::new());
+            (&mut reader).take(BINARY_PROBE).read_to_end(&mut start)?;
+            let hits = self.scanner.scan(Some(path), &mut start.as_slice().chain(reader))?;
+            scans.insert((blob, path), Scan { binary: start.contains(&0), hits });
+        }
+        Ok(&scans[&(blob, path)])
+    }
+
+    /// The unwaived hits in a blob that a new commit brings.
+    fn suspects<'s>(&'s self, scans: &'s Scans<'s>, found: &'s Found, blob: Oid) -> impl Iterator<Item = &'s Hit> {
+        let scan = scans.get(&(blob, &found.change.path)).filter(|_| found.change.commit.is_some() && !found.inherited);
+        scan.into_iter().flat_map(|scan| &scan.hits).filter(|hit| !self.waivers.contains(&hit.fingerprint))
+    }
+
+    fn new_secrets<'p>(
+        &self,
+        store: &mut Store,
+        scans: &mut Scans<'p>,
+        found: &'p Found,
+        blob: Oid,
+        hits: &mut u64,
+    ) -> Result<Vec<Secret>> {
+        let (path, mut old) = (&found.change.path, HashSet::new());
+        for &before in &found.before {
+            old.extend(self.scan(store, scans, before, path)?.hits.iter().map(|hit| hit.value_digest));
+        }
+        bounds::SECRETS.spend(hits, old.len() as u64)?;
+        let new = self.suspects(scans, found, blob).filter(|hit| !old.contains(&hit.value_digest));
+        Ok(new.filter_map(|hit| Some(secret(hit, found.change.commit?, Some(path)))).collect())
+    }
+
+    fn match_added(&self, store: &mut Store, change: &Change, blob: Oid) -> Result<BTreeSet<String>> {
+        let mut matched = BTreeSet::new();
+        if !self.policy.wants_added_text(&change.path) {
+            return Ok(matched);
+        }
+        let mut each = |line: &[u8]| self.policy.match_added(&change.path, line, &mut matched);
+        let new = store.get(blob, Kind::Blob)?;
+        store.spend(new.data.len() as u64)?;
+        match blob_of(change.old) {
+            Some(old) if store.blob(old)?.size.max(new.data.len() as u64) <= MAX_LINE_DIFF => {
+                let old = store.get(old, Kind::Blob)?;
+                store.spend(old.data.len() as u64)?;
+                diff::added_lines(&old.data, &new.data, &mut each);
+            }
+            _ => new.data.lines_with_terminator().for_each(&mut each),
+        }
+        Ok(matched)
+    }
+
+    /// A commit as people see it.
+    pub fn describe(&self, id: Oid, data: &[u8]) -> Result<Commit> {
+        let text = |bytes: &[u8]| {
+            let mut text = self.scanner.mask(&bytes.to_str_lossy());
+            text.truncate(text.floor_char_boundary(MAX_TEXT));
+            text.shrink_to_fit();
+            text
+        };
+        let ((author, time), message) = (object::person(data, "author "), object::split_message(data).1);
+        let parents = object::links(id, data)?.parents;
+        Ok(Commit { id, parents, author: text(author), time, message: text(message.trim_ascii_end()) })
+    }
+}

@@ -1,0 +1,114 @@
+//! The lines that a change adds and removes, for people to read.
+
+use std::{fs::File, ops::Range};
+
+use gix::diff::blob::{self, Algorithm, InternedInput, Token};
+
+use crate::{Change, Entry, Source, bounds::Cancel, error::Result, object::Kind, store::Store};
+
+const MAX_FILE: u64 = 1 << 20;
+/// Once one call has read this much, further files are `TooLarge`.
+const MAX_TOTAL: u64 = 32 << 20;
+const CONTEXT: u32 = 3;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FileDiff {
+    Text { old: Vec<u8>, new: Vec<u8>, hunks: Vec<Hunk> },
+    Binary { old_size: u64, new_size: u64 },
+    TooLarge { old_size: u64, new_size: u64 },
+    Submodule,
+}
+
+/// Changed lines with three lines of context. Lines keep their terminators.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hunk {
+    /// The number that the first old line has, or would have, counted from 1.
+    pub old_start: u32,
+    pub new_start: u32,
+    pub lines: Vec<(LineKind, Vec<u8>)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LineKind {
+    Context,
+    Added,
+    Removed,
+}
+
+/// One diff for each change. `pack` is from `Review::write_pack`, if that never went upstream.
+///
+/// Where a file takes a submodule's place or the reverse, the file's side is shown.
+pub fn diffs(changes: &[Change], pack: Option<File>, source: &Source) -> Result<Vec<FileDiff>> {
+    let mut store = Store::new(source.clone(), pack, Cancel::default())?;
+    store.need_blobs(changes.iter().flat_map(blobs).flatten().map(|entry| entry.id))?;
+    let mut room = MAX_TOTAL;
+    changes.iter().map(|change| file_diff(&mut store, change, &mut room)).collect()
+}
+
+fn blobs(change: &Change) -> [Option<Entry>; 2] {
+    [change.old, change.new].map(|side| side.filter(|entry| !entry.is_submodule()))
+}
+
+fn file_diff(store: &mut Store, change: &Change, room: &mut u64) -> Result<FileDiff> {
+    let [old, new] = blobs(change);
+    if old.or(new).is_none() && change.old.or(change.new).is_some() {
+        return Ok(FileDiff::Submodule);
+    }
+    let size = |side: Option<Entry>| side.map_or(Ok(0), |entry| store.blob(entry.id).map(|header| header.size));
+    let (old_size, new_size) = (size(old)?, size(new)?);
+    if old_size.max(new_size) > MAX_FILE || old_size + new_size > *room {
+        return Ok(FileDiff::TooLarge { old_size, new_size });
+    }
+    *room -= old_size + new_size;
+    let mut read = |side: Option<Entry>| {
+        side.map_or(Ok(Vec::new()), |entry| store.get(entry.id, Kind::Blob).map(|blob| blob.data.to_vec()))
+    };
+    let (old, new) = (read(old)?, read(new)?);
+    let has_text = |data: &[u8]| !data.is_empty() && !is_binary(data);
+    if (is_binary(&old) || is_binary(&new)) && !has_text(&new) {
+        return Ok(FileDiff::Binary { old_size, new_size });
+    }
+    Ok(FileDiff::Text { hunks: hunks(&old, &new), old, new })
+}
+
+/// A few NULs do not make a file binary, or adding one would hide a change from its reviewer.
+fn is_binary(data: &[u8]) -> bool {
+    let printable = |c: &char| !c.is_control() || c.is_ascii_whitespace();
+    let text = data.utf8_chunks().flat_map(|chunk| chunk.valid().chars()).filter(printable).map(char::len_utf8);
+    data.contains(&0) && text.sum::<usize>() < data.len() / 4 * 3
+}
+
+fn line_diff<'a>(old: &'a [u8], new: &'a [u8]) -> (InternedInput<&'a [u8]>, blob::Diff) {
+    let input = InternedInput::new(old, new);
+    let diff = blob::diff_with_slider_heuristics(Algorithm::Myers, &input);
+    (input, diff)
+}
+
+fn lines<'a>(input: &'a InternedInput<&[u8]>, side: &'a [Token], range: Range<u32>) -> impl Iterator<Item = &'a [u8]> {
+    side[range.start as usize..range.end as usize].iter().map(|&token| input.interner[token])
+}
+
+pub(crate) fn added_lines(old: &[u8], new: &[u8], each: impl FnMut(&[u8])) {
+    let (input, diff) = line_diff(old, new);
+    diff.hunks().flat_map(|edit| lines(&input, &input.after, edit.after)).for_each(each);
+}
+
+fn hunks(old: &[u8], new: &[u8]) -> Vec<Hunk> {
+    let (input, diff) = line_diff(old, new);
+    let edits: Vec<_> = diff.hunks().collect();
+    let hunk = |edits: &[blob::Hunk]| {
+        let lead = edits[0].before.start.min(CONTEXT);
+        let mut at = edits[0].before.start - lead;
+        let mut hunk = Hunk { old_start: at + 1, new_start: edits[0].after.start - lead + 1, lines: Vec::new() };
+        let mut add = |kind, side, range| hunk.lines.extend(lines(&input, side, range).map(|line| (kind, line.to_vec())));
+        for edit in edits {
+            add(LineKind::Context, &input.before, at..edit.before.start);
+            add(LineKind::Removed, &input.before, edit.before.clone());
+            add(LineKind::Added, &input.after, edit.after.clone());
+            at = edit.before.end;
+        }
+        add(LineKind::Context, &input.before, at..(at + CONTEXT).min(input.before.len() as u32));
+        hunk
+    };
+    edits.chunk_by(|a, b| b.before.start - a.before.end <= 2 * CONTEXT).map(hunk).collect()
+}

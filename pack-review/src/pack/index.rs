@@ -1,0 +1,264 @@
+//! Checks a pack and names its objects: one pass over the file, then the deltas, base by base.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    fs::File,
+    io::{BufRead, BufReader, Read},
+    sync::Arc,
+};
+
+use flate2::{Decompress, FlushDecompress, Status};
+use gix::hash::Hasher;
+use gix_pack::data::{self, entry::Header};
+
+use super::{BUFFER, Packs, Slot, Stretch, delta};
+use crate::{
+    Oid,
+    bounds::{self, Bound, Cancel},
+    error::{Error, Result},
+    object::{ID_LEN, Kind, SHA1},
+};
+
+const PACK_HEADER: usize = 12;
+/// No entry header that git writes is longer: a size, and a base's id.
+const MAX_ENTRY_HEADER: u64 = 32;
+
+fn corrupt(how: &str) -> Error {
+    Error::invalid(format!("The pack {how}"))
+}
+
+fn finish(hasher: Hasher) -> Result<Oid> {
+    Ok(hasher.try_finalize().map_err(|_| corrupt("holds data made for a SHA-1 collision"))?.into())
+}
+
+fn object_hasher(kind: Kind, size: u64) -> Hasher {
+    let mut hasher = gix::hash::hasher(SHA1);
+    hasher.update(&gix::objs::encode::loose_header(kind, size));
+    hasher
+}
+
+fn check_size(kind: Kind, size: u64) -> Result<()> {
+    if kind == Kind::Blob { Ok(()) } else { bounds::STRUCTURE_SIZE.check(size) }
+}
+
+/// A pack without its trailer, and the checksum of what has been read.
+struct Summed {
+    body: Stretch,
+    sum: Hasher,
+    /// The disk failed, so an error is not the pack's fault.
+    failed: bool,
+}
+
+impl Read for Summed {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let read = self.body.read(buffer).inspect_err(|_| self.failed = true)?;
+        self.sum.update(&buffer[..read]);
+        Ok(read)
+    }
+}
+
+/// Reads a pack from front to back.
+struct Pass {
+    file: Arc<File>,
+    input: BufReader<Summed>,
+    inflater: Decompress,
+    output: Vec<u8>,
+    expansion: Bound,
+    expanded: u64,
+    cancel: Cancel,
+}
+
+impl Pass {
+    /// Also gives the number of entries that the pack claims.
+    fn start(file: Arc<File>, cancel: Cancel) -> Result<(Self, u32)> {
+        let len = file.metadata()?.len();
+        if len < (PACK_HEADER + ID_LEN) as u64 {
+            return Err(corrupt("is cut short"));
+        }
+        let body = Stretch { file: file.clone(), range: 0..len - ID_LEN as u64 };
+        let mut input = BufReader::with_capacity(BUFFER, Summed { body, sum: gix::hash::hasher(SHA1), failed: false });
+        let mut header = [0; PACK_HEADER];
+        input.read_exact(&mut header)?;
+        let (_, count) = data::header::decode(&header).map_err(|_| corrupt("does not start like a pack"))?;
+        let expansion = bounds::EXPANSION.raised_by(len.saturating_mul(bounds::EXPANSION_PER_BYTE));
+        let (inflater, output) = (Decompress::new(true), vec![0; BUFFER]);
+        Ok((Self { file, input, inflater, output, expansion, expanded: 0, cancel }, count))
+    }
+
+    fn offset(&self) -> u64 {
+        self.input.get_ref().body.range.start - self.input.buffer().len() as u64
+    }
+
+    fn entry(&mut self) -> Result<(Header, Slot)> {
+        let offset = self.offset();
+        let entry = match data::Entry::from_read(&mut (&mut self.input).take(MAX_ENTRY_HEADER), offset, ID_LEN) {
+            Ok(entry) => entry,
+            Err(error) if self.input.get_ref().failed => return Err(error.into()),
+            Err(_) => return Err(corrupt("has a malformed entry, or fewer objects than it claims")),
+        };
+        let inflated = entry.decompressed_size;
+        self.expansion.spend(&mut self.expanded, inflated)?;
+        let (size, name) = match entry.header.as_kind() {
+            Some(kind) => (inflated, Some((self.whole(kind, inflated)?, kind))),
+            None => (self.delta(inflated)?, None),
+        };
+        let stream = entry.data_offset..self.offset();
+        Ok((entry.header, Slot { file: self.file.clone(), stream, inflated, size, base: None, name, depth: 0, rank: 0 }))
+    }
+
+    fn whole(&mut self, kind: Kind, size: u64) -> Result<Oid> {
+        check_size(kind, size)?;
+        let mut hasher = object_hasher(kind, size);
+        self.inflate(size, |piece| hasher.update(piece))?;
+        finish(hasher)
+    }
+
+    /// Gives the size of the delta's result, so that a bomb is refused before it is built.
+    fn delta(&mut self, inflated: u64) -> Result<u64> {
+        bounds::HELD_SIZE.check(inflated)?;
+        let mut start = Vec::new();
+        self.inflate(inflated, |piece| start.extend(piece.iter().take(delta::MAX_HEADER - start.len())))?;
+        let (_, size) = delta::take_sizes(&mut start.as_slice()).ok_or_else(|| corrupt("has a malformed delta"))?;
+        bounds::HELD_SIZE.check(size)?;
+        self.expansion.spend(&mut self.expanded, size)?;
+        Ok(size)
+    }
+
+    fn inflate(&mut self, size: u64, mut each: impl FnMut(&[u8])) -> Result<()> {
+        self.inflater.reset(true);
+        loop {
+            self.cancel.check()?;
+            let (read, written) = (self.inflater.total_in(), self.inflater.total_out());
+            let status = self.inflater.decompress(self.input.fill_buf()?, &mut self.output, FlushDecompress::None);
+            let done = status.map_err(|_| corrupt("has corrupt compressed data"))? == Status::StreamEnd;
+            let total = self.inflater.total_out();
+            let (read, written) = ((self.inflater.total_in() - read) as usize, (total - written) as usize);
+            if total > size || (done && total < size) {
+                return Err(corrupt("has an object whose size is not what it claims"));
+            }
+            self.input.consume(read);
+            each(&self.output[..written]);
+            if done {
+                return Ok(());
+            }
+            if read == 0 && written == 0 {
+                return Err(corrupt("is cut short"));
+            }
+        }
+    }
+
+    fn check_trailer(mut self) -> Result<()> {
+        if !self.input.fill_buf()?.is_empty() {
+            return Err(corrupt("has data after its last object"));
+        }
+        let (end, mut trailer) = (self.offset(), [0; ID_LEN]);
+        Stretch { file: self.file, range: end..end + ID_LEN as u64 }.read_exact(&mut trailer)?;
+        if finish(self.input.into_inner().sum)? != gix::ObjectId::Sha1(trailer).into() {
+            return Err(corrupt("does not match its checksum"));
+        }
+        Ok(())
+    }
+}
+
+/// The deltas that have no name yet, by their base.
+#[derive(Default)]
+pub(crate) struct Waiting {
+    on_slot: HashMap<u32, Vec<u32>>,
+    on_id: BTreeMap<Oid, Vec<u32>>,
+}
+
+impl Waiting {
+    /// The bases that a thin pack leaves out, and perhaps deltas in it that rest on those.
+    pub fn bases(&self) -> Vec<Oid> {
+        self.on_id.keys().copied().collect()
+    }
+}
+
+impl Packs {
+    /// Adds the pack that came in the push. It comes before any other.
+    pub fn add_pushed(&mut self, file: File) -> Result<Waiting> {
+        let file = Arc::new(file);
+        let waiting = self.add(file.clone())?;
+        self.pushed = Some((file, self.slots.len() as u32));
+        Ok(waiting)
+    }
+
+    /// Adds a pack that needs no other, and gives the objects in it.
+    pub fn add_fetched(&mut self, file: File) -> Result<Vec<(Oid, Kind)>> {
+        let first = self.slots.len();
+        if !self.add(Arc::new(file))?.on_id.is_empty() {
+            return Err(corrupt("is thin"));
+        }
+        Ok(self.slots[first..].iter().filter_map(|slot| slot.name).collect())
+    }
+
+    fn add(&mut self, file: Arc<File>) -> Result<Waiting> {
+        let first = self.slots.len() as u32;
+        let (mut pass, count) = Pass::start(file, self.cancel.clone())?;
+        bounds::OBJECTS.check(u64::from(first) + u64::from(count))?;
+        let (mut offsets, mut whole, mut waiting) = (Vec::new(), Vec::new(), Waiting::default());
+        for index in first..first + count {
+            let offset = pass.offset();
+            let (header, slot) = pass.entry()?;
+            match header {
+                Header::RefDelta { base_id } => waiting.on_id.entry(base_id.into()).or_default().push(index),
+                Header::OfsDelta { base_distance } => {
+                    let base = offset.checked_sub(base_distance).and_then(|base| offsets.binary_search(&base).ok());
+                    let base = base.ok_or_else(|| corrupt("has a delta that points at no object"))?;
+                    waiting.on_slot.entry(first + base as u32).or_default().push(index);
+                }
+                _ => whole.push(index),
+            }
+            offsets.push(offset);
+            self.slots.push(slot);
+        }
+        self.expanded += pass.expanded;
+        pass.check_trailer()?;
+        for index in whole {
+            self.resolve_from(index, &mut waiting)?;
+        }
+        Ok(waiting)
+    }
+
+    /// Names the deltas whose bases have been fetched since.
+    pub fn resolve(&mut self, waiting: &mut Waiting) -> Result<()> {
+        for id in waiting.bases() {
+            if let Some(&index) = self.by_id.get(&id) {
+                self.resolve_from(index, waiting)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Names every delta that rests on `root`, depth first.
+    fn resolve_from(&mut self, root: u32, waiting: &mut Waiting) -> Result<()> {
+        let mut stack = vec![root];
+        while let Some(index) = stack.pop() {
+            let id = match self.slot(index).name {
+                Some((id, _)) => id,
+                None => self.name_delta(index)?,
+            };
+            self.by_id.entry(id).or_insert(index);
+            self.ranked += 1;
+            self.slots[index as usize].rank = self.ranked;
+            let depth = self.slot(index).depth + 1;
+            for delta in [waiting.on_slot.remove(&index), waiting.on_id.remove(&id)].into_iter().flatten().flatten() {
+                bounds::DELTA_DEPTH.check(depth.into())?;
+                let slot = &mut self.slots[delta as usize];
+                (slot.base, slot.depth) = (Some(index), depth);
+                stack.push(delta);
+            }
+        }
+        Ok(())
+    }
+
+    fn name_delta(&mut self, index: u32) -> Result<Oid> {
+        let (object, size) = (self.read_slot(index)?, self.slot(index).size);
+        check_size(object.kind, size)?;
+        let mut hasher = object_hasher(object.kind, size);
+        hasher.update(&object.data);
+        let id = finish(hasher)?;
+        self.slots[index as usize].name = Some((id, object.kind));
+        Ok(id)
+    }
+}

@@ -1,0 +1,81 @@
+//! Writes the part of the pushed pack that may go upstream.
+
+use std::{
+    collections::HashSet,
+    fs::File,
+    io::{self, BufWriter, Seek, Write},
+    path::Path,
+};
+
+use flate2::{Compression, write::ZlibEncoder};
+use gix_pack::data::{self, entry::Header};
+
+use super::{BUFFER, Packs};
+use crate::{
+    Oid,
+    error::{Error, Result},
+    object::{Kind, SHA1},
+};
+
+fn whole(kind: Kind) -> Header {
+    match kind {
+        Kind::Commit => Header::Commit,
+        Kind::Tree => Header::Tree,
+        Kind::Blob => Header::Blob,
+        Kind::Tag => Header::Tag,
+    }
+}
+
+impl Packs {
+    /// A pack that needs no other, of those among `ids` that came in the push. Its cursor is at the start.
+    pub fn write(&mut self, ids: &HashSet<Oid>, scratch: &Path) -> Result<File> {
+        let pushed = self.pushed_count();
+        let mut kept: Vec<u32> = ids.iter().filter_map(|id| self.by_id.get(id).copied()).collect();
+        kept.retain(|&index| index < pushed);
+        let is_thin = kept.iter().any(|&index| self.slot(index).base.is_some_and(|base| base >= pushed));
+        let mut file = match &self.pushed {
+            Some((file, _)) if kept.len() == pushed as usize && !is_thin => file.try_clone()?,
+            _ => self.copy(kept, tempfile::tempfile_in(scratch)?)?,
+        };
+        file.rewind()?;
+        Ok(file)
+    }
+
+    fn copy(&mut self, mut kept: Vec<u32>, file: File) -> Result<File> {
+        kept.sort_by_key(|&index| self.slot(index).rank);
+        let mut out = BufWriter::with_capacity(BUFFER, gix::hash::io::Write::new(file, SHA1));
+        out.write_all(&data::header::encode(data::Version::V2, kept.len() as u32))?;
+        let mut written = HashSet::new();
+        for index in kept {
+            self.cancel.check()?;
+            self.copy_entry(index, &written, &mut out)?;
+            written.insert(index);
+        }
+        let gix::hash::io::Write { hash, inner: mut file } = out.into_inner().map_err(|error| error.into_error())?;
+        file.write_all(hash.try_finalize().map_err(Error::unavailable)?.as_slice())?;
+        Ok(file)
+    }
+
+    /// Copies the compressed bytes, unless they are a delta on an object that stays behind.
+    fn copy_entry(&mut self, index: u32, written: &HashSet<u32>, out: &mut dyn Write) -> Result<()> {
+        let slot = self.slot(index);
+        let header = match slot.base {
+            None => slot.name.map(|(_, kind)| whole(kind)),
+            Some(base) if written.contains(&base) => {
+                self.slot(base).name.map(|(id, _)| Header::RefDelta { base_id: id.into() })
+            }
+            Some(_) => None,
+        };
+        if let Some(header) = header {
+            header.write_to(slot.inflated, out)?;
+            io::copy(&mut slot.compressed(), out)?;
+        } else {
+            let object = self.read_slot(index)?;
+            whole(object.kind).write_to(object.data.len() as u64, out)?;
+            let mut encoder = ZlibEncoder::new(out, Compression::default());
+            encoder.write_all(&object.data)?;
+            encoder.finish()?;
+        }
+        Ok(())
+    }
+}

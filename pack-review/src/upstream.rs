@@ -1,0 +1,61 @@
+//! How a review asks for what the pack does not hold.
+
+use std::{io::Write, path::PathBuf, sync::Arc};
+
+use crate::{Cache, Error, Oid};
+
+/// The repository that a push is meant for. Each call is one protocol v2 request.
+pub trait Upstream: Send {
+    /// Writes the answer's pack, which must not be thin. Gives up as soon as a write fails.
+    fn fetch(&self, ask: &Fetch, pack: &mut dyn Write) -> Result<(), UpstreamError>;
+
+    /// The ids that upstream acknowledges under `wait-for-done`. Each covers its ancestors too.
+    fn has(&self, commits: &[Oid]) -> Result<Vec<Oid>, UpstreamError>;
+}
+
+/// The arguments of one `fetch` command.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fetch {
+    pub wants: Vec<Oid>,
+    pub haves: Vec<Oid>,
+    pub depth: Option<u32>,
+    pub filter: Filter,
+}
+
+/// The two filters that GitHub accepts. An object that is wanted by id passes both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Filter {
+    /// `blob:none`
+    NoBlobs,
+    /// `tree:0`
+    NoTrees,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum UpstreamError {
+    /// Upstream lacks a wanted object: `not our ref`.
+    #[error("{0}")]
+    Missing(String),
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+impl From<UpstreamError> for Error {
+    fn from(error: UpstreamError) -> Self {
+        match error {
+            UpstreamError::Missing(what) => Self::missing(what),
+            UpstreamError::Unavailable(why) => Self::unavailable(why),
+        }
+    }
+}
+
+/// Where the objects of one repository come from.
+#[derive(Clone)]
+pub struct Source {
+    pub upstream: Arc<dyn Upstream + Sync>,
+    pub cache: Cache,
+    /// Keeps this repository's cached objects apart from all others.
+    pub repository: String,
+    /// A folder for temporary files. They have no names, so even a killed process leaves none.
+    pub scratch: PathBuf,
+}
