@@ -31,40 +31,74 @@ const fn bytes(what: &'static str, max: u64, next: &'static str) -> Bound {
     Bound { what, max, in_bytes: true, next }
 }
 
-pub(crate) const OBJECTS: Bound =
-    count("The number of objects", 2_000_000, "Run `git fetch` first, or push fewer commits at a time.");
+pub(crate) const OBJECTS: Bound = count(
+    "The number of objects",
+    2_000_000,
+    "Run `git fetch` first, or push fewer commits at a time.",
+);
 pub(crate) const EXPANSION: Bound = bytes("The unpacked size of the pack", 4 * GIB, SPLIT);
 /// Each byte of a pack raises `EXPANSION` by this much.
 pub(crate) const EXPANSION_PER_BYTE: u64 = 100;
 pub(crate) const DECODED: Bound = bytes("The data unpacked to review the push", GIB, SPLIT);
 /// Each unpacked byte of a pack raises `DECODED` by this much.
 pub(crate) const DECODED_PER_BYTE: u64 = 8;
-pub(crate) const STRUCTURE_SIZE: Bound = bytes("The size of a commit, tag or tree", 16 * MIB, RESHAPE);
-pub(crate) const HELD_SIZE: Bound = bytes("The size of a file that has to be unpacked in memory", 128 * MIB, REPACK);
+pub(crate) const STRUCTURE_SIZE: Bound =
+    bytes("The size of a commit, tag or tree", 16 * MIB, RESHAPE);
+pub(crate) const HELD_SIZE: Bound =
+    bytes("The size of a file that has to be unpacked in memory", 128 * MIB, REPACK);
 pub(crate) const DELTA_DEPTH: Bound = count("The length of a chain of deltas", 4_095, REPACK);
-pub(crate) const FETCHED: Bound = bytes("The data fetched from upstream to review the push", 2 * GIB, SPLIT);
+pub(crate) const FETCHED: Bound =
+    bytes("The data fetched from upstream to review the push", 2 * GIB, SPLIT);
 pub(crate) const PARENTS: Bound = count("The number of a commit's parents", 128, RESHAPE);
-pub(crate) const TAG_DEPTH: Bound = count("The length of a chain of tags", 16, "Tag the commit itself.");
-pub(crate) const GRAPH_EDGES: Bound = count("The number of links between commits", 4_000_000, SPLIT);
-pub(crate) const GRAPH_STEPS: Bound = count("The number of steps to find merge bases", 200_000_000, SIMPLIFY);
-pub(crate) const MERGE_TERMS: Bound = count("The number of merge bases behind one merge", 1_000, SIMPLIFY);
+pub(crate) const TAG_DEPTH: Bound =
+    count("The length of a chain of tags", 16, "Tag the commit itself.");
+pub(crate) const GRAPH_EDGES: Bound =
+    count("The number of links between commits", 4_000_000, SPLIT);
+pub(crate) const GRAPH_STEPS: Bound =
+    count("The number of steps to find merge bases", 200_000_000, SIMPLIFY);
+pub(crate) const MERGE_TERMS: Bound =
+    count("The number of merge bases behind one merge", 1_000, SIMPLIFY);
 pub(crate) const PATH_LENGTH: Bound = bytes("The length of a path", 4_096, RESHAPE);
-pub(crate) const PATH_BYTES: Bound = bytes("The length of all changed paths together", 128 * MIB, SPLIT);
-pub(crate) const FOLDERS: Bound = count("The number of folders that one commit changes", 200_000, RESHAPE);
-pub(crate) const FOLDER_BYTES: Bound = bytes("The size of one folder's versions in a merge", 64 * MIB, SIMPLIFY);
-pub(crate) const TREE_STEPS: Bound = count("The number of steps to compare trees", 400_000_000, SPLIT);
-pub(crate) const CHANGES: Bound = count("The number of changes in all commits together", 1_000_000, SPLIT);
-pub(crate) const REF_ITEMS: Bound =
-    count("The number of commits and changes, counted for each ref", 30_000_000, "Push fewer refs at a time.");
-pub(crate) const SECRETS: Bound =
-    count("The number of possible secrets", 100_000, "Remove them from the commits, and push again.");
+pub(crate) const PATH_BYTES: Bound =
+    bytes("The length of all changed paths together", 128 * MIB, SPLIT);
+pub(crate) const FOLDERS: Bound =
+    count("The number of folders that one commit changes", 200_000, RESHAPE);
+pub(crate) const FOLDER_BYTES: Bound =
+    bytes("The size of one folder's versions in a merge", 64 * MIB, SIMPLIFY);
+pub(crate) const TREE_STEPS: Bound =
+    count("The number of steps to compare trees", 400_000_000, SPLIT);
+pub(crate) const CHANGES: Bound =
+    count("The number of changes in all commits together", 1_000_000, SPLIT);
+pub(crate) const REF_ITEMS: Bound = count(
+    "The number of commits and changes, counted for each ref",
+    30_000_000,
+    "Push fewer refs at a time.",
+);
+pub(crate) const REF_PATH_BYTES: Bound = bytes(
+    "The length of all changed paths, counted for each ref",
+    512 * MIB,
+    "Push fewer refs at a time.",
+);
+pub(crate) const SECRETS: Bound = count(
+    "The number of possible secrets",
+    100_000,
+    "Remove them from the commits, and push again.",
+);
 
 pub(crate) fn commits(max: u64) -> Bound {
-    count("The number of new commits", max, "Push fewer at a time, or ask an admin to raise `limits.commits`.")
+    count(
+        "The number of new commits",
+        max,
+        "Push fewer at a time, or ask an admin to raise `limits.commits`.",
+    )
 }
 
 pub(crate) fn paths(max: u64) -> Bound {
-    count("The number of changed paths", max, "Change fewer in one push, or ask an admin to raise `limits.paths`.")
+    count(
+        "The number of changed paths",
+        max,
+        "Change fewer in one push, or ask an admin to raise `limits.paths`.",
+    )
 }
 
 impl Bound {
@@ -82,7 +116,11 @@ impl Bound {
         }
         let show = |number: u64| if self.in_bytes { size(number) } else { number.to_string() };
         let Self { what, next, .. } = self;
-        Err(Error::Limit(format!("{what} reached {}; the limit is {}. {next}", show(value), show(self.max))))
+        Err(Error::Limit(format!(
+            "{what} reached {}; the limit is {}. {next}",
+            show(value),
+            show(self.max)
+        )))
     }
 
     pub fn check_len(self, len: usize) -> Result<()> {
@@ -98,7 +136,11 @@ impl Bound {
 
 /// A size that is both readable and exact, so that a value just past a limit differs from it.
 pub(crate) fn size(bytes: u64) -> String {
-    if bytes < 1024 { format!("{bytes} bytes") } else { format!("{} ({bytes} bytes)", ByteSize(bytes)) }
+    if bytes < 1024 {
+        format!("{bytes} bytes")
+    } else {
+        format!("{} ({bytes} bytes)", ByteSize(bytes))
+    }
 }
 
 /// Set by the caller when nobody waits for the answer any more.
@@ -107,6 +149,10 @@ pub(crate) struct Cancel(pub Arc<AtomicBool>);
 
 impl Cancel {
     pub fn check(&self) -> Result<()> {
-        if self.0.load(Ordering::Relaxed) { Err(Error::unavailable("it was cancelled")) } else { Ok(()) }
+        if self.0.load(Ordering::Relaxed) {
+            Err(Error::unavailable("it was cancelled"))
+        } else {
+            Ok(())
+        }
     }
 }

@@ -12,7 +12,7 @@ use crate::{Oid, object::Object};
 /// What an object costs beside its data: the key, list links and allocations.
 const OVERHEAD: usize = 160;
 
-/// Drops the least recently used objects, but never the last one put.
+/// Drops the least recently used objects, but keeps two: a delta's result and its base.
 pub(crate) struct Recent<K: Hash + Eq> {
     objects: LruCache<K, Object>,
     bytes: usize,
@@ -35,7 +35,7 @@ impl<K: Hash + Eq> Recent<K> {
     pub fn put(&mut self, key: K, object: Object) {
         self.bytes += cost(&object);
         self.bytes -= self.objects.put(key, object).as_ref().map_or(0, cost);
-        while self.bytes > self.max_bytes && self.objects.len() > 1 {
+        while self.bytes > self.max_bytes && self.objects.len() > 2 {
             self.bytes -= self.objects.pop_lru().map_or(0, |(_, object)| cost(&object));
         }
     }

@@ -51,8 +51,22 @@ fn secret(hit: &Hit, commit: Oid, path: Option<&RepoPath>) -> Secret {
 }
 
 impl Checks<'_> {
-    /// Checks a new commit's own text.
-    pub fn commit(&self, id: Oid, data: &[u8]) -> Result<CommitFacts> {
+    /// Checks the new commits' own text.
+    pub fn commits(
+        &self,
+        store: &mut Store,
+        ids: impl Iterator<Item = Oid>,
+    ) -> Result<Vec<CommitFacts>> {
+        let (mut commits, mut secrets) = (Vec::new(), 0);
+        for id in ids {
+            let commit = self.commit(id, &store.get(id, Kind::Commit)?.data)?;
+            bounds::SECRETS.spend(&mut secrets, commit.secrets.len() as u64)?;
+            commits.push(commit);
+        }
+        Ok(commits)
+    }
+
+    fn commit(&self, id: Oid, data: &[u8]) -> Result<CommitFacts> {
         let email = object::check_commit(id, data)?;
         let matched = self.policy.match_commit(email, object::split_message(data).1);
         let signed = self.policy.require_signed_commits && self.is_signed(data);
@@ -60,7 +74,10 @@ impl Checks<'_> {
     }
 
     fn is_signed(&self, commit: &[u8]) -> bool {
-        let Ok(Some((signature, payload))) = gix::objs::CommitRefIter::signature(commit, SHA1) else { return false };
+        let Ok(Some((signature, payload))) = gix::objs::CommitRefIter::signature(commit, SHA1)
+        else {
+            return false;
+        };
         self.signers.verify(&payload.to_bstring(), &signature).is_ok()
     }
 
@@ -69,15 +86,30 @@ impl Checks<'_> {
         let header_lines = object::split_message(data).0.find_iter("\n").count() as u64 + 2;
         let hits = self.scanner.scan(None, &mut data)?;
         let unwaived = hits.iter().filter(|hit| !self.waivers.contains(&hit.fingerprint));
-        Ok(unwaived.map(|hit| Secret { line: hit.line.saturating_sub(header_lines), ..secret(hit, id, None) }).collect())
+        Ok(unwaived
+            .map(|hit| Secret {
+                line: hit.line.saturating_sub(header_lines),
+                ..secret(hit, id, None)
+            })
+            .collect())
     }
 
     /// Reads the blobs that the changes bring. It takes at most one request for those that did not
     /// come in the push, and one for the earlier versions of files in which a secret was found.
     pub fn changes(&self, store: &mut Store, found: Vec<Found>) -> Result<Vec<ChangeFacts>> {
-        let mut added: Vec<_> = (0..found.len()).filter_map(|at| Some((at, self.added_blob(&found[at].change)?))).collect();
-        let diffed = added.iter().map(|&(at, _)| &found[at].change).filter(|it| self.policy.wants_added_text(&it.path));
-        store.need_blobs(added.iter().map(|&(_, blob)| blob).chain(diffed.filter_map(|change| blob_of(change.old))))?;
+        let mut added: Vec<_> = (0..found.len())
+            .filter_map(|at| Some((at, self.added_blob(&found[at].change)?)))
+            .collect();
+        let diffed = added
+            .iter()
+            .map(|&(at, _)| &found[at].change)
+            .filter(|it| self.policy.wants_added_text(&it.path));
+        store.need_blobs(
+            added
+                .iter()
+                .map(|&(_, blob)| blob)
+                .chain(diffed.filter_map(|change| blob_of(change.old))),
+        )?;
         for &(at, blob) in &added {
             self.check_size(&found[at], store.blob(blob)?.size)?;
         }
@@ -90,15 +122,21 @@ impl Checks<'_> {
             let scan = self.scan(store, &mut scans, blob, &change.path)?;
             bounds::SECRETS.spend(&mut hits, scan.hits.len() as u64)?;
             let (size, matched) = (store.blob(blob)?.size, self.match_added(store, change, blob)?);
-            contents[at] = Some(Content { size, binary: scan.binary, matched, secrets: Vec::new() });
+            contents[at] =
+                Some(Content { size, binary: scan.binary, matched, secrets: Vec::new() });
         }
 
         added.retain(|&(at, blob)| self.suspects(&scans, &found[at], blob).next().is_some());
         store.need_blobs(added.iter().flat_map(|&(at, _)| found[at].before.iter().copied()))?;
         for (at, blob) in added {
-            contents[at].get_or_insert_default().secrets = self.new_secrets(store, &mut scans, &found[at], blob, &mut hits)?;
+            contents[at].get_or_insert_default().secrets =
+                self.new_secrets(store, &mut scans, &found[at], blob, &mut hits)?;
         }
-        Ok(found.into_iter().zip(contents).map(|(found, content)| ChangeFacts { change: found.change, content }).collect())
+        Ok(found
+            .into_iter()
+            .zip(contents)
+            .map(|(found, content)| ChangeFacts { change: found.change, content })
+            .collect())
     }
 
     /// A difference between tips is read only for `added_text`, which another branch must not get around.
@@ -109,7 +147,9 @@ impl Checks<'_> {
 
     fn check_size(&self, found: &Found, size: u64) -> Result<()> {
         let limit = self.policy.limits.file_size;
-        let Some(commit) = found.change.commit.filter(|_| size > limit && !found.inherited) else { return Ok(()) };
+        let Some(commit) = found.change.commit.filter(|_| size > limit && !found.inherited) else {
+            return Ok(());
+        };
         Err(Error::Limit(format!(
             "The file {:?} in commit {} has {}; the limit is {}. Rewrite that commit without it, or store it with Git LFS.",
             found.change.path.as_bstr(),
@@ -119,7 +159,13 @@ impl Checks<'_> {
         )))
     }
 
-    fn scan<'s, 'p>(&self, store: &mut Store, scans: &'s mut Scans<'p>, blob: Oid, path: &'p RepoPath) -> Result<&'s Scan> {
+    fn scan<'s, 'p>(
+        &self,
+        store: &mut Store,
+        scans: &'s mut Scans<'p>,
+        blob: Oid,
+        path: &'p RepoPath,
+    ) -> Result<&'s Scan> {
         if !scans.contains_key(&(blob, path)) {
             store.blob(blob)?;
             let (mut reader, mut start) = (store.open_blob(blob)?, Vec::new());
@@ -131,9 +177,18 @@ impl Checks<'_> {
     }
 
     /// The unwaived hits in a blob that a new commit brings.
-    fn suspects<'s>(&'s self, scans: &'s Scans<'s>, found: &'s Found, blob: Oid) -> impl Iterator<Item = &'s Hit> {
-        let scan = scans.get(&(blob, &found.change.path)).filter(|_| found.change.commit.is_some() && !found.inherited);
-        scan.into_iter().flat_map(|scan| &scan.hits).filter(|hit| !self.waivers.contains(&hit.fingerprint))
+    fn suspects<'s>(
+        &'s self,
+        scans: &'s Scans<'s>,
+        found: &'s Found,
+        blob: Oid,
+    ) -> impl Iterator<Item = &'s Hit> {
+        let scan = scans
+            .get(&(blob, &found.change.path))
+            .filter(|_| found.change.commit.is_some() && !found.inherited);
+        scan.into_iter()
+            .flat_map(|scan| &scan.hits)
+            .filter(|hit| !self.waivers.contains(&hit.fingerprint))
     }
 
     fn new_secrets<'p>(
@@ -146,14 +201,21 @@ impl Checks<'_> {
     ) -> Result<Vec<Secret>> {
         let (path, mut old) = (&found.change.path, HashSet::new());
         for &before in &found.before {
-            old.extend(self.scan(store, scans, before, path)?.hits.iter().map(|hit| hit.value_digest));
+            old.extend(
+                self.scan(store, scans, before, path)?.hits.iter().map(|hit| hit.value_digest),
+            );
         }
         bounds::SECRETS.spend(hits, old.len() as u64)?;
         let new = self.suspects(scans, found, blob).filter(|hit| !old.contains(&hit.value_digest));
         Ok(new.filter_map(|hit| Some(secret(hit, found.change.commit?, Some(path)))).collect())
     }
 
-    fn match_added(&self, store: &mut Store, change: &Change, blob: Oid) -> Result<BTreeSet<String>> {
+    fn match_added(
+        &self,
+        store: &mut Store,
+        change: &Change,
+        blob: Oid,
+    ) -> Result<BTreeSet<String>> {
         let mut matched = BTreeSet::new();
         if !self.policy.wants_added_text(&change.path) {
             return Ok(matched);
@@ -180,8 +242,15 @@ impl Checks<'_> {
             text.shrink_to_fit();
             text
         };
-        let ((author, time), message) = (object::person(data, "author "), object::split_message(data).1);
+        let ((author, time), message) =
+            (object::person(data, "author "), object::split_message(data).1);
         let parents = object::links(id, data)?.parents;
-        Ok(Commit { id, parents, author: text(author), time, message: text(message.trim_ascii_end()) })
+        Ok(Commit {
+            id,
+            parents,
+            author: text(author),
+            time,
+            message: text(message.trim_ascii_end()),
+        })
     }
 }

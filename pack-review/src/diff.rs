@@ -54,28 +54,37 @@ fn file_diff(store: &mut Store, change: &Change, room: &mut u64) -> Result<FileD
     if old.or(new).is_none() && change.old.or(change.new).is_some() {
         return Ok(FileDiff::Submodule);
     }
-    let size = |side: Option<Entry>| side.map_or(Ok(0), |entry| store.blob(entry.id).map(|header| header.size));
+    let size = |side: Option<Entry>| {
+        side.map_or(Ok(0), |entry| store.blob(entry.id).map(|header| header.size))
+    };
     let (old_size, new_size) = (size(old)?, size(new)?);
     if old_size.max(new_size) > MAX_FILE || old_size + new_size > *room {
         return Ok(FileDiff::TooLarge { old_size, new_size });
     }
     *room -= old_size + new_size;
     let mut read = |side: Option<Entry>| {
-        side.map_or(Ok(Vec::new()), |entry| store.get(entry.id, Kind::Blob).map(|blob| blob.data.to_vec()))
+        side.map_or(Ok(Vec::new()), |entry| {
+            store.get(entry.id, Kind::Blob).map(|blob| blob.data.to_vec())
+        })
     };
     let (old, new) = (read(old)?, read(new)?);
     let has_text = |data: &[u8]| !data.is_empty() && !is_binary(data);
-    if (is_binary(&old) || is_binary(&new)) && !has_text(&new) {
+    if (is_binary(&old) || is_binary(&new)) && !has_text(&old) && !has_text(&new) {
         return Ok(FileDiff::Binary { old_size, new_size });
     }
     Ok(FileDiff::Text { hunks: hunks(&old, &new), old, new })
 }
 
-/// A few NULs do not make a file binary, or adding one would hide a change from its reviewer.
+/// NULs alone do not make a file binary, or adding them would hide a change from its reviewer.
 fn is_binary(data: &[u8]) -> bool {
     let printable = |c: &char| !c.is_control() || c.is_ascii_whitespace();
-    let text = data.utf8_chunks().flat_map(|chunk| chunk.valid().chars()).filter(printable).map(char::len_utf8);
-    data.contains(&0) && text.sum::<usize>() < data.len() / 4 * 3
+    let text = data
+        .utf8_chunks()
+        .flat_map(|chunk| chunk.valid().chars())
+        .filter(printable)
+        .map(char::len_utf8);
+    let nuls = memchr::memchr_iter(0, data).count();
+    nuls > 0 && text.sum::<usize>() * 4 <= (data.len() - nuls) * 3
 }
 
 fn line_diff<'a>(old: &'a [u8], new: &'a [u8]) -> (InternedInput<&'a [u8]>, blob::Diff) {
@@ -84,7 +93,11 @@ fn line_diff<'a>(old: &'a [u8], new: &'a [u8]) -> (InternedInput<&'a [u8]>, blob
     (input, diff)
 }
 
-fn lines<'a>(input: &'a InternedInput<&[u8]>, side: &'a [Token], range: Range<u32>) -> impl Iterator<Item = &'a [u8]> {
+fn lines<'a>(
+    input: &'a InternedInput<&[u8]>,
+    side: &'a [Token],
+    range: Range<u32>,
+) -> impl Iterator<Item = &'a [u8]> {
     side[range.start as usize..range.end as usize].iter().map(|&token| input.interner[token])
 }
 
@@ -99,8 +112,14 @@ fn hunks(old: &[u8], new: &[u8]) -> Vec<Hunk> {
     let hunk = |edits: &[blob::Hunk]| {
         let lead = edits[0].before.start.min(CONTEXT);
         let mut at = edits[0].before.start - lead;
-        let mut hunk = Hunk { old_start: at + 1, new_start: edits[0].after.start - lead + 1, lines: Vec::new() };
-        let mut add = |kind, side, range| hunk.lines.extend(lines(&input, side, range).map(|line| (kind, line.to_vec())));
+        let mut hunk = Hunk {
+            old_start: at + 1,
+            new_start: edits[0].after.start - lead + 1,
+            lines: Vec::new(),
+        };
+        let mut add = |kind, side, range| {
+            hunk.lines.extend(lines(&input, side, range).map(|line| (kind, line.to_vec())))
+        };
         for edit in edits {
             add(LineKind::Context, &input.before, at..edit.before.start);
             add(LineKind::Removed, &input.before, edit.before.clone());

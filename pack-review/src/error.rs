@@ -35,7 +35,10 @@ impl Error {
 
     pub(crate) fn unavailable(why: impl std::fmt::Display) -> Self {
         let why = why.to_string();
-        Self::Unavailable(format!("The review could not be finished: {}. Try again.", why.trim_end_matches('.')))
+        Self::Unavailable(format!(
+            "The review could not be finished: {}. Try again.",
+            why.trim_end_matches('.')
+        ))
     }
 }
 

@@ -1,6 +1,10 @@
 //! Reads commits, tags and trees: leniently for history, and strictly for what is new.
 
-use std::{cmp::Ordering, io::{Cursor, Read}, sync::Arc};
+use std::{
+    cmp::Ordering,
+    io::{Cursor, Read},
+    sync::Arc,
+};
 
 pub(crate) use gix::objs::Kind;
 use gix::{
@@ -62,7 +66,8 @@ pub(crate) fn person<'a>(data: &'a [u8], header: &str) -> (&'a [u8], i64) {
     let mut lines = data.lines().take_while(|line| !line.is_empty());
     let line = lines.find_map(|line| line.strip_prefix(header.as_bytes())).unwrap_or_default();
     let (who, when) = line.split_at(line.rfind_byte(b'>').map_or(line.len(), |end| end + 1));
-    let time = when.trim_ascii().split_str(" ").next().and_then(|time| time.to_str().ok()?.parse().ok());
+    let time =
+        when.trim_ascii().split_str(" ").next().and_then(|time| time.to_str().ok()?.parse().ok());
     (who.trim_ascii(), time.unwrap_or(0))
 }
 
@@ -73,7 +78,8 @@ pub(crate) struct Links {
 }
 
 pub(crate) fn links(id: Oid, mut data: &[u8]) -> Result<Links> {
-    let tree = take_id(&mut data, "tree ").ok_or_else(|| Error::invalid(format!("Commit {id} names no tree")))?;
+    let tree = take_id(&mut data, "tree ")
+        .ok_or_else(|| Error::invalid(format!("Commit {id} names no tree")))?;
     let parents: Vec<_> = std::iter::from_fn(|| take_id(&mut data, "parent ")).collect();
     bounds::PARENTS.check_len(parents.len())?;
     if data.starts_with(b"parent ") {
@@ -87,7 +93,10 @@ pub(crate) fn check_commit(id: Oid, data: &[u8]) -> Result<&[u8]> {
     let malformed = || Error::invalid(format!("Commit {id} has malformed headers"));
     let commit = CommitRef::from_bytes(data, SHA1).map_err(|_| malformed())?;
     let repeats = |name: &[u8]| matches!(name, b"tree" | b"parent" | b"author" | b"committer");
-    if data.contains(&0) || commit.committer().is_err() || commit.extra_headers.iter().any(|(name, _)| repeats(name)) {
+    if data.contains(&0)
+        || commit.committer().is_err()
+        || commit.extra_headers.iter().any(|(name, _)| repeats(name))
+    {
         return Err(malformed());
     }
     Ok(commit.author().map_err(|_| malformed())?.email)
@@ -96,7 +105,9 @@ pub(crate) fn check_commit(id: Oid, data: &[u8]) -> Result<&[u8]> {
 /// Checks a tag, and gives what it points at.
 pub(crate) fn tag_target(id: Oid, data: &[u8]) -> Result<(Oid, Kind)> {
     match TagRef::from_bytes(data, SHA1) {
-        Ok(tag) if !split_message(data).0.contains(&0) => Ok((tag.target().into(), tag.target_kind)),
+        Ok(tag) if !split_message(data).0.contains(&0) => {
+            Ok((tag.target().into(), tag.target_kind))
+        }
         _ => Err(Error::invalid(format!("Tag {id} has malformed headers"))),
     }
 }
@@ -125,7 +136,8 @@ impl Row<'_> {
 
     /// Why git would refuse to check this out.
     pub fn flaw(&self) -> Option<String> {
-        let options = component::Options { protect_windows: false, protect_hfs: true, protect_ntfs: true };
+        let options =
+            component::Options { protect_windows: false, protect_hfs: true, protect_ntfs: true };
         let mode = self.entry.is_link().then_some(component::Mode::Symlink);
         if gix::validate::path::component(self.name.as_bstr(), mode, options).is_err() {
             return Some(format!("has the forbidden name {:?}", self.name.as_bstr()));
@@ -138,7 +150,9 @@ fn take_row<'a>(data: &mut &'a [u8]) -> Option<Row<'a>> {
     let (digits, rest) = data.split_at(data.iter().take(8).position(|&byte| byte == b' ')?);
     let (name, rest) = rest[1..].split_at(memchr::memchr(0, &rest[1..])?);
     let (id, rest) = rest[1..].split_first_chunk::<ID_LEN>()?;
-    let octal = |mode: u32, digit: &u8| matches!(digit, b'0'..=b'7').then(|| mode << 3 | u32::from(digit - b'0'));
+    let octal = |mode: u32, digit: &u8| {
+        matches!(digit, b'0'..=b'7').then(|| mode << 3 | u32::from(digit - b'0'))
+    };
     let written = digits.iter().try_fold(0, octal)?;
     let mode = match written & 0o170000 {
         0o100000 if written & 0o100 == 0 => 0o100644,
@@ -148,7 +162,11 @@ fn take_row<'a>(data: &mut &'a [u8]) -> Option<Row<'a>> {
     };
     *data = rest;
     let entry = Entry { mode, id: ObjectId::Sha1(*id).into() };
-    (!name.contains(&b'/')).then_some(Row { name, entry, odd_mode: written != mode || digits[0] == b'0' })
+    (!name.contains(&b'/')).then_some(Row {
+        name,
+        entry,
+        odd_mode: written != mode || digits[0] == b'0',
+    })
 }
 
 /// A tree's rows, in git's order and without repeats even if the tree is not.
@@ -162,7 +180,10 @@ impl<'a> Tree<'a> {
     pub fn parse(id: Oid, mut data: &'a [u8]) -> Result<Self> {
         let mut rows = Vec::with_capacity(data.len() / 32);
         while !data.is_empty() {
-            rows.push(take_row(&mut data).ok_or_else(|| Error::invalid(format!("Tree {id} has a malformed entry")))?);
+            rows.push(
+                take_row(&mut data)
+                    .ok_or_else(|| Error::invalid(format!("Tree {id} has a malformed entry")))?,
+            );
         }
         let disordered = !rows.is_sorted_by(|a, b| a.order(b).is_lt());
         if disordered {

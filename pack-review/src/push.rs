@@ -43,10 +43,15 @@ pub struct Push {
 /// Accepts the names of branches and tags that both git and GitHub accept.
 pub fn check_ref_name(name: &str) -> Result<(), String> {
     if name.len() > MAX_REF_NAME {
-        return Err(format!("A ref name has {} bytes; the limit is {MAX_REF_NAME}. Choose a shorter one.", name.len()));
+        return Err(format!(
+            "A ref name has {} bytes; the limit is {MAX_REF_NAME}. Choose a shorter one.",
+            name.len()
+        ));
     }
     let Some(short) = name.strip_prefix(BRANCHES).or_else(|| name.strip_prefix(TAGS)) else {
-        return Err(format!("{name:?} is neither a branch nor a tag. Push to {BRANCHES}NAME or {TAGS}NAME."));
+        return Err(format!(
+            "{name:?} is neither a branch nor a tag. Push to {BRANCHES}NAME or {TAGS}NAME."
+        ));
     };
     let fault = if gix::validate::reference::name(name.into()).is_err() {
         "it breaks the rules of `git check-ref-format`"
@@ -67,7 +72,9 @@ pub(crate) fn check_commands(commands: &[Command]) -> Result<(), Error> {
     for Command { name, .. } in commands {
         check_ref_name(name).map_err(Error::Invalid)?;
         if !seen.insert(name) {
-            return Err(Error::Invalid(format!("The push names {name:?} twice. Name each ref once.")));
+            return Err(Error::Invalid(format!(
+                "The push names {name:?} twice. Name each ref once."
+            )));
         }
     }
     Ok(())

@@ -42,11 +42,17 @@ pub fn replay(
     let whole = line.take_while(|&commit| !shallow.contains(&graph.id(commit)));
     let steps: Vec<_> = whole.take(max.unwrap_or(usize::MAX)).collect();
     let start = steps.last().and_then(|&first| graph.parents(first).first().copied());
-    let mut on_branch: HashSet<_> = graph.region(start.as_slice(), |_| true).0.into_iter().collect();
+    let mut on_branch: HashSet<_> =
+        graph.region(start.as_slice(), |_| true).0.into_iter().collect();
 
     let mut policy = policy.clone();
     policy.require_signed_commits = false;
-    let checks = Checks { policy: &policy, scanner, signers: &Signers::default(), waivers: &BTreeSet::new() };
+    let checks = Checks {
+        policy: &policy,
+        scanner,
+        signers: &Signers::default(),
+        waivers: &BTreeSet::new(),
+    };
     for &step in steps.iter().rev() {
         let (mut new, _) = graph.region(&[step], |commit| !on_branch.contains(&commit));
         on_branch.extend(&new);
@@ -67,26 +73,39 @@ pub fn replay(
 /// The clone's objects, the commit that `rev` names, and the commits at which a shallow clone ends.
 fn open(path: &Path, rev: &str) -> Result<(Store, Oid, HashSet<Oid>)> {
     let options = gix::open::Options::isolated().config_overrides(["core.useReplaceRefs=false"]);
-    let mut clone = gix::discover_opts(path, Default::default(), options)
-        .map_err(|_| Error::Invalid(format!("{} is not in a git repository. Name a clone.", path.display())))?;
+    let mut clone = gix::discover_opts(path, Default::default(), options).map_err(|_| {
+        Error::Invalid(format!("{} is not in a git repository. Name a clone.", path.display()))
+    })?;
     clone.object_cache_size(OBJECT_CACHE_BYTES);
-    let tip = clone.rev_parse_single(rev).ok().and_then(|id| Some(id.object().ok()?.peel_to_commit().ok()?.id));
-    let tip = tip.ok_or_else(|| Error::Invalid(format!("{rev:?} names no commit. Name a branch, a tag or an id.")))?;
+    let tip = clone
+        .rev_parse_single(rev)
+        .ok()
+        .and_then(|id| Some(id.object().ok()?.peel_to_commit().ok()?.id));
+    let tip = tip.ok_or_else(|| {
+        Error::Invalid(format!("{rev:?} names no commit. Name a branch, a tag or an id."))
+    })?;
     let shallow = clone.shallow_commits().map_err(Error::unavailable)?;
     let shallow = shallow.iter().flat_map(|commits| commits.iter()).map(|&id| id.into()).collect();
     Ok((Store::in_clone(clone), tip.into(), shallow))
 }
 
-fn facts(store: &mut Store, graph: &mut Graph, new: &[Node], tip: &Commit, checks: Checks) -> Result<Facts> {
+fn facts(
+    store: &mut Store,
+    graph: &mut Graph,
+    new: &[Node],
+    tip: &Commit,
+    checks: Checks,
+) -> Result<Facts> {
     let limits = checks.policy.limits;
     bounds::commits(limits.commits).check_len(new.len())?;
     graph.reset_steps();
-    let plans: Vec<_> = graph.answer(store, |graph| new.iter().map(|&it| Plan::for_commit(graph, it)).collect())?;
-    let comparisons = Comparer::new(limits.paths).compare(store, &plans, None)?;
+    let plans: Vec<_> =
+        graph.answer(store, |graph| new.iter().map(|&it| Plan::for_commit(graph, it)).collect())?;
+    let mut comparer = Comparer::new(limits.paths);
+    let comparisons = comparer.compare(store, &plans, None)?;
     let found: Vec<_> = comparisons.into_iter().flat_map(|comparison| comparison.changes).collect();
-    bounds::paths(limits.paths).check_len(found.iter().map(|it| &it.change.path).collect::<HashSet<_>>().len())?;
-    let ids = new.iter().map(|&commit| graph.id(commit));
-    let commits = ids.map(|id| checks.commit(id, &store.get(id, Kind::Commit)?.data)).collect::<Result<_>>()?;
+    comparer.check_paths(&found)?;
+    let commits = checks.commits(store, new.iter().map(|&commit| graph.id(commit)))?;
 
     let old = tip.parents.first().copied();
     let action = old.map_or(Action::Create, |_| Action::Update);

@@ -43,11 +43,17 @@ pub struct Tip {
 pub fn review(mut push: Push, source: Source) -> Result<Review> {
     check_commands(&push.commands)?;
     let store = Store::new(source, push.pack.take(), Cancel(push.cancel.clone()))?;
-    let checks = Checks { policy: &push.policy, scanner: &push.scanner, signers: &push.signers, waivers: &push.waivers };
+    let checks = Checks {
+        policy: &push.policy,
+        scanner: &push.scanner,
+        signers: &push.signers,
+        waivers: &push.waivers,
+    };
     let mut survey = Survey::start(&push, store)?;
     let facts = survey.facts(&push, checks)?;
     let judgement = push.policy.judge(&facts);
-    let flagged: Vec<_> = judgement.flagged.iter().map(|&at| facts.changes[at as usize].change.clone()).collect();
+    let flagged: Vec<_> =
+        judgement.flagged.iter().map(|&at| facts.changes[at as usize].change.clone()).collect();
     let files = net_changes(&facts);
     let report = Report {
         verdict: judgement.verdict,
@@ -60,7 +66,8 @@ pub fn review(mut push: Push, source: Source) -> Result<Review> {
         files,
         flagged,
     };
-    let brought = facts.changes.iter().filter(|it| it.change.commit.is_some()).filter_map(|it| it.change.new);
+    let brought =
+        facts.changes.iter().filter(|it| it.change.commit.is_some()).filter_map(|it| it.change.new);
     let blobs = brought.filter(|entry| !entry.is_submodule()).map(|entry| entry.id).collect();
     Ok(Review { report, survey, blobs })
 }
@@ -82,12 +89,15 @@ fn net_changes(facts: &Facts) -> Vec<Change> {
 
 fn in_passing(survey: &mut Survey, flagged: &[Change], facts: &Facts) -> Result<Vec<Version>> {
     let committed = flagged.iter().filter(|change| change.commit.is_some());
-    let mut passing: BTreeSet<_> = committed.filter_map(|change| Some((&change.path, change.new?))).collect();
+    let mut passing: BTreeSet<_> =
+        committed.filter_map(|change| Some((&change.path, change.new?))).collect();
     if passing.is_empty() {
         return Ok(Vec::new());
     }
     let mut seen = HashSet::new();
-    for first in facts.changes.iter().map(|facts| &facts.change).filter(|change| seen.insert(&change.path)) {
+    for first in
+        facts.changes.iter().map(|facts| &facts.change).filter(|change| seen.insert(&change.path))
+    {
         first.old.map(|start| passing.remove(&(&first.path, start)));
     }
     let tips = Vec::from_iter(BTreeSet::from_iter(survey.moves.iter().filter_map(Move::tip)));
@@ -105,15 +115,21 @@ impl Review {
     /// The fewest objects from which everything that the push brings can be reached.
     pub fn tips(&self) -> Vec<Tip> {
         let Survey { graph, moves, commits, .. } = &self.survey;
-        let mut covered: HashSet<Node> = commits.iter().flat_map(|&commit| graph.parents(commit)).copied().collect();
+        let mut covered: HashSet<Node> =
+            commits.iter().flat_map(|&commit| graph.parents(commit)).copied().collect();
         let mut tips: Vec<Tip> = Vec::new();
         let (mut staged, mut by_tags_first) = (HashSet::new(), Vec::from_iter(moves));
-        by_tags_first.sort_by_key(|one| one.target.as_ref().is_none_or(|target| target.tags.is_empty()));
+        by_tags_first
+            .sort_by_key(|one| one.target.as_ref().is_none_or(|target| target.tags.is_empty()));
         for one in by_tags_first {
             let Some((target, id)) = one.target.as_ref().zip(one.command.new) else { continue };
             let brings = graph.is_new(target.commit) && covered.insert(target.commit);
             if (brings || !target.tags.is_empty()) && staged.insert(id) {
-                let base = one.boundary.first().filter(|_| brings).map(|&fork| graph.id(one.old.unwrap_or(fork)));
+                let base = one
+                    .boundary
+                    .first()
+                    .filter(|_| brings)
+                    .map(|&fork| graph.id(one.old.unwrap_or(fork)));
                 tips.push(Tip { id, commit: graph.id(target.commit), base });
             }
         }
@@ -124,14 +140,23 @@ impl Review {
     /// It is not thin, and its cursor is at the start.
     pub fn write_pack(&mut self) -> Result<File> {
         let Survey { store, graph, moves, commits, trees, .. } = &mut self.survey;
-        let tags = moves.iter().filter_map(|one| one.target.as_ref()).flat_map(|target| &target.tags);
+        let tags =
+            moves.iter().filter_map(|one| one.target.as_ref()).flat_map(|target| &target.tags);
         let commits = commits.iter().map(|&commit| graph.id(commit));
         store.write_pack(&tags.chain(&*trees).chain(&self.blobs).copied().chain(commits).collect())
     }
 
     /// Holds upstream's comparison of `tip` against our own trees. Gives a sentence for each disagreement.
-    pub fn cross_check(&mut self, tip: &Tip, merge_base: Oid, paths: &[RepoPath], commits: &[Oid]) -> Result<Vec<String>> {
-        let both = |review: &mut Self| Ok([review.strange_paths(tip, merge_base, paths)?, review.strange_commits(commits)?]);
+    pub fn cross_check(
+        &mut self,
+        tip: &Tip,
+        merge_base: Oid,
+        paths: &[RepoPath],
+        commits: &[Oid],
+    ) -> Result<Vec<String>> {
+        let both = |review: &mut Self| {
+            Ok([review.strange_paths(tip, merge_base, paths)?, review.strange_commits(commits)?])
+        };
         match both(self) {
             Ok(sentences) => Ok(sentences.concat()),
             Err(Error::Missing(_) | Error::Invalid(_)) => {
@@ -141,7 +166,12 @@ impl Review {
         }
     }
 
-    fn strange_paths(&mut self, tip: &Tip, merge_base: Oid, paths: &[RepoPath]) -> Result<Vec<String>> {
+    fn strange_paths(
+        &mut self,
+        tip: &Tip,
+        merge_base: Oid,
+        paths: &[RepoPath],
+    ) -> Result<Vec<String>> {
         if paths.is_empty() {
             return Ok(Vec::new());
         }
@@ -149,19 +179,35 @@ impl Review {
         let ours = Comparer::new(u64::MAX).compare(&mut self.survey.store, &plans, None)?;
         // The API's JSON cannot spell a name that is not UTF-8.
         let ours = ours.iter().flat_map(|comparison| &comparison.changes);
-        let ours: HashSet<_> = ours.map(|found| found.change.path.as_bstr().to_str_lossy()).collect();
-        let strange = paths.iter().map(RepoPath::as_bstr).filter(|path| !ours.contains(&path.to_str_lossy()));
+        let ours: HashSet<_> =
+            ours.map(|found| found.change.path.as_bstr().to_str_lossy()).collect();
+        let strange =
+            paths.iter().map(RepoPath::as_bstr).filter(|path| !ours.contains(&path.to_str_lossy()));
         let (from, to) = (merge_base.short(), tip.commit.short());
-        Ok(strange.map(|path| format!("The comparison lists {path:?}, which is the same in {from} and {to}.")).collect())
+        Ok(strange
+            .map(|path| {
+                format!("The comparison lists {path:?}, which is the same in {from} and {to}.")
+            })
+            .collect())
     }
 
     fn strange_commits(&mut self, commits: &[Oid]) -> Result<Vec<String>> {
         let Survey { store, graph, branches, .. } = &mut self.survey;
         let mut listed: Vec<_> = commits.iter().map(|&commit| graph.node(commit)).collect();
         listed.retain(|&commit| !graph.is_new(commit));
-        let unreached: HashSet<_> = graph.unreached(store, &listed, *branches)?.into_iter().collect();
-        let strange = listed.iter().filter(|commit| unreached.contains(commit)).map(|&commit| graph.id(commit).short());
-        Ok(strange.map(|id| format!("The comparison lists commit {id}, which was not reviewed and is on no branch.")).collect())
+        let unreached: HashSet<_> =
+            graph.unreached(store, &listed, *branches)?.into_iter().collect();
+        let strange = listed
+            .iter()
+            .filter(|commit| unreached.contains(commit))
+            .map(|&commit| graph.id(commit).short());
+        Ok(strange
+            .map(|id| {
+                format!(
+                    "The comparison lists commit {id}, which was not reviewed and is on no branch."
+                )
+            })
+            .collect())
     }
 
     /// Caches the pushed commits and the tips' trees. Call it only once upstream has them.

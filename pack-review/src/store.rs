@@ -19,6 +19,8 @@ use crate::{
 
 /// Keeps a request for objects by id to a few megabytes.
 const WANTS_PER_REQUEST: usize = 50_000;
+/// How often an object that upstream leaves out of its answer is wanted.
+const ATTEMPTS: usize = 8;
 
 enum Origin {
     Upstream { source: Source, repository: Arc<str> },
@@ -69,7 +71,9 @@ impl Store {
         let mut waiting = store.packs.add_pushed(pack)?;
         match store.fetch_by_id(waiting.bases(), Filter::NoTrees) {
             // Some of the bases may be deltas in the pack itself, whose ids are not known yet.
-            Err(Error::Missing(_)) => store.fetch_by_id(store.has(&waiting.bases())?, Filter::NoTrees)?,
+            Err(Error::Missing(_)) => {
+                store.fetch_by_id(store.has(&waiting.bases())?, Filter::NoTrees)?
+            }
             other => other?,
         }
         store.packs.resolve(&mut waiting)?;
@@ -85,7 +89,13 @@ impl Store {
     }
 
     fn with_origin(origin: Origin, cancel: Cancel) -> Self {
-        Self { packs: Packs::new(cancel.clone()), origin, fetched: 0, ceiling: bounds::FETCHED.max, cancel }
+        Self {
+            packs: Packs::new(cancel.clone()),
+            origin,
+            fetched: 0,
+            ceiling: bounds::FETCHED.max,
+            cancel,
+        }
     }
 
     pub fn is_pushed(&self, id: Oid) -> bool {
@@ -95,7 +105,8 @@ impl Store {
     /// An object that this review holds, and so cannot lose as it could a cached one.
     pub fn held(&mut self, id: Oid) -> Result<Option<Object>> {
         let Origin::Clone(repository) = &self.origin else { return self.packs.read(id) };
-        let found = repository.try_find_object(id).map_err(Error::unavailable)?.map(gix::Object::detach);
+        let found =
+            repository.try_find_object(id).map_err(Error::unavailable)?.map(gix::Object::detach);
         Ok(found.map(|object| Object { kind: object.kind, data: Arc::new(object.data) }))
     }
 
@@ -127,7 +138,9 @@ impl Store {
     }
 
     pub fn links(&mut self, commit: Oid) -> Result<Option<Links>> {
-        self.find(commit, Kind::Commit)?.map(|object| object::links(commit, &object.data)).transpose()
+        self.find(commit, Kind::Commit)?
+            .map(|object| object::links(commit, &object.data))
+            .transpose()
     }
 
     fn header(&self, id: Oid) -> Result<Option<Header>> {
@@ -166,12 +179,25 @@ impl Store {
     }
 
     /// Fetches these objects without history. `Filter::NoBlobs` brings the trees below them too.
-    pub fn fetch_by_id(&mut self, ids: impl IntoIterator<Item = Oid>, filter: Filter) -> Result<()> {
-        let ids = Vec::from_iter(BTreeSet::from_iter(ids));
-        for wants in ids.chunks(WANTS_PER_REQUEST) {
-            self.fetch(&Fetch { wants: wants.to_vec(), haves: Vec::new(), depth: Some(1), filter })?;
+    pub fn fetch_by_id(
+        &mut self,
+        ids: impl IntoIterator<Item = Oid>,
+        filter: Filter,
+    ) -> Result<()> {
+        let mut ids = Vec::from_iter(BTreeSet::from_iter(ids));
+        // git may filter out a wanted object that another wanted object points at, so it is asked again.
+        for _ in 0..ATTEMPTS {
+            for wants in ids.chunks(WANTS_PER_REQUEST) {
+                self.fetch(&Fetch {
+                    wants: wants.to_vec(),
+                    haves: Vec::new(),
+                    depth: Some(1),
+                    filter,
+                })?;
+            }
+            ids.retain(|&id| self.packs.header(id).is_none());
         }
-        ids.into_iter().find(|&id| self.packs.header(id).is_none()).map_or(Ok(()), |id| Err(withheld(id)))
+        ids.first().map_or(Ok(()), |&id| Err(withheld(id)))
     }
 
     /// Fetches the commits that `wants` reach and `haves` do not, and perhaps more. Gives their ids.
@@ -209,13 +235,18 @@ impl Store {
             Error::Invalid(_) => Error::unavailable("upstream sent a corrupt pack"),
             other => other,
         })?;
-        let worth_keeping = sent.iter().filter(|(_, kind)| matches!(kind, Kind::Commit | Kind::Tree));
+        let worth_keeping =
+            sent.iter().filter(|(_, kind)| matches!(kind, Kind::Commit | Kind::Tree));
         self.remember(worth_keeping.map(|(id, _)| *id))?;
         Ok(sent)
     }
 
     /// Runs optional work, and gives it up once it has fetched `bytes` or met any other limit.
-    pub fn within<T>(&mut self, bytes: u64, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {
+    pub fn within<T>(
+        &mut self,
+        bytes: u64,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<Option<T>> {
         self.ceiling = (self.fetched + bytes).min(bounds::FETCHED.max);
         let result = work(self);
         self.ceiling = bounds::FETCHED.max;
@@ -229,12 +260,18 @@ impl Store {
     pub fn trees_of(&mut self, commits: &[Oid], mut among: HashSet<Oid>) -> Result<Vec<Oid>> {
         let (mut pending, mut trees) = (Vec::new(), Vec::new());
         for &commit in commits {
-            pending.extend(self.links(commit)?.map(|links| links.tree).filter(|root| among.remove(root)));
+            pending.extend(
+                self.links(commit)?.map(|links| links.tree).filter(|root| among.remove(root)),
+            );
         }
         while let Some(id) = pending.pop() {
             let Some(tree) = self.find(id, Kind::Tree)? else { continue };
             let rows = Tree::parse(id, &tree.data)?.rows;
-            pending.extend(rows.iter().filter(|row| row.is_folder() && among.remove(&row.entry.id)).map(|row| row.entry.id));
+            pending.extend(
+                rows.iter()
+                    .filter(|row| row.is_folder() && among.remove(&row.entry.id))
+                    .map(|row| row.entry.id),
+            );
             trees.push(id);
         }
         Ok(trees)

@@ -52,7 +52,12 @@ pub(crate) struct Survey {
 }
 
 /// Follows each id through tags to a commit, with at most one request for each level of tags.
-fn peel(store: &mut Store, graph: &mut Graph, ids: &[Oid], known_commits: &HashSet<Oid>) -> Result<Vec<Target>> {
+fn peel(
+    store: &mut Store,
+    graph: &mut Graph,
+    ids: &[Oid],
+    known_commits: &HashSet<Oid>,
+) -> Result<Vec<Target>> {
     let mut chains: Vec<Vec<Oid>> = ids.iter().map(|&id| vec![id]).collect();
     loop {
         let mut lacking = Vec::new();
@@ -60,7 +65,8 @@ fn peel(store: &mut Store, graph: &mut Graph, ids: &[Oid], known_commits: &HashS
             lacking.extend(follow_tags(store, chain, known_commits)?);
         }
         if lacking.is_empty() {
-            let target = |mut tags: Vec<Oid>| Some(Target { commit: graph.node(tags.pop()?), tags });
+            let target =
+                |mut tags: Vec<Oid>| Some(Target { commit: graph.node(tags.pop()?), tags });
             return Ok(chains.into_iter().filter_map(target).collect());
         }
         store.fetch_by_id(lacking, Filter::NoTrees)?;
@@ -68,16 +74,25 @@ fn peel(store: &mut Store, graph: &mut Graph, ids: &[Oid], known_commits: &HashS
 }
 
 /// Extends the chain until it ends with a commit, or gives the object that is not at hand.
-fn follow_tags(store: &mut Store, chain: &mut Vec<Oid>, known_commits: &HashSet<Oid>) -> Result<Option<Oid>> {
+fn follow_tags(
+    store: &mut Store,
+    chain: &mut Vec<Oid>,
+    known_commits: &HashSet<Oid>,
+) -> Result<Option<Oid>> {
     while let Some(&id) = chain.last().filter(|id| !known_commits.contains(id)) {
         let Some(found) = store.find_any(id)? else { return Ok(Some(id)) };
         let (target, kind) = match found.kind {
             Kind::Commit => break,
-            Kind::Tag => object::tag_target(id, &found.data)?,
+            Kind::Tag => {
+                store.spend(found.data.len() as u64)?;
+                object::tag_target(id, &found.data)?
+            }
             other => (id, other),
         };
         if matches!(kind, Kind::Tree | Kind::Blob) {
-            return Err(Error::Invalid(format!("A ref leads to the {kind} {target}. Point each ref at a commit.")));
+            return Err(Error::Invalid(format!(
+                "A ref leads to the {kind} {target}. Point each ref at a commit."
+            )));
         }
         bounds::TAG_DEPTH.check_len(chain.len())?;
         chain.push(target);
@@ -90,13 +105,22 @@ impl Survey {
     pub fn start(push: &Push, mut store: Store) -> Result<Self> {
         let mut graph = Graph::default();
         let ids: Vec<_> = push.commands.iter().filter_map(|command| command.new).collect();
-        let targets = peel(&mut store, &mut graph, &ids, &push.branches.values().copied().collect())?;
+        let targets =
+            peel(&mut store, &mut graph, &ids, &push.branches.values().copied().collect())?;
         let tips: Vec<_> = targets.iter().map(|target| target.commit).collect();
         let branches = graph.branches(push.branches.values().copied(), default_tip(push));
         let commits = graph.find_new(&mut store, &tips, branches)?;
         bounds::commits(push.policy.limits.commits).check_len(commits.len())?;
         let comparer = Comparer::new(push.policy.limits.paths);
-        let mut survey = Self { store, graph, comparer, branches, moves: Vec::new(), commits, trees: Vec::new() };
+        let mut survey = Self {
+            store,
+            graph,
+            comparer,
+            branches,
+            moves: Vec::new(),
+            commits,
+            trees: Vec::new(),
+        };
         let (mut targets, mut items) = (targets.into_iter(), 0);
         for command in &push.commands {
             let one = survey.one_move(push, command, command.new.and_then(|_| targets.next()))?;
@@ -111,9 +135,13 @@ impl Survey {
         self.store.cancel.check()?;
         let branch = command.name.strip_prefix(BRANCHES);
         if branch.is_some() && target.as_ref().is_some_and(|target| !target.tags.is_empty()) {
-            return Err(Error::Invalid(format!("{:?} points at a tag. Point a branch at a commit.", command.name)));
+            return Err(Error::Invalid(format!(
+                "{:?} points at a tag. Point a branch at a commit.",
+                command.name
+            )));
         }
-        let default = push.default_branch.as_deref().map(|name| name.strip_prefix(BRANCHES).unwrap_or(name));
+        let default =
+            push.default_branch.as_deref().map(|name| name.strip_prefix(BRANCHES).unwrap_or(name));
         let protected = branch.is_some_and(|branch| push.policy.is_protected(branch, default));
         let old = branch.and(command.old).map(|old| self.graph.node(old));
         let tip = target.as_ref().map(|target| target.commit);
@@ -123,11 +151,9 @@ impl Survey {
 
     /// Finds what the new commits and the moves of the refs change.
     pub fn facts(&mut self, push: &Push, checks: Checks) -> Result<Facts> {
-        let mut facts = Facts::default();
-        for &commit in &self.commits {
-            let id = self.graph.id(commit);
-            facts.commits.push(checks.commit(id, &self.store.get(id, Kind::Commit)?.data)?);
-        }
+        let commits = checks
+            .commits(&mut self.store, self.commits.iter().map(|&commit| self.graph.id(commit)))?;
+        let mut facts = Facts { commits, ..Facts::default() };
         let (actions, plans) = self.plans(push)?;
         let (mut found, mut spans) = (Vec::new(), Vec::new());
         let mut comparisons = self.comparer.compare(&mut self.store, &plans, None)?.into_iter();
@@ -136,22 +162,28 @@ impl Survey {
             found.extend(changes);
             self.trees.extend(trees);
         }
-        let paths: HashSet<_> = found.iter().map(|found| &found.change.path).collect();
-        bounds::paths(push.policy.limits.paths).check_len(paths.len())?;
+        self.comparer.check_paths(&found)?;
 
         let places: HashMap<Node, u32> = self.commits.iter().copied().zip(0..).collect();
-        let mut items = 0;
+        let (mut items, mut secrets) = (0, 0);
         for (at, action) in actions.into_iter().enumerate() {
             let mut of_ref = self.ref_facts(at, action, push, checks, &places)?;
-            of_ref.changes = of_ref.commits.iter().flat_map(|&commit| spans[commit as usize].clone()).collect();
+            of_ref.changes =
+                of_ref.commits.iter().flat_map(|&commit| spans[commit as usize].clone()).collect();
             bounds::REF_ITEMS.spend(&mut items, of_ref.changes.len() as u64)?;
+            bounds::SECRETS.spend(&mut secrets, of_ref.secrets.len() as u64)?;
             if self.moves[at].compares_tips() {
-                add_tip_differences(&mut of_ref, &mut found, comparisons.next().unwrap_or_default().changes);
+                add_tip_differences(
+                    &mut of_ref,
+                    &mut found,
+                    comparisons.next().unwrap_or_default().changes,
+                );
             }
             facts.refs.push(of_ref);
         }
         self.add_distrusted(push, &mut facts.refs, &mut found)?;
         facts.changes = checks.changes(&mut self.store, found)?;
+        check_findings_fit(&facts)?;
         Ok(facts)
     }
 
@@ -159,8 +191,13 @@ impl Survey {
     fn plans(&mut self, push: &Push) -> Result<(Vec<Action>, Vec<Plan>)> {
         let default = default_tip(push).map(|tip| self.graph.node(tip));
         self.graph.answer(&mut self.store, |graph| {
-            let actions = self.moves.iter().map(|one| one.action(graph)).collect::<Result<Vec<_>>>()?;
-            let mut plans = self.commits.iter().map(|&it| Plan::for_commit(graph, it)).collect::<Result<Vec<_>>>()?;
+            let actions =
+                self.moves.iter().map(|one| one.action(graph)).collect::<Result<Vec<_>>>()?;
+            let mut plans = self
+                .commits
+                .iter()
+                .map(|&it| Plan::for_commit(graph, it))
+                .collect::<Result<Vec<_>>>()?;
             for one in self.moves.iter().filter(|one| one.compares_tips()) {
                 plans.push(one.tips_plan(graph, default)?);
             }
@@ -185,7 +222,14 @@ impl Survey {
         }
         let Command { name, old, new } = one.command.clone();
         let (protected, own) = (one.protected, push.own.contains(&name));
-        Ok(RefFacts { update: Update { name, old, new, action }, protected, own, commits, changes: Vec::new(), secrets })
+        Ok(RefFacts {
+            update: Update { name, old, new, action },
+            protected,
+            own,
+            commits,
+            changes: Vec::new(),
+            secrets,
+        })
     }
 
     /// For each commit, its versions of these paths.
@@ -194,15 +238,25 @@ impl Survey {
         commits: &[Node],
         paths: impl IntoIterator<Item = &'a RepoPath>,
     ) -> Result<Vec<BTreeMap<RepoPath, Entry>>> {
-        let plans: Vec<_> = commits.iter().map(|&commit| Plan::between(None, self.graph.id(commit))).collect();
+        let plans: Vec<_> =
+            commits.iter().map(|&commit| Plan::between(None, self.graph.id(commit))).collect();
         let found = self.comparer.compare(&mut self.store, &plans, Some(&Only::new(paths)))?;
         let version = |found: Found| Some((found.change.path, found.change.new?));
-        Ok(found.into_iter().map(|comparison| comparison.changes.into_iter().filter_map(version).collect()).collect())
+        Ok(found
+            .into_iter()
+            .map(|comparison| comparison.changes.into_iter().filter_map(version).collect())
+            .collect())
     }
 
     /// A tip that holds a distrusted version changes that path, unless the ref had the version before.
-    fn add_distrusted(&mut self, push: &Push, refs: &mut [RefFacts], found: &mut Vec<Found>) -> Result<()> {
-        let distrusted: BTreeSet<_> = push.distrusted.iter().map(|version| (&version.path, version.entry)).collect();
+    fn add_distrusted(
+        &mut self,
+        push: &Push,
+        refs: &mut [RefFacts],
+        found: &mut Vec<Found>,
+    ) -> Result<()> {
+        let distrusted: BTreeSet<_> =
+            push.distrusted.iter().map(|version| (&version.path, version.entry)).collect();
         if distrusted.is_empty() {
             return Ok(());
         }
@@ -210,12 +264,20 @@ impl Survey {
         let (places, tips): (Vec<_>, Vec<_>) =
             self.moves.iter().enumerate().filter_map(|(at, one)| Some((at, one.tip()?))).unzip();
         let mut held: Vec<_> = places.into_iter().zip(self.versions(&tips, paths())?).collect();
-        held.iter_mut().for_each(|(_, versions)| versions.retain(|path, entry| distrusted.contains(&(path, *entry))));
+        held.iter_mut().for_each(|(_, versions)| {
+            versions.retain(|path, entry| distrusted.contains(&(path, *entry)))
+        });
         held.retain(|(_, versions)| !versions.is_empty());
 
         let olds: Vec<_> = held.iter().filter_map(|(at, _)| refs[*at].update.old).collect();
-        let olds = peel(&mut self.store, &mut self.graph, &olds, &push.branches.values().copied().collect())?;
-        let mut olds = self.versions(&Vec::from_iter(olds.iter().map(|old| old.commit)), paths())?.into_iter();
+        let olds = peel(
+            &mut self.store,
+            &mut self.graph,
+            &olds,
+            &push.branches.values().copied().collect(),
+        )?;
+        let mut olds =
+            self.versions(&Vec::from_iter(olds.iter().map(|old| old.commit)), paths())?.into_iter();
         for (at, versions) in held {
             let before = refs[at].update.old.and_then(|_| olds.next()).unwrap_or_default();
             let changes = refs[at].changes.iter().map(|&index| &found[index as usize].change);
@@ -223,22 +285,48 @@ impl Survey {
             let revived = versions.into_iter().filter(|(path, entry)| {
                 before.get(path) != Some(entry) && !counted.contains(&(path, Some(*entry)))
             });
-            let change = |(path, entry)| Change { old: before.get(&path).copied(), path, commit: None, new: Some(entry) };
-            let revived = revived.map(change).map(|change| Found { change, before: Vec::new(), inherited: true });
+            let change = |(path, entry)| Change {
+                old: before.get(&path).copied(),
+                path,
+                commit: None,
+                new: Some(entry),
+            };
+            let revived = revived.map(change).map(|change| Found {
+                change,
+                before: Vec::new(),
+                inherited: true,
+            });
             append(&mut refs[at], found, revived.collect());
         }
         Ok(())
     }
 
     /// The commits that the push leaves on no branch, newest first.
-    pub fn dropped(&mut self, push: &Push, refs: &[RefFacts], checks: Checks) -> Result<Vec<Commit>> {
-        let rewrites = refs.iter().map(|it| matches!(it.update.action, Action::Force | Action::Delete));
-        let olds: Vec<_> = self.moves.iter().zip(rewrites).filter_map(|(one, is)| one.old.filter(|_| is)).collect();
+    pub fn dropped(
+        &mut self,
+        push: &Push,
+        refs: &[RefFacts],
+        checks: Checks,
+    ) -> Result<Vec<Commit>> {
+        let rewrites =
+            refs.iter().map(|it| matches!(it.update.action, Action::Force | Action::Delete));
+        let olds: Vec<_> = self
+            .moves
+            .iter()
+            .zip(rewrites)
+            .filter_map(|(one, is)| one.old.filter(|_| is))
+            .collect();
         if olds.is_empty() {
             return Ok(Vec::new());
         }
-        let mut after: BTreeMap<_, _> = push.branches.iter().map(|(name, tip)| (name, Some(*tip))).collect();
-        after.extend(push.commands.iter().filter(|it| it.name.starts_with(BRANCHES)).map(|it| (&it.name, it.new)));
+        let mut after: BTreeMap<_, _> =
+            push.branches.iter().map(|(name, tip)| (name, Some(*tip))).collect();
+        after.extend(
+            push.commands
+                .iter()
+                .filter(|it| it.name.starts_with(BRANCHES))
+                .map(|it| (&it.name, it.new)),
+        );
         let hub = self.graph.hub(after.into_values().flatten());
         let dropped = self.graph.dropped(&mut self.store, &olds, hub)?;
         self.describe(&dropped[dropped.len().saturating_sub(MAX_DROPPED)..], checks)
@@ -249,6 +337,25 @@ impl Survey {
         let ids = commits.iter().rev().map(|&commit| self.graph.id(commit));
         ids.map(|id| checks.describe(id, &self.store.get(id, Kind::Commit)?.data)).collect()
     }
+}
+
+/// Findings repeat paths and secrets for each ref, so many refs on one commit would multiply them.
+fn check_findings_fit(facts: &Facts) -> Result<()> {
+    let cost = |path: &RepoPath| (path.as_bstr().len() + size_of::<RepoPath>()) as u64;
+    let distinct: HashSet<_> = facts.changes.iter().map(|it| &it.change.path).collect();
+    let (all_paths, mut bytes, mut secrets) = (distinct.into_iter().map(cost).sum(), 0, 0);
+    for of_ref in &facts.refs {
+        let changes = || of_ref.changes.iter().map(|&at| &facts.changes[at as usize]);
+        bounds::REF_PATH_BYTES.spend(
+            &mut bytes,
+            changes().map(|it| cost(&it.change.path)).sum::<u64>().min(all_paths),
+        )?;
+        let in_files =
+            changes().filter_map(|it| it.content.as_ref()).map(|content| content.secrets.len());
+        let in_commits = of_ref.commits.iter().map(|&at| facts.commits[at as usize].secrets.len());
+        bounds::SECRETS.spend(&mut secrets, in_files.chain(in_commits).sum::<usize>() as u64)?;
+    }
+    Ok(())
 }
 
 fn default_tip(push: &Push) -> Option<Oid> {
@@ -266,7 +373,8 @@ fn add_tip_differences(of_ref: &mut RefFacts, found: &mut Vec<Found>, mut differ
     for change in of_ref.changes.iter().map(|&index| &found[index as usize].change) {
         net.entry(&change.path).or_insert((change.old, None)).1 = change.new;
     }
-    differences.retain(|Found { change, .. }| net.get(&change.path) != Some(&(change.old, change.new)));
+    differences
+        .retain(|Found { change, .. }| net.get(&change.path) != Some(&(change.old, change.new)));
     append(of_ref, found, differences);
 }
 
@@ -287,9 +395,9 @@ impl Move {
             (old, ..) if old == self.command.new => Some(Action::Update),
             (_, None, _) => Some(Action::Force),
             (_, Some(old), _) if self.boundary.contains(&old) => Some(Action::Update),
-            (_, Some(old), _) => {
-                graph.reaches(&self.boundary, old)?.map(|kept| if kept { Action::Update } else { Action::Force })
-            }
+            (_, Some(old), _) => graph
+                .reaches(&self.boundary, old)?
+                .map(|kept| if kept { Action::Update } else { Action::Force }),
         })
     }
 

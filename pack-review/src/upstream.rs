@@ -22,7 +22,7 @@ pub struct Fetch {
     pub filter: Filter,
 }
 
-/// The two filters that GitHub accepts. An object that is wanted by id passes both.
+/// The two filters that GitHub accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Filter {
     /// `blob:none`

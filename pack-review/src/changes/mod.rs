@@ -40,8 +40,10 @@ pub(crate) struct Only<'a> {
 
 impl<'a> Only<'a> {
     pub fn new(paths: impl IntoIterator<Item = &'a RepoPath>) -> Self {
-        let files: HashSet<&[u8]> = paths.into_iter().map(|path| path.as_bstr().as_bytes()).collect();
-        let folders = files.iter().flat_map(|&path| path.find_iter("/").map(|end| &path[..=end])).collect();
+        let files: HashSet<&[u8]> =
+            paths.into_iter().map(|path| path.as_bstr().as_bytes()).collect();
+        let folders =
+            files.iter().flat_map(|&path| path.find_iter("/").map(|end| &path[..=end])).collect();
         Self { files, folders }
     }
 }
@@ -65,12 +67,24 @@ impl Comparer {
         Self { paths: bounds::paths(max_paths), spent: Spent::default(), steps: 0 }
     }
 
+    /// Holds the different paths of several comparisons to the limit for one.
+    pub fn check_paths(&self, found: &[Found]) -> Result<()> {
+        self.paths.check_len(found.iter().map(|it| &it.change.path).collect::<HashSet<_>>().len())
+    }
+
     /// Carries out each plan. One request brings all the trees that any of them lacks.
-    pub fn compare(&mut self, store: &mut Store, plans: &[Plan], only: Option<&Only>) -> Result<Vec<Comparison>> {
+    pub fn compare(
+        &mut self,
+        store: &mut Store,
+        plans: &[Plan],
+        only: Option<&Only>,
+    ) -> Result<Vec<Comparison>> {
         let mut results: Vec<Option<Comparison>> = plans.iter().map(|_| None).collect();
         loop {
             let mut lacking = BTreeSet::new();
-            for (plan, result) in plans.iter().zip(&mut results).filter(|(_, result)| result.is_none()) {
+            for (plan, result) in
+                plans.iter().zip(&mut results).filter(|(_, result)| result.is_none())
+            {
                 *result = walk::run(self, store, plan, only, &mut lacking)?;
             }
             if lacking.is_empty() {

@@ -14,7 +14,11 @@ enum Term {
     /// As it is in `Plan::commits[n]`.
     In(usize),
     /// The three-way merge of two terms over a third.
-    Merged { ours: usize, theirs: usize, base: usize },
+    Merged {
+        ours: usize,
+        theirs: usize,
+        base: usize,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,7 +50,13 @@ type Known = HashMap<Vec<Node>, usize>;
 
 impl Plan {
     fn of(commit: Oid, strict: bool) -> Self {
-        Self { commits: vec![commit], terms: Vec::new(), parents: Vec::new(), bases: HashMap::new(), strict }
+        Self {
+            commits: vec![commit],
+            terms: Vec::new(),
+            parents: Vec::new(),
+            bases: HashMap::new(),
+            strict,
+        }
     }
 
     /// The plain difference from `old`, or from nothing.
@@ -61,7 +71,10 @@ impl Plan {
     pub fn for_commit(graph: &mut Graph, commit: Node) -> Result<Option<Self>> {
         let (id, parents) = (graph.id(commit), graph.parents(commit).to_vec());
         if parents.len() < 2 {
-            return Ok(Some(Self { strict: true, ..Self::between(parents.first().map(|&only| graph.id(only)), id) }));
+            return Ok(Some(Self {
+                strict: true,
+                ..Self::between(parents.first().map(|&only| graph.id(only)), id)
+            }));
         }
         let (mut plan, mut known, mut complete) = (Self::of(id, true), Known::new(), true);
         for (q, &second) in parents.iter().enumerate() {
@@ -93,13 +106,24 @@ impl Plan {
         self.push(commit.map_or(Term::Absent, |_| Term::In(self.commits.len() - 1)))
     }
 
-    fn base(&mut self, graph: &mut Graph, left: Node, right: Node, known: &mut Known) -> Result<Option<usize>> {
+    fn base(
+        &mut self,
+        graph: &mut Graph,
+        left: Node,
+        right: Node,
+        known: &mut Known,
+    ) -> Result<Option<usize>> {
         let Some(bases) = graph.merge_bases(&[left], right)? else { return Ok(None) };
         self.merged(graph, bases, known)
     }
 
     /// The term for these commits merged one after the other, each time over their own merge bases.
-    fn merged(&mut self, graph: &mut Graph, commits: Vec<Node>, known: &mut Known) -> Result<Option<usize>> {
+    fn merged(
+        &mut self,
+        graph: &mut Graph,
+        commits: Vec<Node>,
+        known: &mut Known,
+    ) -> Result<Option<usize>> {
         let mut stack = vec![commits.clone()];
         while let Some(list) = stack.pop() {
             bounds::MERGE_TERMS.check_len(self.terms.len().max(stack.len()))?;
@@ -135,18 +159,26 @@ impl Plan {
     /// If the commit changes the path, the version that it replaces. `versions` follows `commits`.
     ///
     /// Given a folder's versions, `None` means that the commit changes nothing inside it.
-    pub(super) fn changed_from(&self, versions: &[Option<Entry>], values: &mut Vec<Value>) -> Option<Option<Entry>> {
+    pub(super) fn changed_from(
+        &self,
+        versions: &[Option<Entry>],
+        values: &mut Vec<Value>,
+    ) -> Option<Option<Entry>> {
         values.clear();
         for term in &self.terms {
             values.push(match *term {
                 Term::Absent => Value::Is(None),
                 Term::In(commit) => Value::Is(versions[commit]),
-                Term::Merged { ours, theirs, base } => three_way(values[ours], values[theirs], values[base]),
+                Term::Merged { ours, theirs, base } => {
+                    three_way(values[ours], values[theirs], values[base])
+                }
             });
         }
         let result = Value::Is(versions[0]);
         let parents = || self.parents.iter().map(|&term| values[term]).enumerate();
-        let left_as_it_was = |p: usize, q: usize| values[self.parents[p]] == values[self.bases[&(p.min(q), p.max(q))]];
+        let left_as_it_was = |p: usize, q: usize| {
+            values[self.parents[p]] == values[self.bases[&(p.min(q), p.max(q))]]
+        };
         let excused = |p| parents().any(|(q, value)| value == result && left_as_it_was(p, q));
         parents().find(|&(p, value)| value != result && !excused(p)).map(|(_, value)| value.entry())
     }

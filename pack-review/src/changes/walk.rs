@@ -12,6 +12,8 @@ use crate::{
 
 /// Entering a folder costs about as much as comparing this many entries.
 const STEPS_PER_FOLDER: u64 = 50;
+/// Parsing this much of a tree is one step.
+const BYTES_PER_STEP: u64 = 64;
 
 struct Folder {
     /// Empty, or ends with a slash.
@@ -47,7 +49,8 @@ pub(super) fn run(
     let Some(roots) = roots(store, plan, lacking)? else { return Ok(None) };
     let (spent, found, replaced) = (comparer.spent, Comparison::default(), HashSet::new());
     let (pending, values, flaws) = (Vec::new(), Vec::new(), Vec::new());
-    let mut walk = Walk { comparer, plan, only, spent, folders: 0, pending, values, found, replaced, flaws };
+    let mut walk =
+        Walk { comparer, plan, only, spent, folders: 0, pending, values, found, replaced, flaws };
     if plan.changed_from(&roots, &mut walk.values).is_some() {
         walk.enter(Vec::new(), &roots)?;
     }
@@ -62,7 +65,11 @@ pub(super) fn run(
     complete.then(|| walk.finish()).transpose()
 }
 
-fn roots(store: &mut Store, plan: &Plan, lacking: &mut BTreeSet<Oid>) -> Result<Option<Vec<Option<Entry>>>> {
+fn roots(
+    store: &mut Store,
+    plan: &Plan,
+    lacking: &mut BTreeSet<Oid>,
+) -> Result<Option<Vec<Option<Entry>>>> {
     let mut roots = Vec::new();
     for &commit in &plan.commits {
         let root = store.links(commit)?.map(|links| Entry { mode: FOLDER, id: links.tree });
@@ -79,7 +86,11 @@ fn roots(store: &mut Store, plan: &Plan, lacking: &mut BTreeSet<Oid>) -> Result<
 
 type Versions = Vec<Option<(Oid, Object)>>;
 
-fn trees(store: &mut Store, versions: &[Option<Entry>], lacking: &mut BTreeSet<Oid>) -> Result<Option<Versions>> {
+fn trees(
+    store: &mut Store,
+    versions: &[Option<Entry>],
+    lacking: &mut BTreeSet<Oid>,
+) -> Result<Option<Versions>> {
     let (mut trees, mut bytes) = (Vec::new(), 0);
     for version in versions {
         let Some(Entry { id, .. }) = *version else {
@@ -102,7 +113,9 @@ fn next_name<'a>(lists: &mut [&[Row<'a>]], versions: &mut Vec<Option<Entry>>) ->
     let first = *lists.iter().filter_map(|rows| rows.first()).min_by(|a, b| a.order(b))?;
     versions.clear();
     for rows in lists {
-        let here = rows.first().is_some_and(|row| row.name == first.name && row.is_folder() == first.is_folder());
+        let here = rows
+            .first()
+            .is_some_and(|row| row.name == first.name && row.is_folder() == first.is_folder());
         versions.push(if here { rows.split_off_first().map(|row| row.entry) } else { None });
     }
     Some(first)
@@ -115,21 +128,32 @@ impl Walk<'_> {
 
     /// Whether the commit has a version that no parent has, by the values last worked out.
     fn brings(&self, versions: &[Option<Entry>]) -> Option<Entry> {
-        versions[0].filter(|&own| self.plan.strict && self.plan.parent_versions(&self.values).all(|other| other != own))
+        versions[0].filter(|&own| {
+            self.plan.strict && self.plan.parent_versions(&self.values).all(|other| other != own)
+        })
     }
 
     fn enter(&mut self, path: Vec<u8>, versions: &[Option<Entry>]) -> Result<()> {
         bounds::FOLDERS.spend(&mut self.folders, 1)?;
         self.step(STEPS_PER_FOLDER * versions.len() as u64)?;
         // What waits in memory is bounded with the paths, and given back when it is visited.
-        bounds::PATH_BYTES.spend(&mut self.spent.path_bytes, (path.len() + size_of_val(versions)) as u64)?;
+        bounds::PATH_BYTES
+            .spend(&mut self.spent.path_bytes, (path.len() + size_of_val(versions)) as u64)?;
         self.replaced.extend(self.plan.parent_versions(&self.values).map(|tree| tree.id));
-        self.pending.push(Folder { path, versions: versions.to_vec(), brought: self.brings(versions).is_some() });
+        self.pending.push(Folder {
+            path,
+            versions: versions.to_vec(),
+            brought: self.brings(versions).is_some(),
+        });
         Ok(())
     }
 
     fn visit(&mut self, folder: &Folder, trees: &Versions, store: &Store) -> Result<()> {
-        self.spent.path_bytes -= (folder.path.len() + size_of_val(folder.versions.as_slice())) as u64;
+        self.spent.path_bytes -=
+            (folder.path.len() + size_of_val(folder.versions.as_slice())) as u64;
+        self.step(
+            trees.iter().flatten().map(|(_, tree)| tree.data.len() as u64 / BYTES_PER_STEP).sum(),
+        )?;
         let parse = trees.iter().map(|tree| match tree {
             Some((id, tree)) => Tree::parse(*id, &tree.data),
             None => Ok(Tree::default()),
@@ -142,7 +166,7 @@ impl Walk<'_> {
         let mut lists: Vec<_> = trees.iter().map(|tree| tree.rows.as_slice()).collect();
         let (mut versions, has_parents) = (Vec::new(), self.plan.has_real_parents());
         while let Some(row) = next_name(&mut lists, &mut versions) {
-            self.step(versions.len() as u64)?;
+            self.step(versions.len() as u64 / 2)?;
             if has_parents && versions.iter().all(|version| *version == versions[0]) {
                 continue;
             }
@@ -165,7 +189,13 @@ impl Walk<'_> {
         }
     }
 
-    fn differs(&mut self, folder: &[u8], row: Row, old: Option<Entry>, versions: &[Option<Entry>]) -> Result<()> {
+    fn differs(
+        &mut self,
+        folder: &[u8],
+        row: Row,
+        old: Option<Entry>,
+        versions: &[Option<Entry>],
+    ) -> Result<()> {
         bounds::PATH_LENGTH.check_len(folder.len() + row.name.len())?;
         if row.is_folder() {
             let path = [folder, row.name, b"/"].concat();
@@ -180,19 +210,29 @@ impl Walk<'_> {
         bounds::CHANGES.spend(&mut self.spent.changes, 1)?;
         let blobs = self.plan.parent_versions(&self.values).filter(|entry| !entry.is_submodule());
         let before: Vec<_> = blobs.map(|entry| entry.id).collect();
-        bounds::PATH_BYTES.spend(&mut self.spent.path_bytes, (path.len() + size_of_val(before.as_slice())) as u64)?;
+        bounds::PATH_BYTES.spend(
+            &mut self.spent.path_bytes,
+            (path.len() + size_of_val(before.as_slice())) as u64,
+        )?;
         let commit = self.plan.strict.then_some(self.plan.commits[0]);
-        let change = Change { path: gix::bstr::BString::from(path).into(), commit, old, new: versions[0] };
+        let change =
+            Change { path: gix::bstr::BString::from(path).into(), commit, old, new: versions[0] };
         self.found.changes.push(Found { change, before, inherited: false });
         Ok(())
     }
 
     fn finish(mut self) -> Result<Comparison> {
         // A tree that the commit only moves is as old as its oddities.
-        if let Some((tree, flaw)) = self.flaws.iter().find(|(tree, _)| !self.replaced.contains(tree)) {
-            return Err(Error::invalid(format!("Tree {tree} of commit {} {flaw}", self.plan.commits[0].short())));
+        if let Some((tree, flaw)) =
+            self.flaws.iter().find(|(tree, _)| !self.replaced.contains(tree))
+        {
+            return Err(Error::invalid(format!(
+                "Tree {tree} of commit {} {flaw}",
+                self.plan.commits[0].short()
+            )));
         }
-        let blobs: HashSet<Oid> = self.found.changes.iter().flat_map(|found| &found.before).copied().collect();
+        let blobs: HashSet<Oid> =
+            self.found.changes.iter().flat_map(|found| &found.before).copied().collect();
         for found in &mut self.found.changes {
             found.inherited = found.change.new.is_some_and(|new| blobs.contains(&new.id));
         }

@@ -87,13 +87,20 @@ impl Graph {
     fn paint(&mut self, left: &[Node], right: &[Node]) -> Result<Painting> {
         let Self { vertices, search, .. } = self;
         search.marks.resize(vertices.len(), 0);
-        let mut queue = Queue { heap: BinaryHeap::new(), marks: &mut search.marks, touched: Vec::new(), live: [0; 2] };
+        let mut queue = Queue {
+            heap: BinaryHeap::new(),
+            marks: &mut search.marks,
+            touched: Vec::new(),
+            live: [0; 2],
+        };
         for (tips, side) in [left, right].into_iter().zip(SIDES) {
             tips.iter().for_each(|&tip| queue.add(tip, vertices[tip].generation, side));
         }
         let mut painting = Painting::default();
         // Nothing unknown can lead into a side that has only new commits to itself.
-        let settled = |side: usize, queue: &Queue, sides: &[Side; 2]| queue.live[side] == 0 && sides[side].old.is_none();
+        let settled = |side: usize, queue: &Queue, sides: &[Side; 2]| {
+            queue.live[side] == 0 && sides[side].old.is_none()
+        };
         while queue.live != [0; 2] && !(0..2).any(|side| settled(side, &queue, &painting.sides)) {
             let Some((_, node)) = queue.heap.pop() else { break };
             let (vertex, mut mark) = (&vertices[node], queue.marks[node]);
@@ -121,10 +128,15 @@ impl Graph {
     fn in_doubt(&mut self, painting: &Painting, side: usize) -> bool {
         let (this, other) = (&painting.sides[side], &painting.sides[1 - side]);
         let Some(other_top) = other.old.filter(|_| !this.open.is_empty()) else { return false };
-        let floor = painting.common.iter().copied().find(|&node| !self.is_new(node)).unwrap_or(other_top);
+        let floor =
+            painting.common.iter().copied().find(|&node| !self.is_new(node)).unwrap_or(other_top);
         let tops = painting.sides.iter().filter_map(|side| side.old);
         let guess = tops.max_by_key(|top| self.standing.get(top)).unwrap_or(floor);
-        self.search.needs.push(Need { wants: [&this.open[..], &other.open].concat(), floor, guess });
+        self.search.needs.push(Need {
+            wants: [&this.open[..], &other.open].concat(),
+            floor,
+            guess,
+        });
         true
     }
 
@@ -166,7 +178,11 @@ impl Graph {
     }
 
     /// Runs `questions`, and fetches history, until it gives an answer.
-    pub fn answer<T>(&mut self, store: &mut Store, questions: impl FnMut(&mut Self) -> Result<Option<T>>) -> Result<T> {
+    pub fn answer<T>(
+        &mut self,
+        store: &mut Store,
+        questions: impl FnMut(&mut Self) -> Result<Option<T>>,
+    ) -> Result<T> {
         self.answer_from(0, store, questions)
     }
 
@@ -183,10 +199,14 @@ impl Graph {
                 return Ok(answer);
             }
             let needs = std::mem::take(&mut self.search.needs);
-            let mut wants: BTreeSet<Node> = needs.iter().flat_map(|need| &need.wants).copied().collect();
+            let mut wants: BTreeSet<Node> =
+                needs.iter().flat_map(|need| &need.wants).copied().collect();
             let floor = match round {
                 0 => needs.last().map(|need| need.guess),
-                1..ROUNDS => needs.iter().map(|need| need.floor).min_by_key(|&floor| self.vertices[floor].time),
+                1..ROUNDS => needs
+                    .iter()
+                    .map(|need| need.floor)
+                    .min_by_key(|&floor| self.vertices[floor].time),
                 _ => None,
             };
             let floor = floor.unwrap_or_else(|| {

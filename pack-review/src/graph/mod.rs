@@ -63,7 +63,15 @@ impl Graph {
     fn node_at(&mut self, id: Oid, time: i64) -> Node {
         *self.nodes.entry(id).or_insert_with(|| {
             let (parents, below) = (Vec::new(), Vec::new());
-            self.vertices.push(Vertex { id, parents, below, open: true, new: false, time, generation: 0 });
+            self.vertices.push(Vertex {
+                id,
+                parents,
+                below,
+                open: true,
+                new: false,
+                time,
+                generation: 0,
+            });
             self.vertices.len() - 1
         })
     }
@@ -72,7 +80,15 @@ impl Graph {
     pub fn hub(&mut self, tips: impl IntoIterator<Item = Oid>) -> Node {
         let parents = tips.into_iter().map(|tip| self.node(tip)).collect();
         let (id, below) = (ObjectId::null(SHA1).into(), Vec::new());
-        self.vertices.push(Vertex { id, parents, below, open: false, new: true, time: i64::MAX, generation: 0 });
+        self.vertices.push(Vertex {
+            id,
+            parents,
+            below,
+            open: false,
+            new: true,
+            time: i64::MAX,
+            generation: 0,
+        });
         self.vertices.len() - 1
     }
 
@@ -129,7 +145,8 @@ impl Graph {
         }
         let Some(commit) = found else { return Ok(()) };
         object::expect_kind(id, commit.kind, Kind::Commit)?;
-        let (parents, (_, time)) = (object::links(id, &commit.data)?.parents, object::person(&commit.data, "committer "));
+        let (parents, (_, time)) =
+            (object::links(id, &commit.data)?.parents, object::person(&commit.data, "committer "));
         bounds::GRAPH_EDGES.spend(&mut self.edges, parents.len() as u64)?;
         let parents = parents.into_iter().map(|parent| self.node_at(parent, time)).collect();
         let vertex = &mut self.vertices[node];
@@ -141,7 +158,10 @@ impl Graph {
         let mut seen = vec![false; self.vertices.len()];
         let enter = |node: Node| !std::mem::replace(&mut seen[node], true);
         for node in self.walk(0..self.vertices.len(), Vertex::ancestors, enter) {
-            let highest = self.vertices[node].ancestors().map(|ancestor| self.vertices[ancestor].generation).max();
+            let highest = self.vertices[node]
+                .ancestors()
+                .map(|ancestor| self.vertices[ancestor].generation)
+                .max();
             self.vertices[node].generation = highest.unwrap_or(0) + 1;
         }
     }
@@ -202,7 +222,9 @@ impl Graph {
         self.load(store)?;
         let (_, left_out) = self.region(wants, |node| sent.contains(&self.id(node)));
         if haves.is_empty() && !left_out.is_empty() {
-            return Err(crate::Error::unavailable("upstream left out commits that it was asked for"));
+            return Err(crate::Error::unavailable(
+                "upstream left out commits that it was asked for",
+            ));
         }
         self.vertices[floor].below.extend(left_out.into_iter().filter(|&node| node != floor));
         self.number();

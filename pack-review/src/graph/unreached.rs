@@ -22,7 +22,11 @@ impl Graph {
     /// Those with no parent among `nodes`. Whatever does not reach these reaches none of `nodes`.
     fn lowest(&self, nodes: &[Node]) -> Vec<Node> {
         let all: HashSet<_> = nodes.iter().collect();
-        nodes.iter().copied().filter(|&node| !self.parents(node).iter().any(|parent| all.contains(parent))).collect()
+        nodes
+            .iter()
+            .copied()
+            .filter(|&node| !self.parents(node).iter().any(|parent| all.contains(parent)))
+            .collect()
     }
 
     /// Those with no child among `nodes`.
@@ -46,7 +50,12 @@ impl Graph {
     }
 
     /// Marks and gives the commits that `tips` reach and `branches` do not, parents first.
-    pub fn find_new(&mut self, store: &mut Store, tips: &[Node], branches: Node) -> Result<Vec<Node>> {
+    pub fn find_new(
+        &mut self,
+        store: &mut Store,
+        tips: &[Node],
+        branches: Node,
+    ) -> Result<Vec<Node>> {
         self.load(store)?;
         let mut new = self.beyond(tips, branches);
         if !self.proves_unreached(branches, &new)? {
@@ -61,7 +70,8 @@ impl Graph {
 
     /// For each node, whether upstream has it. It must have whatever did not come in the push.
     fn had_upstream(&self, store: &Store, nodes: &[Node]) -> Result<Vec<bool>> {
-        let (mut pushed, mut had): (Vec<_>, Vec<_>) = nodes.iter().partition(|&&node| store.is_pushed(self.id(node)));
+        let (mut pushed, mut had): (Vec<_>, Vec<_>) =
+            nodes.iter().partition(|&&node| store.is_pushed(self.id(node)));
         pushed.reverse();
         if pushed.len() <= ASK_AT_ONCE || !store.has(&self.ids(&self.lowest(&pushed)))?.is_empty() {
             had.extend(store.has(&self.ids(&pushed))?.iter().filter_map(|id| self.nodes.get(id)));
@@ -86,7 +96,11 @@ impl Graph {
     fn narrow(&mut self, store: &mut Store, tips: &[Node], hub: Node) -> Result<()> {
         self.load(store)?;
         let rest = self.beyond(tips, hub);
-        if self.proves_unreached(hub, &rest)? { Ok(()) } else { self.fetch(store, &self.highest(&rest), hub) }
+        if self.proves_unreached(hub, &rest)? {
+            Ok(())
+        } else {
+            self.fetch(store, &self.highest(&rest), hub)
+        }
     }
 
     /// Follows the parents from `hub` until it is certain that they pass the remaining commits by.

@@ -1,6 +1,7 @@
 //! Checks a pack and names its objects: one pass over the file, then the deltas, base by base.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, HashMap},
     fs::File,
     io::{BufRead, BufReader, Read},
@@ -76,10 +77,14 @@ impl Pass {
             return Err(corrupt("is cut short"));
         }
         let body = Stretch { file: file.clone(), range: 0..len - ID_LEN as u64 };
-        let mut input = BufReader::with_capacity(BUFFER, Summed { body, sum: gix::hash::hasher(SHA1), failed: false });
+        let mut input = BufReader::with_capacity(
+            BUFFER,
+            Summed { body, sum: gix::hash::hasher(SHA1), failed: false },
+        );
         let mut header = [0; PACK_HEADER];
         input.read_exact(&mut header)?;
-        let (_, count) = data::header::decode(&header).map_err(|_| corrupt("does not start like a pack"))?;
+        let (_, count) =
+            data::header::decode(&header).map_err(|_| corrupt("does not start like a pack"))?;
         let expansion = bounds::EXPANSION.raised_by(len.saturating_mul(bounds::EXPANSION_PER_BYTE));
         let (inflater, output) = (Decompress::new(true), vec![0; BUFFER]);
         Ok((Self { file, input, inflater, output, expansion, expanded: 0, cancel }, count))
@@ -91,10 +96,16 @@ impl Pass {
 
     fn entry(&mut self) -> Result<(Header, Slot)> {
         let offset = self.offset();
-        let entry = match data::Entry::from_read(&mut (&mut self.input).take(MAX_ENTRY_HEADER), offset, ID_LEN) {
+        let entry = match data::Entry::from_read(
+            &mut (&mut self.input).take(MAX_ENTRY_HEADER),
+            offset,
+            ID_LEN,
+        ) {
             Ok(entry) => entry,
             Err(error) if self.input.get_ref().failed => return Err(error.into()),
-            Err(_) => return Err(corrupt("has a malformed entry, or fewer objects than it claims")),
+            Err(_) => {
+                return Err(corrupt("has a malformed entry, or fewer objects than it claims"));
+            }
         };
         let inflated = entry.decompressed_size;
         self.expansion.spend(&mut self.expanded, inflated)?;
@@ -103,7 +114,19 @@ impl Pass {
             None => (self.delta(inflated)?, None),
         };
         let stream = entry.data_offset..self.offset();
-        Ok((entry.header, Slot { file: self.file.clone(), stream, inflated, size, base: None, name, depth: 0, rank: 0 }))
+        Ok((
+            entry.header,
+            Slot {
+                file: self.file.clone(),
+                stream,
+                inflated,
+                size,
+                base: None,
+                name,
+                depth: 0,
+                rank: 0,
+            },
+        ))
     }
 
     fn whole(&mut self, kind: Kind, size: u64) -> Result<Oid> {
@@ -117,8 +140,11 @@ impl Pass {
     fn delta(&mut self, inflated: u64) -> Result<u64> {
         bounds::HELD_SIZE.check(inflated)?;
         let mut start = Vec::new();
-        self.inflate(inflated, |piece| start.extend(piece.iter().take(delta::MAX_HEADER - start.len())))?;
-        let (_, size) = delta::take_sizes(&mut start.as_slice()).ok_or_else(|| corrupt("has a malformed delta"))?;
+        self.inflate(inflated, |piece| {
+            start.extend(piece.iter().take(delta::MAX_HEADER - start.len()))
+        })?;
+        let (_, size) = delta::take_sizes(&mut start.as_slice())
+            .ok_or_else(|| corrupt("has a malformed delta"))?;
         bounds::HELD_SIZE.check(size)?;
         self.expansion.spend(&mut self.expanded, size)?;
         Ok(size)
@@ -129,10 +155,16 @@ impl Pass {
         loop {
             self.cancel.check()?;
             let (read, written) = (self.inflater.total_in(), self.inflater.total_out());
-            let status = self.inflater.decompress(self.input.fill_buf()?, &mut self.output, FlushDecompress::None);
-            let done = status.map_err(|_| corrupt("has corrupt compressed data"))? == Status::StreamEnd;
+            let status = self.inflater.decompress(
+                self.input.fill_buf()?,
+                &mut self.output,
+                FlushDecompress::None,
+            );
+            let done =
+                status.map_err(|_| corrupt("has corrupt compressed data"))? == Status::StreamEnd;
             let total = self.inflater.total_out();
-            let (read, written) = ((self.inflater.total_in() - read) as usize, (total - written) as usize);
+            let (read, written) =
+                ((self.inflater.total_in() - read) as usize, (total - written) as usize);
             if total > size || (done && total < size) {
                 return Err(corrupt("has an object whose size is not what it claims"));
             }
@@ -163,11 +195,21 @@ impl Pass {
 /// The deltas that have no name yet, by their base.
 #[derive(Default)]
 pub(crate) struct Waiting {
-    on_slot: HashMap<u32, Vec<u32>>,
+    on_slot: BTreeMap<u32, Vec<u32>>,
     on_id: BTreeMap<Oid, Vec<u32>>,
 }
 
 impl Waiting {
+    /// The delta with the most others resting on it is then resolved last, when its base is not needed again.
+    fn put_heaviest_first(&mut self) {
+        let mut weights: HashMap<u32, u32> = HashMap::new();
+        for (&base, deltas) in self.on_slot.iter_mut().rev() {
+            let weight = |delta: &u32| weights.get(delta).map_or(1, |below| below + 1);
+            deltas.sort_by_key(|delta| Reverse(weight(delta)));
+            weights.insert(base, deltas.iter().map(weight).sum());
+        }
+    }
+
     /// The bases that a thin pack leaves out, and perhaps deltas in it that rest on those.
     pub fn bases(&self) -> Vec<Oid> {
         self.on_id.keys().copied().collect()
@@ -201,10 +243,15 @@ impl Packs {
             let offset = pass.offset();
             let (header, slot) = pass.entry()?;
             match header {
-                Header::RefDelta { base_id } => waiting.on_id.entry(base_id.into()).or_default().push(index),
+                Header::RefDelta { base_id } => {
+                    waiting.on_id.entry(base_id.into()).or_default().push(index)
+                }
                 Header::OfsDelta { base_distance } => {
-                    let base = offset.checked_sub(base_distance).and_then(|base| offsets.binary_search(&base).ok());
-                    let base = base.ok_or_else(|| corrupt("has a delta that points at no object"))?;
+                    let base = offset
+                        .checked_sub(base_distance)
+                        .and_then(|base| offsets.binary_search(&base).ok());
+                    let base =
+                        base.ok_or_else(|| corrupt("has a delta that points at no object"))?;
                     waiting.on_slot.entry(first + base as u32).or_default().push(index);
                 }
                 _ => whole.push(index),
@@ -214,6 +261,7 @@ impl Packs {
         }
         self.expanded += pass.expanded;
         pass.check_trailer()?;
+        waiting.put_heaviest_first();
         for index in whole {
             self.resolve_from(index, &mut waiting)?;
         }
@@ -242,7 +290,11 @@ impl Packs {
             self.ranked += 1;
             self.slots[index as usize].rank = self.ranked;
             let depth = self.slot(index).depth + 1;
-            for delta in [waiting.on_slot.remove(&index), waiting.on_id.remove(&id)].into_iter().flatten().flatten() {
+            for delta in [waiting.on_slot.remove(&index), waiting.on_id.remove(&id)]
+                .into_iter()
+                .flatten()
+                .flatten()
+            {
                 bounds::DELTA_DEPTH.check(depth.into())?;
                 let slot = &mut self.slots[delta as usize];
                 (slot.base, slot.depth) = (Some(index), depth);

@@ -26,7 +26,7 @@ use crate::{
 
 const BUFFER: usize = 64 * 1024;
 /// Memory for unpacked objects, which are the bases of the deltas read next.
-const RECENT_BYTES: usize = 8 << 20;
+const RECENT_BYTES: usize = 32 << 20;
 
 /// A stretch of a file, read without moving the file's cursor.
 struct Stretch {
@@ -38,9 +38,14 @@ impl Read for Stretch {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = (self.range.end - self.range.start).min(buffer.len() as u64) as usize;
         #[cfg(unix)]
-        let read = std::os::unix::fs::FileExt::read_at(&*self.file, &mut buffer[..len], self.range.start)?;
+        let read =
+            std::os::unix::fs::FileExt::read_at(&*self.file, &mut buffer[..len], self.range.start)?;
         #[cfg(windows)]
-        let read = std::os::windows::fs::FileExt::seek_read(&*self.file, &mut buffer[..len], self.range.start)?;
+        let read = std::os::windows::fs::FileExt::seek_read(
+            &*self.file,
+            &mut buffer[..len],
+            self.range.start,
+        )?;
         if read == 0 && len > 0 {
             return Err(io::Error::other("a temporary file was cut short"));
         }
@@ -109,7 +114,16 @@ pub(crate) struct Packs {
 impl Packs {
     pub fn new(cancel: Cancel) -> Self {
         let recent = Recent::new(RECENT_BYTES);
-        Self { slots: Vec::new(), by_id: HashMap::new(), pushed: None, recent, ranked: 0, expanded: 0, decoded: 0, cancel }
+        Self {
+            slots: Vec::new(),
+            by_id: HashMap::new(),
+            pushed: None,
+            recent,
+            ranked: 0,
+            expanded: 0,
+            decoded: 0,
+            cancel,
+        }
     }
 
     fn slot(&self, index: u32) -> &Slot {
@@ -174,6 +188,8 @@ impl Packs {
     /// Counts work on unpacked data, which a small pack could otherwise demand without end.
     pub fn spend(&mut self, bytes: u64) -> Result<()> {
         self.cancel.check()?;
-        bounds::DECODED.raised_by(self.expanded.saturating_mul(bounds::DECODED_PER_BYTE)).spend(&mut self.decoded, bytes)
+        bounds::DECODED
+            .raised_by(self.expanded.saturating_mul(bounds::DECODED_PER_BYTE))
+            .spend(&mut self.decoded, bytes)
     }
 }

@@ -32,7 +32,8 @@ impl Packs {
         let pushed = self.pushed_count();
         let mut kept: Vec<u32> = ids.iter().filter_map(|id| self.by_id.get(id).copied()).collect();
         kept.retain(|&index| index < pushed);
-        let is_thin = kept.iter().any(|&index| self.slot(index).base.is_some_and(|base| base >= pushed));
+        let is_thin =
+            kept.iter().any(|&index| self.slot(index).base.is_some_and(|base| base >= pushed));
         let mut file = match &self.pushed {
             Some((file, _)) if kept.len() == pushed as usize && !is_thin => file.try_clone()?,
             _ => self.copy(kept, tempfile::tempfile_in(scratch)?)?,
@@ -51,13 +52,19 @@ impl Packs {
             self.copy_entry(index, &written, &mut out)?;
             written.insert(index);
         }
-        let gix::hash::io::Write { hash, inner: mut file } = out.into_inner().map_err(|error| error.into_error())?;
+        let gix::hash::io::Write { hash, inner: mut file } =
+            out.into_inner().map_err(|error| error.into_error())?;
         file.write_all(hash.try_finalize().map_err(Error::unavailable)?.as_slice())?;
         Ok(file)
     }
 
     /// Copies the compressed bytes, unless they are a delta on an object that stays behind.
-    fn copy_entry(&mut self, index: u32, written: &HashSet<u32>, out: &mut dyn Write) -> Result<()> {
+    fn copy_entry(
+        &mut self,
+        index: u32,
+        written: &HashSet<u32>,
+        out: &mut dyn Write,
+    ) -> Result<()> {
         let slot = self.slot(index);
         let header = match slot.base {
             None => slot.name.map(|(_, kind)| whole(kind)),
