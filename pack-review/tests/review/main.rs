@@ -1,0 +1,13 @@
+//! The review, through its public interface, against real `git upload-pack`.
+
+#![allow(clippy::unwrap_used)]
+
+mod after;
+mod content;
+mod history;
+mod hostile;
+mod oracle;
+mod requests;
+mod rules;
+mod upstream;
+mod world;
