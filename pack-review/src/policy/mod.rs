@@ -18,7 +18,6 @@ use std::{
 use serde::Serialize;
 
 pub use cases::{CaseResult, run_policy_cases};
-pub(crate) use judge::Judgement;
 use patterns::{Folded, Patterns};
 pub use rule::Rule;
 pub use source::{Diagnostic, PolicyError};

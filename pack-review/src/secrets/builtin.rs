@@ -65,6 +65,7 @@ pub(super) const RULES: &[(&str, &[&str], usize, &str)] = &[
     ("supabase-key", &["sb_secret_"], 10, r"sb_secret_[\w-]{31,}"),
     ("tailscale-key", &["tskey-"], 6, r"tskey-[a-z]{3,8}-[A-Za-z0-9]{8,}-[A-Za-z0-9]{24,}"),
     ("terraform-token", &[".atlasv1."], 0, r"[A-Za-z0-9]{14}\.atlasv1\.[\w=-]{60,}"),
+    ("vaubaan-key", &["vbk_", "vbt_"], 4, r"vb[kt]_[0-9a-z]{40}"),
     ("vault-token", &["hvs.", "hvb."], 4, r"\bhv[sb]\.(?:[\w-]{90,}|[A-Za-z0-9]{24}\b)"),
 ];
 

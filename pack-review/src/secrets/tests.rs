@@ -85,6 +85,7 @@ const SAMPLES: &[(&str, &str, &str)] = &[
     ("supabase-key", "sb_secret_", "sb_secret_<a22>_<a8>"),
     ("tailscale-key", "tskey-", "tskey-auth-<a12>-<a32>"),
     ("terraform-token", "", "<a14>.atlasv1.<a67>"),
+    ("vaubaan-key", "vbk_", "vbk_<h40>"),
     ("vault-token", "hvs.", "hvs.<a95>"),
 ];
 
