@@ -26,6 +26,9 @@ pub enum Error {
     /// No repository has this name.
     #[error("there is no repository {0}; create it first")]
     NoRepository(String),
+    /// The repository has no pull request with this number.
+    #[error("there is no pull request {0}; open it first")]
+    NoPullRequest(usize),
     /// A local repository could not be copied.
     #[error("cannot copy the repository at {0:?}: {1}")]
     Import(PathBuf, String),

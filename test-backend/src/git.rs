@@ -1,7 +1,7 @@
 //! The one place that builds git commands, cut off from the user's configuration.
 
 use std::{
-    io::Write,
+    io::{Seek, Write},
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -99,7 +99,6 @@ impl Git {
 
     /// Standard output, given `input` on standard input.
     pub fn text_from(&self, args: &[&str], input: &str) -> Result<String, Error> {
-        use std::io::Seek;
         let mut file = tempfile::tempfile()?;
         file.write_all(input.as_bytes())?;
         file.rewind()?;

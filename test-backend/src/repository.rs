@@ -9,7 +9,13 @@ use std::{
 
 use serde::Serialize;
 
-use crate::{Error, git::Git, git::is_object_id, site::lock};
+use crate::{
+    Error, PullRequest,
+    git::{Git, is_object_id},
+    lfs::Locks,
+    rest::checks::Check,
+    site::lock,
+};
 
 /// A change of one ref, as read from the repository just before and just after it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -34,6 +40,9 @@ pub(crate) struct Repository {
     /// Held while refs change, so that the moves are recorded exactly and in order.
     pub writing: tokio::sync::Mutex<()>,
     pub pushes_in_flight: AtomicUsize,
+    pub pulls: Mutex<Vec<PullRequest>>,
+    pub checks: Mutex<Vec<Check>>,
+    pub lfs_locks: Mutex<Locks>,
     name: Mutex<String>,
     moves: Mutex<Vec<(Instant, RefMove)>>,
 }
@@ -48,6 +57,9 @@ impl Repository {
             git,
             writing: Default::default(),
             pushes_in_flight: Default::default(),
+            pulls: Default::default(),
+            checks: Default::default(),
+            lfs_locks: Default::default(),
             name: Mutex::new(name.into()),
             moves: Default::default(),
         }
@@ -56,6 +68,10 @@ impl Repository {
     /// `OWNER/NAME`, as it is spelled now.
     pub fn name(&self) -> String {
         lock(&self.name).clone()
+    }
+
+    pub fn owner(&self) -> String {
+        lock(&self.name).split('/').next().unwrap_or_default().into()
     }
 
     pub fn rename(&self, name: &str) {

@@ -8,13 +8,14 @@ use std::{
 };
 
 use crate::{
-    Error, Permissions, Switches,
+    Error, Membership, Permissions, Switches,
     access::Token,
     faults::Faults,
     git::Git,
     log::Log,
     repository::{self, Repository},
     rest::app::Installation,
+    sign_in::SignIn,
 };
 
 /// Locks without minding a panic elsewhere: every update here is a single step.
@@ -31,6 +32,9 @@ pub(crate) struct Site {
     pub log: Mutex<Log>,
     pub tokens: Mutex<HashMap<String, Token>>,
     pub installations: Mutex<Vec<Installation>>,
+    /// By lower-case `ORGANIZATION/TEAM/LOGIN`.
+    pub memberships: Mutex<HashMap<String, Membership>>,
+    pub sign_in: Mutex<SignIn>,
     git: Git,
     /// By lower-case name, former names included.
     repositories: Mutex<HashMap<String, Arc<Repository>>>,
@@ -48,6 +52,8 @@ impl Site {
             log: Default::default(),
             tokens: Default::default(),
             installations: Default::default(),
+            memberships: Default::default(),
+            sign_in: Default::default(),
             git: Git::new(program, &root.canonicalize()?),
             repositories: Default::default(),
         };

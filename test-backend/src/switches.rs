@@ -74,6 +74,8 @@ pub struct Switches {
     pub relaxed_fsck_checks: Vec<String>,
     /// Whether sign-in checks PKCE; older Enterprise Servers do not.
     pub pkce: bool,
+    /// What LFS transfer links start with, in place of the stand-in's own URL.
+    pub lfs_transfer_url: Option<String>,
 }
 
 impl Default for Switches {
@@ -107,6 +109,7 @@ impl Default for Switches {
             hidden_refs: vec!["refs/pull/".into()],
             relaxed_fsck_checks: Vec::new(),
             pkce: true,
+            lfs_transfer_url: None,
         }
     }
 }

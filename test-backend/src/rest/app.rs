@@ -131,8 +131,12 @@ pub(super) fn find_installation(call: &Call, repository: Option<Arc<Repository>>
         .filter(|found| call.site.is_visible(found, &permissions))
         .ok_or_else(Reply::not_found)?;
     redirect_if_renamed(call, &repository)?;
-    let (site, name) = (&call.site.url, repository.name());
-    let account = shapes::user(site, name.split('/').next().unwrap_or_default());
+    let site = &call.site.url;
+    let owner = repository.owner();
+    // GitHub's description asks for the fields of a user and of an enterprise at once.
+    let enterprise =
+        json!({ "name": owner, "slug": owner, "created_at": CREATED_AT, "updated_at": CREATED_AT });
+    let account = shapes::merged(shapes::user(site, &owner), enterprise);
     let installation = json!({
         "id": id, "app_id": app_id, "app_slug": "stand-in",
         "target_id": account["id"], "target_type": "Organization", "account": account,

@@ -16,7 +16,7 @@ use crate::{
 
 const MAX_UNPAGED_COMMITS: usize = 250;
 const MAX_FILES: usize = 300;
-const MAX_FILES_OF_A_COMMIT: usize = 3000;
+pub(super) const MAX_FILES_OF_A_COMMIT: usize = 3000;
 const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 
 #[derive(Clone)]
@@ -105,9 +105,7 @@ pub(super) fn list(scope: &Scope) -> Outcome {
     scope.require_commits()?;
     let tip = find(scope, scope.call.parameter("sha").unwrap_or("HEAD"))
         .map_err(|_| Reply::not_found())?;
-    let (commits, page) = (log(scope, &[&tip.id])?, Page::of(scope));
-    let listed = page.slice(&commits).iter().map(|commit| commit.json(scope)).collect();
-    Ok(page.link(scope, commits.len(), Reply::json(200, &listed)))
+    Ok(Page::answer(scope, &log(scope, &[&tip.id])?, |commit| commit.json(scope)))
 }
 
 pub(super) fn get(scope: &Scope, name: &str) -> Outcome {
@@ -210,9 +208,7 @@ pub(super) fn compare(scope: &Scope, range: &str) -> Outcome {
 
 /// `OWNER:ref` is `ref` for the repository's own owner. There are no forks.
 pub(super) fn without_owner<'a>(scope: &Scope, name: &'a str) -> &'a str {
-    let own = |owner: &str| {
-        scope.repository.name().split('/').next().is_some_and(|own| own.eq_ignore_ascii_case(owner))
-    };
+    let own = |owner: &str| scope.repository.owner().eq_ignore_ascii_case(owner);
     name.split_once(':').filter(|(owner, _)| own(owner)).map_or(name, |(_, name)| name)
 }
 

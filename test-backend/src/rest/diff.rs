@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::Scope;
+use super::{Scope, shapes::escape};
 
 /// A longer patch is left out, with no count of its lines, as GitHub leaves out large ones.
 const MAX_PATCH_BYTES: usize = 1 << 20;
@@ -42,8 +42,7 @@ impl File {
 
     pub fn json(&self, scope: &Scope, commit: &str) -> Value {
         let (added, deleted) = (self.count('+'), self.count('-'));
-        let path: String = url::form_urlencoded::byte_serialize(self.name.as_bytes()).collect();
-        let path = path.replace('+', "%20");
+        let path = escape(&self.name);
         let mut file = json!({
             "sha": self.blob, "filename": self.name, "status": self.status,
             "additions": added, "deletions": deleted, "changes": added + deleted,

@@ -1,14 +1,20 @@
 //! The REST API, under `/api/v3`.
 
 pub(crate) mod app;
+pub(crate) mod checks;
 mod commits;
 mod diff;
+mod git_data;
 mod page;
+pub(crate) mod people;
+pub(crate) mod pulls;
 mod shapes;
 
 use std::{sync::Arc, time::Duration};
 
 use serde_json::json;
+
+pub(crate) use shapes::{CREATED_AT, merged};
 
 use crate::{
     access::{Level, Token},
@@ -88,6 +94,10 @@ fn route(call: &Call) -> Outcome {
             lock(&call.site.tokens).remove(&token.value);
             Ok(Reply::empty(204))
         }
+        ("GET", ["user"]) => people::user(call),
+        ("GET", ["orgs", organization, "teams", team, "memberships", login]) => {
+            people::membership(call, organization, team, login)
+        }
         ("GET", ["rate_limit"]) => authenticate(call).map(|_| rate_limit()),
         (_, ["repos", owner, name, rest @ ..]) => {
             let scope = enter(call, call.site.repository(&format!("{owner}/{name}")).ok(), 5)?;
@@ -115,7 +125,19 @@ fn route_in_repository(scope: &Scope, path: &[&str]) -> Outcome {
         ("GET", []) => Ok(Reply::json(200, &shapes::repository(scope))),
         ("GET", ["compare", range @ ..]) => commits::compare(scope, &range.join("/")),
         ("GET", ["commits"]) => commits::list(scope),
+        ("GET", ["commits", name @ .., "check-runs"]) => checks::runs(scope, &name.join("/")),
+        ("GET", ["commits", name @ .., "status"]) => {
+            checks::combined_status(scope, &name.join("/"))
+        }
         ("GET", ["commits", name @ ..]) => commits::get(scope, &name.join("/")),
+        (_, ["git", collection, name @ ..]) => git_data::route(scope, collection, &name.join("/")),
+        ("POST", ["pulls"]) => pulls::create(scope),
+        ("GET", ["pulls"]) => pulls::list(scope),
+        ("GET", ["pulls", number]) => pulls::get(scope, number),
+        ("GET", ["pulls", number, "reviews"]) => pulls::remarks(scope, number, "pulls/reviews"),
+        ("GET", [kind @ ("pulls" | "issues"), number, "comments"]) => {
+            pulls::remarks(scope, number, &format!("{kind}/comments"))
+        }
         _ => Err(Reply::not_found()),
     }
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde_json::Value;
+
 use super::Scope;
 use crate::reply::Reply;
 
@@ -33,6 +35,16 @@ impl Page {
 
     pub fn slice<'a, T>(&self, items: &'a [T]) -> &'a [T] {
         &items[self.range(items.len())]
+    }
+
+    /// Answers with the page of `items` that was asked for, as an array.
+    pub fn answer<T>(scope: &Scope, items: &[T], describe: impl Fn(&T) -> Value) -> Reply {
+        let page = Self::of(scope);
+        page.link(
+            scope,
+            items.len(),
+            Reply::json(200, &page.slice(items).iter().map(describe).collect()),
+        )
     }
 
     /// Adds the links to the other pages.

@@ -6,10 +6,10 @@ use super::Scope;
 use crate::access::Level;
 
 /// When everything here was made.
-pub(super) const CREATED_AT: &str = "2026-01-01T00:00:00Z";
+pub(crate) const CREATED_AT: &str = "2026-01-01T00:00:00Z";
 
 /// Adds the fields of `more` to `object`.
-pub(super) fn merged(mut object: Value, more: Value) -> Value {
+pub(crate) fn merged(mut object: Value, more: Value) -> Value {
     if let (Value::Object(object), Value::Object(more)) = (&mut object, more) {
         object.extend(more);
     }
@@ -17,17 +17,22 @@ pub(super) fn merged(mut object: Value, more: Value) -> Value {
 }
 
 /// An object with the same `value` under each of the space-separated `names`.
-fn each(names: &str, value: Value) -> Value {
+pub(super) fn each(names: &str, value: Value) -> Value {
     names.split_whitespace().map(|name| (name, value.clone())).collect()
 }
 
 /// `NAME_url` for each of the space-separated `names`.
-fn links(base: &str, names: &str) -> Value {
+pub(super) fn links(base: &str, names: &str) -> Value {
     names.split_whitespace().map(|name| (format!("{name}_url"), format!("{base}/{name}"))).collect()
 }
 
+/// `text` as one segment of a URL's path.
+pub(super) fn escape(text: &str) -> String {
+    url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+}
+
 /// A person's id follows from the login, so that it is the same in every run.
-pub(super) fn user_id(login: &str) -> u32 {
+fn user_id(login: &str) -> u32 {
     login
         .to_lowercase()
         .bytes()

@@ -121,6 +121,6 @@ impl Call {
     }
 }
 
-fn form(encoded: &[u8]) -> BTreeMap<String, String> {
+pub(crate) fn form(encoded: &[u8]) -> BTreeMap<String, String> {
     url::form_urlencoded::parse(encoded).into_owned().collect()
 }

@@ -1,6 +1,7 @@
 //! The HTTP server: its thread, and the way of each request through log, delay, fault and work.
 
 mod call;
+mod control;
 mod effects;
 
 use std::{
@@ -22,16 +23,18 @@ use bytes::Bytes;
 use futures_util::{TryStreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use call::Call;
+pub(crate) use call::{Call, form};
 
 use crate::{
     Kind,
     incoming::Incoming,
+    lfs,
     log::Entry,
     reply::{Outcome, Reply, blocking},
     repository::Repository,
     rest,
     route::{Route, Service},
+    sign_in,
     site::{Site, lock},
     smart_http,
 };
@@ -46,7 +49,10 @@ impl Server {
         listener.set_nonblocking(true)?;
         let stop = CancellationToken::new();
         let stopped = stop.clone();
-        let router = Router::new().route("/{*path}", any(handle)).with_state(site);
+        let router = Router::new()
+            .route("/_control/{*path}", any(control::handle))
+            .route("/{*path}", any(handle))
+            .with_state(site);
         let runtime =
             tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
         let listener = {
@@ -132,7 +138,10 @@ async fn work(call: Call, body: &mut Incoming) -> Response {
         Route::Rpc(Service::UploadPack) => smart_http::fetch(&call).await,
         Route::Rpc(Service::ReceivePack) => smart_http::push(call, body).await.map(Into::into),
         Route::Rest(_) => blocking(move || Ok(rest::answer(&call))).await.map(Into::into),
-        _ => Err(Reply::text(404, "Not Found")),
+        Route::Lfs => lfs::answer(&call).map(Into::into),
+        Route::LfsTransfer => lfs::transfer(&call, body).await,
+        Route::SignIn => sign_in::answer(&call).map(Into::into),
+        Route::Unknown => Err(Reply::text(404, "Not Found")),
     };
     outcome.unwrap_or_else(Into::into)
 }

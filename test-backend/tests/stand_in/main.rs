@@ -2,7 +2,13 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail the test")]
 
+mod app;
+mod binary;
 mod compare;
 mod faults;
 mod git;
+mod lfs;
+mod rest;
+mod schemas;
+mod sign_in;
 mod support;

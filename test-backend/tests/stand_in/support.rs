@@ -155,3 +155,18 @@ pub fn column<'a>(array: &'a Value, pointer: &str) -> Vec<&'a str> {
         .map(|item| item.pointer(pointer).unwrap().as_str().unwrap())
         .collect()
 }
+
+/// A JWT of `app` that ends `seconds` from now.
+pub fn jwt(app: &test_backend::App, seconds: i64) -> String {
+    let now = jiff::Timestamp::now().as_second();
+    let claims =
+        serde_json::json!({ "iss": app.id.to_string(), "iat": now - 60, "exp": now + seconds });
+    let key = jsonwebtoken::EncodingKey::from_rsa_pem(app.private_key_pem.as_bytes()).unwrap();
+    jsonwebtoken::encode(&jsonwebtoken::Header::new(jsonwebtoken::Algorithm::RS256), &claims, &key)
+        .unwrap()
+}
+
+/// A request to `path` below `/api/v3`.
+pub fn rest(github: &Backend, method: Method, path: &str, token: &str) -> RequestBuilder {
+    request(method, &format!("{}/api/v3{path}", github.url())).bearer_auth(token)
+}

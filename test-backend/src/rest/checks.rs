@@ -1,0 +1,121 @@
+//! Check runs and commit statuses.
+
+use serde_json::{Value, json};
+
+use super::{
+    Scope, commits,
+    page::Page,
+    shapes::{CREATED_AT, merged},
+};
+use crate::{
+    Backend, Error,
+    reply::{Outcome, Reply},
+    site::lock,
+};
+
+/// A check run or a status.
+#[derive(Clone)]
+pub(crate) struct Check {
+    is_run: bool,
+    commit: String,
+    name: String,
+    /// `None` while a run is in progress.
+    result: Option<String>,
+    summary: String,
+}
+
+impl Backend {
+    /// Sets the check run `name` on a commit id. `conclusion`, such as `success` or `failure`, is `None` while it runs.
+    pub fn set_check_run(
+        &self,
+        repository: &str,
+        commit: &str,
+        name: &str,
+        conclusion: Option<&str>,
+        summary: &str,
+    ) -> Result<(), Error> {
+        let result = conclusion.map(Into::into);
+        self.set_check(
+            repository,
+            Check {
+                is_run: true,
+                commit: commit.into(),
+                name: name.into(),
+                result,
+                summary: summary.into(),
+            },
+        )
+    }
+
+    /// Sets the status `context` on a commit id. `state` is `pending`, `success`, `failure` or `error`.
+    pub fn set_status(
+        &self,
+        repository: &str,
+        commit: &str,
+        context: &str,
+        state: &str,
+        description: &str,
+    ) -> Result<(), Error> {
+        let (name, result, summary) = (context.into(), Some(state.into()), description.into());
+        self.set_check(
+            repository,
+            Check { is_run: false, commit: commit.into(), name, result, summary },
+        )
+    }
+
+    fn set_check(&self, repository: &str, check: Check) -> Result<(), Error> {
+        let repository = self.site.repository(repository)?;
+        let mut checks = lock(&repository.checks);
+        checks.retain(|old| {
+            (old.is_run, &old.commit, &old.name) != (check.is_run, &check.commit, &check.name)
+        });
+        checks.push(check);
+        Ok(())
+    }
+}
+
+/// The runs or the statuses of a commit, numbered.
+fn of_commit(scope: &Scope, commit: &str, runs: bool) -> Vec<(u32, Check)> {
+    let checks = lock(&scope.repository.checks).clone();
+    (1..).zip(checks).filter(|(_, check)| check.is_run == runs && check.commit == commit).collect()
+}
+
+/// One page of `items` under `key`, beside `fields` and their number.
+fn counted(scope: &Scope, fields: Value, key: &str, items: &[Value]) -> Reply {
+    let page = Page::of(scope);
+    let answer = merged(fields, json!({ "total_count": items.len(), key: page.slice(items) }));
+    page.link(scope, items.len(), Reply::json(200, &answer))
+}
+
+pub(super) fn runs(scope: &Scope, name: &str) -> Outcome {
+    let commit = commits::find(scope, name)?.id;
+    let runs = of_commit(scope, &commit, true).into_iter().map(|(id, Check { name, result, summary, .. })| {
+        let html_url = format!("{}/runs/{id}", scope.html_url);
+        json!({
+            "id": id, "node_id": format!("CR_{id}"), "head_sha": commit, "name": name, "conclusion": result,
+            "status": if result.is_some() { "completed" } else { "in_progress" },
+            "url": format!("{}/check-runs/{id}", scope.api_url), "html_url": html_url, "details_url": html_url,
+            "started_at": CREATED_AT, "completed_at": result.is_some().then_some(CREATED_AT),
+            "output": { "title": summary.lines().next(), "summary": summary, "text": null, "annotations_count": 0 },
+        })
+    });
+    Ok(counted(scope, json!({}), "check_runs", &runs.collect::<Vec<_>>()))
+}
+
+pub(super) fn combined_status(scope: &Scope, name: &str) -> Outcome {
+    let commit = commits::find(scope, name)?.id;
+    let statuses = of_commit(scope, &commit, false).into_iter().map(|(id, Check { name, result, summary, .. })| {
+        json!({
+            "id": id, "node_id": format!("SC_{id}"), "context": name, "state": result, "description": summary,
+            "target_url": format!("{}/statuses/{id}", scope.html_url), "created_at": CREATED_AT, "updated_at": CREATED_AT,
+        })
+    });
+    let statuses: Vec<_> = statuses.collect();
+    let any = |state| statuses.iter().any(|status| status["state"] == state);
+    let state = match (any("failure") || any("error"), any("pending") || statuses.is_empty()) {
+        (true, _) => "failure",
+        (_, true) => "pending",
+        _ => "success",
+    };
+    Ok(counted(scope, json!({ "state": state, "sha": commit }), "statuses", &statuses))
+}

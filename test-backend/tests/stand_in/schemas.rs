@@ -1,0 +1,118 @@
+//! The stand-in's answers against GitHub's own description of them.
+
+use reqwest::Method;
+use serde_json::{Value, json};
+use test_backend::{Membership, Permissions};
+
+use crate::support::*;
+
+/// Turns OpenAPI 3.0's `nullable` into JSON Schema.
+fn allow_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(allow_nulls),
+        Value::Object(fields) => {
+            fields.values_mut().for_each(allow_nulls);
+            if fields.get("nullable") == Some(&Value::Bool(true)) {
+                *value = json!({ "anyOf": [{ "type": "null" }, fields] });
+            }
+        }
+        _ => {}
+    }
+}
+
+struct Description(boon::Compiler);
+
+impl Description {
+    fn load() -> Self {
+        let path = std::env::var("GITHUB_OPENAPI")
+            .expect("GITHUB_OPENAPI names GitHub's OpenAPI 3.0 description");
+        let mut document = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+        allow_nulls(&mut document);
+        let mut compiler = boon::Compiler::new();
+        compiler.enable_format_assertions();
+        compiler.add_resource("file:///github.json", document).unwrap();
+        Self(compiler)
+    }
+
+    /// What is wrong with `answer` to `operation`, such as `get /user`.
+    fn objection(&mut self, operation: &str, answer: &Answer) -> Option<String> {
+        assert!(matches!(answer.status, 200 | 201), "{operation}: {answer:?}");
+        let (method, template) = operation.split_once(' ').unwrap();
+        let path = template.replace('/', "~1").replace('{', "%7B").replace('}', "%7D");
+        let pointer = format!(
+            "/paths/{path}/{method}/responses/{}/content/application~1json/schema",
+            answer.status
+        );
+        let mut schemas = boon::Schemas::new();
+        let schema =
+            self.0.compile(&format!("file:///github.json#{pointer}"), &mut schemas).unwrap();
+        schemas.validate(&answer.json, schema).err().map(|error| format!("{operation}: {error:#}"))
+    }
+}
+
+#[test]
+#[ignore = "needs GitHub's OpenAPI description"]
+fn answers_agree_with_githubs_schemas() {
+    let scene = Scene::new();
+    let github = &scene.github;
+    scene.git("mv README.md renamed");
+    let tip = scene.commit("src/a b", "text\n");
+    scene.git("tag -m release v1");
+    scene.git("push origin main:fix v1");
+    github.set_membership("acme/dba", "operator", Membership::Active);
+    let app = github.install_app(Permissions::all());
+    let (token, jwt) = (github.token(), jwt(&app, 540));
+    let call = |method, path: &str, token: &str| send(rest(github, method, path, token));
+    let write = |method, path, body| send(scene.api(method, path).json(&body));
+    let object = |kind: &str, name: &str| {
+        scene.get(&format!("/git/{kind}/{}", scene.git(&format!("rev-parse {name}"))))
+    };
+    let mint = format!("/app/installations/{}/access_tokens", app.installation_id);
+    let membership = "/orgs/acme/teams/dba/memberships/operator";
+    let answers = [
+        ("get /user", call(Method::GET, "/user", &token)),
+        ("get /rate_limit", call(Method::GET, "/rate_limit", &token)),
+        (
+            "get /orgs/{org}/teams/{team_slug}/memberships/{username}",
+            call(Method::GET, membership, &token),
+        ),
+        (
+            "post /app/installations/{installation_id}/access_tokens",
+            call(Method::POST, &mint, &jwt),
+        ),
+        ("get REPO/installation", call(Method::GET, "/repos/acme/app/installation", &jwt)),
+        ("get REPO", scene.get("")),
+        ("get REPO/compare/{basehead}", scene.get("/compare/main...fix")),
+        ("get REPO/commits", scene.get("/commits?sha=fix")),
+        ("get REPO/commits/{ref}", scene.get("/commits/fix")),
+        ("get REPO/git/blobs/{file_sha}", object("blobs", "main:renamed")),
+        ("get REPO/git/commits/{commit_sha}", object("commits", "main")),
+        ("get REPO/git/tags/{tag_sha}", object("tags", "v1")),
+        ("get REPO/git/trees/{tree_sha}", scene.get("/git/trees/fix?recursive=1")),
+        ("get REPO/git/ref/{ref}", scene.get("/git/ref/tags/v1")),
+        ("get REPO/git/matching-refs/{ref}", scene.get("/git/matching-refs/heads")),
+        (
+            "post REPO/git/refs",
+            write(Method::POST, "/git/refs", json!({ "ref": "refs/heads/a", "sha": scene.root })),
+        ),
+        (
+            "patch REPO/git/refs/{ref}",
+            write(Method::PATCH, "/git/refs/heads/a", json!({ "sha": tip })),
+        ),
+        (
+            "post REPO/pulls",
+            write(Method::POST, "/pulls", json!({ "title": "Fix", "head": "fix", "base": "main" })),
+        ),
+        ("get REPO/pulls", scene.get("/pulls")),
+    ];
+    let mut description = Description::load();
+    let check = |(operation, answer): &(&str, _)| {
+        description.objection(&operation.replace("REPO", "/repos/{owner}/{repo}"), answer)
+    };
+    let objections: Vec<_> = answers.iter().filter_map(check).collect();
+    assert!(objections.is_empty(), "{}", objections.join("\n"));
+    assert!(
+        description.objection("get /user", &scene.get("")).is_some(),
+        "a wrong answer is noticed"
+    );
+}
