@@ -2,7 +2,7 @@
 //!
 //! Upstream's answer names them, so without a rule it could aim the gateway at its own network.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Url};
@@ -31,19 +31,27 @@ pub(super) fn route<'a>(link: &'a Url, upstream: &Url) -> Result<Route<'a>, &'st
 
 /// Resolves its name to public addresses only, at the moment of connecting. Any other name it is
 /// asked for is the operator's proxy, which may well be private.
+#[derive(Clone)]
 pub(super) struct PublicOnly(pub String);
 
 impl Resolve for PublicOnly {
     fn resolve(&self, name: Name) -> Resolving {
-        let guarded = name.as_str().eq_ignore_ascii_case(&self.0);
+        let guard = self.clone();
         Box::pin(async move {
             let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
-            let allowed: Vec<_> = found.filter(|at| !guarded || is_public(at.ip())).collect();
-            if allowed.is_empty() {
-                return Err("its name leads only to private addresses".into());
-            }
-            Ok(Box::new(allowed.into_iter()) as Addrs)
+            Ok(Box::new(guard.usable(name.as_str(), found.collect())?.into_iter()) as Addrs)
         })
+    }
+}
+
+impl PublicOnly {
+    fn usable(
+        &self,
+        name: &str,
+        mut found: Vec<SocketAddr>,
+    ) -> Result<Vec<SocketAddr>, &'static str> {
+        found.retain(|address| !name.eq_ignore_ascii_case(&self.0) || is_public(address.ip()));
+        if found.is_empty() { Err("its name leads only to private addresses") } else { Ok(found) }
     }
 }
 
@@ -106,6 +114,15 @@ mod tests {
             route(&link, &upstream.parse().unwrap()),
             Ok(Route::PublicOnly("store.example"))
         );
+    }
+
+    #[test]
+    fn a_name_keeps_only_its_public_addresses_and_the_proxys_keeps_all() {
+        let guard = PublicOnly("store.example".into());
+        let [private, public] = ["10.0.0.1:0", "140.82.112.3:0"].map(|text| text.parse().unwrap());
+        assert_eq!(guard.usable("store.example", vec![private, public]), Ok(vec![public]));
+        assert!(guard.usable("STORE.example", vec![private]).is_err());
+        assert_eq!(guard.usable("proxy.example", vec![private]), Ok(vec![private]));
     }
 
     #[test]

@@ -5,8 +5,11 @@
 mod app;
 mod compare;
 mod fixture;
+mod lfs;
 mod pacing;
 mod probes;
+mod pulls;
 mod push;
 mod read;
 mod retries;
+mod sign_in;
