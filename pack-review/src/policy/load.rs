@@ -91,6 +91,9 @@ impl Policy {
     }
 
     fn extended(mut self, root: Field) -> Result<Self> {
+        if root.entries()?.is_empty() {
+            return Err(root.error("the policy is empty; start it with `extends = \"guarded\"`"));
+        }
         read::apply(&mut self, root)?;
         if let Some(secrets) = self.rule(SECRETS)
             && secrets.effect == Effect::Ask

@@ -192,12 +192,15 @@ fn over(table: Field) -> Result<Over> {
 
 fn globs(field: Field, subject: Subject) -> Result<Patterns> {
     let texts = field
-        .list(|item| patterns::tidy(item.raw()?, subject).map_err(|fault| item.error(fault)))?;
+        .list(|item| patterns::tidy(item.pattern()?, subject).map_err(|fault| item.error(fault)))?;
     Patterns::new(texts, subject).map_err(|fault| field.error(fault))
 }
 
 fn regex(field: Field) -> Result<Regex> {
-    let text = field.raw()?;
+    let text = field.pattern()?;
+    if text.is_empty() {
+        return Err(field.error(format!("`{}` is empty, so it would match everything", field.key)));
+    }
     if text.contains('\u{8}') {
         return Err(field.error(
             "in double quotes, `\\b` is a backspace; put the regular expression in single quotes",

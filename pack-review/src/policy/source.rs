@@ -86,10 +86,13 @@ impl<'a> Source<'a> {
             return Err(fail(None, "the text is larger than 1 MiB".to_owned()));
         }
         let table = DeTable::parse(text).map_err(|error| {
-            fail(
-                error.span().map(|span| span.start),
-                format!("not valid TOML: {}", error.message()),
-            )
+            let offset = error.span().map(|span| text.floor_char_boundary(span.start));
+            let start =
+                offset.and_then(|offset| text[..offset].rfind('\n')).map_or(0, |end| end + 1);
+            let line = String::from_iter(
+                text[start..].lines().next().unwrap_or_default().chars().take(60),
+            );
+            fail(offset, format!("not valid TOML: {}, in {line:?}", error.message()))
         })?;
         Ok(Self { file, text, root: Spanned::new(0..0, DeValue::Table(table.into_inner())) })
     }
@@ -182,6 +185,17 @@ impl<'a> Field<'a> {
     /// A string exactly as written.
     pub fn raw(self) -> Result<&'a str> {
         self.value.get_ref().as_str().ok_or_else(|| self.expected("text in quotes"))
+    }
+
+    /// A glob or regular expression. Text copied from a page may bring characters that would stop it matching.
+    pub fn pattern(self) -> Result<&'a str> {
+        let text = self.raw()?;
+        if text.contains(['\u{a0}', '\u{200b}', '\u{202f}', '\u{feff}']) {
+            return Err(
+                self.error(format!("{text:?} has a no-break or zero-width space; type it again"))
+            );
+        }
+        Ok(text)
     }
 
     pub fn text(self) -> Result<String> {

@@ -23,7 +23,7 @@ lfs_file_size = "1 gib"
 lfs_bytes_per_day = 0
 [rules.all]
 effect = "ask"
-reason = "With \"quotes\",\na line break and é"
+reason = "With \"quotes\",\na line break, \\, \u001B, \U0001F512 and é"
 reviewers = ["dba"]
 approvals = 2
 slack_channel = "#db"
@@ -98,6 +98,9 @@ fn errors_name_the_line_and_the_fix() {
         ("brances = []", "line 2: unknown key `brances`; did you mean `branches`?"),
         ("mode = 'observ'", "did you mean `observe`?"),
         ("mode = observe", "line 2: not valid TOML"),
+        ("mode\u{a0}= 'observe'", "mode\\u{a0}="),
+        ("[rules.tags]\nmessage = 'a\u{a0}b'", "no-break"),
+        ("[rules.tags]\nexcept_message = ''", "would match everything"),
         ("branches = 'main'", "must be a list"),
         ("branches = ['a, b']", "one glob in each string"),
         ("branches = ['refs/tags/v1']", "short names"),
@@ -169,12 +172,13 @@ fn lint_warns_of_what_is_probably_not_meant() {
 
 #[test]
 fn a_file_that_extends_nothing_keeps_the_secrets_rule() {
-    let (policy, warnings) = load(&[("a.toml", "")]).unwrap();
+    let (policy, warnings) = load(&[("a.toml", "lfs = false")]).unwrap();
     assert_eq!(
         Vec::from_iter(policy.rules().map(|(name, rule)| (name, rule.effect))),
         [(SECRETS, Effect::Deny)]
     );
     assert!(warnings[0].message.contains("extends = \"guarded\""));
+    assert!(Policy::parse("# Nothing").unwrap_err().to_string().contains("is empty"));
 }
 
 #[test]

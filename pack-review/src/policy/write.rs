@@ -40,6 +40,22 @@ impl Policy {
     }
 }
 
+/// A TOML string on one line, in which nothing is invisible or could steer a terminal.
+fn quoted(text: &str) -> String {
+    let is_plain = |c: char| c == ' ' || c.is_ascii_graphic() || c.is_alphanumeric();
+    if text.chars().all(is_plain) {
+        return Value::from(text).to_string();
+    }
+    let escaped = text.chars().map(|c| match c {
+        '"' | '\\' => format!("\\{c}"),
+        '\n' => "\\n".to_owned(),
+        _ if is_plain(c) => c.to_string(),
+        ..='\u{ffff}' => format!("\\u{:04X}", u32::from(c)),
+        _ => format!("\\U{:08X}", u32::from(c)),
+    });
+    format!("\"{}\"", String::from_iter(escaped))
+}
+
 #[derive(Default)]
 struct Writer(String);
 
@@ -93,7 +109,7 @@ impl Writer {
     }
 
     fn text(&mut self, key: &str, text: &str) {
-        self.bare(key, Some(Value::from(text)));
+        self.bare(key, Some(quoted(text)));
     }
 
     /// In the largest unit that keeps it exact.
@@ -117,7 +133,7 @@ impl Writer {
     }
 
     fn list(&mut self, key: &str, items: &[impl AsRef<str>]) {
-        let items = Vec::from_iter(items.iter().map(|item| Value::from(item.as_ref()).to_string()));
+        let items = Vec::from_iter(items.iter().map(|item| quoted(item.as_ref())));
         let line = format!("[{}]", items.join(", "));
         let fits = key.len() + line.len() <= LINE_WIDTH;
         self.bare(
