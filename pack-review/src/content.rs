@@ -1,7 +1,7 @@
 //! Reads what a push adds: sizes, secrets, and the lines that rules ask about.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet, hash_map},
     io::Read,
 };
 
@@ -166,14 +166,14 @@ impl Checks<'_> {
         blob: Oid,
         path: &'p RepoPath,
     ) -> Result<&'s Scan> {
-        if !scans.contains_key(&(blob, path)) {
-            store.blob(blob)?;
-            let (mut reader, mut start) = (store.open_blob(blob)?, Vec::new());
-            (&mut reader).take(BINARY_PROBE).read_to_end(&mut start)?;
-            let hits = self.scanner.scan(Some(path), &mut start.as_slice().chain(reader))?;
-            scans.insert((blob, path), Scan { binary: start.contains(&0), hits });
-        }
-        Ok(&scans[&(blob, path)])
+        let place = match scans.entry((blob, path)) {
+            hash_map::Entry::Occupied(known) => return Ok(known.into_mut()),
+            hash_map::Entry::Vacant(place) => place,
+        };
+        let (mut reader, mut start) = (store.open_blob(blob)?, Vec::new());
+        (&mut reader).take(BINARY_PROBE).read_to_end(&mut start)?;
+        let hits = self.scanner.scan(Some(path), &mut start.as_slice().chain(reader))?;
+        Ok(place.insert(Scan { binary: start.contains(&0), hits }))
     }
 
     /// The unwaived hits in a blob that a new commit brings.

@@ -167,6 +167,7 @@ impl Store {
     }
 
     pub fn open_blob(&mut self, id: Oid) -> Result<Box<dyn Read>> {
+        self.blob(id)?;
         match self.packs.open(id)? {
             Some(reader) => Ok(reader),
             None => Ok(self.get(id, Kind::Blob)?.into_reader()),

@@ -10,6 +10,7 @@ pub trait Upstream: Send {
     fn fetch(&self, ask: &Fetch, pack: &mut dyn Write) -> Result<(), UpstreamError>;
 
     /// The ids that upstream acknowledges under `wait-for-done`. Each covers its ancestors too.
+    /// They are commits, except for the delta bases of a thin pack that has no offset deltas.
     fn has(&self, commits: &[Oid]) -> Result<Vec<Oid>, UpstreamError>;
 }
 

@@ -1,6 +1,6 @@
 //! What follows a verdict: staging, the cross-check, and showing diffs.
 
-use std::io::Read;
+use std::io::{BufReader, Read};
 
 use pack_review::{Cache, FileDiff, LineKind, RepoPath, Review, Tip, diffs};
 
@@ -39,7 +39,7 @@ fn tips_are_minimal() {
 fn a_clean_pack_is_passed_on_as_it_came_and_a_delete_needs_none() {
     fn is_send(_: &impl Send) {}
     let bytes = |review: &mut Review| {
-        review.write_pack().unwrap().bytes().map(Result::unwrap).collect::<Vec<_>>()
+        BufReader::new(review.write_pack().unwrap()).bytes().map(Result::unwrap).collect::<Vec<_>>()
     };
     let (mut world, root) = World::with_main("");
     let tip = world.commit(&[root], &put("a", "1"));
