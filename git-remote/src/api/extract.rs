@@ -1,0 +1,101 @@
+//! Reading requests, so that every way of failing is answered in one form.
+
+use std::sync::Arc;
+
+use axum::{
+    extract::{
+        FromRequest, FromRequestParts, Request,
+        rejection::{PathRejection, QueryRejection},
+    },
+    http::{HeaderMap, HeaderValue, header, request::Parts},
+    response::{IntoResponse, Response},
+};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use utoipa::ToSchema;
+
+use crate::{
+    error::{Error, Kind},
+    gateway::Gateway,
+    people::{self, Person},
+};
+
+const MAX_BODY: usize = 4 << 20;
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub(crate) struct Problem {
+    /// `invalid`, `unauthenticated`, `forbidden`, `not_found`, `conflict`, `limit`, `upstream` or `unavailable`.
+    pub code: String,
+    /// What happened, and what to do next.
+    pub message: String,
+}
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        let problem = Problem { code: self.kind.as_str().to_owned(), message: self.message };
+        let mut response = (self.kind.status(), axum::Json(problem)).into_response();
+        if self.kind == Kind::Unauthenticated {
+            response
+                .headers_mut()
+                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
+}
+
+pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+/// The holder of the request's API token. Cookies count for nothing here.
+impl FromRequestParts<Arc<Gateway>> for Person {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, Error> {
+        let missing = || {
+            Kind::Unauthenticated
+                .error("The API needs a token. Send the header `Authorization: Bearer TOKEN`.")
+        };
+        people::authenticate(gateway, bearer(&parts.headers).ok_or_else(missing)?).await
+    }
+}
+
+#[derive(FromRequestParts)]
+#[from_request(via(axum::extract::Path), rejection(Error))]
+pub(super) struct Path<T>(pub T);
+
+#[derive(FromRequestParts)]
+#[from_request(via(axum::extract::Query), rejection(Error))]
+pub(super) struct Query<T>(pub T);
+
+impl From<PathRejection> for Error {
+    fn from(rejection: PathRejection) -> Self {
+        Kind::NotFound.error(rejection.body_text().trim_start_matches("Invalid URL: "))
+    }
+}
+
+impl From<QueryRejection> for Error {
+    fn from(rejection: QueryRejection) -> Self {
+        Kind::Invalid.error(rejection.body_text())
+    }
+}
+
+/// A JSON body. An empty one counts as `{}`.
+pub(super) struct Body<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Error> {
+        let bad = |why: String| {
+            Kind::Invalid
+                .error(format!("The request cannot be read: {why}. See /api/v1/openapi.json"))
+        };
+        let bytes = axum::body::to_bytes(request.into_body(), MAX_BODY)
+            .await
+            .map_err(|why| bad(why.to_string()))?;
+        serde_json::from_slice(if bytes.is_empty() { b"{}" } else { &bytes })
+            .map(Self)
+            .map_err(|why| bad(why.to_string()))
+    }
+}

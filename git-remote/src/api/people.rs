@@ -1,0 +1,7 @@
+//! People and their tokens.
+
+use super::Routes;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+}

@@ -1,0 +1,162 @@
+//! `vaubaan demo`: the real gateway in front of the GitHub stand-in, in a folder that goes away afterwards.
+
+use std::{
+    fs,
+    net::{SocketAddr, TcpListener},
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result, ensure};
+use test_backend::Backend;
+
+use super::{mission::with_key, say};
+use crate::{
+    gateway::Gateway,
+    ids::PersonName,
+    missions::manage::{self, CreatedMission, NewMission},
+    people,
+    server::Server,
+    settings::{self, Layer, Values},
+    text::shell_word,
+};
+
+const REPOSITORY: &str = "acme/app";
+const SAMPLE: &[(&str, &str)] = &[
+    ("README.md", "# app\n\nA sample repository.\n"),
+    ("src/main.py", "print(\"hello\")\n"),
+    (
+        ".github/workflows/ci.yml",
+        "name: CI\non: push\npermissions:\n  contents: read\njobs:\n  test:\n    runs-on: ubuntu-latest\n    \
+         steps:\n      - uses: actions/checkout@v4\n      - run: python src/main.py\n",
+    ),
+];
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  vaubaan demo --from ~/src/my-project")]
+pub(super) struct Args {
+    /// Start from a copy of this local repository, instead of a sample
+    #[arg(long, value_name = "PATH")]
+    from: Option<PathBuf>,
+    /// A loopback address and port. Default: 127.0.0.1:8417, or a free port if that is taken
+    #[arg(long, value_name = "ADDRESS", env = "VAUBAAN_LISTEN", hide_env = true)]
+    listen: Option<SocketAddr>,
+}
+
+pub(super) async fn run(args: Args) -> Result<()> {
+    let usual: SocketAddr = settings::listen(&Values::default())?;
+    let listen = args.listen.unwrap_or_else(|| {
+        SocketAddr::new(usual.ip(), TcpListener::bind(usual).map_or(0, |_| usual.port()))
+    });
+    ensure!(
+        listen.ip().is_loopback(),
+        "The demo serves on loopback only. Give an address like 127.0.0.1:8417."
+    );
+
+    let folder = tempfile::Builder::new().prefix("vaubaan-demo-").tempdir()?;
+    let source = args.from.map_or_else(|| sample(&folder.path().join("sample")), Ok)?;
+    let github = Backend::start(test_backend::Options::default())
+        .context("cannot start the stand-in for GitHub")?;
+    github
+        .import_repository(REPOSITORY, &source)
+        .with_context(|| format!("cannot copy {}", source.display()))?;
+
+    // Nothing comes from the environment or a settings file, so no real credential or database is touched.
+    let chosen = [
+        (settings::LISTEN, listen.to_string()),
+        (settings::DATA_DIR, folder.path().join("data").display().to_string()),
+        (settings::GITHUB_URL, github.url()),
+        (settings::GITHUB_TOKEN, github.token()),
+    ];
+    let server = Server::bind(
+        &Values::default().or(Layer::from(chosen.map(|(key, value)| (key.name.to_owned(), value)))),
+    )
+    .await?;
+    let mission = create_mission(&server.gateway).await?;
+    say!("vaubaan is listening on {}", server.url);
+    say!(
+        "A stand-in for GitHub holds {REPOSITORY} at {}. Nothing leaves this machine.",
+        github.url()
+    );
+    print_tour(&server.gateway, &mission, folder.path())?;
+    server.run().await
+}
+
+fn sample(path: &Path) -> Result<PathBuf> {
+    for (name, content) in SAMPLE {
+        let file = path.join(name);
+        file.parent().map(fs::create_dir_all).transpose()?;
+        fs::write(file, content)?;
+    }
+    for arguments in [
+        &["init", "--initial-branch=main"][..],
+        &["add", "."],
+        &["commit", "--message=Start the app"],
+    ] {
+        let output = Command::new("git")
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .args(["-c", "user.name=maintainer", "-c", "user.email=maintainer@example.com"])
+            .args(arguments)
+            .current_dir(path)
+            .output()
+            .context("cannot run git, which the demo needs on PATH")?;
+        ensure!(
+            output.status.success(),
+            "cannot make the sample repository: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+    }
+    Ok(path.to_owned())
+}
+
+async fn create_mission(gateway: &Gateway) -> Result<CreatedMission> {
+    let admin =
+        people::active(&mut *gateway.store.read().await?, &PersonName::first_admin()).await?;
+    let new = NewMission {
+        name: "demo".parse().map_err(anyhow::Error::msg)?,
+        repositories: vec![REPOSITORY.to_owned()],
+        policy: None,
+        policy_text: None,
+        expires: None,
+        signing_keys: Vec::new(),
+    };
+    Ok(manage::create(gateway, &admin.context("there is no admin")?, new).await?)
+}
+
+fn print_tour(gateway: &Gateway, mission: &CreatedMission, folder: &Path) -> Result<()> {
+    let word = |path: &Path| shell_word(&path.display().to_string());
+    let (program, clone) = (word(&std::env::current_exe()?), word(&folder.join("app")));
+    let remote = shell_word(&with_key(&gateway.remote_url(REPOSITORY), &mission.key));
+    let token = word(&gateway.settings.data_dir.path().join("admin-token"));
+    let url = &gateway.url;
+    let tour = format!(
+        r#"
+Paste these into another terminal.
+
+# 1. Clone, as an agent would: with the mission's key and no GitHub token.
+git clone -c user.name=agent -c user.email=agent@example.com {remote} {clone}
+cd {clone} && git switch -c demo-work
+
+# 2. A safe push lands.
+echo 'Notes from the agent.' >> NOTES.md && git add -f NOTES.md && git commit -m 'Add notes'
+git push -u origin demo-work
+
+# 3. A workflow change is held.
+mkdir -p .github/workflows && printf 'on: pull_request_target\npermissions: write-all\n' > .github/workflows/demo.yml
+git add -f .github && git commit -m 'Add a workflow'
+git push
+
+# 4. Review and approve it. It lands with no second push.
+export VAUBAAN_URL={url} VAUBAAN_TOKEN_FILE={token}
+held=$({program} push list --state held --quiet)
+{program} push show "$held"
+{program} push approve "$held"
+git ls-remote origin demo-work
+
+Press Ctrl-C here to stop the demo. Its folder, with the clone, is then removed."#
+    );
+    tour.lines().for_each(|line| say!("{line}"));
+    Ok(())
+}

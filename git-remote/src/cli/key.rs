@@ -1,0 +1,84 @@
+//! `vaubaan key`.
+
+use anyhow::Result;
+use clap::Subcommand;
+use reqwest::Method;
+use serde_json::json;
+
+use super::{Client, Output, mission::checked_duration, output::table, say};
+use crate::{
+    ids::{KeyId, MissionName},
+    missions::keys::{IssuedKey, KeyView, NewKey, Rotation},
+};
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Issue another key to a mission
+    #[command(after_help = "Example:\n  vaubaan key issue fix-ci --expires 8h")]
+    Issue {
+        #[arg(value_name = "MISSION")]
+        name: MissionName,
+        /// How long the key lasts. It never outlasts its mission, which is the default
+        #[arg(long, value_name = "DURATION", value_parser = checked_duration)]
+        expires: Option<String>,
+    },
+    /// List keys, newest first
+    List {
+        /// Only this mission's
+        #[arg(long)]
+        mission: Option<MissionName>,
+    },
+    /// Issue a new key in place of an old one
+    Rotate {
+        id: KeyId,
+        /// Let the old key work this much longer, instead of revoking it now
+        #[arg(long, value_name = "DURATION", value_parser = checked_duration)]
+        grace: Option<String>,
+    },
+    /// Stop a key from working, and cancel its waiting pushes
+    Revoke { id: KeyId },
+}
+
+pub(super) async fn run(command: Command, client: &Client, out: Output) -> Result<()> {
+    match command {
+        Command::Issue { name, expires } => out.print(
+            &client.post(&format!("/missions/{name}/keys"), &NewKey { expires }).await?,
+            print_issued,
+        ),
+        Command::List { mission } => {
+            let request = client.request(Method::GET, "/keys").query(&[("mission", mission)]);
+            out.print(&client.send::<Vec<_>>(request).await?, |keys| print_list(keys))
+        }
+        Command::Rotate { id, grace } => out.print(
+            &client.post(&format!("/keys/{id}/rotate"), &Rotation { grace }).await?,
+            print_issued,
+        ),
+        Command::Revoke { id } => {
+            let revoked: KeyView = client.post(&format!("/keys/{id}/revoke"), &json!({})).await?;
+            out.print(&revoked, |key| say!("Revoked key {id} of mission {}.", key.mission))
+        }
+    }
+}
+
+fn print_issued(IssuedKey { view, key }: &IssuedKey) {
+    say!(
+        "Issued key {} to mission {}, until {}. It is shown this once:",
+        view.id,
+        view.mission,
+        view.expires_at
+    );
+    say!("  {key}");
+}
+
+pub(super) fn print_list(keys: &[KeyView]) {
+    let row = |key: &KeyView| {
+        [
+            key.id.to_string(),
+            key.mission.to_string(),
+            key.state.as_str().into(),
+            key.created_at.to_string(),
+            key.expires_at.to_string(),
+        ]
+    };
+    table(["KEY", "MISSION", "STATE", "CREATED", "EXPIRES"], keys.iter().map(row), "No keys.");
+}

@@ -1,0 +1,175 @@
+//! The command line. Most commands are clients of the API.
+
+mod audit;
+mod backup;
+mod client;
+mod demo;
+mod doctor;
+mod flags;
+mod key;
+mod mission;
+mod output;
+mod policy;
+mod push;
+mod reference;
+mod setup;
+mod undo;
+mod user;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::{
+    server::{self, Server},
+    settings::{self, Layer, Values},
+    text,
+};
+use client::Client;
+use flags::{CommonFlags, ServerFlags};
+use output::{Output, say};
+
+/// A git remote that reviews what coding agents push to GitHub.
+#[derive(Parser)]
+#[command(
+    name = "vaubaan",
+    version,
+    max_term_width = 110,
+    after_help = "\
+Examples:
+  vaubaan demo                                    Try it on this machine, with no GitHub account
+  VAUBAAN_GITHUB_TOKEN=… vaubaan serve            Run the gateway
+  vaubaan mission create fix-ci --repo acme/app   Get a key for an agent
+  vaubaan push list --state held                  See what is waiting
+
+Exit codes: 0 done, 1 refused or failed, 2 wrong usage."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print data as JSON
+    #[arg(long, global = true, help_heading = "Common options")]
+    json: bool,
+    #[command(flatten)]
+    flags: CommonFlags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the gateway
+    #[command(
+        after_help = "Example:\n  VAUBAAN_GITHUB_TOKEN=… vaubaan serve --public-url https://git.example.com\n\n\
+        Secrets have no flag; `vaubaan reference` lists every setting."
+    )]
+    Serve(ServerFlags),
+    /// Try the gateway against a stand-in for GitHub, on loopback
+    Demo(demo::Args),
+    /// Check the settings and the GitHub credential
+    Doctor {
+        #[command(flatten)]
+        args: doctor::Args,
+        #[command(flatten)]
+        flags: ServerFlags,
+    },
+    /// Write the database to a file, also while the gateway is serving
+    Backup(backup::BackupArgs),
+    /// Fill an empty database from a backup
+    Restore(backup::RestoreArgs),
+    /// Say which repositories agents may reach, and under which policy
+    #[command(subcommand)]
+    Mission(mission::Command),
+    /// Issue and withdraw agents' keys
+    #[command(subcommand)]
+    Key(key::Command),
+    /// See, decide and undo pushes
+    #[command(subcommand)]
+    Push(push::Command),
+    /// Turn away all pushes, on every replica, until `resume`
+    Pause {
+        /// Shown to agents
+        #[arg(long)]
+        reason: Option<String>,
+    },
+    /// Take pushes again after `pause`
+    Resume,
+    /// Read, check and try out policies, offline
+    #[command(subcommand)]
+    Policy(policy::Command),
+    /// Manage reviewers and admins
+    #[command(subcommand)]
+    User(user::Command),
+    /// Print a one-time link that signs you in to the console
+    Login(user::LoginArgs),
+    /// Read, export and verify the audit log
+    #[command(subcommand)]
+    Audit(audit::Command),
+    /// Print or apply an agent's git and MCP configuration
+    Setup(setup::Args),
+    /// Print a shell's completion script
+    #[command(
+        after_help = "Example:\n  vaubaan completions bash > ~/.local/share/bash-completion/completions/vaubaan"
+    )]
+    Completions { shell: clap_complete::Shell },
+    /// Print every command and setting, as Markdown
+    Reference,
+}
+
+pub(crate) fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(run(cli));
+        // A review that is still running must not keep a stopped gateway alive.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        let message: Vec<_> = format!("{error:#}").lines().map(text::plain).collect();
+        eprintln!("error: {}", message.join("\n"));
+        ExitCode::FAILURE
+    })
+}
+
+async fn run(cli: Cli) -> Result<ExitCode> {
+    let (common, out) = (cli.flags.0, Output { json: cli.json });
+    let for_client = || settings::gather(common.clone(), false);
+    let for_server =
+        |flags: Layer| settings::gather(common.clone().into_iter().chain(flags).collect(), true);
+    let client = || Client::new(&for_client()?);
+    match cli.command {
+        Command::Serve(flags) => serve(&for_server(flags.0)?).await?,
+        Command::Demo(args) => demo::run(args).await?,
+        Command::Doctor { args, flags } => {
+            return doctor::run(args, &for_server(flags.0)?, out).await;
+        }
+        Command::Backup(args) => backup::backup(args, &for_server(Layer::new())?, out).await?,
+        Command::Restore(args) => backup::restore(args, &for_server(Layer::new())?, out).await?,
+        Command::Mission(command) => return mission::run(command, &client()?, out).await,
+        Command::Key(command) => key::run(command, &client()?, out).await?,
+        Command::Push(command) => return push::run(command, &client()?, out).await,
+        Command::Pause { reason } => push::pause(true, reason, &client()?, out).await?,
+        Command::Resume => push::pause(false, None, &client()?, out).await?,
+        Command::Policy(command) => {
+            return tokio::task::block_in_place(|| policy::run(command, out.json));
+        }
+        Command::User(command) => user::run(command, &client()?, out).await?,
+        Command::Login(args) => user::login(args, &client()?, out).await?,
+        Command::Audit(command) => return audit::run(command, &for_client()?, out).await,
+        Command::Setup(args) => setup::run(args, &for_client()?, out).await?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "vaubaan", &mut script);
+            output::raw(&script);
+        }
+        Command::Reference => output::raw(reference::markdown(Cli::command()).as_bytes()),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn serve(values: &Values) -> Result<()> {
+    server::start_logging(values)?;
+    let server = Server::bind(values).await?;
+    say!("vaubaan is listening on {}", server.url);
+    say!("Next: vaubaan mission create NAME --repo OWNER/REPO");
+    server.run().await
+}

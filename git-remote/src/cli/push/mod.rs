@@ -1,0 +1,228 @@
+//! `vaubaan push`, `pause` and `resume`.
+
+mod show;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::Subcommand;
+use github_client::RepoName;
+use reqwest::Method;
+use serde_json::json;
+
+use super::{Client, Output, output::table, say, undo};
+use crate::{
+    ids::{MissionName, PushId},
+    push::{
+        State,
+        decide::Ballot,
+        pause::Pause,
+        short_name,
+        view::{MAX_LISTED, Record},
+    },
+};
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// List pushes, newest first
+    #[command(after_help = "Example:\n  vaubaan push list --state held --repo acme/app")]
+    List {
+        /// Only those in this state
+        #[arg(long, ignore_case = true)]
+        state: Option<State>,
+        /// Only this mission's
+        #[arg(long)]
+        mission: Option<MissionName>,
+        /// Only those to this repository
+        #[arg(long = "repo", value_name = "OWNER/REPO")]
+        repository: Option<RepoName>,
+        /// At most this many. Default: 50, or all with --json
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+        /// Print only the ids
+        #[arg(long, short)]
+        quiet: bool,
+    },
+    /// Show a push: its findings, commits and diff
+    Show {
+        id: PushId,
+        /// Print the diff of every file, not only the first 300
+        #[arg(long)]
+        all: bool,
+    },
+    /// Approve a held push, and wait for it to land
+    Approve {
+        id: PushId,
+        /// A word for the record
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+    /// Reject a held push
+    #[command(
+        after_help = "Example:\n  vaubaan push reject 4kq0c8x1m2vb7t9d --reason 'Pin the action to a commit.'"
+    )]
+    Reject {
+        id: PushId,
+        /// What the agent should change
+        #[arg(long, value_name = "TEXT")]
+        reason: String,
+    },
+    /// Withdraw a waiting push without judging it
+    Cancel { id: PushId },
+    /// Declare one secret finding harmless in the push's repository
+    Waive { id: PushId, fingerprint: String },
+    /// Restore the refs that a push moved, unless they have moved since
+    Undo {
+        id: PushId,
+        /// Only say what would be restored
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Stop keeping the old tips of a force push or delete
+    DropRestorePoints { id: PushId },
+}
+
+pub(super) async fn run(command: Command, client: &Client, out: Output) -> Result<ExitCode> {
+    match command {
+        Command::List { state, mission, repository, limit, quiet } => {
+            let filter = json!({ "state": state, "mission": mission, "repository": repository });
+            let limit = limit.unwrap_or(if out.json { usize::MAX } else { 50 });
+            out.print(&list(client, filter, limit).await?, |records| match quiet {
+                true => records.iter().for_each(|record| say!("{}", record.id)),
+                false => print_list(records, limit),
+            })?;
+        }
+        Command::Show { id, all } => {
+            let record = client.get(&format!("/pushes/{id}")).await?;
+            out.print(&record, show::print_record)?;
+            if !out.json {
+                show::print_diff(client, &record, all).await?;
+            }
+        }
+        Command::Approve { id, reason } => {
+            let record = client
+                .post(&format!("/pushes/{id}/approve"), &Ballot { reason, ..Ballot::default() })
+                .await?;
+            out.print(&record, print_approved)?;
+            explain_unless_landed(&record)?;
+        }
+        Command::Reject { id, reason } => {
+            let ballot = Ballot { reason: Some(reason), ..Ballot::default() };
+            let record: Record = client.post(&format!("/pushes/{id}/reject"), &ballot).await?;
+            out.print(&record, |_| {
+                say!(
+                    "Rejected push {id}. The agent reads your reason when it waits or pushes again."
+                )
+            })?;
+        }
+        Command::Cancel { id } => {
+            let record: Record = client.post(&format!("/pushes/{id}/cancel"), &json!({})).await?;
+            out.print(&record, |_| say!("Cancelled push {id}."))?;
+        }
+        Command::Waive { id, fingerprint } => {
+            let record: Record = client
+                .post(&format!("/pushes/{id}/waive"), &json!({ "fingerprint": fingerprint }))
+                .await?;
+            out.print(&record, |record| {
+                say!("Waived {fingerprint} in {}. The agent can push again.", record.repository)
+            })?;
+        }
+        Command::Undo { id, dry_run } => return undo::push(&id, dry_run, client, out).await,
+        Command::DropRestorePoints { id } => {
+            let record: Record = client
+                .send(client.request(Method::DELETE, &format!("/pushes/{id}/restore-points")))
+                .await?;
+            out.print(&record, |_| say!("Dropped the restore points of push {id}."))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn list(client: &Client, mut query: serde_json::Value, limit: usize) -> Result<Vec<Record>> {
+    let mut records: Vec<Record> = Vec::new();
+    while records.len() < limit {
+        let wanted = (limit - records.len()).min(MAX_LISTED as usize);
+        query["limit"] = json!(wanted);
+        query["before"] = json!(records.last().map(|record| &record.id));
+        let given: Vec<_> =
+            query.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()).collect();
+        let page: Vec<Record> =
+            client.send(client.request(Method::GET, "/pushes").query(&given)).await?;
+        let is_last = page.len() < wanted;
+        records.extend(page);
+        if is_last {
+            break;
+        }
+    }
+    Ok(records)
+}
+
+fn print_list(records: &[Record], limit: usize) {
+    let row = |record: &Record| {
+        let first = record.updates.first().map_or("", |update| short_name(&update.name));
+        let more = record.updates.len().saturating_sub(1);
+        let rules: std::collections::BTreeSet<_> =
+            record.findings.iter().map(|finding| finding.rule.as_str()).collect();
+        [
+            record.id.to_string(),
+            record.state.to_string(),
+            record.created_at.to_string(),
+            record.mission.to_string(),
+            record.repository.clone(),
+            if more > 0 { format!("{first} +{more}") } else { first.to_owned() },
+            Vec::from_iter(rules).join(", "),
+        ]
+    };
+    table(
+        ["PUSH", "STATE", "PUSHED", "MISSION", "REPOSITORY", "REFS", "RULES"],
+        records.iter().map(row),
+        "No pushes.",
+    );
+    if records.len() == limit {
+        eprintln!("These are the newest {limit}. For more, raise --limit.");
+    }
+}
+
+fn print_approved(record: &Record) {
+    match record.state {
+        State::Landed => {
+            say!("Approved push {}, and it has landed in {}.", record.id, record.repository);
+            show::print_updates(record);
+            show::print_pull_request(record);
+        }
+        State::Held => {
+            say!("Approved push {}. More approvals are due:", record.id);
+            show::print_requirements(record);
+        }
+        _ => {}
+    }
+}
+
+fn explain_unless_landed(record: &Record) -> Result<()> {
+    let Record { id, state, reason, messages, .. } = record;
+    let why = reason.iter().chain(messages).map(String::as_str).collect::<Vec<_>>().join("\n");
+    match state {
+        State::Landed | State::Held => Ok(()),
+        State::Landing => bail!(
+            "Push {id} is approved, but GitHub has not confirmed it yet. The gateway keeps trying; \
+             follow it with `vaubaan push show {id}`. {why}"
+        ),
+        _ => bail!("Push {id} did not land ({state}). {why}"),
+    }
+}
+
+pub(super) async fn pause(
+    paused: bool,
+    reason: Option<String>,
+    client: &Client,
+    out: Output,
+) -> Result<()> {
+    let now: Pause =
+        client.send(client.request(Method::PUT, "/pause").json(&Pause { paused, reason })).await?;
+    out.print(&now, |now| match now.paused {
+        true => {
+            say!("All pushes are paused. Fetches and undo still work. To go on: vaubaan resume")
+        }
+        false => say!("Pushes are taken again."),
+    })
+}

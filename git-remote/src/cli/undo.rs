@@ -1,0 +1,112 @@
+//! `vaubaan push undo` and `vaubaan mission undo`.
+
+use std::{io::IsTerminal, process::ExitCode};
+
+use anyhow::{Result, bail};
+use clap::Args;
+use jiff::{civil::DateTime, tz::TimeZone};
+use pack_review::Oid;
+use serde_json::json;
+
+use super::{Client, Output, output::table};
+use crate::{
+    ids::{MissionName, PushId},
+    push::undo::{MissionUndo, RefUndo, Undo, UndoResult},
+    time::{self, Time},
+};
+
+#[derive(Args)]
+pub(super) struct MissionArgs {
+    name: MissionName,
+    /// How far back: a duration such as 2h, or a time such as 2026-03-01T14:00Z (local time if it has no zone)
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    since: Time,
+    /// Only say what would be restored
+    #[arg(long)]
+    dry_run: bool,
+    /// Restore without asking
+    #[arg(long, short, conflicts_with = "dry_run")]
+    yes: bool,
+}
+
+/// Reads a time, or how long ago.
+pub(super) fn moment(text: &str) -> Result<Time, String> {
+    let text = text.trim();
+    let local = || {
+        Some(
+            text.parse::<DateTime>()
+                .ok()?
+                .to_zoned(TimeZone::system())
+                .ok()?
+                .timestamp()
+                .as_millisecond(),
+        )
+    };
+    let ago = || Some(Time::now() - time::duration(text.trim_end_matches("ago")).ok()?);
+    let moment = text.parse().ok().or_else(|| local().map(Time::from_millis)).or_else(ago);
+    moment.ok_or_else(|| {
+        "write a duration such as 2h, or a time such as 2026-03-01T14:00Z".to_owned()
+    })
+}
+
+pub(super) async fn push(
+    id: &PushId,
+    dry_run: bool,
+    client: &Client,
+    out: Output,
+) -> Result<ExitCode> {
+    report(
+        &client.post(&format!("/pushes/{id}/undo"), &json!({ "dry_run": dry_run })).await?,
+        dry_run,
+        out,
+    )
+}
+
+pub(super) async fn mission(args: MissionArgs, client: &Client, out: Output) -> Result<ExitCode> {
+    let path = format!("/missions/{}/undo", args.name);
+    let preview: Undo =
+        client.post(&path, &MissionUndo { since: args.since, until: None, dry_run: true }).await?;
+    if args.dry_run || !preview.refs.iter().any(|line| line.result == UndoResult::Planned) {
+        return report(&preview, args.dry_run, out);
+    }
+    if !(args.yes && out.json) {
+        report(&preview, true, out)?;
+    }
+    if !args.yes && (out.json || !agrees()?) {
+        bail!("Nothing was restored. To restore these refs, run the command again with --yes.");
+    }
+    report(
+        &client
+            .post(&path, &MissionUndo { since: args.since, until: preview.until, dry_run: false })
+            .await?,
+        false,
+        out,
+    )
+}
+
+fn agrees() -> Result<bool> {
+    if !std::io::stdin().is_terminal() {
+        return Ok(false);
+    }
+    eprint!("Restore the planned refs? [y/N] ");
+    let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// Fails unless every ref is, or in a preview would be, as it was before.
+fn report(undo: &Undo, is_preview: bool, out: Output) -> Result<ExitCode> {
+    let show = |id: Option<Oid>| id.map_or("(none)".to_owned(), |id| id.short());
+    let row = |line: &RefUndo| {
+        let result = format!("{} {}", line.result, line.reason.as_deref().unwrap_or_default());
+        [line.repository.clone(), line.name.clone(), show(line.from), show(line.to), result]
+    };
+    let heads = ["REPOSITORY", "REF", "FROM", "BACK TO", "RESULT"];
+    out.print(undo, |undo| {
+        table(heads, undo.refs.iter().map(row), "Nothing landed in that time.")
+    })?;
+    let is_whole = undo
+        .refs
+        .iter()
+        .all(|line| matches!(line.result, UndoResult::Restored | UndoResult::Unchanged));
+    Ok(if is_whole || is_preview { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

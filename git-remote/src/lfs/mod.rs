@@ -1,0 +1,11 @@
+//! Git LFS, streamed through the gateway.
+
+use std::sync::Arc;
+
+use axum::Router;
+
+use crate::gateway::Gateway;
+
+pub(crate) fn routes(_gateway: &Arc<Gateway>) -> Router<Arc<Gateway>> {
+    Router::new()
+}

@@ -1,0 +1,159 @@
+//! The diffs of a stored push, from any process and with an empty cache.
+
+use pack_review::{Change, FileDiff, LineKind, Report};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Caller, Push, record::Objects, source::source};
+use crate::{
+    error::{Kind, Result},
+    gateway::Gateway,
+    ids::PushId,
+    store, text,
+};
+
+/// The most files that one call may diff.
+pub(crate) const MAX_FILES: usize = 100;
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub(crate) struct Patches {
+    /// How many there are in all.
+    pub total: usize,
+    pub patches: Vec<Patch>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub(crate) struct Patch {
+    pub path: String,
+    /// A rule matched it. Flagged changes come first, one for each commit that made one.
+    pub flagged: bool,
+    pub commit: Option<String>,
+    /// git's modes, such as `100644`. Null where the file does not exist.
+    pub old_mode: Option<String>,
+    pub new_mode: Option<String>,
+    /// The hunks of a unified diff, or a sentence about a file that has none.
+    pub text: String,
+}
+
+/// The net changes to the files that no rule flagged.
+pub(crate) fn unflagged(report: &Report) -> impl Iterator<Item = &Change> {
+    let flagged: std::collections::HashSet<_> =
+        report.flagged.iter().map(|change| &change.path).collect();
+    report.files.iter().filter(move |change| !flagged.contains(&change.path))
+}
+
+/// Whether the push's objects were kept. Those of a push that was refused on arrival were not.
+pub(crate) fn is_available(push: &Push) -> bool {
+    push.details.objects != Objects::Nowhere
+}
+
+/// One diff for each change, with secrets masked in the hunks.
+pub(crate) async fn diffs(
+    gateway: &Gateway,
+    push: &Push,
+    changes: Vec<Change>,
+) -> Result<Vec<FileDiff>> {
+    let pack = match push.details.objects {
+        Objects::Nowhere => {
+            return Err(
+                Kind::NotFound.error("This push's files were not kept, so there is no diff.")
+            );
+        }
+        Objects::Database => {
+            store::packs::load(&gateway.store, &push.id, &gateway.settings.data_dir.scratch())
+                .await?
+        }
+        Objects::Github => None,
+    };
+    let (source, scanner) = (source(gateway, &push.repository), gateway.scanner.clone());
+    let work = move || {
+        let mut diffs = pack_review::diffs(&changes, pack, &source)?;
+        for diff in &mut diffs {
+            let FileDiff::Text { hunks, .. } = diff else { continue };
+            for (_, line) in hunks.iter_mut().flat_map(|hunk| &mut hunk.lines) {
+                *line = scanner.mask(&String::from_utf8_lossy(line)).into_bytes();
+            }
+        }
+        Ok(diffs)
+    };
+    tokio::task::spawn_blocking(work).await?
+}
+
+/// One page of a push's changes, as text.
+pub(crate) async fn patches(
+    gateway: &Gateway,
+    by: Caller<'_>,
+    id: &PushId,
+    offset: usize,
+    limit: usize,
+) -> Result<Patches> {
+    let mut conn = gateway.store.read().await?;
+    let push = super::get(&mut conn, by, id).await?;
+    let report = store::pushes::report(&mut conn, id).await?.unwrap_or_default();
+    drop(conn);
+    let all: Vec<_> = report.flagged.iter().chain(unflagged(&report)).collect();
+    let page: Vec<_> =
+        all.iter().skip(offset).take(limit.min(MAX_FILES)).map(|&change| change.clone()).collect();
+    let diffs = diffs(gateway, &push, page.clone()).await?;
+    let patch = |(index, (change, diff)): (usize, (&Change, FileDiff))| Patch {
+        path: change.path.to_string(),
+        flagged: offset + index < report.flagged.len(),
+        commit: change.commit.map(|id| id.to_string()),
+        old_mode: change.old.map(|entry| format!("{:o}", entry.mode)),
+        new_mode: change.new.map(|entry| format!("{:o}", entry.mode)),
+        text: unified(change, &diff),
+    };
+    Ok(Patches {
+        total: all.len(),
+        patches: page.iter().zip(diffs).enumerate().map(patch).collect(),
+    })
+}
+
+fn unified(change: &Change, diff: &FileDiff) -> String {
+    let sizes = |old: &u64, new: &u64| {
+        format!("{} before, {} after.\n", text::size(*old), text::size(*new))
+    };
+    let hunks = match diff {
+        FileDiff::Text { hunks, .. } => hunks,
+        FileDiff::Binary { old_size, new_size } => {
+            return format!("Binary file: {}", sizes(old_size, new_size));
+        }
+        FileDiff::TooLarge { old_size, new_size } => {
+            return format!("Too large to show: {}", sizes(old_size, new_size));
+        }
+        FileDiff::Submodule => {
+            let [old, new] = [change.old, change.new]
+                .map(|side| side.map_or("nothing".to_owned(), |e| e.id.to_string()));
+            return format!("Submodule: {old} before, {new} after.\n");
+        }
+    };
+    let mut out = String::new();
+    for hunk in hunks {
+        let range = |start: u32, without: LineKind| match hunk
+            .lines
+            .iter()
+            .filter(|(kind, _)| *kind != without)
+            .count()
+        {
+            0 => format!("{},0", start.saturating_sub(1)),
+            lines => format!("{start},{lines}"),
+        };
+        out += &format!(
+            "@@ -{} +{} @@\n",
+            range(hunk.old_start, LineKind::Added),
+            range(hunk.new_start, LineKind::Removed)
+        );
+        for (kind, line) in &hunk.lines {
+            out.push(match kind {
+                LineKind::Context => ' ',
+                LineKind::Added => '+',
+                LineKind::Removed => '-',
+            });
+            out += &String::from_utf8_lossy(line);
+            if !line.ends_with(b"\n") {
+                out += "\n\\ No newline at end of file\n";
+            }
+        }
+    }
+    out
+}

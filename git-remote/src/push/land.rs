@@ -1,0 +1,263 @@
+//! Step 6, land: one atomic compare-and-swap at GitHub, made exactly once whatever goes wrong.
+
+use std::{fs::File, sync::Arc, time::Duration};
+
+use github_client::{Error::Lost, PushReport, RefCommand, Refs};
+use pack_review::Oid;
+
+use super::{
+    BRANCHES, Code, Push, Refusal, TAGS,
+    lease::Lease,
+    pause,
+    reading::{self, Reading},
+    record::{Details, Objects},
+    review::{self, tip_of},
+    source::source,
+    stage::{self, ATTEMPTS},
+    tidy, transition,
+};
+use crate::{
+    audit::Actor,
+    error::{Kind, Result},
+    missions, store,
+    time::{DAY, Time},
+};
+
+/// How long a decided push waits for GitHub to come back.
+const RIDES_OUT: Duration = DAY.saturating_mul(3);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+
+/// One process's go at a landing.
+pub(super) enum Sitting {
+    /// Straight from the review: the refs were just read, the push is marked as sent, and git is waiting.
+    First { pack: Option<Arc<File>> },
+    /// After an approval, an outage or a crash.
+    Later,
+}
+
+enum End {
+    Landed(Vec<String>),
+    Refused(Refusal),
+    /// Leave it to the sweeper.
+    Postponed(Refusal),
+}
+
+struct Landing {
+    lease: Lease,
+    push: Push,
+    first: bool,
+    pack: Option<Arc<File>>,
+    /// A request may have taken effect without our hearing of it.
+    unsure: bool,
+}
+
+/// Returns the push as it ended or, if GitHub cannot be reached, still `landing`.
+pub(super) async fn land(lease: Lease, push: Push, sitting: Sitting) -> Result<Push> {
+    let mut landing = match sitting {
+        Sitting::First { pack } => Landing { lease, push, first: true, pack, unsure: false },
+        Sitting::Later => {
+            Landing { lease, unsure: push.details.sent, push, first: false, pack: None }
+        }
+    };
+    let end = match landing.attempt().await {
+        Ok(end) => end,
+        Err(trouble) => landing.after(trouble),
+    };
+    landing.record(end).await
+}
+
+impl Landing {
+    async fn attempt(&mut self) -> Result<End, Refusal> {
+        let repository = self.lease.gateway.github.repository(&self.push.repository);
+        let mut setback: Option<(Refusal, bool)> = None;
+        let mut attempt = 0;
+        loop {
+            if attempt > 0 || !self.first {
+                let [staging, undo] = self.push.own_prefixes();
+                let refs = repository.refs(&[BRANCHES, TAGS, &staging, &undo]).await?;
+                if let Some(end) = self.read(&refs).await? {
+                    return Ok(end);
+                }
+                if let Some((refusal, _)) =
+                    setback.take().filter(|&(_, again)| !again || attempt == ATTEMPTS)
+                {
+                    let for_good =
+                        self.first || refusal.code == Code::Upstream || self.is_overdue();
+                    return Ok(if for_good {
+                        End::Refused(refusal)
+                    } else {
+                        End::Postponed(refusal)
+                    });
+                }
+                if let Some(refusal) = self.prepare(&refs).await? {
+                    return Ok(End::Refused(refusal));
+                }
+            }
+            let options = self.push.details.options.clone();
+            let request = github_client::Push {
+                commands: commands(&self.push.details),
+                pack: self.pack.clone(),
+                options,
+            };
+            setback = Some(match repository.push(request).await {
+                Ok(PushReport::Accepted { messages }) => return Ok(End::Landed(messages)),
+                // While unsure, it may be our own earlier request that has the refs locked.
+                Ok(PushReport::Declined { reasons, messages, transient }) => {
+                    (stage::declined(reasons, messages), transient || self.unsure)
+                }
+                Err(lost @ Lost(_)) => {
+                    self.unsure = true;
+                    (lost.into(), true)
+                }
+                Err(error) => return Err(error.into()),
+            });
+            stage::back_off(attempt).await;
+            attempt += 1;
+        }
+    }
+
+    /// `None` if the refs are ready to be moved.
+    async fn read(&self, refs: &Refs) -> Result<Option<End>> {
+        let moved = match reading::read(&self.push.details, refs, self.unsure) {
+            Reading::Ready => return Ok(None),
+            Reading::Landed => None,
+            Reading::Stale(update) => Some(update),
+            Reading::Depends { update, new, tip } => {
+                (!self.is_ancestor(new, tip).await?).then_some(update)
+            }
+        };
+        Ok(Some(match moved {
+            Some(update) => {
+                End::Refused(review::stale(&update.name, update.old, tip_of(refs, &update.name)))
+            }
+            None => End::Landed(Vec::new()),
+        }))
+    }
+
+    async fn is_ancestor(&self, ancestor: Oid, of: Oid) -> Result<bool> {
+        let source = source(&self.lease.gateway, &self.push.repository);
+        let ask = pack_review::Fetch {
+            wants: vec![ancestor],
+            haves: vec![of],
+            depth: Some(1),
+            filter: pack_review::Filter::NoTrees,
+        };
+        let mut pack = Vec::new();
+        match tokio::task::spawn_blocking(move || {
+            source.upstream.fetch(&ask, &mut pack).map(|()| pack)
+        })
+        .await?
+        {
+            Ok(pack) => Ok(pack.len() == 32),
+            Err(pack_review::UpstreamError::Missing(_)) => Ok(false),
+            Err(pack_review::UpstreamError::Unavailable(why)) => Err(Kind::Unavailable.error(why)),
+        }
+    }
+
+    /// Checks that the push may still go, and notes that it is about to. Returns why not, if it may not.
+    async fn prepare(&mut self, refs: &Refs) -> Result<Option<Refusal>> {
+        let gateway = self.lease.gateway.clone();
+        if self.pack.is_none() && self.push.details.objects != Objects::Github {
+            let scratch = gateway.settings.data_dir.scratch();
+            self.pack =
+                store::packs::load(&gateway.store, &self.push.id, &scratch).await?.map(Arc::new);
+            if self.pack.is_none() {
+                return Ok(Some(
+                    Code::Unavailable
+                        .because("The gateway stopped before GitHub had the pack. Push again."),
+                ));
+            }
+        }
+        let (mut tx, mut push) = self.lease.open().await?;
+        if let Some(key) = &push.key {
+            match missions::authority(&gateway, &mut tx, key, &push.repository).await {
+                Ok(agent) => {
+                    let protected = |default: &Option<String>, name: &str| {
+                        let default = default.as_deref().map(super::short_name);
+                        name.strip_prefix(BRANCHES)
+                            .is_some_and(|branch| agent.policy.is_protected(branch, default))
+                    };
+                    let mut names = push.details.updates.iter().map(|update| &update.name);
+                    if let Some(name) = names.find(|n| {
+                        protected(&refs.head, n) && !protected(&push.details.default_branch, n)
+                    }) {
+                        let reason = format!(
+                            "{name} has become the default branch since the review. Push again."
+                        );
+                        return Ok(Some(Code::Stale.because(reason)));
+                    }
+                }
+                Err(error) if error.kind == Kind::Unavailable => return Err(error),
+                Err(error) => {
+                    return Ok(Some(if self.unsure {
+                        error.into()
+                    } else {
+                        Code::Cancelled.because(error.message)
+                    }));
+                }
+            }
+            pause::check(&mut tx).await?;
+        }
+        // A staging ref that somebody else removed can neither be deleted nor bear witness.
+        push.details.staging.retain(|own| tip_of(refs, &own.name) == Some(own.id));
+        push.details.sent = true;
+        store::pushes::save(&mut tx, &push).await?;
+        tx.commit().await?;
+        self.push = push;
+        Ok(None)
+    }
+
+    fn is_overdue(&self) -> bool {
+        (self.push.updated_at + RIDES_OUT).has_passed()
+    }
+
+    /// Trouble ends a push only when it certainly has not landed, and waiting would not help.
+    fn after(&self, trouble: Refusal) -> End {
+        let hopeless = self.first || trouble.code != Code::Unavailable || self.is_overdue();
+        if hopeless && !self.unsure { End::Refused(trouble) } else { End::Postponed(trouble) }
+    }
+
+    async fn record(self, end: End) -> Result<Push> {
+        let gateway = self.lease.gateway.clone();
+        let (mut tx, mut push) = self.lease.open().await?;
+        let mut ended = Vec::new();
+        match end {
+            End::Landed(messages) => {
+                push.details.messages = messages;
+                ended = transition::landed(&gateway, &mut tx, &mut push).await?;
+            }
+            End::Refused(why) => {
+                transition::stop(&gateway, &mut tx, &mut push, why, Actor::Gateway).await?
+            }
+            End::Postponed(why) => {
+                tracing::warn!(push = %push.id, reason = ?why.reason, "landing postponed");
+                push.details.sent = self.unsure;
+                push.reason = Some(why.reason);
+                (push.worker, push.due_at) =
+                    (None, Some(Time::now() + tidy::pause_for(&push).min(LONGEST_PAUSE)));
+                store::pushes::save(&mut tx, &push).await?;
+            }
+        }
+        transition::commit(&gateway, tx, &push).await?;
+        drop(self);
+        ended.extend(tidy::is_needed(&push).then(|| push.id.clone()));
+        tidy::settle(&gateway, ended).await;
+        if push.owes_pull_request() {
+            push = super::load(&mut *gateway.store.read().await?, &push.id).await?;
+        }
+        Ok(push)
+    }
+}
+
+/// Moves the refs, deletes the staging refs and keeps the tips that would be lost.
+fn commands(details: &Details) -> Vec<RefCommand> {
+    let moves = details.updates.iter().map(|update| (&update.name, update.old, update.new));
+    let unstage = details.staging.iter().map(|own| (&own.name, Some(own.id), None));
+    let keep = details.restore_points.iter().map(|own| (&own.name, None, Some(own.id)));
+    let command = |(name, old, new): (&String, Option<Oid>, Option<Oid>)| RefCommand {
+        name: name.clone(),
+        old: old.map(Into::into),
+        new: new.map(Into::into),
+    };
+    moves.chain(unstage).chain(keep).map(command).collect()
+}

@@ -1,0 +1,45 @@
+//! Waiting for a push to change, on this replica or another.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until};
+
+use super::{Push, State};
+use crate::{error::Result, gateway::Gateway, ids::PushId};
+
+const POLL_EVERY: Duration = Duration::from_millis(500);
+
+/// The push once `done` says so, or as it is when time is up or the gateway is stopping.
+pub(crate) async fn wait_until(
+    gateway: &Gateway,
+    id: &PushId,
+    at_most: Duration,
+    done: impl Fn(&Push) -> bool,
+) -> Result<Push> {
+    let deadline = Instant::now() + at_most;
+    let mut changes = gateway.changes.subscribe();
+    loop {
+        let push = async { super::load(&mut *gateway.store.read().await?, id).await }.await;
+        // A database that is away for a moment does not end the wait.
+        if push.as_ref().is_ok_and(&done)
+            || Instant::now() >= deadline
+            || gateway.stopping.is_cancelled()
+        {
+            return push;
+        }
+        tokio::select! {
+            () = async { while changes.recv().await.is_ok_and(|changed| changed != *id) {} } => {}
+            () = sleep_until(deadline.min(Instant::now() + POLL_EVERY)) => {}
+            () = gateway.stopping.cancelled() => {}
+        }
+    }
+}
+
+/// Gives an approved push a while to land. One that is not landing is returned as it is.
+pub(crate) async fn wait_for_landing(gateway: &Gateway, push: Push) -> Push {
+    if push.state != State::Landing {
+        return push;
+    }
+    let later = wait_until(gateway, &push.id, 2 * gateway.settings.patience, Push::is_done).await;
+    later.unwrap_or(push)
+}

@@ -1,0 +1,312 @@
+//! The gateway's settings. Other areas keep their own rows, and `all` gathers them.
+
+mod data_dir;
+mod table;
+
+use std::{fs, net::SocketAddr, net::ToSocketAddrs, path::PathBuf, str::FromStr, time::Duration};
+
+use anyhow::{Context, Result, bail, ensure};
+use bytesize::ByteSize;
+use github_client::Credentials;
+use pack_review::Scanner;
+use secrecy::{ExposeSecret, SecretString};
+use url::Url;
+
+pub(crate) use data_dir::DataDir;
+pub(crate) use table::{Layer, Setting, Values, read_text};
+
+use crate::{audit, notify, people, server, time};
+
+const CONFIG: Setting = Setting::new(
+    "config",
+    "The settings file. Default: vaubaan.toml in the working folder, else in the data folder.",
+);
+pub(crate) const DATA_DIR: Setting = Setting::new(
+    "data_dir",
+    "Holds the database and the admin token. Default: vaubaan in the platform's data folder.",
+);
+pub(crate) const URL: Setting = Setting::new(
+    "url",
+    "The gateway that commands talk to. Default: the gateway of the local data folder.",
+);
+pub(crate) const TOKEN: Setting = Setting::new(
+    "token",
+    "Your API token, for commands. Default: the admin token of the local data folder.",
+)
+.secret();
+
+pub(crate) const LISTEN: Setting =
+    Setting::new("listen", "The address and port to serve on.").default("127.0.0.1:8417");
+const PUBLIC_URL: Setting = Setting::new(
+    "public_url",
+    "The address by which agents and people reach the gateway. Default: the listener's.",
+);
+const DATABASE_URL: Setting = Setting::new(
+    "database_url",
+    "A postgres:// or sqlite:// URL. Default: SQLite in the data folder.",
+)
+.secret();
+pub(crate) const ADMIN_TOKEN: Setting = Setting::new(
+    "admin_token",
+    "The first admin's API token. Default: generated into the data folder.",
+)
+.secret();
+pub(crate) const GITHUB_URL: Setting =
+    Setting::new("github_url", "GitHub, or another smart-HTTP host.").default("https://github.com");
+const GITHUB_API_URL: Setting =
+    Setting::new("github_api_url", "GitHub's REST API. Default: follows from VAUBAAN_GITHUB_URL.");
+pub(crate) const GITHUB_TOKEN: Setting = Setting::new(
+    "github_token",
+    "A token that may write the repositories' contents and workflows.",
+)
+.secret();
+const GITHUB_APP_ID: Setting =
+    Setting::new("github_app_id", "A GitHub App's id, instead of a token.");
+const GITHUB_APP_KEY: Setting =
+    Setting::new("github_app_key", "The App's private key, in PEM.").secret();
+pub(crate) const EXTRA_ROOTS: Setting = Setting::new(
+    "extra_roots",
+    "A PEM file of certificate authorities to trust besides the system's.",
+);
+const COMPARE: Setting = Setting::new(
+    "compare",
+    "Whether GitHub's compare API must witness a push: required, best-effort or off.",
+)
+.default("required");
+const GITHUB_PATIENCE: Setting = Setting::new(
+    "github_patience",
+    "How long a failing call to GitHub is retried while git waits.",
+)
+.default("30s");
+const SECRET_RULES: Setting =
+    Setting::new("secret_rules", "A gitleaks-format file of more secret rules.");
+const RESTORE_POINTS_FOR: Setting = Setting::new(
+    "restore_points_for",
+    "How long the old tip of a force push or delete is kept for undo.",
+)
+.default("14d");
+const MAX_PACK_SIZE: Setting =
+    Setting::new("max_pack_size", "The largest pack that a push may send.").default("2GiB");
+const MAX_HELD_PACK_SIZE: Setting = Setting::new(
+    "max_held_pack_size",
+    "The largest pack that the database keeps for a hold at the gateway.",
+)
+.default("100MiB");
+const MAX_SPOOL_SIZE: Setting = Setting::new(
+    "max_spool_size",
+    "Disk for the packs being received and reviewed. One mission may use half.",
+)
+.default("20GiB");
+const MAX_REVIEWS: Setting =
+    Setting::new("max_reviews", "Packs reviewed at once; others wait. One mission may use half.")
+        .default("8");
+const CACHE_SIZE: Setting =
+    Setting::new("cache_size", "Memory for commits and trees that reviews have seen.")
+        .default("64MiB");
+pub(crate) const PACK_CACHE_SIZE: Setting =
+    Setting::new("pack_cache_size", "Disk for packs that several clones of one commit share.")
+        .default("2GiB");
+
+/// Settings that every command takes.
+pub(crate) const COMMON: &[Setting] = &[CONFIG, DATA_DIR, URL, TOKEN];
+
+/// Settings of the commands that open the database or talk to GitHub.
+pub(crate) fn of_server() -> Vec<Setting> {
+    let own = [
+        LISTEN,
+        PUBLIC_URL,
+        DATABASE_URL,
+        ADMIN_TOKEN,
+        GITHUB_URL,
+        GITHUB_API_URL,
+        GITHUB_TOKEN,
+        GITHUB_APP_ID,
+        GITHUB_APP_KEY,
+        GITHUB_PATIENCE,
+        EXTRA_ROOTS,
+        COMPARE,
+        SECRET_RULES,
+        RESTORE_POINTS_FOR,
+        MAX_PACK_SIZE,
+        MAX_HELD_PACK_SIZE,
+        MAX_SPOOL_SIZE,
+        MAX_REVIEWS,
+        CACHE_SIZE,
+        PACK_CACHE_SIZE,
+    ];
+    [&own, server::SETTINGS, audit::SETTINGS, people::SETTINGS, notify::SETTINGS].concat()
+}
+
+/// Gathers flags, the environment and the settings file.
+///
+/// Reviewers run commands inside clones that agents have written to, and a settings file can send a
+/// token anywhere. So only the server's own commands take one from a git work tree unasked.
+pub(crate) fn gather(flags: Layer, for_server: bool) -> Result<Values> {
+    let all = [COMMON, &of_server()].concat();
+    let values = Values::default().or(flags).or(table::from_environment(&all));
+    let mut path = values.optional::<PathBuf>(&CONFIG)?;
+    let here = PathBuf::from("vaubaan.toml");
+    if path.is_none() && here.exists() {
+        if for_server
+            || !std::env::current_dir()?.ancestors().any(|folder| folder.join(".git").exists())
+        {
+            path = Some(here);
+        } else {
+            eprintln!(
+                "note: vaubaan.toml is inside a git work tree, so it is read only with --config vaubaan.toml"
+            );
+        }
+    }
+    let in_data_dir =
+        || Some(data_dir(&values).ok()?.path().join("vaubaan.toml")).filter(|path| path.exists());
+    let Some(path) = path.or_else(in_data_dir) else { return Ok(values) };
+    let layer =
+        table::from_toml(&read_text(&path)?, &all).with_context(|| path.display().to_string())?;
+    Ok(values.or(layer))
+}
+
+pub(crate) fn data_dir(values: &Values) -> Result<DataDir> {
+    DataDir::new(values.optional(&DATA_DIR)?)
+}
+
+pub(crate) fn database_url(values: &Values) -> Result<SecretString> {
+    values.secret(&DATABASE_URL)?.map_or_else(|| Ok(data_dir(values)?.sqlite_url()?.into()), Ok)
+}
+
+pub(crate) fn listen(values: &Values) -> Result<SocketAddr> {
+    let text: String = values.required(&LISTEN)?;
+    let address = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
+    address.with_context(|| {
+        format!("VAUBAAN_LISTEN is {text:?}. Give an address and a port, like 127.0.0.1:8417.")
+    })
+}
+
+/// An http or https address that carries no credential.
+pub(crate) fn web_url(values: &Values, setting: &Setting) -> Result<Option<Url>> {
+    let Some(url) = values.optional::<Url>(setting)? else { return Ok(None) };
+    let name = setting.variable();
+    ensure!(
+        matches!(url.scheme(), "http" | "https"),
+        "{name} must start with https:// or http://."
+    );
+    ensure!(
+        url.username().is_empty() && url.password().is_none(),
+        "{name} must not hold a user name or password."
+    );
+    Ok(Some(url))
+}
+
+pub(crate) fn extra_roots(values: &Values) -> Result<Option<Vec<u8>>> {
+    let read = |path: PathBuf| {
+        fs::read(&path).with_context(|| format!("VAUBAAN_EXTRA_ROOTS: {}", path.display()))
+    };
+    values.optional(&EXTRA_ROOTS)?.map(read).transpose()
+}
+
+/// An HTTP client for everything but GitHub. It trusts the extra roots, and follows no redirect.
+pub(crate) fn http_client(values: &Values) -> Result<reqwest::ClientBuilder> {
+    let roots =
+        extra_roots(values)?.map(|pem| reqwest::Certificate::from_pem_bundle(&pem)).transpose()?;
+    Ok(reqwest::Client::builder()
+        .user_agent(concat!("vaubaan/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(Duration::from_secs(10))
+        .tls_certs_merge(roots.unwrap_or_default()))
+}
+
+pub(crate) fn github(values: &Values) -> Result<github_client::Config> {
+    let app = (values.optional(&GITHUB_APP_ID)?, values.secret(&GITHUB_APP_KEY)?);
+    let credentials = match (values.secret(&GITHUB_TOKEN)?, app) {
+        (Some(token), (None, None)) => {
+            let is_one_word = token.expose_secret().bytes().all(|byte| byte.is_ascii_graphic());
+            ensure!(
+                is_one_word,
+                "VAUBAAN_GITHUB_TOKEN holds a space, a line break or a stray character. Copy it again."
+            );
+            Credentials::Token(token)
+        }
+        (None, (Some(id), Some(key_pem))) => Credentials::App { id, key_pem },
+        (Some(_), _) => bail!("Both VAUBAAN_GITHUB_TOKEN and a GitHub App are set. Keep one."),
+        (None, (None, None)) => bail!(
+            "The gateway has no GitHub credential. Set VAUBAAN_GITHUB_TOKEN, or VAUBAAN_GITHUB_APP_ID with \
+             VAUBAAN_GITHUB_APP_KEY_FILE. To try it without GitHub, run `vaubaan demo`."
+        ),
+        (None, _) => {
+            bail!("A GitHub App needs both VAUBAAN_GITHUB_APP_ID and VAUBAAN_GITHUB_APP_KEY_FILE.")
+        }
+    };
+    Ok(github_client::Config {
+        url: web_url(values, &GITHUB_URL)?.context("VAUBAAN_GITHUB_URL is not set")?,
+        api_url: web_url(values, &GITHUB_API_URL)?,
+        credentials,
+        extra_roots_pem: extra_roots(values)?,
+        patience: duration(values, &GITHUB_PATIENCE)?,
+    })
+}
+
+pub(crate) fn scanner(values: &Values) -> Result<Scanner> {
+    let Some(path) = values.optional::<PathBuf>(&SECRET_RULES)? else {
+        return Ok(Scanner::builtin());
+    };
+    Scanner::with_gitleaks(&read_text(&path)?)
+        .with_context(|| format!("VAUBAAN_SECRET_RULES: {}", path.display()))
+}
+
+pub(crate) fn duration(values: &Values, setting: &Setting) -> Result<Duration> {
+    time::duration(&values.required::<String>(setting)?).with_context(|| setting.variable())
+}
+
+pub(crate) fn size(values: &Values, setting: &Setting) -> Result<u64> {
+    Ok(values.required::<ByteSize>(setting)?.as_u64())
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CompareMode {
+    Required,
+    BestEffort,
+    Off,
+}
+
+impl FromStr for CompareMode {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.to_lowercase().replace('_', "-").as_str() {
+            "required" => Ok(Self::Required),
+            "best-effort" => Ok(Self::BestEffort),
+            "off" => Ok(Self::Off),
+            _ => Err(format!("{text:?} is not a mode")),
+        }
+    }
+}
+
+/// What the life cycle of a push needs to know.
+pub(crate) struct Settings {
+    pub data_dir: DataDir,
+    pub public_url: Option<Url>,
+    pub compare: CompareMode,
+    pub patience: Duration,
+    pub restore_points_for: Duration,
+    pub max_pack_size: u64,
+    pub max_held_pack_size: u64,
+    pub max_spool_size: u64,
+    pub max_reviews: usize,
+    pub cache_size: u64,
+}
+
+impl Settings {
+    pub fn read(values: &Values) -> Result<Self> {
+        Ok(Self {
+            data_dir: data_dir(values)?,
+            public_url: web_url(values, &PUBLIC_URL)?,
+            compare: values.required(&COMPARE)?,
+            patience: duration(values, &GITHUB_PATIENCE)?,
+            restore_points_for: duration(values, &RESTORE_POINTS_FOR)?,
+            max_pack_size: size(values, &MAX_PACK_SIZE)?,
+            max_held_pack_size: size(values, &MAX_HELD_PACK_SIZE)?,
+            max_spool_size: size(values, &MAX_SPOOL_SIZE)?,
+            max_reviews: values.required::<std::num::NonZeroU16>(&MAX_REVIEWS)?.get().into(),
+            cache_size: size(values, &CACHE_SIZE)?,
+        })
+    }
+}

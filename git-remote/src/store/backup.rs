@@ -1,0 +1,1 @@
+//! Copying every table out and in.

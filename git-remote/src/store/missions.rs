@@ -1,0 +1,118 @@
+//! Missions, their policy versions and their keys.
+
+use super::{Conn, Json, Tx};
+use crate::{
+    error::Result,
+    ids::{KeyId, MissionName},
+    missions::{Key, Mission, PolicyVersion},
+};
+
+pub(crate) async fn get(conn: &mut Conn, name: &MissionName) -> Result<Option<Mission>> {
+    let query = sqlx::query_as("SELECT * FROM missions WHERE lower(name) = lower($1)");
+    Ok(query.bind(name).fetch_optional(conn).await?)
+}
+
+/// Newest first, each with the name of its current policy.
+pub(crate) async fn list(conn: &mut Conn) -> Result<Vec<(Mission, String)>> {
+    use sqlx::{FromRow, Row};
+    let query = sqlx::query(
+        "SELECT missions.*, policies.name AS policy FROM missions
+         JOIN policies ON policies.mission = missions.name AND policies.version = missions.policy_version
+         ORDER BY missions.created_at DESC, missions.name",
+    );
+    Ok(query
+        .try_map(|row: sqlx::any::AnyRow| Ok((Mission::from_row(&row)?, row.try_get("policy")?)))
+        .fetch_all(conn)
+        .await?)
+}
+
+pub(crate) async fn save(tx: &mut Tx, mission: &Mission) -> Result<()> {
+    sqlx::query(
+        "INSERT INTO missions VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+         ON CONFLICT (name) DO UPDATE SET repositories = excluded.repositories,
+             policy_version = excluded.policy_version, signing_keys = excluded.signing_keys,
+             expires_at = excluded.expires_at, stopped_at = excluded.stopped_at",
+    )
+    .bind(&mission.name)
+    .bind(Json(&*mission.repositories))
+    .bind(mission.policy_version)
+    .bind(Json(&*mission.signing_keys))
+    .bind(&mission.created_by)
+    .bind(mission.created_at)
+    .bind(mission.expires_at)
+    .bind(mission.stopped_at)
+    .execute(&mut **tx)
+    .await?;
+    Ok(())
+}
+
+pub(crate) async fn policy(
+    conn: &mut Conn,
+    mission: &MissionName,
+    version: i64,
+) -> Result<PolicyVersion> {
+    let query = sqlx::query_as("SELECT * FROM policies WHERE mission = $1 AND version = $2");
+    Ok(query.bind(mission).bind(version).fetch_one(conn).await?)
+}
+
+/// Newest first.
+pub(crate) async fn policies(conn: &mut Conn, mission: &MissionName) -> Result<Vec<PolicyVersion>> {
+    let query = sqlx::query_as("SELECT * FROM policies WHERE mission = $1 ORDER BY version DESC");
+    Ok(query.bind(mission).fetch_all(conn).await?)
+}
+
+pub(crate) async fn add_policy(
+    tx: &mut Tx,
+    mission: &MissionName,
+    policy: &PolicyVersion,
+) -> Result<()> {
+    sqlx::query("INSERT INTO policies VALUES ($1, $2, $3, $4, $5, $6)")
+        .bind(mission)
+        .bind(policy.version)
+        .bind(&policy.name)
+        .bind(&policy.text)
+        .bind(&policy.created_by)
+        .bind(policy.created_at)
+        .execute(&mut **tx)
+        .await?;
+    Ok(())
+}
+
+pub(crate) async fn key(conn: &mut Conn, id: &KeyId) -> Result<Option<Key>> {
+    Ok(sqlx::query_as("SELECT * FROM keys WHERE id = $1").bind(id).fetch_optional(conn).await?)
+}
+
+pub(crate) async fn key_by_digest(conn: &mut Conn, digest: &str) -> Result<Option<Key>> {
+    Ok(sqlx::query_as("SELECT * FROM keys WHERE digest = $1")
+        .bind(digest)
+        .fetch_optional(conn)
+        .await?)
+}
+
+/// Newest first.
+pub(crate) async fn keys(conn: &mut Conn, mission: Option<&MissionName>) -> Result<Vec<Key>> {
+    let query = match mission {
+        Some(name) => {
+            sqlx::query_as("SELECT * FROM keys WHERE mission = $1 ORDER BY created_at DESC")
+                .bind(name)
+        }
+        None => sqlx::query_as("SELECT * FROM keys ORDER BY created_at DESC"),
+    };
+    Ok(query.fetch_all(conn).await?)
+}
+
+pub(crate) async fn save_key(tx: &mut Tx, key: &Key) -> Result<()> {
+    sqlx::query(
+        "INSERT INTO keys VALUES ($1, $2, $3, $4, $5, $6)
+         ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at, revoked_at = excluded.revoked_at",
+    )
+    .bind(&key.id)
+    .bind(&key.mission)
+    .bind(&key.digest)
+    .bind(key.created_at)
+    .bind(key.expires_at)
+    .bind(key.revoked_at)
+    .execute(&mut **tx)
+    .await?;
+    Ok(())
+}

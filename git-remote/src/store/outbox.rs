@@ -1,0 +1,1 @@
+//! Notifications that are waiting to be sent.

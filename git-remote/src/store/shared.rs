@@ -1,0 +1,46 @@
+//! Single values that all replicas share.
+
+use super::{Conn, Store, Tx};
+use crate::{error::Result, time::Time, token};
+
+pub(crate) async fn get(conn: &mut Conn, name: &str) -> Result<Option<String>> {
+    Ok(sqlx::query_scalar("SELECT value FROM shared WHERE name = $1")
+        .bind(name)
+        .fetch_optional(conn)
+        .await?)
+}
+
+/// Sets a value, or with `None` removes it.
+pub(crate) async fn set(tx: &mut Tx, name: &str, value: Option<&str>) -> Result<()> {
+    sqlx::query("DELETE FROM shared WHERE name = $1").bind(name).execute(&mut **tx).await?;
+    if let Some(value) = value {
+        sqlx::query("INSERT INTO shared VALUES ($1, $2)")
+            .bind(name)
+            .bind(value)
+            .execute(&mut **tx)
+            .await?;
+    }
+    Ok(())
+}
+
+/// A random secret, made by whichever replica asks first.
+pub(crate) async fn secret(store: &Store, name: &str) -> Result<String> {
+    let mut tx = store.write().await?;
+    if let Some(secret) = get(&mut tx, name).await? {
+        return Ok(secret);
+    }
+    let secret = token::generate("");
+    set(&mut tx, name, Some(&secret)).await?;
+    tx.commit().await?;
+    Ok(secret)
+}
+
+/// Uses up a nonce. False if it was used before.
+pub(crate) async fn spend_nonce(tx: &mut Tx, nonce: &str, expires_at: Time) -> Result<bool> {
+    sqlx::query("DELETE FROM used_nonces WHERE expires_at < $1")
+        .bind(Time::now())
+        .execute(&mut **tx)
+        .await?;
+    let insert = sqlx::query("INSERT INTO used_nonces VALUES ($1, $2) ON CONFLICT DO NOTHING");
+    Ok(insert.bind(nonce).bind(expires_at).execute(&mut **tx).await?.rows_affected() == 1)
+}

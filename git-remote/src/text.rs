@@ -1,0 +1,67 @@
+//! Keeping other people's text harmless where it is shown.
+
+/// Controls, and characters that are invisible or reorder their neighbours.
+pub(crate) fn is_deceptive(c: char) -> bool {
+    c.is_control()
+        || matches!(c,
+            '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{180e}' | '\u{200b}'..='\u{200f}'
+            | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{feff}' | '\u{ffa0}'
+            | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e01ef}')
+}
+
+/// One line that a terminal shows as it is: deceptive characters other than tabs become escapes.
+pub(crate) fn plain(text: impl ToString) -> String {
+    let mut line = String::new();
+    for c in text.to_string().chars() {
+        if is_deceptive(c) && c != '\t' { line.extend(c.escape_default()) } else { line.push(c) }
+    }
+    line
+}
+
+/// At most `max` bytes of `text`, with an ellipsis if any was left out.
+pub(crate) fn cut(text: &str, max: usize) -> String {
+    if text.len() <= max {
+        text.to_owned()
+    } else {
+        format!("{}…", &text[..text.floor_char_boundary(max)])
+    }
+}
+
+/// One shell word, for commands that people and agents paste.
+pub(crate) fn shell_word(word: &str) -> String {
+    if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:=@+,".contains(c)) {
+        return word.to_owned();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+/// "1 commit", "2 commits".
+pub(crate) fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// A size as settings and policies write it, such as "5.0 MiB".
+pub(crate) fn size(bytes: u64) -> String {
+    bytesize::ByteSize(bytes).display().iec().to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_line_breaks_and_reordering_become_visible() {
+        assert_eq!(plain("a\x1b[2J\nb\u{202e}c\té"), "a\\u{1b}[2J\\nb\\u{202e}c\té");
+    }
+
+    #[test]
+    fn a_cut_never_splits_a_character() {
+        assert_eq!(cut("aé", 2), "a…");
+    }
+
+    #[test]
+    fn shell_words_cannot_run_anything() {
+        assert_eq!(shell_word("HEAD:fix/ci"), "HEAD:fix/ci");
+        assert_eq!(shell_word("$(id)'"), r"'$(id)'\'''");
+    }
+}
