@@ -1,13 +1,95 @@
-//! `vaubaan doctor`.
+//! `vaubaan doctor`: the settings, the credential, and what the gateway assumes of GitHub.
 
-use std::process::ExitCode;
+use std::{process::ExitCode, time::Duration};
 
-use super::Output;
-use crate::settings::Values;
+use anyhow::Result;
+use github_client::{Client, Probe, ProbeResult, RepoName};
+
+use super::output::{Output, say, table};
+use crate::settings::{self, CompareMode, Settings, Values};
+
+/// Someone is waiting, and would rather see a failure than have it ridden out.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+#[command(
+    after_help = "Examples:\n  vaubaan doctor --repo acme/app\n  vaubaan doctor --repo acme/scratch --write"
+)]
+pub(super) struct Args {
+    /// Also check what the credential may do in this repository
+    #[arg(long, value_name = "OWNER/REPO")]
+    repo: Option<RepoName>,
+    /// Also push to it, trying each behaviour that the gateway relies on. Use a scratch repository
+    #[arg(long, requires = "repo")]
+    write: bool,
+}
 
-pub(super) async fn run(_args: Args, _values: &Values, _out: Output) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this build has no such command")
+pub(super) async fn run(args: Args, values: &Values, out: Output) -> Result<ExitCode> {
+    let probes = examine(&args, values).await;
+    out.print(&probes, |probes| show(probes, &args))?;
+    Ok(if any_failed(&probes) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+/// Each stage runs only if nothing before it has failed.
+async fn examine(args: &Args, values: &Values) -> Vec<Probe> {
+    let (client, api) = match connect(values) {
+        Ok(connected) => connected,
+        Err(error) => {
+            return vec![Probe::new("settings", ProbeResult::Failed, format!("{error:#}"))];
+        }
+    };
+    let settings = Probe::new(
+        "settings",
+        ProbeResult::Ok,
+        "The settings for GitHub and for pushes are valid.",
+    );
+    let mut probes = vec![settings, client.probe_credential(api).await];
+    let Some(repository) = args.repo.as_ref().map(|name| client.repository(name)) else {
+        return probes;
+    };
+    if !any_failed(&probes) {
+        probes.extend(repository.probe_access(api).await);
+    }
+    if args.write && !any_failed(&probes) {
+        probes.extend(repository.probe_writes(api).await);
+    }
+    probes
+}
+
+/// The client, and whether the gateway would use GitHub's API.
+fn connect(values: &Values) -> Result<(Client, bool)> {
+    let api = Settings::read(values)?.compare != CompareMode::Off;
+    settings::listen(values)?;
+    settings::scanner(values)?;
+    let mut config = settings::github(values)?;
+    config.patience = config.patience.min(PATIENCE);
+    Ok((Client::new(config)?, api))
+}
+
+fn any_failed(probes: &[Probe]) -> bool {
+    probes.iter().any(|probe| probe.result == ProbeResult::Failed)
+}
+
+fn show(probes: &[Probe], args: &Args) {
+    let rows = probes.iter().flat_map(|probe| {
+        let result = match probe.result {
+            ProbeResult::Ok => "ok",
+            ProbeResult::Warning => "warning",
+            ProbeResult::Failed => "FAILED",
+            ProbeResult::Skipped => "skipped",
+        };
+        let fix = probe.fix.iter().map(|fix| [String::new(), String::new(), format!("Fix: {fix}")]);
+        [[probe.check.into(), result.into(), probe.detail.clone()]].into_iter().chain(fix)
+    });
+    table(["CHECK", "RESULT", "DETAIL"], rows, "");
+    say!();
+    if any_failed(probes) {
+        say!("Put right what failed, then run this again: later checks wait on earlier ones.");
+    } else if args.repo.is_none() {
+        say!("Nothing failed. Next: vaubaan doctor --repo OWNER/REPO");
+    } else if !args.write {
+        say!("Nothing failed. To try real pushes, add --write on a scratch repository.");
+    } else {
+        say!("Nothing failed.");
+    }
 }
