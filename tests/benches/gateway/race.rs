@@ -1,0 +1,157 @@
+//! Timing two sides in turn, and watching the gateway and the stand-in meanwhile.
+
+use std::{
+    fs,
+    process::Command,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    thread,
+    time::{Duration, Instant},
+};
+
+use tests::{Kind, Run, World};
+
+const DELAYS: [Duration; 2] = [Duration::ZERO, Duration::from_millis(50)];
+const SAMPLE_EVERY: Duration = Duration::from_millis(10);
+const LONGEST_LAP: Duration = Duration::from_secs(1800);
+
+/// One side's go in one round.
+#[derive(Clone, Copy, Default)]
+pub struct Lap {
+    pub seconds: f64,
+    pub requests: u64,
+    /// Requests for a pack.
+    pub fetches: u64,
+    pub bytes_up: u64,
+    pub bytes_down: u64,
+    pub memory: u64,
+    /// Commands that did not succeed.
+    pub failures: u64,
+}
+
+/// The rounds without delay, then those with it. A round is the subject's lap, then the baseline's.
+pub struct Race([Vec<[Lap; 2]>; 2]);
+
+pub const SUBJECT: usize = 0;
+pub const BASELINE: usize = 1;
+
+impl Race {
+    /// `prepare` gives the commands that a side runs at once, in that side's world. It is not timed.
+    pub fn run(
+        worlds: [&World; 2],
+        rounds: usize,
+        mut prepare: impl FnMut(usize) -> Vec<Command>,
+    ) -> Self {
+        let mut turn = 0;
+        let mut round = || {
+            let mut laps = [Lap::default(); 2];
+            for side in [turn % 2, (turn + 1) % 2] {
+                laps[side] = Lap::run(worlds[side], prepare(side));
+            }
+            turn += 1;
+            laps
+        };
+        if rounds > 1 {
+            round();
+        }
+        Self(DELAYS.map(|delay| {
+            for world in worlds {
+                world.github.switch(|switches| switches.delay = delay);
+            }
+            (0..rounds).map(|_| round()).collect()
+        }))
+    }
+
+    /// The subject's time over the baseline's, at each delay.
+    pub fn ratios(&self) -> [f64; 2] {
+        let ratio = |[subject, baseline]: &[Lap; 2]| subject.seconds / baseline.seconds;
+        self.0.each_ref().map(|rounds| median(rounds.iter().map(ratio)))
+    }
+
+    pub fn delayed_ratio(&self) -> f64 {
+        self.ratios()[1]
+    }
+
+    /// A side's median time at each delay.
+    pub fn seconds(&self, side: usize) -> [f64; 2] {
+        self.0.each_ref().map(|rounds| median(rounds.iter().map(|laps| laps[side].seconds)))
+    }
+
+    /// A side's highest figure in any round with the delay.
+    pub fn most(&self, side: usize, figure: fn(&Lap) -> u64) -> u64 {
+        self.0[1].iter().map(|laps| figure(&laps[side])).max().unwrap_or(0)
+    }
+
+    pub fn memory(&self) -> u64 {
+        self.0.iter().flatten().map(|laps| laps[SUBJECT].memory).max().unwrap_or(0)
+    }
+
+    pub fn failures(&self) -> u64 {
+        self.0.iter().flatten().flatten().map(|lap| lap.failures).sum()
+    }
+}
+
+impl Lap {
+    pub fn run(world: &World, mut commands: Vec<Command>) -> Self {
+        world.github.clear_requests();
+        let ((outputs, seconds), memory) = with_peak_memory(world, || {
+            let start = Instant::now();
+            let running: Vec<_> = commands.iter_mut().map(Run::start).collect();
+            let outputs: Vec<_> =
+                running.into_iter().map(|one| one.wait_up_to(LONGEST_LAP)).collect();
+            (outputs, start.elapsed().as_secs_f64())
+        });
+        let requests = world.github.requests();
+        let failed: Vec<_> = outputs.iter().filter(|output| !output.is_success()).collect();
+        failed.iter().take(1).for_each(|output| eprintln!("{output}"));
+        Self {
+            seconds,
+            requests: requests.len() as u64,
+            fetches: requests.iter().filter(|request| request.kind == Kind::Fetch).count() as u64,
+            bytes_up: requests.iter().map(|request| request.bytes_in).sum(),
+            bytes_down: requests.iter().map(|request| request.bytes_out).sum(),
+            memory,
+            failures: failed.len() as u64,
+        }
+    }
+}
+
+/// Does `work`, and also gives the gateway's highest anonymous memory meanwhile, in bytes.
+pub fn with_peak_memory<T>(world: &World, work: impl FnOnce() -> T) -> (T, u64) {
+    /// Ends the sampling even if the work panics.
+    struct Finish<'a>(&'a AtomicBool);
+    impl Drop for Finish<'_> {
+        fn drop(&mut self) {
+            self.0.store(true, Relaxed);
+        }
+    }
+    let status = format!("/proc/{}/status", world.gateway.pid().expect("the gateway runs"));
+    let sample =
+        || kibibytes(&status, "RssAnon:").expect("Linux reports the gateway's memory") << 10;
+    let done = AtomicBool::new(false);
+    thread::scope(|scope| {
+        let sampler = scope.spawn(|| {
+            let mut peak = sample();
+            while !done.load(Relaxed) {
+                thread::sleep(SAMPLE_EVERY);
+                peak = peak.max(sample());
+            }
+            peak
+        });
+        let finish = Finish(&done);
+        let result = work();
+        drop(finish);
+        (result, sampler.join().expect("the gateway lives through the work"))
+    })
+}
+
+/// The number after `label` in a file of `/proc`.
+pub fn kibibytes(file: &str, label: &str) -> Option<u64> {
+    let text = fs::read_to_string(file).ok()?;
+    text.split_once(label)?.1.split_whitespace().next()?.parse().ok()
+}
+
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(f64::total_cmp);
+    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+}

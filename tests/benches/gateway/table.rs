@@ -1,0 +1,92 @@
+//! The report.
+
+use std::{fmt, fs, thread};
+
+use tests::{Run, Sandbox};
+
+use crate::{
+    Scale,
+    race::{BASELINE, Race, SUBJECT, kibibytes},
+};
+
+pub const MIB: u64 = 1 << 20;
+
+pub const HEAD: &str = "\
+| Work | Ratio at 0 ms | Ratio at 50 ms | Upstream requests (baseline) | Bytes to / from upstream | Peak memory | Target | Result |
+|---|---|---|---|---|---|---|---|";
+
+pub struct Row {
+    work: String,
+    figures: [String; 5],
+    target: String,
+    met: bool,
+    failures: u64,
+}
+
+impl Row {
+    pub fn new(work: impl Into<String>, race: &Race, target: impl Into<String>, met: bool) -> Self {
+        let (ratios, subject, baseline) =
+            (race.ratios(), race.seconds(SUBJECT), race.seconds(BASELINE));
+        let ratio = |delay: usize| {
+            format!("{:.2} × ({:.3} s / {:.3} s)", ratios[delay], subject[delay], baseline[delay])
+        };
+        let requests = |side| race.most(side, |lap| lap.requests);
+        let (up, down) =
+            (race.most(SUBJECT, |lap| lap.bytes_up), race.most(SUBJECT, |lap| lap.bytes_down));
+        let figures = [
+            ratio(0),
+            ratio(1),
+            format!("{} ({})", requests(SUBJECT), requests(BASELINE)),
+            format!("{} / {}", size(up), size(down)),
+            size(race.memory()),
+        ];
+        Self { work: work.into(), figures, target: target.into(), met, failures: race.failures() }
+    }
+
+    pub fn of_memory(work: &str, memory: u64, limit: u64) -> Self {
+        let mut figures: [String; 5] = Default::default();
+        figures[4] = size(memory);
+        let target = format!("at most {} MiB", limit / MIB);
+        Self { work: work.into(), figures, target, met: memory <= limit, failures: 0 }
+    }
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let result = match (self.failures, self.met) {
+            (0, true) => "met".into(),
+            (0, false) => "**missed**".into(),
+            (failures, _) => format!("**missed**: {failures} commands failed"),
+        };
+        let Self { work, figures, target, .. } = self;
+        write!(formatter, "| {work} | {} | {target} | {result} |", figures.join(" | "))
+    }
+}
+
+pub fn size(bytes: u64) -> String {
+    if bytes < MIB {
+        format!("{:.1} KiB", bytes as f64 / 1024.0)
+    } else {
+        format!("{:.1} MiB", bytes as f64 / MIB as f64)
+    }
+}
+
+/// The hardware and the programs, and how busy the machine was before the run.
+pub fn conditions(scale: Scale) -> String {
+    let read = |file| fs::read_to_string(file).unwrap_or_default();
+    let (processors, load) = (read("/proc/cpuinfo"), read("/proc/loadavg"));
+    let model =
+        processors.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+    let sandbox = Sandbox::default();
+    format!(
+        "{} cores of {}, {} GiB of memory, Linux {}, load {} at the start; {}, {}.{}",
+        thread::available_parallelism().map_or(1, usize::from),
+        model.map_or(std::env::consts::ARCH, |(_, name)| name),
+        kibibytes("/proc/meminfo", "MemTotal:").unwrap_or(0).div_ceil(MIB),
+        read("/proc/sys/kernel/osrelease").trim(),
+        load.split(' ').next().unwrap_or_default(),
+        sandbox.git(&["--version"]).run().stdout.trim(),
+        sandbox.vaubaan(&["--version"]).run().stdout.trim(),
+        if scale.quick { " **A quick run: these figures mean nothing.**" } else { "" },
+    )
+}
