@@ -1,31 +1,31 @@
 //! The audit log. An entry is written in the transaction of the act it records.
 
-use std::{fmt, sync::Arc};
+mod export;
+mod format;
+mod list;
+mod signer;
+mod verify;
+
+use std::fmt;
 
 use github_client::RepoName;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use export::export;
+pub(crate) use format::{Checkpoint, PublicKey};
+pub(crate) use list::{Filter, Record, list};
+pub(crate) use signer::{SETTINGS, Shared, checkpoint, forget_last_checkpoint, run};
+pub(crate) use verify::{Verified, verify};
 
 use crate::{
     error::Result,
-    gateway::Gateway,
     ids::{KeyId, MissionName, PersonName, PushId},
-    settings::{Setting, Values},
-    store::{self, Store, Tx},
+    store::{self, Tx},
     time::Time,
-    token,
 };
 
-pub(crate) const SETTINGS: &[Setting] = &[];
-
-pub(crate) struct Shared;
-
-impl Shared {
-    pub async fn open(_values: &Values, _store: &Store) -> anyhow::Result<Self> {
-        Ok(Self)
-    }
-}
-
-pub(crate) async fn run(_gateway: Arc<Gateway>) {}
+/// The action of the entry that a gateway writes when the log has lost what it signed.
+const DIVERGED: &str = "audit.diverged";
 
 /// Who acted. Identity comes from a credential, never from a commit.
 #[derive(Clone, Copy)]
@@ -45,7 +45,9 @@ impl fmt::Display for Actor<'_> {
     }
 }
 
-#[derive(Clone, Debug, sqlx::FromRow)]
+/// An entry as it is stored and exported.
+#[derive(Clone, Debug, Serialize, Deserialize, sqlx::FromRow)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Entry {
     pub seq: i64,
     pub at: Time,
@@ -54,7 +56,7 @@ pub(crate) struct Entry {
     pub mission: Option<String>,
     pub repository: Option<String>,
     pub push: Option<String>,
-    /// A JSON object.
+    /// A JSON object, as the text that was hashed.
     pub detail: String,
     pub hash: String,
 }
@@ -97,13 +99,5 @@ impl Entry {
         self.seq = last + 1;
         self.hash = self.hash_after(&previous);
         store::audit::insert(tx, &self).await
-    }
-
-    fn hash_after(&self, previous: &str) -> String {
-        let Self { seq, at, actor, action, mission, repository, push, detail, hash: _ } = self;
-        token::digest(
-            json!([previous, seq, at, actor, action, mission, repository, push, detail])
-                .to_string(),
-        )
     }
 }
