@@ -97,9 +97,8 @@ impl Checks<'_> {
     /// Reads the blobs that the changes bring. It takes at most one request for those that did not
     /// come in the push, and one for the earlier versions of files in which a secret was found.
     pub fn changes(&self, store: &mut Store, found: Vec<Found>) -> Result<Vec<ChangeFacts>> {
-        let mut added: Vec<_> = (0..found.len())
-            .filter_map(|at| Some((at, self.added_blob(&found[at].change)?)))
-            .collect();
+        let mut added: Vec<_> =
+            (0..found.len()).filter_map(|at| Some((at, self.added_blob(&found[at])?))).collect();
         let diffed = added
             .iter()
             .map(|&(at, _)| &found[at].change)
@@ -139,10 +138,12 @@ impl Checks<'_> {
             .collect())
     }
 
-    /// A difference between tips is read only for `added_text`, which another branch must not get around.
-    fn added_blob(&self, change: &Change) -> Option<Oid> {
+    /// A renamed file or a difference between tips is read only for rules about content,
+    /// which neither must get around.
+    fn added_blob(&self, Found { change, inherited, .. }: &Found) -> Option<Oid> {
         let blob = blob_of(change.new).filter(|&new| blob_of(change.old) != Some(new))?;
-        (change.commit.is_some() || self.policy.wants_added_text(&change.path)).then_some(blob)
+        let is_new = change.commit.is_some() && !inherited;
+        (is_new || self.policy.wants_content(&change.path)).then_some(blob)
     }
 
     fn check_size(&self, found: &Found, size: u64) -> Result<()> {

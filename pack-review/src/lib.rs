@@ -29,6 +29,7 @@ pub mod workflow;
 pub use cache::Cache;
 pub use diff::{FileDiff, Hunk, LineKind, diffs};
 pub use error::Error;
+pub use graph::is_ancestor;
 pub use names::{Oid, RepoPath};
 pub use policy::*;
 pub use push::{Command, Push, check_ref_name};

@@ -95,7 +95,8 @@ impl FromStr for RepoPath {
 
     /// Reads the form that `Display` writes.
     fn from_str(text: &str) -> Result<Self, String> {
-        let (path, _) = gix::quote::ansi_c::undo(text.into()).map_err(|_| format!("{text:?} is badly quoted"))?;
+        let (path, _) = gix::quote::ansi_c::undo(text.into())
+            .map_err(|_| format!("{text:?} is badly quoted"))?;
         Ok(Self(path.into_owned()))
     }
 }

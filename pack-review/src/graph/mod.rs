@@ -11,8 +11,9 @@ use std::collections::{HashMap, HashSet};
 use gix::ObjectId;
 
 use crate::{
-    Oid, bounds,
-    error::Result,
+    Oid, Source,
+    bounds::{self, Cancel},
+    error::{Error, Result},
     object::{self, Kind, SHA1},
     store::Store,
 };
@@ -229,5 +230,19 @@ impl Graph {
         self.vertices[floor].below.extend(left_out.into_iter().filter(|&node| node != floor));
         self.number();
         Ok(())
+    }
+}
+
+/// Whether `ancestor` is `of`, or in its history, at upstream. A commit that upstream lacks is not.
+pub fn is_ancestor(ancestor: Oid, of: Oid, source: Source) -> Result<bool> {
+    let mut store = Store::new(source, None, Cancel::default())?;
+    let mut graph = Graph::default();
+    let (ancestor, tip) = (graph.node(ancestor), graph.node(of));
+    match graph
+        .load(&mut store)
+        .and_then(|()| graph.answer(&mut store, |graph| graph.reaches(&[tip], ancestor)))
+    {
+        Err(Error::Missing(_)) => Ok(false),
+        answer => answer,
     }
 }

@@ -173,6 +173,13 @@ impl Policy {
         })
     }
 
+    /// Whether some rule looks at the size or content of this file.
+    pub(crate) fn wants_content(&self, path: &RepoPath) -> bool {
+        self.active_rules().any(|(_, rule)| {
+            rule.when.about_content() && rule.when.may_select(&Folded::new(path.as_bstr()))
+        })
+    }
+
     /// Adds the rules whose `added_text` matches this line. The line may keep its ending.
     pub(crate) fn match_added(
         &self,
