@@ -47,9 +47,9 @@ fn stamp_name(repository: &RepoName) -> String {
     format!("listed:{repository}")
 }
 
-/// This process's listing, if it is fresh and no replica has advertised a later one.
+/// This process's listing, if it is fresh and no replica has advertised a later one. It serves one push.
 pub(super) async fn recent(gateway: &Gateway, repository: &RepoName) -> Option<Arc<Refs>> {
-    let (asked_at, refs) = gateway.git.listed.lock().get(repository).cloned()?;
+    let (asked_at, refs) = gateway.git.listed.lock().remove(repository)?;
     let latest =
         store::shared::get(&mut *gateway.store.read().await.ok()?, &stamp_name(repository))
             .await

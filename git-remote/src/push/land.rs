@@ -1,6 +1,6 @@
 //! Step 6, land: one atomic compare-and-swap at GitHub, made exactly once whatever goes wrong.
 
-use std::{fs::File, sync::Arc, time::Duration};
+use std::{fs::File, ops::ControlFlow, sync::Arc, time::Duration};
 
 use github_client::{Error::Lost, PushReport, RefCommand, Refs};
 use pack_review::Oid;
@@ -25,6 +25,7 @@ use crate::{
 
 /// How long a decided push waits for GitHub to come back.
 const RIDES_OUT: Duration = DAY.saturating_mul(3);
+const SECOND_LOOK_AFTER: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 
 /// One process's go at a landing.
@@ -42,6 +43,13 @@ enum End {
     Postponed(Refusal),
 }
 
+/// Why the refs have not moved.
+struct Setback {
+    why: Refusal,
+    /// The same request may well succeed later.
+    passes: bool,
+}
+
 struct Landing {
     lease: Lease,
     push: Push,
@@ -49,65 +57,63 @@ struct Landing {
     pack: Option<Arc<File>>,
     /// A request may have taken effect without our hearing of it.
     unsure: bool,
+    /// Until when GitHub may still be working on such a request.
+    in_flight_until: Option<Time>,
 }
 
 /// Returns the push as it ended or, if GitHub cannot be reached, still `landing`.
 pub(super) async fn land(lease: Lease, push: Push, sitting: Sitting) -> Result<Push> {
-    let mut landing = match sitting {
-        Sitting::First { pack } => Landing { lease, push, first: true, pack, unsure: false },
-        Sitting::Later => {
-            Landing { lease, unsure: push.details.sent, push, first: false, pack: None }
-        }
+    let (first, pack) = match sitting {
+        Sitting::First { pack } => (true, pack),
+        Sitting::Later => (false, None),
     };
+    let (unsure, in_flight_until) =
+        (push.details.sent && !first, push.details.landing_unsure_until);
+    let mut landing = Landing { lease, push, first, pack, unsure, in_flight_until };
     let end = match landing.attempt().await {
         Ok(end) => end,
-        Err(trouble) => landing.after(trouble),
+        Err(trouble) if landing.unsure && !landing.is_overdue() => End::Postponed(trouble),
+        Err(why) => landing.after(Setback { passes: why.code == Code::Unavailable, why }),
     };
     landing.record(end).await
 }
 
 impl Landing {
+    /// An `Err` leaves it unknown where the refs are now.
     async fn attempt(&mut self) -> Result<End, Refusal> {
-        let repository = self.lease.gateway.github.repository(&self.push.repository);
-        let mut setback: Option<(Refusal, bool)> = None;
+        let gateway = self.lease.gateway.clone();
+        let repository = gateway.github.repository(&self.push.repository);
+        let mut setback: Option<Setback> = None;
         let mut attempt = 0;
         loop {
             if attempt > 0 || !self.first {
-                let [staging, undo] = self.push.own_prefixes();
-                let refs = repository.refs(&[BRANCHES, TAGS, &staging, &undo]).await?;
-                if let Some(end) = self.read(&refs).await? {
-                    return Ok(end);
+                let refs = match self.look().await? {
+                    ControlFlow::Break(end) => return Ok(end),
+                    ControlFlow::Continue(refs) => refs,
+                };
+                // While unsure, it may be our own earlier request that has the refs locked.
+                let again = |last: &Setback| attempt < ATTEMPTS && (last.passes || self.unsure);
+                if let Some(last) = setback.filter(|last| !again(last)) {
+                    return Ok(self.after(last));
                 }
-                if let Some((refusal, _)) =
-                    setback.take().filter(|&(_, again)| !again || attempt == ATTEMPTS)
-                {
-                    let for_good =
-                        self.first || refusal.code == Code::Upstream || self.is_overdue();
-                    return Ok(if for_good {
-                        End::Refused(refusal)
-                    } else {
-                        End::Postponed(refusal)
-                    });
-                }
-                if let Some(refusal) = self.prepare(&refs).await? {
-                    return Ok(End::Refused(refusal));
+                if let Some(why) = self.prepare(&refs).await? {
+                    return Ok(self.after(Setback { why, passes: false }));
                 }
             }
-            let options = self.push.details.options.clone();
             let request = github_client::Push {
                 commands: commands(&self.push.details),
                 pack: self.pack.clone(),
-                options,
+                options: self.push.details.options.clone(),
             };
             setback = Some(match repository.push(request).await {
                 Ok(PushReport::Accepted { messages }) => return Ok(End::Landed(messages)),
-                // While unsure, it may be our own earlier request that has the refs locked.
                 Ok(PushReport::Declined { reasons, messages, transient }) => {
-                    (stage::declined(reasons, messages), transient || self.unsure)
+                    Setback { why: stage::declined(reasons, messages), passes: transient }
                 }
                 Err(lost @ Lost(_)) => {
                     self.unsure = true;
-                    (lost.into(), true)
+                    self.in_flight_until = Some(Time::now() + gateway.settings.patience);
+                    Setback { why: lost.into(), passes: true }
                 }
                 Err(error) => return Err(error.into()),
             });
@@ -116,42 +122,35 @@ impl Landing {
         }
     }
 
-    /// `None` if the refs are ready to be moved.
-    async fn read(&self, refs: &Refs) -> Result<Option<End>> {
-        let moved = match reading::read(&self.push.details, refs, self.unsure) {
-            Reading::Ready => return Ok(None),
+    /// Reads the refs, and goes on if they are ready to be moved.
+    async fn look(&self) -> Result<ControlFlow<End, Refs>> {
+        let repository = self.lease.gateway.github.repository(&self.push.repository);
+        let [staging, undo] = self.push.own_prefixes();
+        let prefixes = [BRANCHES, TAGS, &staging, &undo];
+        let details = &self.push.details;
+        let mut refs = repository.refs(&prefixes).await?;
+        if self.unsure && matches!(reading::read(details, &refs, true), Reading::Stale(_)) {
+            // A reader can catch git halfway through an atomic request, with the witness yet to change.
+            tokio::time::sleep(SECOND_LOOK_AFTER).await;
+            refs = repository.refs(&prefixes).await?;
+        }
+        let moved = match reading::read(details, &refs, self.unsure) {
+            Reading::Ready => return Ok(ControlFlow::Continue(refs)),
             Reading::Landed => None,
             Reading::Stale(update) => Some(update),
             Reading::Depends { update, new, tip } => {
                 (!self.is_ancestor(new, tip).await?).then_some(update)
             }
         };
-        Ok(Some(match moved {
-            Some(update) => {
-                End::Refused(review::stale(&update.name, update.old, tip_of(refs, &update.name)))
-            }
-            None => End::Landed(Vec::new()),
-        }))
+        Ok(ControlFlow::Break(moved.map_or(End::Landed(Vec::new()), |update| {
+            End::Refused(review::stale(&update.name, update.old, tip_of(&refs, &update.name)))
+        })))
     }
 
     async fn is_ancestor(&self, ancestor: Oid, of: Oid) -> Result<bool> {
         let source = source(&self.lease.gateway, &self.push.repository);
-        let ask = pack_review::Fetch {
-            wants: vec![ancestor],
-            haves: vec![of],
-            depth: Some(1),
-            filter: pack_review::Filter::NoTrees,
-        };
-        let mut pack = Vec::new();
-        match tokio::task::spawn_blocking(move || {
-            source.upstream.fetch(&ask, &mut pack).map(|()| pack)
-        })
-        .await?
-        {
-            Ok(pack) => Ok(pack.len() == 32),
-            Err(pack_review::UpstreamError::Missing(_)) => Ok(false),
-            Err(pack_review::UpstreamError::Unavailable(why)) => Err(Kind::Unavailable.error(why)),
-        }
+        let work = move || pack_review::is_ancestor(ancestor, of, source);
+        Ok(tokio::task::spawn_blocking(work).await??)
     }
 
     /// Checks that the push may still go, and notes that it is about to. Returns why not, if it may not.
@@ -211,10 +210,11 @@ impl Landing {
         (self.push.updated_at + RIDES_OUT).has_passed()
     }
 
-    /// Trouble ends a push only when it certainly has not landed, and waiting would not help.
-    fn after(&self, trouble: Refusal) -> End {
-        let hopeless = self.first || trouble.code != Code::Unavailable || self.is_overdue();
-        if hopeless && !self.unsure { End::Refused(trouble) } else { End::Postponed(trouble) }
+    /// A setback ends a push only when no request can still land it, and waiting would not help.
+    fn after(&self, Setback { why, passes }: Setback) -> End {
+        let in_flight = self.in_flight_until.is_some_and(|until| !until.has_passed());
+        let waits = (in_flight || (passes && !self.first)) && !self.is_overdue();
+        if waits { End::Postponed(why) } else { End::Refused(why) }
     }
 
     async fn record(self, end: End) -> Result<Push> {
@@ -232,6 +232,7 @@ impl Landing {
             End::Postponed(why) => {
                 tracing::warn!(push = %push.id, reason = ?why.reason, "landing postponed");
                 push.details.sent = self.unsure;
+                push.details.landing_unsure_until = self.in_flight_until;
                 push.reason = Some(why.reason);
                 (push.worker, push.due_at) =
                     (None, Some(Time::now() + tidy::pause_for(&push).min(LONGEST_PAUSE)));

@@ -83,6 +83,8 @@ pub(crate) struct Details {
     pub staging_unsure_until: Option<Time>,
     /// A landing request may have reached GitHub.
     pub sent: bool,
+    /// One went unanswered, and may yet take effect until this time.
+    pub landing_unsure_until: Option<Time>,
     /// Refs that keep the old tips of forced and deleted refs, and until when.
     pub restore_points: Vec<OwnRef>,
     pub restorable_until: Option<Time>,

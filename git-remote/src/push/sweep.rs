@@ -55,6 +55,9 @@ async fn attend(gateway: Arc<Gateway>, id: PushId) -> Result<()> {
     }
     match push.state {
         State::Landing => {
+            if push.worker.is_some() && push.details.sent {
+                push.details.landing_unsure_until = Some(Time::now() + gateway.settings.patience);
+            }
             let lease = Lease::take(&gateway, &mut push);
             store::pushes::save(&mut tx, &push).await?;
             tx.commit().await?;

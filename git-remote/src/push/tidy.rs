@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// How long an answer waits for tidying, which then goes on without it.
-const PATIENCE: Duration = Duration::from_secs(10);
+pub(super) const PATIENCE: Duration = Duration::from_secs(10);
 const AT_ONCE: usize = 16;
 
 /// Whether an ended push has tidying to do now.

@@ -213,7 +213,7 @@ async fn undo(gateway: &Arc<Gateway>, by: &Person, pushes: &[Push], dry_run: boo
         }
         all.append(&mut lines);
     }
-    Ok(Undo { until: pushes.last().map(|push| push.updated_at), refs: all })
+    Ok(Undo { until: pushes.iter().map(|push| push.updated_at).max(), refs: all })
 }
 
 async fn restore(

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
-use super::{Push, State};
+use super::{Push, State, tidy};
 use crate::{error::Result, gateway::Gateway, ids::PushId};
 
 const POLL_EVERY: Duration = Duration::from_millis(500);
@@ -35,11 +35,15 @@ pub(crate) async fn wait_until(
     }
 }
 
-/// Gives an approved push a while to land. One that is not landing is returned as it is.
+/// Gives an approved push a while to land and be tidied up after. One that is not landing is returned as it is.
 pub(crate) async fn wait_for_landing(gateway: &Gateway, push: Push) -> Push {
     if push.state != State::Landing {
         return push;
     }
-    let later = wait_until(gateway, &push.id, 2 * gateway.settings.patience, Push::is_done).await;
-    later.unwrap_or(push)
+    let id = push.id.clone();
+    let ended = |push: &Push| push.state.is_final();
+    let push = wait_until(gateway, &id, 2 * gateway.settings.patience, ended).await.unwrap_or(push);
+    let tidied =
+        |push: &Push| !tidy::is_needed(push) || push.details.staging_unsure_until.is_some();
+    wait_until(gateway, &id, tidy::PATIENCE, tidied).await.unwrap_or(push)
 }

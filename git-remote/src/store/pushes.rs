@@ -124,7 +124,10 @@ pub(crate) async fn unfinished(conn: &mut Conn, mission: &MissionName) -> Result
     Ok(query.bind(mission).fetch_all(conn).await?)
 }
 
-/// A mission's pushes that landed at or after `since`, in the order they did.
+/// A mission's pushes that landed at or after `since`, oldest first.
+///
+/// A push is admitted only once its old ids are in place, so this is the order in which each ref
+/// moved, even where a crash had a landing recorded late.
 pub(crate) async fn landed_since(
     conn: &mut Conn,
     mission: &MissionName,
@@ -132,7 +135,7 @@ pub(crate) async fn landed_since(
 ) -> Result<Vec<Push>> {
     let query = sqlx::query_as(
         "SELECT * FROM pushes WHERE mission = $1 AND state = 'landed' AND updated_at >= $2
-         ORDER BY updated_at, created_at",
+         ORDER BY created_at",
     );
     Ok(query.bind(mission).bind(since).fetch_all(conn).await?)
 }
