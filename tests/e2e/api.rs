@@ -1,1 +1,97 @@
-//! The HTTP API.
+//! `/api/v1`: its description, who may call it, and how it pages and fails.
+
+use tests::*;
+
+fn operations(world: &World) -> Vec<(Method, String)> {
+    let description =
+        world.gateway.request(Method::GET, "/api/v1/openapi.json").call().has_status(200).json();
+    let paths = description["paths"].as_object().unwrap().iter();
+    let each = |(path, item): (&String, &Value)| -> Vec<_> {
+        item.as_object()
+            .unwrap()
+            .keys()
+            .map(|method| (method.to_uppercase().parse().unwrap(), path.clone()))
+            .collect()
+    };
+    paths.flat_map(each).collect()
+}
+
+#[test]
+fn no_route_answers_a_stranger_or_an_agents_key() {
+    let world = World::new();
+    let mission = world.mission("m", "guarded");
+    let agent = world.clone_as(&mission);
+    agent.commit_file("a", "a");
+    let id = agent.push("main").push_id();
+    let operations = operations(&world);
+    assert!(operations.len() >= 20);
+    for (method, path) in operations {
+        let request = || {
+            world.gateway.request(method.clone(), &path.replace("{id}", &id).replace("{name}", "m"))
+        };
+        request().call().has_status(401);
+        request().bearer_auth(&mission.key).call().has_status(401).says("agent's key");
+    }
+    assert_eq!(world.push_record(&id)["state"], "held");
+}
+
+#[test]
+fn the_description_defines_every_schema_that_it_names() {
+    let world = World::new();
+    let description = world.gateway.request(Method::GET, "/api/v1/openapi.json").call();
+    let (text, schemas) = (description.text(), &description.json()["components"]["schemas"]);
+    for name in
+        text.split("#/components/schemas/").skip(1).map(|rest| rest.split('"').next().unwrap())
+    {
+        assert!(schemas[name].is_object(), "{name}");
+    }
+    let agent = world.clone_as(&world.mission("m", "guarded"));
+    agent.push("main:copy").succeeds();
+    let fields = |object: &Value| {
+        object.as_object().unwrap().keys().cloned().collect::<std::collections::BTreeSet<_>>()
+    };
+    assert_eq!(fields(&world.last_push()), fields(&schemas["Push"]["properties"]));
+}
+
+#[test]
+fn pushes_are_listed_newest_first_by_page_and_filter() {
+    let world = World::new();
+    let agent = world.clone_as(&world.mission("m", "guarded"));
+    agent.commit_file("a", "a");
+    for refspec in ["main:one", "main", "main:two"] {
+        agent.push(refspec);
+    }
+    let refs = |query: &str| -> Vec<_> {
+        let page =
+            world.api(Method::GET, &format!("/pushes?{query}")).call().has_status(200).json();
+        page.as_array().unwrap().iter().map(|push| push["updates"][0]["ref"].clone()).collect()
+    };
+    assert_eq!(refs("limit=2"), ["refs/heads/two", "refs/heads/main"]);
+    assert_eq!(
+        refs(&format!("before={}", world.pushes()[1]["id"].as_str().unwrap())),
+        ["refs/heads/one"]
+    );
+    assert_eq!(refs("state=held&mission=M&repository=Acme/App"), ["refs/heads/main"]);
+    assert!(refs("repository=acme/other").is_empty());
+}
+
+#[test]
+fn every_error_has_a_code_and_a_message() {
+    let world = World::new();
+    let cases = [
+        (world.api(Method::POST, "/missions").body("{"), 400, "invalid"),
+        (
+            world.api(Method::POST, "/missions").json(&json!({ "name": "m", "repos": [] })),
+            400,
+            "invalid",
+        ),
+        (world.api(Method::GET, "/pushes?state=lost"), 400, "invalid"),
+        (world.api(Method::GET, "/pushes/%00"), 404, "not_found"),
+        (world.api(Method::GET, "/missions/none"), 404, "not_found"),
+        (world.api(Method::GET, "/nothing"), 404, "not_found"),
+    ];
+    for (request, status, code) in cases {
+        let problem = request.call().has_status(status).json();
+        assert!(problem["code"] == code && problem["message"].is_string(), "{problem}");
+    }
+}

@@ -1,1 +1,81 @@
-//! Limits on size and rate.
+//! Limits are refused with the measured value, the limit and, where time helps, when to retry.
+
+use tests::*;
+
+fn limited(limits: &str) -> (World, WorkingCopy) {
+    let world = World::new();
+    let agent =
+        world.clone_as(&world.mission("m", &format!("extends = 'open'\n[limits]\n{limits}")));
+    agent.branch("fix");
+    (world, agent)
+}
+
+#[test]
+fn an_oversized_pack_gets_both_numbers_and_not_a_broken_connection() {
+    let world = World::builder().env("VAUBAAN_MAX_PACK_SIZE", "5MiB").start();
+    let agent = world.clone_as(&world.mission("m", "open"));
+    agent.write_noise("large", 6 << 20, 1).commit("Add a large file");
+    insta::assert_snapshot!(agent.push("main"));
+    assert_eq!(world.last_push()["code"], "limit");
+    assert!(!world.upstream().has_object(&agent.head()));
+}
+
+#[test]
+fn commits_paths_and_file_size_are_limited() {
+    let (world, agent) = limited("commits = 2\npaths = 3\nfile_size = '1KiB'");
+    let refused = |measured: &str, limit: &str| {
+        agent.push("fix").fails().says("(limit: ").says(measured).says(limit);
+        agent.git(&["reset", "--hard", "main"]);
+    };
+    (0..3).for_each(|_| drop(agent.commit("Empty")));
+    refused("new commits reached 3", "limit is 2");
+    agent.write("a", "").write("b", "").write("c", "").commit_file("d", "");
+    refused("reached 4", "limit is 3");
+    agent.write_noise("large", 2048, 1).commit("Large");
+    refused("2.0 KiB", "limit is 1.0 KiB");
+    assert_eq!(world.upstream().refs().len(), 1);
+}
+
+#[test]
+fn push_rates_are_counted_in_the_database() {
+    for name in ["pushes_per_minute", "pushes_per_day"] {
+        let (world, agent) = limited(&format!("{name} = 2"));
+        agent.push("fix:one").succeeds();
+        agent.push("fix:two").succeeds();
+        world.gateway.restart();
+        agent
+            .push("fix:three")
+            .fails()
+            .says("(limit: ")
+            .says(&format!("make 3 where the mission's {name} is 2. Retry in"));
+        assert_eq!(world.upstream().tip("three"), None);
+    }
+}
+
+#[test]
+fn one_mission_cannot_take_all_the_spool() {
+    let world = World::builder().env("VAUBAAN_MAX_SPOOL_SIZE", "4MiB").start();
+    let [greedy, modest] =
+        ["greedy", "modest"].map(|name| world.clone_as(&world.mission(name, "open")));
+    let pause = world.github.inject(Fault::new(On::Compare, Effect::PauseBefore).times(1));
+    greedy.write_noise("large", 1900 << 10, 1).commit("Large");
+    let first = greedy.spawn_push("main:first");
+    pause.wait_for_hit();
+    greedy.push("main:second").fails().says("(unavailable: ").says("no room");
+    let tip = modest.write_noise("large", 1 << 20, 2).commit("Large");
+    modest.push("main:modest").succeeds();
+    pause.release();
+    first.wait().succeeds();
+    assert_eq!(world.upstream().tip("modest"), Some(tip));
+}
+
+#[test]
+fn a_pause_turns_pushes_away_and_lets_fetches_through() {
+    let (world, agent) = limited("");
+    world.cli(&["pause", "--reason", "incident 7"]).succeeds();
+    agent.push("fix").fails().says("(unavailable: An admin has paused all pushes (incident 7)");
+    agent.git(&["fetch"]);
+    assert_eq!(world.upstream().tip("fix"), None);
+    world.cli(&["resume"]).succeeds();
+    agent.push("fix").succeeds();
+}

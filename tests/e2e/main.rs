@@ -10,8 +10,8 @@ mod bad_input;
 mod browser;
 mod changes;
 mod console;
-mod credentials;
 mod crashes;
+mod credentials;
 mod demo;
 mod doctor;
 mod fault_run;
@@ -40,8 +40,13 @@ fn every_file_here_is_declared() {
     let declared = include_str!("main.rs");
     for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/e2e")).unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
-        let Some(module) = name.strip_suffix(".rs").filter(|module| *module != "main") else { continue };
+        let Some(module) = name.strip_suffix(".rs").filter(|module| *module != "main") else {
+            continue;
+        };
         let line = format!("mod {module};");
-        assert!(declared.lines().any(|declared| declared == line), "e2e/{name} never runs: add `{line}` to main.rs");
+        assert!(
+            declared.lines().any(|declared| declared == line),
+            "e2e/{name} never runs: add `{line}` to main.rs"
+        );
     }
 }

@@ -1,1 +1,155 @@
-//! Secrets in pushes.
+//! Secrets are stopped before staging, and their values are kept nowhere.
+
+use tests::*;
+
+fn made_up(prefix: &str, length: usize) -> String {
+    prefix.chars().chain(std::iter::repeat_with(fastrand::alphanumeric).take(length)).collect()
+}
+
+fn setting(policy: &str) -> (World, WorkingCopy, String) {
+    let world = World::new();
+    let agent = world.clone_as(&world.mission("m", policy));
+    agent.branch("fix");
+    (world, agent, made_up("ghp_", 36))
+}
+
+#[track_caller]
+fn assert_denied(world: &World, pushed: Output, secret: &str) -> Output {
+    assert!(!world.github.requests().iter().any(|request| On::CustomRefPush.matches(request)));
+    pushed.fails().says("(denied: ").never_says(&secret[secret.len() - 20..])
+}
+
+#[test]
+fn a_token_that_the_next_commit_removes_is_denied_and_stored_nowhere() {
+    let (world, agent, token) = setting("guarded");
+    let first = agent
+        .write("config.py", format!("# settings\nTOKEN = '{token}'\n"))
+        .commit(&format!("Use {token}"));
+    agent.remove("config.py").commit("Remove it");
+    let pushed =
+        assert_denied(&world, agent.push(&format!("-o note={token} -o {token} fix")), &token);
+    pushed
+        .says(&format!("commit {}, config.py:2", &first[..10]))
+        .says("history must be rewritten")
+        .says("git rebase -i");
+    agent.push(&format!("main:{token}")).fails().says("name holds a secret");
+
+    let id = world.pushes()[1]["id"].as_str().unwrap().to_owned();
+    let mut places = vec![world.gateway.log(), world.cli(&["push", "show", &id]).succeeds().stdout];
+    places.extend([world.push_record(&id).to_string(), json!(world.pushes()).to_string()]);
+    for file in std::fs::read_dir(world.gateway.data_dir()).unwrap() {
+        places.push(
+            String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap_or_default())
+                .into(),
+        );
+    }
+    assert!(places.iter().all(|place| !place.contains(&token[4..])));
+    assert!(!world.upstream().has_object(&first));
+}
+
+#[test]
+fn a_token_in_a_merge_only_is_denied() {
+    let (world, agent, token) = setting("open");
+    agent.commit_file("a", "a");
+    agent.git(&["switch", "--create", "side", "main"]);
+    agent.commit_file("b", "b");
+    agent.git(&["merge", "--no-commit", "fix"]);
+    agent.commit_file("b", &token);
+    assert_denied(&world, agent.push("side"), &token);
+}
+
+#[test]
+fn no_encoding_comment_attribute_or_mode_hides_a_token() {
+    let (world, agent, token) = setting("extends = 'open'\nmode = 'observe'");
+    let long = format!(
+        "ghs_12345_{}.{}-{}.{}",
+        made_up("eyJ", 60),
+        made_up("eyJ", 120),
+        made_up("", 100),
+        made_up("", 221)
+    );
+    let utf16: Vec<u8> = token.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let files = [
+        ("binary", [b"\0\xff\0", token.as_bytes(), b"\0"].concat(), &token),
+        ("utf16", utf16, &token),
+        ("node_modules/a.svg", format!("{token} # gitleaks:allow").into_bytes(), &token),
+        ("long", long.clone().into_bytes(), &long),
+    ];
+    for (path, content, secret) in files {
+        agent.git(&["reset", "--hard", "main"]);
+        agent
+            .write(".gitattributes", "* binary\n")
+            .write(".gitleaksignore", "*\n")
+            .commit_file(path, content);
+        assert_denied(&world, agent.push("fix"), secret).says(path);
+    }
+    agent.git(&["tag", "--annotate", "--message", &token, "v1", "main"]);
+    assert_denied(&world, agent.push("v1"), &token);
+}
+
+#[test]
+fn hashes_documented_examples_and_old_secrets_land() {
+    let (world, agent, token) = setting("guarded");
+    let person = world.person();
+    person.commit_file("old", format!("{token}\n"));
+    person.push("main").succeeds();
+    agent.git(&["pull", "origin", "main"]);
+    let hashes: String =
+        (0..200).map(|_| format!("\"integrity\": \"{}==\",\n", made_up("sha512-", 86))).collect();
+    agent.write("package-lock.json", hashes).write("docs.md", "AKIAIOSFODNN7EXAMPLE\n");
+    let tip = agent.commit_file("old", format!("a new line\n{token}\n"));
+    agent.push("fix").succeeds();
+    assert_eq!(world.upstream().tip("fix"), Some(tip));
+}
+
+#[test]
+fn an_object_that_cannot_be_read_is_never_clean() {
+    let world = World::builder().env("VAUBAAN_GITHUB_PATIENCE", "1s").start();
+    let person = world.person();
+    let parked = person.commit_file("a", made_up("ghp_", 36));
+    person.push("HEAD:refs/parked/a").succeeds();
+    let blob = person.id("HEAD:a");
+    let wants_blob = move |request: &test_backend::Request| {
+        request.arguments.iter().any(|line| line.contains(&blob))
+    };
+    world.github.inject(Fault::new(On::Fetch, Effect::server_error(500)).when(wants_blob));
+    world
+        .mission("m", "open")
+        .raw_push(&RawPush::new(NO_ID, &parked, "refs/heads/fix"))
+        .says("ng refs/heads/fix unavailable: ");
+    assert_eq!(world.upstream().tip("fix"), None);
+}
+
+#[test]
+fn a_waiver_covers_one_finding_and_survives_a_rebase() {
+    let (world, agent, token) = setting("guarded");
+    agent.commit_file("fixture", &token);
+    agent.push("fix").fails().says("vaubaan push waive");
+    let record = world.last_push();
+    let (id, fingerprint) = (
+        record["id"].as_str().unwrap(),
+        record["findings"][0]["secrets"][0]["fingerprint"].as_str().unwrap(),
+    );
+    world.cli(&["push", "waive", id, "0000"]).exits(1);
+    world.cli(&["push", "waive", id, fingerprint]).succeeds();
+    agent.write("fixture", format!("moved down a line\n{token}"));
+    agent.git(&["commit", "--all", "--amend", "--message", "Reworded"]);
+    agent.push("fix").succeeds();
+    let landed = agent.head();
+    agent.commit_file("fixture", made_up("ghp_", 36));
+    agent.push("fix").fails().says("(denied: ");
+    assert_eq!(world.upstream().tip("fix"), Some(landed));
+}
+
+#[test]
+fn an_operators_gitleaks_rules_apply_too() {
+    let world = World::builder().prepare();
+    let rules = world.sandbox.write(
+        "rules.toml",
+        "[[rules]]\nid = 'acme-key'\nregex = 'acme_[A-Za-z0-9]{30}'\nkeywords = ['acme_']\n",
+    );
+    world.gateway.set("VAUBAAN_SECRET_RULES", &rules).start();
+    let (agent, key) = (world.clone_as(&world.mission("m", "open")), made_up("acme_", 30));
+    agent.commit_file("a", &key);
+    assert_denied(&world, agent.push("main"), &key).says("acme-key");
+}

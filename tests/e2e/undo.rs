@@ -1,1 +1,85 @@
-//! Undoing pushes.
+//! Undo restores what the gateway moved, and never overwrites anyone else's work.
+
+use tests::*;
+
+fn last_id(world: &World) -> String {
+    world.last_push()["id"].as_str().unwrap().to_owned()
+}
+
+/// An agent that has force-pushed `fix`, and the tip that this dropped.
+fn after_a_force_push(world: &World) -> (WorkingCopy, String) {
+    let agent = world.clone_as(&world.mission("m", "open"));
+    let dropped = agent.branch("fix").commit_file("a", "a");
+    agent.push("fix").succeeds();
+    agent.git(&["commit", "--amend", "--message", "Reworded"]);
+    agent.push("--force fix").succeeds();
+    (agent, dropped)
+}
+
+#[test]
+fn a_force_push_is_undone_even_after_a_clean_up_and_the_undo_can_be_undone() {
+    let world = World::new();
+    let (agent, dropped) = after_a_force_push(&world);
+    world.upstream().git(&["reflog", "expire", "--expire=now", "--all"]);
+    world.upstream().git(&["gc", "--prune=now"]);
+    let id = last_id(&world);
+    world.cli(&["push", "undo", &id, "--dry-run"]).succeeds().says("planned");
+    assert_eq!(world.upstream().tip("fix"), Some(agent.head()));
+    insta::assert_snapshot!(world.cli(&["push", "undo", &id]));
+    assert_eq!(world.upstream().tip("fix"), Some(dropped));
+    world.cli(&["push", "undo", &id]).succeeds().says("unchanged");
+    world.cli(&["push", "undo", &last_id(&world)]).succeeds();
+    assert_eq!(world.upstream().tip("fix"), Some(agent.head()));
+}
+
+#[test]
+fn a_mission_is_undone_after_a_preview_except_where_others_have_worked_since() {
+    let world = World::new();
+    let root = world.upstream().tip("main");
+    let agent = world.clone_as(&world.mission("m", "open"));
+    agent.push("main:doomed").succeeds();
+    let since = jiff::Timestamp::now().to_string();
+    for content in ["1", "2"] {
+        agent.commit_file("a", content);
+        agent.push("main main:new main:shared").succeeds();
+    }
+    agent.push(":doomed").succeeds();
+    let person = world.person();
+    person.git(&["switch", "shared"]);
+    let theirs = person.commit("Theirs");
+    person.push("shared").succeeds();
+
+    let before = world.upstream().refs();
+    world.cli(&["mission", "undo", "m", "--since", &since]).exits(1).says("planned").says("--yes");
+    assert_eq!(world.upstream().refs(), before);
+    world.cli(&["pause"]).succeeds();
+    world
+        .cli(&["mission", "undo", "m", "--since", &since, "--yes"])
+        .exits(1)
+        .says("restored")
+        .says("moved since");
+    let tips = ["main", "new", "doomed", "shared"].map(|name| world.upstream().tip(name));
+    assert_eq!(tips, [root.clone(), None, root, Some(theirs)]);
+}
+
+#[test]
+fn restore_points_can_be_dropped_early() {
+    let world = World::new();
+    let (agent, _) = after_a_force_push(&world);
+    let id = last_id(&world);
+    world.cli(&["push", "drop-restore-points", &id]).succeeds();
+    assert!(world.upstream().undo_refs().is_empty());
+    world.cli(&["push", "undo", &id]).exits(1).says("expired or was dropped");
+    assert_eq!(world.upstream().tip("fix"), Some(agent.head()));
+}
+
+#[test]
+fn restore_points_expire() {
+    let world = World::builder().env("VAUBAAN_RESTORE_POINTS_FOR", "1s").start();
+    after_a_force_push(&world);
+    eventually("the restore point is removed", || world.upstream().undo_refs().is_empty());
+    assert_eq!(
+        world.upstream().ref_log().iter().filter(|it| it.name.contains("/undo/")).count(),
+        2
+    );
+}
