@@ -1,1 +1,6 @@
-//! The agent's MCP tools and `vaubaan setup`.
+//! What an agent is given beside git: `vaubaan setup`, and the tools at `/mcp`.
+
+mod mcp;
+mod setup;
+
+pub(crate) use setup::{files_with, setup};
