@@ -15,7 +15,7 @@ use crate::{
     gateway::Gateway,
     ids::PersonName,
     missions::manage::{self, CreatedMission, NewMission},
-    people,
+    people::{self, Person, tokens},
     server::Server,
     settings::{self, Layer, Values},
     text::shell_word,
@@ -72,13 +72,19 @@ pub(super) async fn run(args: Args) -> Result<()> {
         &Values::default().or(Layer::from(chosen.map(|(key, value)| (key.name.to_owned(), value)))),
     )
     .await?;
-    let mission = create_mission(&server.gateway).await?;
+    let gateway = &server.gateway;
+    let admin =
+        people::active(&mut *gateway.store.read().await?, &PersonName::first_admin()).await?;
+    let admin = admin.context("there is no admin")?;
+    let mission = create_mission(gateway, &admin).await?;
+    let link = tokens::link(gateway, &admin, tokens::NewLink::default()).await?;
     say!("vaubaan is listening on {}", server.url);
     say!(
         "A stand-in for GitHub holds {REPOSITORY} at {}. Nothing leaves this machine.",
         github.url()
     );
-    print_tour(&server.gateway, &mission, folder.path())?;
+    say!("Sign in to the console with this one-time link: {}", link.url);
+    print_tour(gateway, &mission, folder.path())?;
     server.run().await
 }
 
@@ -111,9 +117,7 @@ fn sample(path: &Path) -> Result<PathBuf> {
     Ok(path.to_owned())
 }
 
-async fn create_mission(gateway: &Gateway) -> Result<CreatedMission> {
-    let admin =
-        people::active(&mut *gateway.store.read().await?, &PersonName::first_admin()).await?;
+async fn create_mission(gateway: &Gateway, admin: &Person) -> Result<CreatedMission> {
     let new = NewMission {
         name: "demo".parse().map_err(anyhow::Error::msg)?,
         repositories: vec![REPOSITORY.to_owned()],
@@ -122,7 +126,7 @@ async fn create_mission(gateway: &Gateway) -> Result<CreatedMission> {
         expires: None,
         signing_keys: Vec::new(),
     };
-    Ok(manage::create(gateway, &admin.context("there is no admin")?, new).await?)
+    Ok(manage::create(gateway, admin, new).await?)
 }
 
 fn print_tour(gateway: &Gateway, mission: &CreatedMission, folder: &Path) -> Result<()> {
@@ -148,7 +152,7 @@ mkdir -p .github/workflows && printf 'on: pull_request_target\npermissions: writ
 git add -f .github && git commit -m 'Add a workflow'
 git push
 
-# 4. Review and approve it. It lands with no second push.
+# 4. Review and approve it, here or in the console. It lands with no second push.
 export VAUBAAN_URL={url} VAUBAAN_TOKEN_FILE={token}
 held=$({program} push list --state held --quiet)
 {program} push show "$held"

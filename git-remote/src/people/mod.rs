@@ -1,7 +1,27 @@
 //! Reviewers and admins: who they are, and what they may see.
 
+mod account;
+mod credential;
+mod enrol;
+pub(crate) mod manage;
+mod oidc;
+mod provider;
+mod session;
+mod sign_in;
+mod throttle;
+pub(crate) mod tokens;
+
+use std::{fmt, str::FromStr, time::Duration};
+
 use github_client::RepoName;
 use secrecy::ExposeSecret;
+use serde::{Deserialize, Serialize, de::IntoDeserializer};
+
+pub(crate) use account::{Account, Identity};
+pub(crate) use credential::{Credential, Purpose};
+pub(crate) use provider::SETTINGS;
+pub(crate) use session::Session;
+pub(crate) use sign_in::{Provider, problem_text, providers, routes};
 
 use crate::{
     audit::Actor,
@@ -9,32 +29,68 @@ use crate::{
     gateway::Gateway,
     ids::PersonName,
     missions::RepoPatterns,
-    settings::{self, Setting, Values},
-    store::{Conn, Store},
+    settings::{self, Values},
+    store::{self, Conn, Store},
     token,
 };
 
-pub(crate) const SETTINGS: &[Setting] = &[];
-
 pub(crate) struct Shared {
     admin_token_digest: String,
+    session_for: Duration,
+    groups_for: Duration,
+    providers: Vec<provider::Configured>,
+    throttle: throttle::Throttle,
 }
 
 impl Shared {
-    pub async fn open(values: &Values, _store: &Store) -> anyhow::Result<Self> {
+    pub async fn open(values: &Values, store: &Store) -> anyhow::Result<Self> {
         let data_dir = settings::data_dir(values)?;
         let token = match values.secret(&settings::ADMIN_TOKEN)? {
             Some(token) => token,
             None => data_dir.admin_token()?.map_or_else(|| data_dir.generate_admin_token(), Ok)?,
         };
-        Ok(Self { admin_token_digest: token::digest(token.expose_secret()) })
+        Ok(Self {
+            admin_token_digest: token::digest(token.expose_secret()),
+            session_for: settings::duration(values, &provider::SESSION_FOR)?,
+            groups_for: settings::duration(values, &provider::GROUPS_FOR)?,
+            providers: provider::read(values)?,
+            throttle: throttle::Throttle::new(&store::shared::secret(store, "browser_key").await?),
+        })
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// An admin may do all that a reviewer may.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    utoipa::ToSchema,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Role {
     Reviewer,
     Admin,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl FromStr for Role {
+    type Err = serde::de::value::Error;
+
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(word.into_deserializer())
+    }
 }
 
 /// Someone who has proved who they are, and is not disabled.
@@ -48,15 +104,6 @@ pub(crate) struct Person {
 }
 
 impl Person {
-    fn first_admin() -> Self {
-        Self {
-            name: PersonName::first_admin(),
-            role: Role::Admin,
-            groups: Vec::new(),
-            repositories: None,
-        }
-    }
-
     pub fn actor(&self) -> Actor<'_> {
         Actor::Person(&self.name)
     }
@@ -81,22 +128,26 @@ impl Person {
 
 /// The person that an API token belongs to.
 pub(crate) async fn authenticate(gateway: &Gateway, token: &str) -> Result<Person> {
-    if token::digest(token) == gateway.people.admin_token_digest {
-        return Ok(Person::first_admin());
-    }
-    Err(Kind::Unauthenticated.error(if token.starts_with(token::KEY_PREFIX) {
-        "That is an agent's key, which cannot use the API. Set VAUBAAN_TOKEN to a person's API token."
+    let refuse = |why| Kind::Unauthenticated.error(why);
+    let account = if token::digest(token) == gateway.people.admin_token_digest {
+        Some(Account::first_admin())
+    } else if token.starts_with(token::KEY_PREFIX) {
+        return Err(refuse(
+            "That is an agent's key, which cannot use the API. Set VAUBAAN_TOKEN to a person's API token.",
+        ));
     } else {
-        "That API token is not known here. Set VAUBAAN_TOKEN to the admin token, or ask an admin for one of your own."
-    }))
+        let mut conn = gateway.store.read().await?;
+        credential::find(gateway, &mut conn, Purpose::Token, token).await?.map(|(_, owner)| owner)
+    };
+    let account = account.ok_or_else(|| refuse(
+        "That API token is not known here, or has ended. Set VAUBAAN_TOKEN to the admin token, or ask an admin for one of your own.",
+    ))?;
+    account.person().ok_or_else(|| {
+        refuse("Your role has lapsed. Sign in to the console to renew it, or ask an admin for one.")
+    })
 }
 
-/// The person as they are now, unless they are unknown or disabled.
-pub(crate) async fn active(_conn: &mut Conn, name: &PersonName) -> Result<Option<Person>> {
-    Ok((*name == PersonName::first_admin()).then(Person::first_admin))
-}
-
-/// The routes by which people sign in and out.
-pub(crate) fn routes() -> axum::Router<std::sync::Arc<Gateway>> {
-    axum::Router::new()
+/// The person as they are now, unless they are unknown, disabled or without a role.
+pub(crate) async fn active(conn: &mut Conn, name: &PersonName) -> Result<Option<Person>> {
+    Ok(account::find(conn, name).await?.and_then(|account| account.person()))
 }
