@@ -122,7 +122,7 @@ impl Intake {
             ),
         };
         review::check_old_ids(&self.commands, &refs)?;
-        self.push.details.default_branch.clone_from(&refs.head);
+        self.push.details.default_branch = review::default_branch(&refs).map(str::to_owned);
         if let Err(denied) = review::check_scope(&self.agent, &self.commands, &refs) {
             let lines = [vec![denied.reason.clone()], denied.messages.clone()].concat();
             return Err(if self.check_only {

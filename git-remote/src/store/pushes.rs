@@ -109,6 +109,7 @@ pub(crate) async fn count(conn: &mut Conn, state: State) -> Result<i64> {
 
 /// The latest push with these very updates that is held, landing or rejected.
 pub(crate) async fn same_as(conn: &mut Conn, identity: &str) -> Result<Option<Push>> {
+    // The `|| ''` keeps the planner from walking every rejected push by the index on state.
     let query = sqlx::query_as(
         "SELECT * FROM pushes WHERE identity = $1 AND state || '' IN ('held', 'landing', 'rejected')
          ORDER BY created_at DESC LIMIT 1",
