@@ -1,0 +1,46 @@
+//! The log, on standard error.
+
+use anyhow::bail;
+use tracing::{Metadata, level_filters::LevelFilter};
+use tracing_subscriber::{
+    Layer, field::MakeExt, filter::filter_fn, fmt, layer::SubscriberExt, util::SubscriberInitExt,
+};
+
+use crate::{
+    settings::{Setting, Values},
+    text,
+};
+
+pub(super) const LEVEL: Setting =
+    Setting::new("log_level", "How much to log: error, warn, info or debug.").default("info");
+pub(super) const FORMAT: Setting =
+    Setting::new("log_format", "The log's form: json or text.").default("json");
+
+/// Libraries log addresses, headers and bodies, which hold credentials. So only our own crates are heard.
+const OWN_CRATES: [&str; 3] = ["vaubaan", "github_client", "pack_review"];
+
+pub(crate) fn start_logging(values: &Values) -> anyhow::Result<()> {
+    let level: LevelFilter = values.required(&LEVEL)?;
+    let is_wanted = move |about: &Metadata<'_>| {
+        let is_own =
+            about.target().split("::").next().is_some_and(|name| OWN_CRATES.contains(&name));
+        // Spans carry the push id, so they are kept at every level.
+        is_own && (about.is_span() || *about.level() <= level)
+    };
+    let lines =
+        fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let one_line = fmt::format::debug_fn(|out, field, value| {
+        let value = text::plain(format_args!("{value:?}"));
+        if field.name() == "message" {
+            out.write_str(&value)
+        } else {
+            write!(out, "{field}={value}")
+        }
+    });
+    let lines = match values.required::<String>(&FORMAT)?.to_lowercase().as_str() {
+        "json" => lines.json().flatten_event(true).with_span_list(false).boxed(),
+        "text" => lines.with_ansi(false).fmt_fields(one_line.delimited(" ")).boxed(),
+        other => bail!("VAUBAAN_LOG_FORMAT is {other:?}. Write json or text."),
+    };
+    Ok(tracing_subscriber::registry().with(lines.with_filter(filter_fn(is_wanted))).try_init()?)
+}

@@ -1,0 +1,138 @@
+//! TLS on the listener, and how commands on the same machine trust it.
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::{Context, Result, bail, ensure};
+use secrecy::ExposeSecret;
+use tokio_rustls::{
+    TlsAcceptor,
+    rustls::{
+        self, CertificateError, ClientConfig, DigitallySignedStruct, ServerConfig, SignatureScheme,
+        client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+        crypto::{self, CryptoProvider},
+        pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+    },
+};
+use url::Url;
+
+use crate::{
+    settings::{self, DataDir, Setting, Values},
+    token,
+};
+
+pub(super) const CERT_FILE: Setting = Setting::new(
+    "tls_cert_file",
+    "A PEM file of the listener's certificate, followed by its chain. With it, the gateway speaks HTTPS.",
+);
+pub(super) const KEY: Setting =
+    Setting::new("tls_key", "That certificate's private key, in PEM.").secret();
+
+/// In the data folder: the digest of the certificate that its gateway presents.
+const PIN_FILE: &str = "gateway-certificate";
+
+pub(super) struct Tls {
+    config: ServerConfig,
+    pin: String,
+}
+
+fn provider() -> Arc<CryptoProvider> {
+    Arc::new(crypto::aws_lc_rs::default_provider())
+}
+
+impl Tls {
+    pub fn read(values: &Values) -> Result<Option<Self>> {
+        let (path, key) = match (values.optional::<PathBuf>(&CERT_FILE)?, values.secret(&KEY)?) {
+            (Some(path), Some(key)) => (path, key),
+            (None, None) => return Ok(None),
+            _ => bail!("TLS needs both VAUBAAN_TLS_CERT_FILE and VAUBAAN_TLS_KEY_FILE."),
+        };
+        let pem = settings::read_text(&path).context("VAUBAAN_TLS_CERT_FILE")?;
+        let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
+        let chain = chain.unwrap_or_default();
+        ensure!(
+            !chain.is_empty(),
+            "VAUBAAN_TLS_CERT_FILE: {} is not a list of certificates in PEM.",
+            path.display()
+        );
+        // The parser's own error can quote the key.
+        let key = PrivateKeyDer::from_pem_slice(key.expose_secret().as_bytes())
+            .ok()
+            .context("VAUBAAN_TLS_KEY_FILE must hold a private key in PEM, with no passphrase.")?;
+        let pin = token::digest(&chain[0]);
+        let mut config = ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(chain, key)
+            .context("VAUBAAN_TLS_KEY_FILE must be the key of the first certificate in VAUBAAN_TLS_CERT_FILE")?;
+        config.alpn_protocols = vec![b"http/1.1".to_vec()];
+        Ok(Some(Self { config, pin }))
+    }
+
+    /// Tells local commands which certificate to expect.
+    pub fn publish(self, data_dir: &DataDir) -> Result<TlsAcceptor> {
+        data_dir.write(PIN_FILE, &self.pin)?;
+        Ok(Arc::new(self.config).into())
+    }
+}
+
+/// If `url` is the local data folder's gateway and speaks TLS, trust in its very certificate and no other.
+///
+/// That certificate bears the public name, not the listener's address, so the usual checks cannot pass.
+pub(crate) fn local_tls(values: &Values, url: &Url) -> Result<Option<ClientConfig>> {
+    let Ok(data_dir) = settings::data_dir(values) else { return Ok(None) };
+    if url.scheme() != "https"
+        || !data_dir.gateway_url()?.is_some_and(|local| local.parse().as_ref() == Ok(url))
+    {
+        return Ok(None);
+    }
+    let Some(pin) = data_dir.read(PIN_FILE)? else { return Ok(None) };
+    let config = ClientConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(Pinned { pin, provider: provider() }));
+    Ok(Some(config.with_no_client_auth()))
+}
+
+#[derive(Debug)]
+struct Pinned {
+    pin: String,
+    provider: Arc<CryptoProvider>,
+}
+
+impl ServerCertVerifier for Pinned {
+    fn verify_server_cert(
+        &self,
+        certificate: &CertificateDer<'_>,
+        _chain: &[CertificateDer<'_>],
+        _name: &ServerName<'_>,
+        _ocsp: &[u8],
+        _now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        let is_pinned = token::digest(certificate) == self.pin;
+        is_pinned.then(ServerCertVerified::assertion).ok_or(CertificateError::UnknownIssuer.into())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        let algorithms = &self.provider.signature_verification_algorithms;
+        crypto::verify_tls12_signature(message, certificate, signed, algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        let algorithms = &self.provider.signature_verification_algorithms;
+        crypto::verify_tls13_signature(message, certificate, signed, algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.provider.signature_verification_algorithms.supported_schemes()
+    }
+}
