@@ -1,26 +1,67 @@
-//! `vaubaan backup` and `vaubaan restore`.
+//! `vaubaan backup` and `vaubaan restore`. They open the database itself, with the gateway's settings.
 
-use super::Output;
-use crate::settings::Values;
+use std::{fs::File, path::PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use secrecy::ExposeSecret;
+use tempfile::NamedTempFile;
+
+use super::{Output, say};
+use crate::{
+    audit,
+    settings::{self, Values},
+    store::backup::{self, Backup},
+    text,
+};
 
 #[derive(clap::Args)]
-pub(super) struct BackupArgs {}
-
-#[derive(clap::Args)]
-pub(super) struct RestoreArgs {}
-
-pub(super) async fn backup(
-    _args: BackupArgs,
-    _values: &Values,
-    _out: Output,
-) -> anyhow::Result<()> {
-    anyhow::bail!("this build has no such command")
+#[command(after_help = "Example:\n  vaubaan backup \"vaubaan-$(date +%F).backup\"")]
+pub(super) struct BackupArgs {
+    /// The file to make. It must not exist yet
+    file: PathBuf,
 }
 
-pub(super) async fn restore(
-    _args: RestoreArgs,
-    _values: &Values,
-    _out: Output,
-) -> anyhow::Result<()> {
-    anyhow::bail!("this build has no such command")
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  VAUBAAN_DATABASE_URL=postgres://… vaubaan restore vaubaan-2026-03-01.backup"
+)]
+pub(super) struct RestoreArgs {
+    /// What `vaubaan backup` wrote
+    file: PathBuf,
+}
+
+pub(super) async fn backup(args: BackupArgs, values: &Values, out: Output) -> Result<()> {
+    let (path, name) = (std::path::absolute(&args.file)?, args.file.display());
+    ensure!(
+        path.symlink_metadata().is_err(),
+        "{name} already exists, and was left as it is. Choose another name."
+    );
+    let unwritable = || format!("cannot write {name}");
+    let folder = path.parent().with_context(unwritable)?;
+    let mut file =
+        NamedTempFile::with_prefix_in(".vaubaan-backup-", folder).with_context(unwritable)?;
+    let summary = backup::write(settings::database_url(values)?.expose_secret(), &mut file).await?;
+    file.as_file().sync_all().with_context(unwritable)?;
+    file.persist_noclobber(&path).map_err(|failed| failed.error).with_context(unwritable)?;
+    File::open(folder).and_then(|folder| folder.sync_all()).with_context(unwritable)?;
+    out.print(&summary, |summary| say!("Wrote {} to {name}.", text::count(summary.rows, "row")))
+}
+
+pub(super) async fn restore(args: RestoreArgs, values: &Values, out: Output) -> Result<()> {
+    let failed = || format!("nothing was restored from {}", args.file.display());
+    let backup = Backup::open(File::open(&args.file).with_context(failed)?).with_context(failed)?;
+    let data_dir = settings::data_dir(values)?;
+    data_dir.create()?;
+    let summary = backup
+        .restore(settings::database_url(values)?.expose_secret())
+        .await
+        .with_context(failed)?;
+    audit::forget_last_checkpoint(&data_dir).context(
+        "the database is restored, but audit-checkpoint in the data folder is still to be removed",
+    )?;
+    out.print(&summary, |summary| {
+        say!("Restored {}, as of {}.", text::count(summary.rows, "row"), summary.created_at);
+        say!("Keys revoked, missions stopped and people disabled since then work again: do those anew.");
+        say!("Next: vaubaan serve");
+    })
 }

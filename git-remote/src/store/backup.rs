@@ -1,1 +1,160 @@
-//! Copying every table out and in.
+//! Copying every table out and in, between either kind of database.
+
+mod file;
+mod table;
+
+use std::io::{BufReader, Read, Seek, Write};
+
+use anyhow::{Context, Result, bail, ensure};
+use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
+use futures_util::TryStreamExt;
+use serde::Serialize;
+use serde_json::json;
+use sqlx::AssertSqlSafe;
+
+use super::{Conn, MIGRATOR, Store, Tx};
+use crate::{
+    audit::{Actor, Entry},
+    time::Time,
+};
+use file::{FORMAT, Header, Line, Lines};
+use table::Table;
+
+/// Rows are restored in batches of at most so many, and of about so many bytes.
+const BATCH_ROWS: usize = 64;
+const BATCH_BYTES: u64 = 4 << 20;
+
+/// What a backup holds.
+#[derive(Serialize)]
+pub(crate) struct Summary {
+    pub created_at: Time,
+    pub schema: i64,
+    pub rows: usize,
+}
+
+/// Writes the database as it is at one moment, at whichever schema it has. Creates and migrates nothing.
+pub(crate) async fn write(url: &str, out: impl Write) -> Result<Summary> {
+    let is_bare_sqlite = url.starts_with("sqlite:") && !url.contains('?');
+    let store = Store::connect(&format!("{url}{}", if is_bare_sqlite { "?mode=rw" } else { "" }))
+        .await
+        .context("there is nothing to back up; run this with the gateway's own settings")?;
+    let written = copy_out(&store, out).await;
+    store.close().await;
+    written
+}
+
+async fn copy_out(store: &Store, out: impl Write) -> Result<Summary> {
+    store.refuse_newer_schema().await?;
+    let mut snapshot = store.snapshot().await?;
+    let schema = sqlx::query_scalar("SELECT version FROM _sqlx_migrations ORDER BY version DESC")
+        .fetch_one(&mut *snapshot)
+        .await
+        .context("no gateway has used this database; run this with the gateway's own settings")?;
+    let (created_at, mut rows) = (Time::now(), 0);
+    let mut out = GzEncoder::new(out, Compression::fast());
+    Line::Vaubaan(Header { format: FORMAT, schema, created_at }).write(&mut out)?;
+    for table in table::all(&mut snapshot, store.dialect).await? {
+        Line::Table { name: table.name.clone(), columns: table.column_names() }.write(&mut out)?;
+        let mut found = sqlx::query(AssertSqlSafe(table.select())).fetch(&mut *snapshot);
+        while let Some(row) = found.try_next().await? {
+            Line::Row(table.cells(&row)?).write(&mut out)?;
+            rows += 1;
+        }
+    }
+    Line::End { rows }.write(&mut out)?;
+    out.finish()?;
+    Ok(Summary { created_at, schema, rows })
+}
+
+/// A backup that is undamaged, and that this version can read.
+pub(crate) struct Backup<R> {
+    header: Header,
+    lines: Lines<BufReader<MultiGzDecoder<R>>>,
+}
+
+impl<R: Read + Seek> Backup<R> {
+    pub fn open(mut input: R) -> Result<Self> {
+        std::io::copy(&mut MultiGzDecoder::new(&mut input), &mut std::io::sink())
+            .context("it is cut short, damaged, or not what `vaubaan backup` writes")?;
+        input.rewind()?;
+        let mut lines = Lines::new(BufReader::new(MultiGzDecoder::new(input)));
+        let Ok(Line::Vaubaan(header)) = lines.next() else {
+            bail!("It is not what `vaubaan backup` writes.");
+        };
+        ensure!(
+            header.format == FORMAT && MIGRATOR.version_exists(header.schema),
+            "A newer vaubaan wrote it (format {}, schema {}). Restore it with that version.",
+            header.format,
+            header.schema
+        );
+        Ok(Self { header, lines })
+    }
+
+    /// Fills an empty database, and brings it up to date, in one transaction.
+    pub async fn restore(self, url: &str) -> Result<Summary> {
+        let store = Store::connect(url).await?;
+        let restored = self.copy_in(&store).await;
+        store.close().await;
+        restored
+    }
+
+    async fn copy_in(mut self, store: &Store) -> Result<Summary> {
+        let Header { schema, created_at, .. } = self.header;
+        let mut tx = store.write().await?;
+        ensure!(
+            table::all(&mut tx, store.dialect).await?.is_empty(),
+            "The database is not empty, and has been left untouched. Restore into a new data folder \
+             or a new PostgreSQL database, before any gateway has started on it."
+        );
+        MIGRATOR.run_to(schema, &mut *tx).await?;
+        let tables = table::all(&mut tx, store.dialect).await?;
+        let rows = self.fill(&mut tx, tables).await?;
+        MIGRATOR.run(&mut *tx).await.context("cannot bring the schema up to date")?;
+        let summary = Summary { created_at, schema, rows };
+        Entry::new(Actor::Gateway, "database.restored")
+            .detail(json!(summary))
+            .record(&mut tx)
+            .await?;
+        tx.commit().await?;
+        Ok(summary)
+    }
+
+    async fn fill(&mut self, tx: &mut Tx, mut tables: Vec<Table>) -> Result<usize> {
+        let (mut line, mut restored) = (self.lines.next()?, 0);
+        while let Line::Table { name, columns } = line {
+            let place = tables.iter().position(|t| t.name == name && t.column_names() == columns);
+            let table = tables.remove(
+                place.with_context(|| format!("its table {name:?} does not fit its schema"))?,
+            );
+            let filled = self.fill_table(tx, &table, &mut restored).await;
+            line = filled.with_context(|| format!("table {name}"))?;
+        }
+        ensure!(
+            tables.is_empty() && matches!(line, Line::End { rows } if rows == restored),
+            "Tables or rows are missing from it. Use another backup."
+        );
+        Ok(restored)
+    }
+
+    /// Returns the line after the table's last row.
+    async fn fill_table(
+        &mut self,
+        conn: &mut Conn,
+        table: &Table,
+        restored: &mut usize,
+    ) -> Result<Line> {
+        table.clear(conn).await?;
+        let (mut batch, mut start) = (Vec::new(), self.lines.position());
+        loop {
+            match self.lines.next()? {
+                Line::Row(cells) => batch.push(cells),
+                other => return table.insert(conn, batch).await.map(|()| other),
+            }
+            *restored += 1;
+            if batch.len() == BATCH_ROWS || self.lines.position() - start > BATCH_BYTES {
+                table.insert(conn, std::mem::take(&mut batch)).await?;
+                start = self.lines.position();
+            }
+        }
+    }
+}
