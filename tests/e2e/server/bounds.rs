@@ -1,0 +1,107 @@
+//! Slow clients are cut off, and patient ones are not.
+
+use std::{
+    io::{ErrorKind, Read, Write},
+    net::TcpStream,
+    thread::sleep,
+    time::Duration,
+};
+
+use tests::*;
+
+use super::{connect, metric, push_in_flight};
+
+fn impatient() -> World {
+    World::builder().env("VAUBAAN_CLIENT_TIMEOUT", "2s").start()
+}
+
+/// All that the gateway sends before it hangs up, which it must.
+fn rest(mut stream: TcpStream) -> String {
+    let mut bytes = Vec::new();
+    if let Err(error) = stream.read_to_end(&mut bytes) {
+        assert_eq!(error.kind(), ErrorKind::ConnectionReset);
+    }
+    String::from_utf8_lossy(&bytes).into()
+}
+
+fn post(world: &World, path: &str, token: &str, length: usize) -> TcpStream {
+    let headers = format!("host: a\r\nauthorization: Bearer {token}\r\ncontent-length: {length}");
+    connect(world, &format!("POST {path} HTTP/1.1\r\n{headers}\r\n\r\n"))
+}
+
+#[test]
+fn silent_idle_stalled_and_trickling_clients_are_cut_off() {
+    let world = impatient();
+    let upload = || post(&world, "/api/v1/missions", &world.gateway.admin_token(), 1 << 20);
+    let [silent, halfway, idle] = ["", "GET /hea", "GET /healthz HTTP/1.1\r\nhost: a\r\n\r\n"]
+        .map(|sent| connect(&world, sent));
+    let (stalled, mut trickling) = (upload(), upload());
+    eventually("a trickle is cut off", || trickling.write_all(b" ").is_err());
+    assert_eq!(rest(silent), "");
+    assert!(!rest(halfway).contains("200"));
+    assert!(rest(idle).ends_with("ok\n"));
+    assert!(rest(stalled).contains("too slow"));
+}
+
+#[test]
+fn a_client_that_stops_reading_a_clone_is_cut_off() {
+    let world = impatient();
+    let (mission, person) = (world.mission("fix-ci", "guarded"), world.person());
+    let tip = person.write_noise("data.bin", 16 << 20, 1).commit("Add data");
+    person.push("main").succeeds();
+    let request =
+        [pkt_line(format!("want {tip} side-band-64k\n")), b"0000".into(), pkt_line("done\n")]
+            .concat();
+    let mut stream = post(&world, "/git/acme/app.git/git-upload-pack", &mission.key, request.len());
+    stream.write_all(&request).unwrap();
+    stream.read_exact(&mut [0; 1024]).unwrap();
+    eventually("only the scrape is connected", || metric(&world, "http_connections") == Some(1.0));
+    assert!(!rest(stream).ends_with("\r\n0\r\n\r\n"));
+}
+
+#[test]
+fn a_long_upload_a_slow_review_and_a_wait_all_outlast_the_timeout() {
+    let world = impatient();
+    let (push, pause, agent) = push_in_flight(&world);
+    let mission = world.mission("steady", "guarded");
+    let steady = world.clone_as(&mission);
+    let tip =
+        steady.write_noise("data.bin", 200_000, 1).commit_file(WORKFLOW, "on: pull_request\n");
+    let raw = RawPush::new(NO_ID, &tip, "refs/heads/steady")
+        .option("wait")
+        .pack(steady.pack(&["HEAD", "^HEAD~"]));
+    let bytes = raw.to_bytes();
+    let mut stream = post(&world, "/git/acme/app.git/git-receive-pack", &mission.key, bytes.len());
+    for chunk in bytes.chunks(5_000) {
+        stream.write_all(chunk).unwrap();
+        sleep(Duration::from_millis(100));
+    }
+    pause.release();
+    push.wait().succeeds();
+    assert_eq!(world.upstream().tip("fix"), Some(agent.head()));
+
+    let id = world.last_push()["id"].as_str().unwrap().to_owned();
+    world.wait_for_state(&id, "held");
+    sleep(Duration::from_secs(3));
+    world.cli(&["push", "approve", &id]).succeeds();
+    assert!(rest(stream).contains("ok refs/heads/steady"));
+}
+
+#[test]
+fn past_the_connection_limit_a_client_waits_and_idle_ones_make_way() {
+    let world = World::builder()
+        .env("VAUBAAN_MAX_CONNECTIONS", "1")
+        .env("VAUBAAN_CLIENT_TIMEOUT", "1h")
+        .start();
+    let request = "GET /healthz HTTP/1.1\r\nhost: a\r\n\r\n";
+    let (mut first, mut second) = (connect(&world, ""), connect(&world, request));
+    eventually("the second waits", || world.gateway.log().contains("new connections wait"));
+    second.set_nonblocking(true).unwrap();
+    assert_eq!(second.read(&mut [0]).unwrap_err().kind(), ErrorKind::WouldBlock);
+    second.set_nonblocking(false).unwrap();
+
+    first.write_all(request.as_bytes()).unwrap();
+    assert!(rest(first).ends_with("ok\n"));
+    world.clone_as(&world.mission("fix-ci", "guarded"));
+    assert!(rest(second).ends_with("ok\n"));
+}
