@@ -92,7 +92,8 @@ fn configuration(port: u16) -> String {
 fn in_front_of_gitea() -> (Gitea, World) {
     let gitea = Gitea::start();
     gitea.create("/orgs", json!({ "username": "acme" }));
-    let app = json!({ "name": "app", "private": true, "auto_init": true, "default_branch": "main" });
+    let app =
+        json!({ "name": "app", "private": true, "auto_init": true, "default_branch": "main" });
     gitea.create("/orgs/acme/repos", app);
     let world = World::builder()
         .env("VAUBAAN_GITHUB_URL", &gitea.url)

@@ -159,13 +159,16 @@ fn git_lfs_pushes_through_a_hold_and_fetches() {
     assert!(content(&reader) == content(&agent));
 
     push(":main").fails().says("denied");
-    with_lfs(agent.command(&["lfs", "lock", "model.bin"])).fails().says("does not pass on LFS locks");
+    with_lfs(agent.command(&["lfs", "lock", "model.bin"]))
+        .fails()
+        .says("does not pass on LFS locks");
 }
 
 #[test]
 #[ignore = "needs git-lfs"]
 fn git_lfs_works_after_setup_and_by_another_address_than_the_public_one() {
-    let world = World::builder().env("VAUBAAN_PUBLIC_URL", "https://gateway.invalid").start();
+    let world = World::builder().prepare();
+    world.gateway.set("VAUBAAN_PUBLIC_URL", &format!("{}/no-gateway", world.github.url())).start();
     install_lfs(&world);
     let mission = world.mission("assets", "open");
     let agent = world.clone_as(&mission);
