@@ -50,7 +50,9 @@ fn applying_keeps_what_was_there_and_can_be_repeated() {
     let world = World::new();
     let files = ["home/.gitconfig", ".mcp.json", "AGENTS.md"];
     let config = read(&world, files[0]);
-    world.sandbox.write(files[1], "\u{feff}{\"mcpServers\": {\"other\": {\"command\": \"x\"}}, \"a\": 1}");
+    world
+        .sandbox
+        .write(files[1], "\u{feff}{\"mcpServers\": {\"other\": {\"command\": \"x\"}}, \"a\": 1}");
     world.sandbox.write(files[2], "# Rules\r\n\r\nBe brief.");
     setup(&world, &["--apply", "--url", "http://earlier.invalid"]).run().succeeds();
     setup(&world, &["--apply"]).run().succeeds();
@@ -83,7 +85,8 @@ fn printing_changes_nothing_and_can_be_limited_to_an_owner() {
     assert!(!world.sandbox.path().join("AGENTS.md").exists());
 
     world.sandbox.write("home/.gitconfig", printed["git_config"].as_str().unwrap());
-    for (repository, host) in [("acme/app", world.gateway.url()), ("else/lib", world.github.url())] {
+    for (repository, host) in [("acme/app", world.gateway.url()), ("else/lib", world.github.url())]
+    {
         let address = format!("{}/{repository}", world.github.url());
         world.try_git(&["ls-remote", "--get-url", &address]).says(&format!("{host}/"));
     }
@@ -108,7 +111,10 @@ fn a_file_that_cannot_be_merged_stops_it_before_any_change() {
     for (file, text) in [(".mcp.json", "{ broken"), (".mcp.json", "[]")] {
         world.sandbox.write(file, text);
         setup(&world, &["--apply"]).run().exits(1).says(file);
-        assert_eq!((read(&world, file), read(&world, "home/.gitconfig")), (text.into(), config.clone()));
+        assert_eq!(
+            (read(&world, file), read(&world, "home/.gitconfig")),
+            (text.into(), config.clone())
+        );
     }
 }
 
