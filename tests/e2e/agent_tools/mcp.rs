@@ -1,1 +1,230 @@
-//! x
+//! `/mcp`, through the official client.
+
+use rmcp::{
+    RoleClient, ServiceError,
+    model::{CallToolRequestParams, CallToolResult, ProtocolVersion},
+    service::{ClientLifecycleMode, ClientServiceExt, RunningService},
+    transport::{
+        StreamableHttpClientTransport, streamable_http_client::StreamableHttpClientTransportConfig,
+    },
+};
+use tests::*;
+
+struct Tools(RunningService<RoleClient, ()>);
+
+impl Tools {
+    fn connect(world: &World, mission: &Mission) -> Self {
+        Self::connect_by(world, mission, ClientLifecycleMode::Initialize)
+    }
+
+    fn connect_by(world: &World, mission: &Mission, handshake: ClientLifecycleMode) -> Self {
+        let config = StreamableHttpClientTransportConfig::with_uri(world.gateway.url() + "/mcp");
+        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let config = config.auth_header(&mission.key);
+        Self(block_on(async {
+            let transport = StreamableHttpClientTransport::with_client(http, config);
+            ().serve_with_lifecycle(transport, handshake).await.unwrap()
+        }))
+    }
+
+    fn names(&self) -> String {
+        let tools = block_on(self.0.list_all_tools()).unwrap();
+        Vec::from_iter(tools.iter().map(|tool| &*tool.name)).join(" ")
+    }
+
+    fn try_call(&self, name: &str, arguments: Value) -> Result<CallToolResult, ServiceError> {
+        let call = json!({ "name": name, "arguments": arguments });
+        let call: CallToolRequestParams = serde_json::from_value(call).unwrap();
+        block_on(self.0.call_tool(call))
+    }
+
+    #[track_caller]
+    fn call(&self, name: &str, arguments: Value) -> Value {
+        let result = self.try_call(name, arguments).unwrap();
+        assert_eq!(result.is_error, Some(false), "{result:?}");
+        result.structured_content.unwrap()
+    }
+
+    #[track_caller]
+    fn refuses(&self, name: &str, arguments: Value, kind: &str) {
+        let result = self.try_call(name, arguments).unwrap();
+        assert_eq!(result.is_error, Some(true), "{result:?}");
+        assert_eq!(result.structured_content.unwrap()["error"], kind);
+    }
+}
+
+/// Pushes a workflow change to a new branch, and gives the id of the hold.
+fn hold(agent: &WorkingCopy, branch: &str) -> String {
+    agent.commit_file(WORKFLOW, format!("name: {branch}\n"));
+    agent.push(&format!("HEAD:refs/heads/{branch}")).fails().push_id()
+}
+
+#[test]
+fn a_mission_has_only_the_tools_that_it_may_use() {
+    let world = World::new();
+    let writer = world.mission("writer", "guarded");
+    let reader =
+        Tools::connect(&world, &world.mission("reader", "extends = 'open'\nbranches = []"));
+    let own = "get_mission list_pushes get_push wait_for_push";
+    let all = format!("{own} cancel_push open_pull_request get_pull_request get_checks");
+    assert_eq!(Tools::connect(&world, &writer).names(), all);
+    assert_eq!(reader.names(), format!("{own} get_pull_request get_checks"));
+    let open = json!({ "repository": REPOSITORY, "branch": "main", "title": "A" });
+    for name in ["open_pull_request", "approve_push"] {
+        let error = reader.try_call(name, open.clone()).unwrap_err();
+        assert!(error.to_string().contains("no such tool"), "{error}");
+    }
+    world.gateway.set("VAUBAAN_COMPARE", "off").restart();
+    assert_eq!(Tools::connect(&world, &writer).names(), format!("{own} cancel_push"));
+}
+
+#[test]
+fn a_client_that_skips_the_handshake_gets_the_same_tools() {
+    let world = World::new();
+    let mission = world.mission("fix-ci", "guarded");
+    let discover =
+        ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] };
+    let tools = Tools::connect_by(&world, &mission, discover);
+    assert_eq!(tools.names(), Tools::connect(&world, &mission).names());
+    assert_eq!(tools.call("get_mission", json!({}))["name"], "fix-ci");
+    for tool in block_on(tools.0.list_all_tools()).unwrap() {
+        let arguments = tool.input_schema["properties"].as_object().unwrap();
+        assert!(arguments.values().all(|schema| schema["description"].is_string()), "{tool:?}");
+    }
+}
+
+#[test]
+fn an_agent_reads_its_rules_and_follows_its_pushes_to_their_end() {
+    let world = World::new();
+    let mission = world.mission("fix-ci", "guarded");
+    let (agent, tools) = (world.clone_as(&mission), Tools::connect(&world, &mission));
+    let id = hold(&agent, "fix");
+
+    let rules = tools.call("get_mission", json!({ "with_policy": true }));
+    assert_eq!(rules["allowances"]["pushes_per_day"]["remaining"], 19_999);
+    assert_eq!(rules["remotes"], json!(mission.remotes));
+    assert!(rules["rules"].as_array().unwrap().iter().any(|rule| rule["name"] == "workflows"));
+    assert!(rules["policy"].as_str().unwrap().contains(".github/workflows/**"));
+    assert_eq!(tools.call("list_pushes", json!({ "state": "held" }))["pushes"][0]["id"], id);
+    let held = tools.call("wait_for_push", json!({ "id": id, "seconds": 0 }));
+    assert_eq!((&held["done"], &held["findings"][0]["paths"]), (&json!(false), &json!([WORKFLOW])));
+
+    std::thread::scope(|scope| {
+        let waiting = scope.spawn(|| tools.call("wait_for_push", json!({ "id": id })));
+        world.cli(&["push", "approve", &id]).succeeds();
+        assert_eq!(waiting.join().unwrap()["state"], "landed");
+    });
+    assert_eq!(world.upstream().tip("fix"), Some(agent.head()));
+    tools.refuses("cancel_push", json!({ "id": id }), "conflict");
+
+    let id = hold(&agent, "second");
+    world.cli(&["push", "reject", &id, "--reason", "Pin the action"]).succeeds();
+    let rejected = tools.call("get_push", json!({ "id": id }));
+    assert!(rejected["explanation"].as_str().unwrap().contains("Pin the action"));
+
+    let id = hold(&agent, "third");
+    assert_eq!(tools.call("cancel_push", json!({ "id": id }))["state"], "cancelled");
+    world.upstream().wait_until_unstaged();
+    assert_eq!(world.upstream().tip("third"), None);
+    tools.refuses("get_push", json!({ "id": "../x" }), "invalid");
+}
+
+#[test]
+fn another_missions_pushes_and_repositories_stay_out_of_reach() {
+    let world = World::new();
+    let id = hold(&world.clone_as(&world.mission("fix-ci", "guarded")), "fix");
+    let other = Tools::connect(&world, &world.mission_with("other", &["--repo", "acme/other"]));
+    assert_eq!(other.call("list_pushes", json!({}))["pushes"], json!([]));
+    for name in ["get_push", "wait_for_push", "cancel_push"] {
+        other.refuses(name, json!({ "id": id }), "not_found");
+    }
+    for (name, mut arguments) in [
+        ("open_pull_request", json!({ "branch": "main", "title": "A" })),
+        ("get_pull_request", json!({ "number": 1 })),
+        ("get_checks", json!({ "revision": "main" })),
+    ] {
+        arguments["repository"] = REPOSITORY.into();
+        other.refuses(name, arguments, "forbidden");
+    }
+    assert_eq!(world.push_record(&id)["state"], "held");
+}
+
+#[test]
+fn a_pull_request_is_opened_once_and_what_others_say_is_marked() {
+    let world = World::new();
+    let mission = world.mission("fix-ci", "extends = 'guarded'\nbranches = ['agent/**']");
+    let (agent, tools) = (world.clone_as(&mission), Tools::connect(&world, &mission));
+    let tip = agent.commit_file("a", "a");
+    agent.push("HEAD:refs/heads/agent/fix").succeeds();
+    let from = |branch| json!({ "repository": REPOSITORY, "branch": branch, "title": "Fix it" });
+    tools.refuses("open_pull_request", from("main"), "forbidden");
+    tools.refuses("open_pull_request", from("agent/none"), "not_found");
+    tools.refuses("open_pull_request", from("fork:agent/fix"), "invalid");
+    world.cli(&["pause"]).succeeds();
+    tools.refuses("open_pull_request", from("agent/fix"), "unavailable");
+    world.cli(&["resume"]).succeeds();
+    for _ in 0..2 {
+        assert_eq!(tools.call("open_pull_request", from("agent/fix"))["number"], 1);
+    }
+    let pulls = world.github.pull_requests(REPOSITORY).unwrap();
+    assert_eq!(
+        Vec::from_iter(pulls.iter().map(|pull| (&*pull.head, &*pull.base))),
+        [("agent/fix", "main")]
+    );
+
+    for _ in 0..31 {
+        world.github.add_comment(REPOSITORY, 1, "reviewer-1", None, "Why?\r\n\u{e0041}").unwrap();
+    }
+    let read =
+        tools.call("get_pull_request", json!({ "repository": REPOSITORY, "branch": "agent/fix" }));
+    assert_eq!(read["comments"][0]["untrusted_body"], "Why?\n\\u{e0041}");
+    assert!(read["notice"].as_str().unwrap().contains("other people"));
+    let rest = json!({ "repository": REPOSITORY, "number": 1, "skip": read["next_skip"] });
+    let rest = tools.call("get_pull_request", rest);
+    assert_eq!((rest["comments"].as_array().unwrap().len(), &rest["next_skip"]), (1, &Value::Null));
+
+    world.github.set_check_run(REPOSITORY, &tip, "lint", Some("success"), "clean").unwrap();
+    world.github.set_status(REPOSITORY, &tip, "test", "failure", "2 failed").unwrap();
+    for revision in ["agent/fix", &tip] {
+        let checks =
+            tools.call("get_checks", json!({ "repository": REPOSITORY, "revision": revision }));
+        assert_eq!(checks["checks"][0]["untrusted_summary"], "2 failed");
+    }
+}
+
+#[test]
+fn each_call_is_audited_without_the_secrets_in_it() {
+    let world = World::new();
+    let mission = world.mission("fix-ci", "guarded");
+    let tools = Tools::connect(&world, &mission);
+    tools.call("get_mission", json!({}));
+    tools.refuses("get_push", json!({ "id": mission.key }), "invalid");
+    tools.try_call("approve_push", json!({})).unwrap_err();
+    let log = world.cli(&["audit", "list", "--json"]).succeeds().never_says(&mission.key);
+    assert_eq!(log.says("approve_push").stdout.matches("mcp.call").count(), 3);
+}
+
+#[test]
+fn a_request_needs_a_working_key_no_foreign_origin_and_no_session() {
+    let world = World::new();
+    let (mission, replica) = (world.mission("fix-ci", "guarded"), world.replica());
+    let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": "get_mission" } });
+    let bare = || {
+        replica
+            .request(Method::POST, "/mcp")
+            .header("accept", "application/json, text/event-stream")
+    };
+    let ask = |key: &str| bare().bearer_auth(key).json(&call);
+
+    ask(&mission.key).header("host", "git.example.com").call().has_status(200).says("fix-ci");
+    ask(&mission.key).header("origin", replica.url()).call().has_status(200);
+    for origin in ["https://example.com", "null"] {
+        ask(&mission.key).header("origin", origin).call().has_status(403);
+    }
+    bare().json(&call).call().has_status(401).says("Bearer");
+    ask(&world.gateway.admin_token()).call().has_status(401);
+    let long = json!({ "padding": "a".repeat(512 << 10) });
+    bare().bearer_auth(&mission.key).json(&long).call().has_status(413);
+    world.cli(&["mission", "stop", "fix-ci"]).succeeds();
+    ask(&mission.key).call().has_status(401).says("was stopped");
+}
