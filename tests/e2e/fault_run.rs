@@ -1,1 +1,95 @@
-//! The seeded fault run.
+//! Agents, reviewers and people at work while gateways are killed and GitHub misbehaves. Afterwards, each
+//! promise is checked against upstream's ref log. `docs/reliability.md` has the method and the variables.
+
+mod author;
+mod evidence;
+mod promises;
+mod run;
+
+use std::collections::BTreeSet;
+
+use tests::*;
+
+use evidence::Evidence;
+use run::{Plan, Setup};
+
+fn keeps_its_promises(replicas: usize) {
+    let plan = Plan::from_environment();
+    println!("{plan:?}");
+    let setup = Setup::new(replicas);
+    let history = setup.run(&plan);
+    let evidence = Evidence::gather(&setup, history);
+    println!("{}", evidence.figures());
+    let broken = promises::check(&evidence);
+    let listed: Vec<_> =
+        broken.iter().map(|(promise, how)| format!("{promise:?}: {how}")).collect();
+    assert!(broken.is_empty(), "{} broken, with {plan:?}:\n{}", broken.len(), listed.join("\n"));
+    assert!(evidence.records.iter().any(|record| record.state == "landed"), "nothing landed");
+}
+
+#[test]
+fn one_gateway() {
+    keeps_its_promises(1);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn two_replicas() {
+    keeps_its_promises(2);
+}
+
+/// Spoils a calm run in one way after another, and expects the checker to name the promise each time.
+#[test]
+fn the_checker_notices_each_broken_promise() {
+    use promises::Promise::*;
+    let setup = Setup::new(1);
+    let history = setup.run(&Plan::calm());
+    let sound = Evidence::gather(&setup, history.clone());
+    assert_eq!(promises::check(&sound), []);
+    let broken = |evidence: &Evidence| -> BTreeSet<_> {
+        promises::check(evidence).into_iter().map(|(promise, _)| promise).collect()
+    };
+    let spoil = |promise, how: fn(&mut Evidence)| {
+        let mut evidence = sound.clone();
+        how(&mut evidence);
+        assert!(broken(&evidence).contains(&promise), "{promise:?} went unnoticed");
+    };
+    spoil(OnlyAllowedMoves, |evidence| evidence.history.approvals_sent.clear());
+    spoil(OnlyAllowedMoves, |evidence| evidence.moves.extend(evidence.moves.clone()));
+    spoil(OnlyAllowedMoves, |evidence| evidence.moves.clear());
+    spoil(OkMeansMoved, |evidence| {
+        evidence.history.attempts.iter_mut().for_each(|attempt| attempt.moves_so_far = 0);
+    });
+    spoil(NothingOverwritten, |evidence| evidence.on_main.clear());
+    spoil(NothingOverwritten, |evidence| {
+        evidence.moves.iter_mut().for_each(|moved| moved.old = None)
+    });
+    spoil(UncheckedIsNeitherAllowedNorDenied, |evidence| {
+        evidence.records.iter_mut().for_each(|record| record.compare = "unavailable".into());
+    });
+    spoil(UncheckedIsNeitherAllowedNorDenied, |evidence| {
+        let denied = author::Heard::Refused("denied".into());
+        evidence.history.attempts.iter_mut().for_each(|attempt| attempt.heard = denied.clone());
+    });
+    spoil(ExactReview, |evidence| {
+        evidence.records.iter_mut().for_each(|record| record.commit_count += 1)
+    });
+    spoil(ExactReview, |evidence| {
+        evidence.records.iter_mut().for_each(|record| record.paths.clear())
+    });
+    spoil(DecisionsStand, |evidence| {
+        evidence.records.iter_mut().for_each(|record| record.state = "failed".into());
+    });
+    spoil(AuditVerifies, |evidence| evidence.audit.clear());
+
+    // What a faulty gateway would leave behind, this time in the world itself.
+    let (world, token) = (&setup.world, setup.world.github.token());
+    let denied = history.attempts.iter().find(|attempt| attempt.work.must_be_denied()).unwrap();
+    let commit = &denied.work.commits[0];
+    let mut leak = world.sandbox.git(&["push", &world.github.remote(REPOSITORY, &token)]);
+    leak.args(["heads/leak", "vaubaan/leak"].map(|name| format!("{commit}:refs/{name}")));
+    leak.current_dir(&denied.folder).run().succeeds();
+    world.sandbox.write(world.gateway.data_dir().join("leak"), &token);
+    let expected = [OnlyAllowedMoves, DeniedSendsNothing, CredentialStaysSecret, NothingLeftOver];
+    assert_eq!(broken(&Evidence::gather(&setup, history)), expected.into());
+}

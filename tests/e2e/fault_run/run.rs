@@ -1,0 +1,308 @@
+//! The run itself: who does what, and what goes wrong meanwhile.
+
+use std::{
+    collections::BTreeSet,
+    env,
+    net::TcpStream,
+    sync::{
+        Mutex,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+    thread::{self, ScopedJoinHandle},
+    time::{Duration, Instant},
+};
+
+use fastrand::Rng;
+use tests::*;
+
+use super::author::{Attempt, Author, Deed, Heard};
+
+const MISSIONS: usize = 4;
+const REVIEWERS: usize = 2;
+const AGENT_PUSHES_PER_PERSON_PUSH: usize = 8;
+const TICK: Duration = Duration::from_millis(20);
+
+/// Agents go through this over and over, so that even a short run has some of everything.
+const DEEDS: [Deed; 20] = {
+    use Deed::*;
+    [
+        Commit,
+        Workflow,
+        Commit,
+        Secret,
+        TwoBranches,
+        Force,
+        Commit,
+        Tag,
+        Delete,
+        Commit,
+        CommitToMain,
+        Bookmark,
+        Commit,
+        ForceMain,
+        SafeAndWorkflow,
+        Commit,
+        Force,
+        Commit,
+        Workflow,
+        Commit,
+    ]
+};
+const DIRECT_DEEDS: [Deed; 5] =
+    [Deed::Commit, Deed::Commit, Deed::CommitToMain, Deed::Force, Deed::Delete];
+
+#[derive(Debug)]
+pub struct Plan {
+    seed: u64,
+    pushes: usize,
+    kills: usize,
+    agents: usize,
+    /// Whether GitHub misbehaves, people push, and reviewers reject.
+    rough: bool,
+}
+
+impl Plan {
+    pub fn from_environment() -> Self {
+        let number = |name: &str, default: usize| {
+            let name = format!("VAUBAAN_FAULT_{name}");
+            let parse = |text: String| {
+                text.trim().parse().unwrap_or_else(|_| panic!("{name} is no number"))
+            };
+            env::var(&name).map_or(default, parse)
+        };
+        Self {
+            seed: number("SEED", 1) as u64,
+            pushes: number("PUSHES", 60),
+            kills: number("KILLS", 3),
+            agents: number("AGENTS", 6).max(1),
+            rough: true,
+        }
+    }
+
+    pub fn calm() -> Self {
+        Self { seed: 1, pushes: 9, kills: 0, agents: 1, rough: false }
+    }
+}
+
+/// What the participants did and heard, as they saw it.
+#[derive(Clone, Default)]
+pub struct History {
+    pub attempts: Vec<Attempt>,
+    pub approvals_sent: BTreeSet<String>,
+    pub approvals_acknowledged: BTreeSet<String>,
+    pub rejections_acknowledged: BTreeSet<String>,
+    /// The API's answers to decisions.
+    pub answers: String,
+    pub kills: usize,
+    pub faults: Vec<(&'static str, u64)>,
+    pub took: Duration,
+    /// From the end of the faults until every push had ended, and no staging ref was left.
+    pub settled_in: Duration,
+}
+
+pub struct Setup {
+    replicas: Vec<Gateway>,
+    missions: Vec<Mission>,
+    pub world: World,
+}
+
+impl Setup {
+    pub fn new(gateways: usize) -> Self {
+        let world = World::builder().env("VAUBAAN_GITHUB_PATIENCE", "3s").start();
+        assert!(gateways == 1 || world.postgres_url().is_some(), "set VAUBAAN_TEST_POSTGRES");
+        let mission = |n| {
+            let place = if n == MISSIONS - 1 { "gateway" } else { "github" };
+            let policy = format!("extends = \"guarded\"\nhold_at = \"{place}\"\n");
+            world.mission(&format!("mission-{n}"), &policy)
+        };
+        let missions = (0..MISSIONS).map(mission).collect();
+        Self { replicas: (1..gateways).map(|_| world.replica()).collect(), missions, world }
+    }
+
+    pub fn gateways(&self) -> Vec<&Gateway> {
+        [&self.world.gateway].into_iter().chain(&self.replicas).collect()
+    }
+
+    /// Any gateway that is listening, as a load balancer would choose.
+    fn any_gateway(&self, dice: &mut Rng) -> &Gateway {
+        let mut gateways = self.gateways();
+        dice.shuffle(&mut gateways);
+        let listens =
+            |gateway: &&Gateway| TcpStream::connect(gateway.url().replace("http://", "")).is_ok();
+        eventually_some("a gateway listens", || gateways.iter().copied().find(listens))
+    }
+
+    pub fn run(&self, plan: &Plan) -> History {
+        let run = Crowd { setup: self, plan, history: Mutex::default(), pushes: 0.into() };
+        let (start, mut dice) = (Instant::now(), Rng::with_seed(plan.seed));
+        let mut person = Author::new(&self.world, "person".into(), None, dice.u64(..));
+        let token = self.world.github.add_token("person", Permissions::all());
+        let direct = self.world.github.remote(REPOSITORY, &token);
+        // Forcing `main` takes a commit to drop.
+        run.push_directly(&mut person, Deed::CommitToMain, &direct);
+        let faults = if plan.rough { faults(&mut dice) } else { Vec::new() };
+        let faults: Vec<_> = faults
+            .into_iter()
+            .map(|(kind, fault)| (kind, self.world.github.inject(fault)))
+            .collect();
+
+        thread::scope(|scope| {
+            let run = &run;
+            let agent = |n| {
+                let seed = dice.u64(..);
+                scope.spawn(move || run.agent(n, seed))
+            };
+            let agents: Vec<_> = (0..plan.agents).map(agent).collect();
+            let busy = || !agents.iter().all(ScopedJoinHandle::is_finished);
+            thread::scope(|others| {
+                for mut dice in (0..REVIEWERS).map(|_| dice.fork()) {
+                    others.spawn(move || {
+                        while busy() {
+                            thread::sleep(Duration::from_millis(dice.u64(50..400)));
+                            run.decide_one(&mut dice);
+                        }
+                    });
+                }
+                if plan.rough {
+                    others.spawn(|| run.people(&mut person, &direct, &busy));
+                }
+                run.kill(&mut dice, &busy);
+            });
+        });
+        self.world.github.clear_faults();
+        let took = start.elapsed();
+        run.settle(&mut dice);
+        let faults = faults.iter().map(|(kind, fault)| (*kind, fault.hits())).collect();
+        let settled_in = start.elapsed() - took;
+        History { faults, took, settled_in, ..run.history.into_inner().unwrap() }
+    }
+}
+
+fn faults(dice: &mut Rng) -> Vec<(&'static str, Fault)> {
+    let second = Duration::from_secs(1);
+    let table = [
+        ("5xx", On::Any, Effect::server_error(503), 0.02),
+        ("dropped request", On::Any, Effect::DropRequest, 0.01),
+        ("dropped answer", On::Push, Effect::DropAnswer, 0.03),
+        ("cut answer", On::Any, Effect::CutAnswer(20), 0.01),
+        ("502 after the work", On::Push, Effect::StatusAfterWork(502), 0.02),
+        ("429", On::Any, Effect::SecondaryRateLimit(second), 0.002),
+        ("rate limit spent", On::Api, Effect::RateLimit(second), 0.003),
+        ("workflow check timeout", On::BranchPush, Effect::WorkflowCheckTimeout, 0.02),
+        ("slow write", On::Push, Effect::Delay(second / 5), 0.02),
+        ("write slower than a lease", On::Push, Effect::Delay(7 * second), 0.001),
+    ];
+    let fault = |(kind, on, effect, chance)| {
+        (kind, Fault::new(on, effect).probability(chance, dice.u64(..)))
+    };
+    table.map(fault).into()
+}
+
+struct Crowd<'a> {
+    setup: &'a Setup,
+    plan: &'a Plan,
+    history: Mutex<History>,
+    /// How many pushes the agents have begun.
+    pushes: AtomicUsize,
+}
+
+impl Crowd<'_> {
+    fn note(&self, change: impl FnOnce(&mut History)) {
+        change(&mut self.history.lock().unwrap());
+    }
+
+    fn agent(&self, number: usize, seed: u64) {
+        let mission = &self.setup.missions[number % MISSIONS];
+        let name = format!("agent-{number}");
+        let mut author = Author::new(&self.setup.world, name, Some(mission.name.clone()), seed);
+        let mut again = None;
+        while let turn = self.pushes.fetch_add(1, SeqCst)
+            && turn < self.plan.pushes
+        {
+            let work = again.take().unwrap_or_else(|| author.make(DEEDS[turn % DEEDS.len()]));
+            let waits = !self.plan.rough || author.dice.u8(..4) == 0;
+            let wait = if self.plan.rough { "wait=2s" } else { "wait" };
+            let options: &[&str] = if waits { &["-o", wait] } else { &[] };
+            let url = mission.through(self.setup.any_gateway(&mut author.dice)).remote();
+            let attempt = author.send(&work, &url, options);
+            let in_doubt =
+                [Heard::NoReport, Heard::Refused("unavailable".into())].contains(&attempt.heard);
+            again = (in_doubt && work.updates.len() == 1 && author.dice.bool()).then_some(work);
+            self.note(|history| history.attempts.push(attempt));
+        }
+    }
+
+    /// Waits until the agents have begun so many pushes; false if they have finished instead.
+    fn reach(&self, pushes: usize, busy: &(dyn Fn() -> bool + Sync)) -> bool {
+        while self.pushes.load(SeqCst) < pushes && busy() {
+            thread::sleep(TICK);
+        }
+        busy()
+    }
+
+    fn people(&self, person: &mut Author, url: &str, busy: &(dyn Fn() -> bool + Sync)) {
+        let turns = (1..self.plan.pushes).step_by(AGENT_PUSHES_PER_PERSON_PUSH);
+        for _ in turns.take_while(|&turn| self.reach(turn, busy)) {
+            let deed = person.dice.choice(DIRECT_DEEDS).unwrap();
+            self.push_directly(person, deed, url);
+        }
+    }
+
+    fn push_directly(&self, person: &mut Author, deed: Deed, url: &str) {
+        let work = person.make(deed);
+        let attempt = person.send(&work, url, &[]);
+        self.note(|history| history.attempts.push(attempt));
+    }
+
+    /// Spreads the kills over the pushes, each at a random moment.
+    fn kill(&self, dice: &mut Rng, busy: &(dyn Fn() -> bool + Sync)) {
+        let Plan { pushes, kills, .. } = *self.plan;
+        for kill in 1..=kills {
+            self.reach(kill * pushes / (kills + 1), busy);
+            thread::sleep(Duration::from_millis(dice.u64(..300)));
+            dice.choice(self.setup.gateways()).unwrap().restart();
+            self.note(|history| history.kills += 1);
+        }
+    }
+
+    fn decide_one(&self, dice: &mut Rng) {
+        let gateway = self.setup.any_gateway(dice);
+        let Some(id) = dice.choice(in_state(gateway, "held").unwrap_or_default()) else { return };
+        let approves = !self.plan.rough || dice.u8(..4) > 0;
+        if approves {
+            self.note(|history| _ = history.approvals_sent.insert(id.clone()));
+        }
+        let path = format!("/pushes/{id}/{}", if approves { "approve" } else { "reject" });
+        let request = gateway.api(Method::POST, &path).json(&json!({ "reason": "By lot." }));
+        let Ok(answer) = request.try_call() else { return };
+        self.note(|history| {
+            history.answers += &answer.text();
+            match (answer.status, approves) {
+                (200, true) => _ = history.approvals_acknowledged.insert(id),
+                (200, false) => _ = history.rejections_acknowledged.insert(id),
+                _ => {}
+            }
+        });
+    }
+
+    /// Decides the remaining holds, and gives the gateways time to finish. What they leave is for the checker.
+    fn settle(&self, dice: &mut Rng) {
+        let (world, start) = (&self.setup.world, Instant::now());
+        let is_empty = |state| in_state(&world.gateway, state).is_some_and(|ids| ids.is_empty());
+        let settled = || {
+            ["reviewing", "held", "landing"].into_iter().all(is_empty)
+                && world.upstream().staging_refs().is_empty()
+        };
+        while !settled() && start.elapsed() < Duration::from_secs(120) {
+            self.decide_one(dice);
+            thread::sleep(10 * TICK);
+        }
+    }
+}
+
+/// `None` if the gateway did not answer.
+fn in_state(gateway: &Gateway, state: &str) -> Option<Vec<String>> {
+    let answer = gateway.api(Method::GET, &format!("/pushes?state={state}")).try_call().ok()?;
+    let records: Vec<Value> = serde_json::from_slice(&answer.body).ok()?;
+    records.iter().map(|record| Some(record["id"].as_str()?.into())).collect()
+}
