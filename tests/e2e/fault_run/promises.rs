@@ -185,7 +185,7 @@ impl<'a> Checker<'a> {
             return self.require(Promise::ExactReview, false, || format!("nobody sent {record:?}"));
         };
         let code = record.code.as_deref();
-        let witnessed = state != "landed" || record.compare != "unavailable";
+        let witnessed = state != "landed" || work.commits.is_empty() || record.compare == "agreed";
         let worded = code.is_none_or(|code| fits(code, work) && record.reason.is_some());
         self.require(Promise::UncheckedIsNeitherAllowedNorDenied, witnessed && worded, how);
 
