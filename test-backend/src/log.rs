@@ -82,7 +82,7 @@ pub struct Request {
     pub repository: Option<String>,
     /// The token or JWT that came with it, valid or not.
     pub token: Option<String>,
-    /// `None` until it is answered, and for good if the connection was dropped.
+    /// `None` until it is answered, and for good if the stand-in dropped the connection.
     pub status: Option<u16>,
     /// The bytes of its body that were read.
     pub bytes_in: u64,

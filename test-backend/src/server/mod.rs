@@ -84,8 +84,8 @@ async fn handle(
     let (call, body) = Call::arrive(site, path, request);
     let entry = call.entry.clone();
     // In a task of its own, so that work once begun is finished even if the client goes away.
-    match tokio::spawn(answer(call, body)).await {
-        Ok(Some(response)) => logged(response, entry),
+    match tokio::spawn(async move { Some(logged(answer(call, body).await?, entry)) }).await {
+        Ok(Some(response)) => response,
         // A body that fails at once makes the server close the connection before it has sent anything.
         _ => Response::new(Body::from_stream(stream::iter([Err::<Bytes, _>(io::Error::other(
             "dropped",
