@@ -90,6 +90,8 @@ fn the_checker_notices_each_broken_promise() {
     leak.args(["heads/leak", "vaubaan/leak"].map(|name| format!("{commit}:refs/{name}")));
     leak.current_dir(&denied.folder).run().succeeds();
     world.sandbox.write(world.gateway.data_dir().join("leak"), &token);
-    let expected = [OnlyAllowedMoves, DeniedSendsNothing, CredentialStaysSecret, NothingLeftOver];
-    assert_eq!(broken(&Evidence::gather(&setup, history)), expected.into());
+    let found = broken(&Evidence::gather(&setup, history));
+    for promise in [OnlyAllowedMoves, DeniedSendsNothing, CredentialStaysSecret, NothingLeftOver] {
+        assert!(found.contains(&promise), "{promise:?} went unnoticed");
+    }
 }

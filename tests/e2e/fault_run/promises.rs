@@ -185,7 +185,11 @@ impl<'a> Checker<'a> {
             return self.require(Promise::ExactReview, false, || format!("nobody sent {record:?}"));
         };
         let code = record.code.as_deref();
-        let witnessed = state != "landed" || work.commits.is_empty() || record.compare == "agreed";
+        // A push that is held at the gateway goes up in one request once it is approved.
+        let unstaged = work.commits.is_empty() || !record.votes.is_empty();
+        let witnessed = state != "landed"
+            || record.compare == "agreed"
+            || (record.compare == "skipped" && unstaged);
         let worded = code.is_none_or(|code| fits(code, work) && record.reason.is_some());
         self.require(Promise::UncheckedIsNeitherAllowedNorDenied, witnessed && worded, how);
 
