@@ -1,11 +1,60 @@
-//! The pages that people use.
+//! The pages that people use. They hold no rule of access: each calls the operation that the API calls.
+//!
+//! A handler returns the body of its page. `frame` stands in front of all of them: it requires a
+//! session, checks the CSRF token of every POST, and puts the navigation around the body.
+
+mod assets;
+mod audit;
+mod diff;
+mod filters;
+mod frame;
+mod lists;
+mod login;
+mod missions;
+mod paging;
+mod pause;
+mod people;
+mod push;
+mod undo;
 
 use std::sync::Arc;
 
-use axum::Router;
+use axum::{Router, middleware, routing::get};
 
 use crate::gateway::Gateway;
 
-pub(crate) fn routes(_gateway: &Arc<Gateway>) -> Router<Arc<Gateway>> {
+type Routes = Router<Arc<Gateway>>;
+
+pub(crate) fn routes(gateway: &Arc<Gateway>) -> Routes {
     Router::new()
+        .merge(lists::routes())
+        .merge(push::routes())
+        .merge(undo::routes())
+        .merge(missions::routes())
+        .merge(people::routes())
+        .merge(audit::routes())
+        .merge(pause::routes())
+        .route_layer(middleware::from_fn_with_state(gateway.clone(), frame::signed_in))
+        .route("/login", get(login::page))
+        .merge(assets::routes())
+        .route_layer(middleware::map_response(frame::protect))
+}
+
+/// A form field, unless it was left blank.
+fn filled(field: &str) -> Option<String> {
+    Some(field.trim().to_owned()).filter(|text| !text.is_empty())
+}
+
+/// The items of a form field, typed with commas, spaces or line breaks between them.
+fn items(field: &str) -> Vec<String> {
+    field.split(|c: char| c == ',' || c.is_whitespace()).filter_map(filled).collect()
+}
+
+/// A name or id from a form field, unless that was left blank.
+fn parsed<T>(field: &str) -> crate::error::Result<Option<T>>
+where
+    T: std::str::FromStr<Err: std::fmt::Display>,
+{
+    let invalid = |why: T::Err| crate::error::Kind::Invalid.error(why.to_string());
+    filled(field).map(|text| text.parse().map_err(invalid)).transpose()
 }

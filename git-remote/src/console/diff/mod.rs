@@ -1,0 +1,148 @@
+//! Diffs as people read them: fetched in one batch, coloured, explained and bounded in size.
+
+mod highlight;
+mod rows;
+
+use std::{sync::Arc, time::Duration};
+
+use pack_review::{
+    Change, Entry, FileDiff, Hunk, LineKind, Scanner,
+    workflow::{self, Note},
+};
+use tokio::sync::Semaphore;
+
+use self::{highlight::Highlighter, rows::Table};
+use crate::{
+    error::{Kind, Result},
+    gateway::Gateway,
+    push::{self, Push},
+    text,
+};
+
+/// Bytes of HTML for the rows of one page, and of one file among several.
+const ROOM_PER_PAGE: usize = 600_000;
+const ROOM_PER_FILE: usize = 100_000;
+
+/// A batch can hold tens of megabytes, and outlives a request that gave up on it.
+static BATCHES: Semaphore = Semaphore::const_new(8);
+
+#[derive(Default)]
+pub(super) struct Diff {
+    pub table: Table,
+    pub added: usize,
+    pub removed: usize,
+    /// What a change to a workflow does.
+    pub notes: Vec<Note>,
+    /// An added line has an invisible or bidirectional character.
+    pub adds_unseen: bool,
+    /// Why there are no lines to show.
+    pub instead: Option<String>,
+}
+
+/// One diff for each change, each from row `from_row` on. Gives up after `patience`.
+pub(super) async fn load(
+    gateway: &Arc<Gateway>,
+    push: &Push,
+    changes: Vec<Change>,
+    from_row: usize,
+    patience: Duration,
+) -> Result<Vec<Diff>> {
+    let (gateway, push) = (gateway.clone(), push.clone());
+    let batch = async move {
+        let turn = BATCHES.acquire().await;
+        let work = async move {
+            let _turn = turn;
+            let diffs = push::diff::diffs(&gateway, &push, changes.clone()).await?;
+            let present = move || present_all(&changes, &diffs, from_row, &gateway.scanner);
+            Ok(tokio::task::spawn_blocking(present).await?)
+        };
+        tokio::spawn(work).await?
+    };
+    let late = |_| Kind::Unavailable.error("GitHub has not sent the files in time.");
+    tokio::time::timeout(patience, batch).await.map_err(late)?
+}
+
+fn present_all(
+    changes: &[Change],
+    diffs: &[FileDiff],
+    from_row: usize,
+    scanner: &Scanner,
+) -> Vec<Diff> {
+    let highlighter = Highlighter::start();
+    let share = if changes.len() == 1 { ROOM_PER_PAGE } else { ROOM_PER_FILE };
+    let mut page_room = ROOM_PER_PAGE;
+    let present = |(change, diff): (&Change, &FileDiff)| {
+        let FileDiff::Text { old, new, hunks } = diff else {
+            return Diff { instead: Some(without_lines(change, diff)), ..Diff::default() };
+        };
+        let path = change.path.to_string();
+        let mut room = share.min(page_room);
+        page_room -= room;
+        let table = rows::table(&path, hunks, from_row, &mut room, &highlighter);
+        page_room += room;
+        let sides = [change.old.map(|_| old.as_slice()), change.new.map(|_| new.as_slice())];
+        Diff {
+            table,
+            added: lines(hunks, LineKind::Added).count(),
+            removed: lines(hunks, LineKind::Removed).count(),
+            notes: if is_workflow(&path) { explain(sides, scanner) } else { Vec::new() },
+            adds_unseen: lines(hunks, LineKind::Added).any(has_unseen),
+            instead: hunks.is_empty().then(|| without_lines(change, diff)),
+        }
+    };
+    changes.iter().zip(diffs).map(present).collect()
+}
+
+fn lines(hunks: &[Hunk], wanted: LineKind) -> impl Iterator<Item = &[u8]> {
+    let all = hunks.iter().flat_map(|hunk| &hunk.lines);
+    all.filter(move |(kind, _)| *kind == wanted).map(|(_, line)| line.as_slice())
+}
+
+fn has_unseen(line: &[u8]) -> bool {
+    rows::split_ending(line).0.chars().any(|c| c != '\t' && text::is_deceptive(c))
+}
+
+fn is_workflow(path: &str) -> bool {
+    let path = path.to_lowercase();
+    let stem = path.strip_suffix(".yml").or_else(|| path.strip_suffix(".yaml"));
+    stem.is_some_and(|stem| {
+        stem.starts_with(".github/workflows/") || stem.rsplit('/').next() == Some("action")
+    })
+}
+
+/// The notes quote the file, so its secrets are masked first.
+fn explain(sides: [Option<&[u8]>; 2], scanner: &Scanner) -> Vec<Note> {
+    let masked = |bytes: &[u8]| {
+        str::from_utf8(bytes)
+            .map_or_else(|_| bytes.to_vec(), |text| scanner.mask(text).into_bytes())
+    };
+    let [old, new] = sides.map(|side| side.map(masked));
+    workflow::explain(old.as_deref(), new.as_deref())
+}
+
+fn without_lines(change: &Change, diff: &FileDiff) -> String {
+    let sizes =
+        |old: &u64, new: &u64| format!("{} before, {} after", text::size(*old), text::size(*new));
+    let at =
+        |side: Option<Entry>| side.map_or("nothing".to_owned(), |entry| format!("`{}`", entry.id));
+    match diff {
+        FileDiff::Binary { old_size, new_size } => {
+            format!("A binary file: {}.", sizes(old_size, new_size))
+        }
+        FileDiff::TooLarge { old_size, new_size } => {
+            format!("Too large to show here: {}.", sizes(old_size, new_size))
+        }
+        FileDiff::Submodule => {
+            format!(
+                "The submodule pointed at {}, and now points at {}.",
+                at(change.old),
+                at(change.new)
+            )
+        }
+        FileDiff::Text { .. } if change.old == change.new => {
+            "Changed, and then changed back by a later commit.".to_owned()
+        }
+        FileDiff::Text { new, .. } if new.is_empty() => "An empty file.".to_owned(),
+        FileDiff::Text { .. } => "The content is the same.".to_owned(),
+    }
+}
