@@ -36,7 +36,7 @@ pub(super) const CLIENT_TIMEOUT: Setting = Setting::new(
 .default("60s");
 
 /// What a connection may buffer each way, which also bounds a request's headers.
-const BUFFER: usize = 256 << 10;
+const BUFFER: usize = 64 << 10;
 /// A connection's own socket, one to GitHub and a spool; and the files that the rest of the gateway needs.
 const FILES_PER_CONNECTION: u64 = 3;
 const OTHER_FILES: u64 = 512;

@@ -42,5 +42,6 @@ pub(crate) fn start_logging(values: &Values) -> anyhow::Result<()> {
         "text" => lines.with_ansi(false).fmt_fields(one_line.delimited(" ")).boxed(),
         other => bail!("VAUBAAN_LOG_FORMAT is {other:?}. Write json or text."),
     };
-    Ok(tracing_subscriber::registry().with(lines.with_filter(filter_fn(is_wanted))).try_init()?)
+    // A filter on the layer alone loses the line that follows a library's `enabled!`.
+    Ok(tracing_subscriber::registry().with(lines).with(filter_fn(is_wanted)).try_init()?)
 }
