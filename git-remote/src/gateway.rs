@@ -23,6 +23,8 @@ pub(crate) struct Gateway {
     pub settings: Settings,
     /// The public address, without a final slash.
     pub url: String,
+    /// Whether this process's own listener speaks TLS.
+    pub speaks_tls: bool,
     pub store: Store,
     pub github: github_client::Client,
     pub cache: Cache,
@@ -53,6 +55,7 @@ impl Gateway {
         let url = settings.public_url.as_ref().map_or(listener_url, |url| url.as_str());
         Ok(Arc::new(Self {
             url: url.trim_end_matches('/').to_owned(),
+            speaks_tls: listener_url.starts_with("https:"),
             github,
             cache: Cache::new(
                 settings.cache_size.try_into().context("VAUBAAN_CACHE_SIZE is too large")?,

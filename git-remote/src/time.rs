@@ -2,7 +2,7 @@
 
 use std::{fmt, ops, str::FromStr, time::Duration};
 
-use jiff::Timestamp;
+use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Kind, Result};
@@ -63,6 +63,17 @@ pub(crate) fn duration(text: &str) -> Result<Duration> {
         _ => Err(Kind::Invalid
             .error(format!("{text:?} is not a duration. Write one like 90s, 30m, 12h or 30d."))),
     }
+}
+
+/// Reads a time, which is local if it has no zone, or how long ago.
+pub(crate) fn moment(text: &str) -> Result<Time> {
+    let text = text.trim();
+    let local = || text.parse::<DateTime>().ok()?.to_zoned(TimeZone::system()).ok();
+    let ago = || Some(Time::now() - duration(text.trim_end_matches("ago")).ok()?);
+    let at = text.parse().ok().or_else(|| Some(Time(local()?.timestamp().as_millisecond())));
+    at.or_else(ago).ok_or_else(|| {
+        Kind::Invalid.error("Write a duration such as 2h, or a time such as 2026-03-01T14:00Z.")
+    })
 }
 
 impl ops::Add<Duration> for Time {

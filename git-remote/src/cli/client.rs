@@ -61,6 +61,10 @@ impl Client {
         let token = token(values, &url)?
             .context("There is no API token. Set VAUBAAN_TOKEN to yours, or to the admin token.")?;
         let http = settings::http_client(values)?.read_timeout(Duration::from_secs(30 * 60));
+        let http = match crate::server::local_tls(values, &url)? {
+            Some(tls) => http.tls_backend_preconfigured(tls),
+            None => http,
+        };
         let http = if is_loopback(&url) { http.no_proxy() } else { http };
         Ok(Self { http: http.build()?, url: url.as_str().trim_end_matches('/').to_owned(), token })
     }

@@ -4,7 +4,6 @@ use std::{io::IsTerminal, process::ExitCode};
 
 use anyhow::{Result, bail};
 use clap::Args;
-use jiff::{civil::DateTime, tz::TimeZone};
 use pack_review::Oid;
 use serde_json::json;
 
@@ -19,7 +18,7 @@ use crate::{
 pub(super) struct MissionArgs {
     name: MissionName,
     /// How far back: a duration such as 2h, or a time such as 2026-03-01T14:00Z (local time if it has no zone)
-    #[arg(long, value_name = "TIME", value_parser = moment)]
+    #[arg(long, value_name = "TIME", value_parser = time::moment)]
     since: Time,
     /// Only say what would be restored
     #[arg(long)]
@@ -27,26 +26,6 @@ pub(super) struct MissionArgs {
     /// Restore without asking
     #[arg(long, short, conflicts_with = "dry_run")]
     yes: bool,
-}
-
-/// Reads a time, or how long ago.
-pub(super) fn moment(text: &str) -> Result<Time, String> {
-    let text = text.trim();
-    let local = || {
-        Some(
-            text.parse::<DateTime>()
-                .ok()?
-                .to_zoned(TimeZone::system())
-                .ok()?
-                .timestamp()
-                .as_millisecond(),
-        )
-    };
-    let ago = || Some(Time::now() - time::duration(text.trim_end_matches("ago")).ok()?);
-    let moment = text.parse().ok().or_else(|| local().map(Time::from_millis)).or_else(ago);
-    moment.ok_or_else(|| {
-        "write a duration such as 2h, or a time such as 2026-03-01T14:00Z".to_owned()
-    })
 }
 
 pub(super) async fn push(

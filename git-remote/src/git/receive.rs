@@ -55,13 +55,8 @@ pub(super) async fn receive_pack(
             Err(refusal) => Err(refusal),
         };
     // git reads no answer until it has sent everything, and shows nothing of one that is not a 200.
-    if !matches!(admission, Ok(Admitted::Received { spool: Err(_), .. })) {
-        let _ = tokio::io::copy(
-            &mut body.take(2 * gateway.settings.max_pack_size.max(1 << 30)),
-            &mut tokio::io::sink(),
-        )
-        .await;
-    }
+    let mut rest = body.take(gateway.settings.max_discarded());
+    let _ = tokio::io::copy(&mut rest, &mut tokio::io::sink()).await;
     gateway.clone().tasks.spawn(async move {
         let outcome = match admission {
             Ok(Admitted::Received { intake, spool }) => {

@@ -118,7 +118,7 @@ impl Share {
                 read => size += read as u64,
             }
             if size > limit {
-                let mut rest = body.take(2 * settings.max_pack_size.max(1 << 30));
+                let mut rest = body.take(settings.max_discarded());
                 size +=
                     tokio::io::copy(&mut rest, &mut tokio::io::sink()).await.map_err(cut_short)?;
                 return Err(too_large(size, limit));

@@ -309,4 +309,9 @@ impl Settings {
             cache_size: size(values, &CACHE_SIZE)?,
         })
     }
+
+    /// How much of a refused pack is read and thrown away, so that git gets to hear why.
+    pub fn max_discarded(&self) -> u64 {
+        self.max_pack_size.max(1 << 30).saturating_mul(2)
+    }
 }

@@ -116,15 +116,6 @@ impl Store {
         Ok(())
     }
 
-    /// The number of the newest migration.
-    pub fn schema_version() -> i64 {
-        MIGRATOR.iter().map(|migration| migration.version).max().unwrap_or(0)
-    }
-
-    pub fn dialect(&self) -> Dialect {
-        self.dialect
-    }
-
     pub async fn read(&self) -> Result<PoolConnection<Any>> {
         Ok(self.pool.acquire().await?)
     }
