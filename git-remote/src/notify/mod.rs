@@ -1,8 +1,17 @@
 //! Telling people and other systems about pushes.
 
+mod card;
+mod click;
+mod outbox;
+mod slack;
+mod socket;
+mod webhook;
+
 use std::sync::Arc;
 
-use axum::Router;
+pub(crate) use click::routes;
+pub(crate) use outbox::{Letter, Medium};
+pub(crate) use slack::Posted;
 
 use crate::{
     error::Result,
@@ -11,30 +20,66 @@ use crate::{
     settings::{Setting, Values},
     store::{Store, Tx},
 };
+use slack::Slack;
+use webhook::Webhook;
 
-pub(crate) const SETTINGS: &[Setting] = &[];
+pub(crate) const SETTINGS: &[Setting] = &[
+    webhook::URL,
+    webhook::SECRET,
+    slack::BOT_TOKEN,
+    slack::CHANNEL,
+    slack::SIGNING_SECRET,
+    slack::APP_TOKEN,
+    slack::API_URL,
+];
 
-pub(crate) struct Shared;
+pub(crate) struct Shared {
+    webhook: Option<Arc<Webhook>>,
+    slack: Option<Arc<Slack>>,
+}
 
 impl Shared {
-    pub async fn open(_values: &Values, _store: &Store) -> anyhow::Result<Self> {
-        Ok(Self)
+    pub async fn open(values: &Values, _store: &Store) -> anyhow::Result<Self> {
+        Ok(Self {
+            webhook: Webhook::read(values)?.map(Arc::new),
+            slack: Slack::read(values)?.map(Arc::new),
+        })
     }
 }
 
 /// Called in the transaction that takes a push from `before` to its present state.
 /// A vote that leaves the push held comes with `before` equal to `State::Held`.
 pub(crate) async fn enqueue(
-    _gateway: &Gateway,
-    _tx: &mut Tx,
-    _push: &Push,
-    _before: State,
+    gateway: &Gateway,
+    tx: &mut Tx,
+    push: &Push,
+    before: State,
 ) -> Result<()> {
+    if gateway.notify.webhook.is_some()
+        && let Some(payload) = webhook::payload(gateway, push, before)
+    {
+        outbox::add(tx, &push.id, Medium::Webhook, "", &payload).await?;
+    }
+    if let Some(slack) = &gateway.notify.slack {
+        for channel in slack.cards_of(gateway, tx, push, before).await? {
+            outbox::add(tx, &push.id, Medium::Slack, &channel, "").await?;
+        }
+    }
     Ok(())
 }
 
-pub(crate) fn routes() -> Router<Arc<Gateway>> {
-    Router::new()
+/// Delivers notifications and listens to Slack, until the gateway stops.
+pub(crate) async fn run(gateway: Arc<Gateway>) {
+    let Shared { webhook, slack } = &gateway.notify;
+    let couriers = webhook
+        .clone()
+        .map(outbox::Courier::Webhook)
+        .into_iter()
+        .chain(slack.clone().map(outbox::Courier::Slack));
+    let deliveries =
+        futures_util::future::join_all(couriers.map(|courier| outbox::run(&gateway, courier)));
+    gateway
+        .stopping
+        .run_until_cancelled(futures_util::future::join(deliveries, socket::listen(&gateway)))
+        .await;
 }
-
-pub(crate) async fn run(_gateway: Arc<Gateway>) {}
