@@ -210,3 +210,26 @@ fn links_use_the_address_that_the_client_used() {
         ask.call().says(&format!("\"{address}/git/acme/app.git/info/lfs/objects/"));
     }
 }
+
+#[test]
+fn links_from_a_listener_with_tls_keep_it_under_any_name() {
+    let world = World::builder().prepare();
+    let own = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
+    let gateway = &world.gateway;
+    gateway.set("VAUBAAN_TLS_CERT_FILE", &world.sandbox.write("cert.pem", own.cert.pem()));
+    gateway.set(
+        "VAUBAAN_TLS_KEY_FILE",
+        &world.sandbox.write("key.pem", own.signing_key.serialize_pem()),
+    );
+    gateway.start();
+    let create = ["mission", "create", "assets", "--repo", REPOSITORY, "--json"];
+    let mission = gateway.local_command(&create).run().succeeds().json();
+
+    let roots = [reqwest::Certificate::from_der(own.cert.der()).unwrap()];
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only(roots).build().unwrap();
+    let objects =
+        gateway.url().replace("127.0.0.1", "localhost") + "/git/acme/app.git/info/lfs/objects/";
+    let body = json!({ "operation": "upload", "objects": [{ "oid": oid(b"a"), "size": 1 }] });
+    let ask = client.post(format!("{objects}batch")).bearer_auth(mission["key"].as_str().unwrap());
+    ask.json(&body).call().has_status(200).says(&objects);
+}

@@ -55,6 +55,7 @@ pub(super) fn address(gateway: &Gateway, request: &Parts) -> String {
     }
     let secure = match first("x-forwarded-proto") {
         Some(scheme) => scheme.eq_ignore_ascii_case("https"),
+        None if gateway.speaks_tls => true,
         // Port 80 and a proxy's port 443 look alike from here, and a wrong guess must not send the key in the clear.
         None => host.port().is_none() && gateway.url.starts_with("https:"),
     };

@@ -49,13 +49,11 @@ pub(crate) fn routes(_gateway: &Arc<Gateway>) -> Router<Arc<Gateway>> {
     Router::new().route("/mcp", any(serve))
 }
 
-async fn serve(State(gateway): State<Arc<Gateway>>, mut request: Request) -> Response {
+async fn serve(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
     let agent = match admit(&gateway, request.headers()).await {
         Ok(agent) => agent,
         Err(error) => return turn_away(&error),
     };
-    // The SDK's debug log shows a request's headers.
-    request.headers_mut().remove(header::AUTHORIZATION);
     // A page that rebinds a name to this address has no key, so the gateway may be called by any name.
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
