@@ -199,15 +199,14 @@ impl Push {
     }
 
     pub(super) fn name_restore_points(&self) -> Vec<OwnRef> {
-        let [_, prefix] = self.own_prefixes();
-        numbered(
-            &prefix,
-            self.details
-                .updates
-                .iter()
-                .filter(|update| drops_old_tip(update))
-                .filter_map(|u| u.old),
-        )
+        let ([_, prefix], updates) = (self.own_prefixes(), &self.details.updates);
+        let dropping = updates.iter().filter(|update| drops_old_tip(update));
+        let mut ids: Vec<_> = dropping.filter_map(|update| update.old).collect();
+        // A hold at the gateway has no staging ref, so it makes a ref only to witness its landing.
+        if ids.is_empty() && self.details.objects == Objects::Database {
+            ids.extend(updates.iter().find_map(|update| update.new));
+        }
+        numbered(&prefix, ids.into_iter())
     }
 }
 

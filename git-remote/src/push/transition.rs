@@ -3,7 +3,7 @@
 use pack_review::Action;
 use serde_json::json;
 
-use super::{BRANCHES, Code, Push, Refusal, State, record::Objects, tidy};
+use super::{BRANCHES, Code, Push, Refusal, State, record::{Objects, drops_old_tip}, tidy};
 use crate::{
     audit::Actor,
     error::{Error, Result},
@@ -52,7 +52,9 @@ pub(super) async fn landed(gateway: &Gateway, tx: &mut Tx, push: &mut Push) -> R
         details.staging.clear();
     }
     if !details.restore_points.is_empty() {
-        details.restorable_until = Some(Time::now() + gateway.settings.restore_points_for);
+        let restores = details.updates.iter().any(drops_old_tip);
+        let kept_for = restores.then_some(gateway.settings.restore_points_for);
+        details.restorable_until = Some(Time::now() + kept_for.unwrap_or_default());
     }
     extend_chains(tx, push).await?;
     let superseded =
