@@ -40,6 +40,24 @@ fn a_link_works_once_and_its_session_on_every_replica() {
 }
 
 #[test]
+fn signing_out_takes_the_sessions_own_form_and_ends_it_at_the_gateway() {
+    let world = World::new();
+    let (mut browser, mut other) = (signed_in(&world, &[]), signed_in(&world, &[]));
+    let page = browser.send(world.gateway.request(Method::GET, "/")).has_status(200).text();
+    let field = regex::Regex::new(r#"name="csrf" value="(\w+)""#).unwrap();
+    let csrf = &field.captures(&page).unwrap()[1];
+    let sign_out = || world.gateway.request(Method::POST, "/logout").form(&[("csrf", csrf)]);
+    other.send(sign_out()).has_status(403);
+
+    let mut copy = Browser { cookies: browser.cookies.clone(), ..Browser::default() };
+    assert_eq!(browser.send(sign_out()).header("location"), Some("/login"));
+    assert!(!browser.cookies.contains_key("vaubaan_session"));
+    let page = format!("{}/missions?a=b", world.gateway.url());
+    assert_eq!(copy.visit(&page), "/login?next=%2Fmissions%3Fa%3Db");
+    assert!(other.is_signed_in(&world.gateway));
+}
+
+#[test]
 fn no_credential_does_the_work_of_another_kind() {
     let world = World::new();
     let token = add(&world, "reviewer-1");

@@ -44,7 +44,8 @@ pub(super) struct Ledger {
 }
 
 pub(super) fn new_key() -> EncodingKey {
-    EncodingKey::from_ec_der(&rcgen::KeyPair::generate().unwrap().serialize_der())
+    let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
+    EncodingKey::from_ec_der(&pair.serialize_der())
 }
 
 impl Provider {
