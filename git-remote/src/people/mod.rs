@@ -21,7 +21,7 @@ pub(crate) use account::{Account, Identity};
 pub(crate) use credential::{Credential, Purpose};
 pub(crate) use provider::SETTINGS;
 pub(crate) use session::Session;
-pub(crate) use sign_in::{Provider, problem_text, providers, routes};
+pub(crate) use sign_in::{problem_text, providers, routes};
 
 use crate::{
     audit::Actor,
