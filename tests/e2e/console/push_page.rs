@@ -34,7 +34,7 @@ fn a_restarted_gateway_explains_a_hold_and_lands_it_on_approval() {
         assert_eq!(world.upstream().tip("fix"), None);
         assert_eq!(admin.vote(&id, "approve", "").has_status(303).header("location"), Some(&*path));
         assert_eq!(world.upstream().tip("fix"), Some(agent.head()));
-        admin.reads(&path).says("Landed").says("admin approved");
+        admin.reads(&path).says("Landed").says("admin approved").says("runs-on: self-hosted");
         admin.reads("/").says("Nothing is waiting");
     }
 }

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxReference, SyntaxSet};
+use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 
 const TIME_PER_REQUEST: Duration = Duration::from_millis(250);
 const LONGEST_LINE: usize = 500;
@@ -30,15 +30,15 @@ const CLASSES: [(&str, &str); 11] = [
 /// Where each stretch of a line starts, and its class.
 pub(super) type Colours = Vec<(usize, &'static str)>;
 
-pub(in crate::console) struct Highlighter {
+pub(super) struct Highlighter {
     grammars: Arc<SyntaxSet>,
     until: Instant,
 }
 
-/// Colours the consecutive lines of one side of a hunk.
+/// Colours the consecutive lines of one side of a hunk. The default one colours nothing.
+#[derive(Clone, Default)]
 pub(super) struct Brush<'a> {
-    highlighter: &'a Highlighter,
-    state: Option<(ParseState, ScopeStack)>,
+    state: Option<(&'a Highlighter, ParseState, ScopeStack)>,
 }
 
 impl Highlighter {
@@ -59,18 +59,12 @@ impl Highlighter {
         Self { grammars, until: Instant::now() + TIME_PER_REQUEST }
     }
 
-    pub(super) fn grammar(&self, path: &str) -> Option<&SyntaxReference> {
+    /// For the start of a hunk in the file at `path`, if its language is known.
+    pub fn brush(&self, path: &str) -> Option<Brush<'_>> {
         let name = path.rsplit('/').next()?;
         let known = |ending| self.grammars.find_syntax_by_extension(ending);
-        known(name).or_else(|| known(name.rsplit_once('.')?.1))
-    }
-
-    pub(super) fn brush(&self, grammar: Option<&SyntaxReference>) -> Brush<'_> {
-        let grammar = grammar.filter(|_| Instant::now() < self.until);
-        Brush {
-            highlighter: self,
-            state: grammar.map(|it| (ParseState::new(it), ScopeStack::new())),
-        }
+        let grammar = known(name).or_else(|| known(name.rsplit_once('.')?.1))?;
+        Some(Brush { state: Some((self, ParseState::new(grammar), ScopeStack::new())) })
     }
 }
 
@@ -85,11 +79,11 @@ impl Brush<'_> {
     }
 
     fn try_colour(&mut self, line: &str) -> Option<Colours> {
-        let (parser, scopes) = self.state.as_mut()?;
-        if line.len() > LONGEST_LINE || Instant::now() >= self.highlighter.until {
+        let (highlighter, parser, scopes) = self.state.as_mut()?;
+        if line.len() > LONGEST_LINE || Instant::now() >= highlighter.until {
             return None;
         }
-        let steps = parser.parse_line(line, &self.highlighter.grammars).ok()?;
+        let steps = parser.parse_line(line, &highlighter.grammars).ok()?;
         let mut colours = vec![(0, class(scopes))];
         for (at, step) in steps {
             scopes.apply(&step).ok()?;
@@ -105,4 +99,19 @@ fn class(scopes: &ScopeStack) -> &'static str {
     });
     let class_of = |scope: &Scope| KINDS.iter().find(|(kind, _)| kind.is_prefix_of(*scope));
     scopes.as_slice().iter().rev().find_map(class_of).map_or("", |&(_, class)| class)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn lines_are_coloured_until_time_is_up() {
+        let colours = |until| {
+            let highlighter = Highlighter { until, ..Highlighter::start() };
+            highlighter.brush("config/a.json").unwrap().colour("[1]")
+        };
+        assert!(colours(Instant::now() + KEPT_FOR).contains(&(1, "n")));
+        assert_eq!(colours(Instant::now()), []);
+    }
 }

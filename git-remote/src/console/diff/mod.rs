@@ -9,7 +9,11 @@ use pack_review::{
     Change, Entry, FileDiff, Hunk, LineKind, Scanner,
     workflow::{self, Note},
 };
-use tokio::sync::Semaphore;
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    task::spawn_blocking,
+    time::timeout,
+};
 
 use self::{highlight::Highlighter, rows::Table};
 use crate::{
@@ -22,6 +26,9 @@ use crate::{
 /// Bytes of HTML for the rows of one page, and of one file among several.
 const ROOM_PER_PAGE: usize = 600_000;
 const ROOM_PER_FILE: usize = 100_000;
+
+/// The highlighter looks at the clock only between lines, and a grammar's first line can take long.
+const WAIT_FOR_COLOURS: Duration = Duration::from_millis(400);
 
 /// A batch can hold tens of megabytes, and outlives a request that gave up on it.
 static BATCHES: Semaphore = Semaphore::const_new(8);
@@ -39,7 +46,7 @@ pub(super) struct Diff {
     pub instead: Option<String>,
 }
 
-/// One diff for each change, each from row `from_row` on. Gives up after `patience`.
+/// One diff for each change, each from row `from_row` on. Waits for the files as long as `patience`.
 pub(super) async fn load(
     gateway: &Arc<Gateway>,
     push: &Push,
@@ -47,50 +54,68 @@ pub(super) async fn load(
     from_row: usize,
     patience: Duration,
 ) -> Result<Vec<Diff>> {
-    let (gateway, push) = (gateway.clone(), push.clone());
-    let batch = async move {
-        let turn = BATCHES.acquire().await;
-        let work = async move {
-            let _turn = turn;
-            let diffs = push::diff::diffs(&gateway, &push, changes.clone()).await?;
-            let present = move || present_all(&changes, &diffs, from_row, &gateway.scanner);
-            Ok(tokio::task::spawn_blocking(present).await?)
-        };
-        tokio::spawn(work).await?
-    };
-    let late = |_| Kind::Unavailable.error("GitHub has not sent the files in time.");
-    tokio::time::timeout(patience, batch).await.map_err(late)?
+    let fetching = Batch::fetch(gateway.clone(), push.clone(), changes);
+    let late = |_| Kind::Unavailable.error("The files have not arrived in time.");
+    let batch = Arc::new(timeout(patience, fetching).await.map_err(late)??);
+
+    let (plain, scanner) = (batch.clone(), gateway.scanner.clone());
+    let mut diffs: Vec<_> = spawn_blocking(move || {
+        let tables = plain.files.iter().zip(plain.tables(from_row, None));
+        tables.map(|((change, diff), table)| describe(change, diff, table, &scanner)).collect()
+    })
+    .await?;
+    let colouring = spawn_blocking(move || batch.tables(from_row, Some(&Highlighter::start())));
+    if let Ok(Ok(tables)) = timeout(WAIT_FOR_COLOURS, colouring).await {
+        diffs.iter_mut().zip(tables).for_each(|(diff, table)| diff.table = table);
+    }
+    Ok(diffs)
 }
 
-fn present_all(
-    changes: &[Change],
-    diffs: &[FileDiff],
-    from_row: usize,
-    scanner: &Scanner,
-) -> Vec<Diff> {
-    let highlighter = Highlighter::start();
-    let share = if changes.len() == 1 { ROOM_PER_PAGE } else { ROOM_PER_FILE };
-    let mut page_room = ROOM_PER_PAGE;
-    let present = |(change, diff): (&Change, &FileDiff)| {
-        let FileDiff::Text { old, new, hunks } = diff else {
-            return Diff { instead: Some(without_lines(change, diff)), ..Diff::default() };
+struct Batch {
+    files: Vec<(Change, FileDiff)>,
+    _turn: SemaphorePermit<'static>,
+}
+
+impl Batch {
+    async fn fetch(gateway: Arc<Gateway>, push: Push, changes: Vec<Change>) -> Result<Self> {
+        let turn = BATCHES.acquire().await.expect("nothing closes this semaphore");
+        let work = async move {
+            let diffs = push::diff::diffs(&gateway, &push, changes.clone()).await?;
+            Ok(Self { files: changes.into_iter().zip(diffs).collect(), _turn: turn })
         };
-        let path = change.path.to_string();
-        let mut room = share.min(page_room);
-        page_room -= room;
-        let table = rows::table(&path, hunks, from_row, &mut room, &highlighter);
-        page_room += room;
-        let sides = [change.old.map(|_| old.as_slice()), change.new.map(|_| new.as_slice())];
-        Diff {
-            table,
-            added: lines(hunks, LineKind::Added).count(),
-            removed: lines(hunks, LineKind::Removed).count(),
-            notes: if is_workflow(&path) { explain(sides, scanner) } else { Vec::new() },
-            adds_unseen: lines(hunks, LineKind::Added).any(has_unseen),
-            instead: hunks.is_empty().then(|| without_lines(change, diff)),
-        }
+        tokio::spawn(work).await?
+    }
+
+    fn tables(&self, from_row: usize, highlighter: Option<&Highlighter>) -> Vec<Table> {
+        let share = if self.files.len() == 1 { ROOM_PER_PAGE } else { ROOM_PER_FILE };
+        let mut page_room = ROOM_PER_PAGE;
+        let table = |(change, diff): &(Change, FileDiff)| {
+            let FileDiff::Text { hunks, .. } = diff else { return Table::default() };
+            let brush = highlighter.and_then(|it| it.brush(&change.path.to_string()));
+            let mut room = share.min(page_room);
+            page_room -= room;
+            let table = rows::table(hunks, from_row, &mut room, &brush.unwrap_or_default());
+            page_room += room;
+            table
+        };
+        self.files.iter().map(table).collect()
+    }
+}
+
+fn describe(change: &Change, diff: &FileDiff, table: Table, scanner: &Scanner) -> Diff {
+    let FileDiff::Text { old, new, hunks } = diff else {
+        return Diff { instead: Some(without_lines(change, diff)), ..Diff::default() };
     };
-    changes.iter().zip(diffs).map(present).collect()
+    let sides = [change.old.map(|_| old.as_slice()), change.new.map(|_| new.as_slice())];
+    let is_workflow = is_workflow(&change.path.to_string());
+    Diff {
+        table,
+        added: lines(hunks, LineKind::Added).count(),
+        removed: lines(hunks, LineKind::Removed).count(),
+        notes: if is_workflow { explain(sides, scanner) } else { Vec::new() },
+        adds_unseen: lines(hunks, LineKind::Added).any(has_unseen),
+        instead: hunks.is_empty().then(|| without_lines(change, diff)),
+    }
 }
 
 fn lines(hunks: &[Hunk], wanted: LineKind) -> impl Iterator<Item = &[u8]> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pack_review::{Hunk, LineKind};
 
-use super::highlight::{Colours, Highlighter};
+use super::highlight::{Brush, Colours};
 use crate::console::filters::write_visible;
 
 /// A longer line goes on in further rows, so that a page can end within it. No line is ever cut off.
@@ -69,18 +69,11 @@ impl Block {
 }
 
 /// The rows from number `from` on, until their HTML has used up `room` bytes.
-pub(super) fn table(
-    path: &str,
-    hunks: &[Hunk],
-    from: usize,
-    room: &mut usize,
-    highlighter: &Highlighter,
-) -> Table {
-    let grammar = highlighter.grammar(path);
+pub(super) fn table(hunks: &[Hunk], from: usize, room: &mut usize, brush: &Brush) -> Table {
     let (mut table, mut at) = (Table::default(), 0);
     for hunk in hunks {
         let mut rows = Vec::new();
-        let (mut old, mut new) = (highlighter.brush(grammar), highlighter.brush(grammar));
+        let (mut old, mut new) = (brush.clone(), brush.clone());
         for piece in pieces(hunk) {
             at += 1;
             if at <= from {
@@ -121,8 +114,8 @@ fn pieces(hunk: &Hunk) -> impl Iterator<Item = Piece<'_>> {
     let changed = |(kind, _): &(LineKind, Vec<u8>)| *kind != LineKind::Context;
     let lines = hunk.lines.chunk_by(move |a, b| changed(a) == changed(b)).flat_map(|run| {
         let removed = run.iter().filter(|(kind, _)| *kind == LineKind::Removed).count();
-        let counterpart =
-            move |n| (2 * removed == run.len()).then(|| &run[(n + removed) % run.len()]);
+        let (old, new) = run.split_at(removed);
+        let counterpart = move |n: usize| n.checked_sub(removed).map_or(new.get(n), |n| old.get(n));
         run.iter().enumerate().map(move |(n, line)| (line, counterpart(n)))
     });
     let (mut old, mut new) = (hunk.old_start.., hunk.new_start..);
@@ -206,10 +199,10 @@ mod tests {
         assert_eq!(edited("  one", "  two"), 0..0);
     }
 
-    #[tokio::test]
-    async fn replaced_lines_stand_side_by_side() {
+    #[test]
+    fn replaced_lines_stand_side_by_side() {
         let hunks = hunk(&[(Context, "a\n"), (Removed, "b\n"), (Added, "c\n"), (Added, "d\r\n")]);
-        let table = table("notes", &hunks, 0, &mut 10_000, &Highlighter::start());
+        let table = table(&hunks, 0, &mut 10_000, &Brush::default());
         let pairs = table.blocks[0].pairs();
         let number = |pair: &[Option<&Row>; 2], side: usize| pair[side]?.numbers[side];
         let numbers: Vec<_> = pairs.iter().map(|pair| (number(pair, 0), number(pair, 1))).collect();
@@ -217,15 +210,14 @@ mod tests {
         assert_eq!(table.blocks[0].rows[3].html, "d<span class=\"ending\">CRLF</span>");
     }
 
-    #[tokio::test]
-    async fn pages_of_any_size_show_every_character_once() {
+    #[test]
+    fn pages_of_any_size_show_every_character_once() {
         let long = "é".repeat(LONGEST_ROW + 1);
         let hunks = hunk(&[(Added, "a\n"), (Added, &format!("{long}\n")), (Added, "z\n")]);
-        let highlighter = Highlighter::start();
         for room in [1, 5000, 100_000] {
             let (mut shown, mut next) = (String::new(), Some(0));
             while let Some(from) = next {
-                let page = table("notes", &hunks, from, &mut room.clone(), &highlighter);
+                let page = table(&hunks, from, &mut room.clone(), &Brush::default());
                 shown.extend(page.blocks[0].rows.iter().map(|row| row.html.as_str()));
                 next = page.rest;
             }

@@ -32,7 +32,7 @@ use crate::{
 pub(super) use summary::Headline;
 
 /// How long the page waits for diffs before it opens without them.
-const WAIT_FOR_DIFFS: Duration = Duration::from_secs(4);
+const WAIT_FOR_DIFFS: Duration = Duration::from_secs(5);
 const PATHS_SINCE: usize = 8;
 
 pub(super) fn routes() -> Routes {

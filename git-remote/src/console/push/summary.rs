@@ -72,7 +72,7 @@ impl Reason<'_> {
         match (self.finding.observed, self.finding.effect) {
             (true, _) => "Observed only",
             (_, Effect::Deny) => "Denies",
-            _ => "Needs approval",
+            _ => "Asks for approval",
         }
     }
 
