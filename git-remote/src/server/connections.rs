@@ -35,7 +35,7 @@ pub(super) const CLIENT_TIMEOUT: Setting = Setting::new(
 )
 .default("60s");
 
-/// What a connection may buffer each way, which also bounds a request's headers.
+/// What a connection may buffer each way, and the most that a request's headers may take.
 const BUFFER: usize = 64 << 10;
 /// A connection's own socket, one to GitHub and a spool; and the files that the rest of the gateway needs.
 const FILES_PER_CONNECTION: u64 = 3;
@@ -163,6 +163,7 @@ impl Connection {
             .timer(TokioTimer::new())
             .header_read_timeout(patience)
             .max_buf_size(BUFFER)
+            .max_header_size(BUFFER)
             .serve_connection(TokioIo::new(stream), service);
         tokio::pin!(connection);
         tokio::select! {

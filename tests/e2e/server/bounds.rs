@@ -105,3 +105,11 @@ fn past_the_connection_limit_a_client_waits_and_idle_ones_make_way() {
     world.clone_as(&world.mission("fix-ci", "guarded"));
     assert!(rest(second).ends_with("ok\n"));
 }
+
+#[test]
+fn oversized_headers_are_refused() {
+    let world = World::new();
+    let ask = |size| world.gateway.request(Method::GET, "/healthz").header("a", "a".repeat(size));
+    ask(60 << 10).call().has_status(200);
+    ask(64 << 10).call().has_status(431);
+}
