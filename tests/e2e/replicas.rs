@@ -1,8 +1,14 @@
 //! Two gateways that share nothing but a PostgreSQL database.
 
+use std::sync::mpsc;
+
+use axum::{Json, Router, http::StatusCode, routing};
 use tests::*;
 
-use crate::crashes::{HOLD_AT_GATEWAY, Scene, TO_WORK, WORK, approve, ended, records};
+use crate::{
+    crashes::{HOLD_AT_GATEWAY, Scene, TO_WORK, WORK, approve, ended, records},
+    notifications::server::{Server, made_up},
+};
 
 /// The agent's `origin` is the scene's gateway, and its remote `other` is the replica.
 fn pair(policy: &str) -> (Scene, Gateway) {
@@ -144,6 +150,31 @@ fn the_survivor_drops_an_undecided_push() {
 
     push_to_other(&scene).succeeds();
     scene.assert_landed_once_at(&replica);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_survivor_delivers_what_is_left_in_the_outbox() {
+    let (sender, delivered) = mpsc::channel();
+    let take = move |Json(event): Json<Value>| async move { sender.send(event).unwrap() };
+    let routes = Router::new().route("/down", routing::post(StatusCode::SERVICE_UNAVAILABLE));
+    let receiver = Server::start(routes.route("/up", routing::post(take)));
+    let [down, up] = ["down", "up"].map(|path| format!("{}/{path}", receiver.url));
+    let mut scene = Scene::with(&[
+        ("VAUBAAN_WEBHOOK_URL", &down),
+        ("VAUBAAN_WEBHOOK_SECRET", &made_up("whsec_")),
+    ]);
+    let (id, world) = (scene.hold(), &scene.world);
+    assert!(world.postgres_url().is_some(), "set VAUBAAN_TEST_POSTGRES");
+    assert_eq!(approve(&world.gateway, &id), "landed");
+    world.gateway.kill();
+    world.gateway.set("VAUBAAN_WEBHOOK_URL", &up);
+    let _replica = world.replica();
+
+    for expected in ["push.held", "push.decided", "push.landed"] {
+        let event = eventually_some("an event is delivered", || delivered.try_recv().ok());
+        assert_eq!([&event["type"], &event["data"]["id"]], [expected, &id]);
+    }
 }
 
 #[test]

@@ -70,6 +70,22 @@ fn with_compare_off_a_landing_is_recognised_after_somebody_has_built_on_it() {
 }
 
 #[test]
+fn a_hold_at_the_gateway_is_recognised_after_somebody_has_overwritten_it() {
+    let mut scene = Scene::in_world(World::new(), HOLD_AT_GATEWAY);
+    let (id, world) = (scene.hold(), &scene.world);
+    let pause = scene.once(On::BranchPush, Effect::PauseAfter);
+    let approve = ["push", "approve", &id];
+    let _approval = world.gateway.cli_command(&world.gateway.admin_token(), &approve).start();
+    pause.wait_for_hit();
+    world.gateway.kill();
+    world.person().push("--force main:work").succeeds();
+    world.gateway.start();
+
+    scene.assert_landed_once();
+    eventually("the witness is removed", || world.upstream().undo_refs().is_empty());
+}
+
+#[test]
 fn a_request_that_never_arrived_is_stale_once_somebody_has_moved_the_ref() {
     for scene in [Scene::new(), Scene::with(&[COMPARE_OFF])] {
         overtake(&scene, Effect::DropRequest, "origin/main").fails().says("(stale: ");
