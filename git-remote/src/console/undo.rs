@@ -80,10 +80,7 @@ async fn preview_mission(
     Path(name): Path<MissionName>,
     Query(wanted): Query<Wanted>,
 ) -> Answer {
-    let since = match wanted.since.trim().parse() {
-        Ok(time) => time,
-        Err(_) => Time::now() - time::duration(&wanted.since)?,
-    };
+    let since = time::moment(&wanted.since)?;
     of_mission(visit, name, MissionUndo { since, until: None, dry_run: true }).await
 }
 
