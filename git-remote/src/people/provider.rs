@@ -80,7 +80,7 @@ pub(super) struct Configured {
 }
 
 enum Protocol {
-    Oidc(Oidc),
+    Oidc(Box<Oidc>),
     Github { app: SignIn, issuer: Url },
 }
 
@@ -185,7 +185,7 @@ fn oidc(values: &Values) -> Result<Option<Configured>> {
         label,
         enrols: true,
         listed,
-        protocol: Protocol::Oidc(oidc),
+        protocol: Protocol::Oidc(Box::new(oidc)),
     }))
 }
 
