@@ -1,6 +1,7 @@
-//! Making credentials, and the digests that are stored in their place.
+//! Making and reading credentials, and the digests that are stored in their place.
 
 use aws_lc_rs::{digest, rand};
+use axum::http::{HeaderMap, header};
 
 /// An agent's key.
 pub(crate) const KEY_PREFIX: &str = "vbk_";
@@ -23,4 +24,10 @@ pub(crate) fn generate(prefix: &str) -> String {
 /// SHA-256, in hex.
 pub(crate) fn digest(data: impl AsRef<[u8]>) -> String {
     hex::encode(digest::digest(&digest::SHA256, data.as_ref()))
+}
+
+/// What a request's `Authorization` header gives under `scheme`.
+pub(crate) fn presented<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
+    let (given, value) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    given.eq_ignore_ascii_case(scheme).then(|| value.trim())
 }

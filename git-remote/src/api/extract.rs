@@ -7,7 +7,7 @@ use axum::{
         FromRequest, FromRequestParts, Request,
         rejection::{PathRejection, QueryRejection},
     },
-    http::{HeaderMap, HeaderValue, header, request::Parts},
+    http::{HeaderValue, header, request::Parts},
     response::{IntoResponse, Response},
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -17,6 +17,7 @@ use crate::{
     error::{Error, Kind},
     gateway::Gateway,
     people::{self, Person},
+    token,
 };
 
 const MAX_BODY: usize = 4 << 20;
@@ -42,11 +43,6 @@ impl IntoResponse for Error {
     }
 }
 
-pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {
-    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
-}
-
 /// The holder of the request's API token. Cookies count for nothing here.
 impl FromRequestParts<Arc<Gateway>> for Person {
     type Rejection = Error;
@@ -56,7 +52,11 @@ impl FromRequestParts<Arc<Gateway>> for Person {
             Kind::Unauthenticated
                 .error("The API needs a token. Send the header `Authorization: Bearer TOKEN`.")
         };
-        people::authenticate(gateway, bearer(&parts.headers).ok_or_else(missing)?).await
+        people::authenticate(
+            gateway,
+            token::presented(&parts.headers, "Bearer").ok_or_else(missing)?,
+        )
+        .await
     }
 }
 

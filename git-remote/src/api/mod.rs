@@ -18,7 +18,7 @@ use utoipa::openapi::{
 };
 use utoipa_axum::router::OpenApiRouter;
 
-pub(crate) use extract::{Problem, bearer};
+pub(crate) use extract::Problem;
 
 use crate::{error::Kind, gateway::Gateway, people::Person};
 

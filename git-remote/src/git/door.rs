@@ -15,7 +15,7 @@ use crate::{
     error::{Error, Kind},
     gateway::Gateway,
     missions::{self, Agent},
-    text,
+    text, token,
 };
 
 /// A request under `/git/{owner}/{repo}` with a key that was once issued. Check `agent.may_reach` before acting.
@@ -63,12 +63,11 @@ impl FromRequestParts<Arc<Gateway>> for Visit {
 
 /// The Basic password (or the user name, as in `https://KEY@host`), or a Bearer token.
 fn key(headers: &HeaderMap) -> Option<String> {
-    let (scheme, value) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    if scheme.eq_ignore_ascii_case("bearer") {
-        return Some(value.to_owned());
+    if let Some(key) = token::presented(headers, "Bearer") {
+        return Some(key.to_owned());
     }
-    let pair = String::from_utf8(BASE64_STANDARD.decode(value.trim()).ok()?).ok()?;
-    let (user, password) = pair.split_once(':').filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
+    let pair = BASE64_STANDARD.decode(token::presented(headers, "Basic")?).ok()?;
+    let (user, password) = str::from_utf8(&pair).ok()?.split_once(':')?;
     Some(if password.is_empty() { user } else { password }.to_owned())
 }
 

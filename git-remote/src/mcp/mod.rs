@@ -73,14 +73,10 @@ async fn admit(gateway: &Gateway, headers: &HeaderMap) -> Result<Agent> {
         return Err(Kind::Forbidden
             .error("Pages of other sites may not call these tools. Use an MCP client."));
     }
-    let given =
-        headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let (_, key) =
-        given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).ok_or_else(|| {
-            Kind::Unauthenticated.error(
-                "Send the mission's key as a Bearer token. `vaubaan setup` prints the entry.",
-            )
-        })?;
+    let key = crate::token::presented(headers, "Bearer").ok_or_else(|| {
+        Kind::Unauthenticated
+            .error("Send the mission's key as a Bearer token. `vaubaan setup` prints the entry.")
+    })?;
     missions::authenticate(gateway, key).await
 }
 

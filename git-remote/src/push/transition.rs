@@ -3,7 +3,11 @@
 use pack_review::Action;
 use serde_json::json;
 
-use super::{BRANCHES, Code, Push, Refusal, State, record::{Objects, drops_old_tip}, tidy};
+use super::{
+    BRANCHES, Code, Push, Refusal, State,
+    record::{Objects, drops_old_tip},
+    tidy,
+};
 use crate::{
     audit::Actor,
     error::{Error, Result},
