@@ -185,11 +185,15 @@ fn work_with_an_indiscreet_github(world: &World, agent: &WorkingCopy) -> Vec<Out
 fn everything_shown(world: &World, mission: &Mission) -> Vec<(String, String)> {
     let mut shown = Vec::new();
     let ids = world.pushes().into_iter().map(|push| push["id"].as_str().unwrap().to_owned());
-    let mut paths = ["/", "/metrics", "/readyz", "/api/v1/pushes"].map(String::from).to_vec();
+    let pages = ["/", "/pushes", "/missions/fix", "/people", "/audit", "/metrics", "/readyz"];
+    let mut paths = pages.map(String::from).to_vec();
+    paths.extend(["/api/v1/pushes", "/api/v1/audit/export"].map(String::from));
     paths.extend(ids.flat_map(|id| [format!("/pushes/{id}"), format!("/api/v1/pushes/{id}")]));
+    let token = world.gateway.admin_token();
+    let cookies = world.gateway.sign_in(&token);
     for path in paths {
-        let request = world.gateway.request(Method::GET, &path);
-        let answer = request.bearer_auth(world.gateway.admin_token()).call();
+        let request = world.gateway.request(Method::GET, &path).header("cookie", &cookies);
+        let answer = request.bearer_auth(&token).call().has_status(200);
         shown.push((path, format!("{:?}{}", answer.headers, answer.text())));
     }
     let answer = mission.request(Method::GET, "/info/refs?service=git-upload-pack").call();
@@ -227,7 +231,9 @@ fn assert_nothing_leaks(world: &World, mut planted: Vec<String>) {
 
 fn searchable() -> WorldBuilder {
     // SQLite, so that every table is in a file that can be searched.
-    World::builder().env("VAUBAAN_GITHUB_PATIENCE", "500ms").env("VAUBAAN_DATABASE_URL", "")
+    let builder =
+        World::builder().env("VAUBAAN_DATABASE_URL", "").env("VAUBAAN_LOG_LEVEL", "debug");
+    builder.env("VAUBAAN_GITHUB_PATIENCE", "500ms")
 }
 
 #[test]

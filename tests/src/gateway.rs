@@ -191,6 +191,16 @@ impl Gateway {
         self.cli(&[args, &["--json"]].concat()).succeeds().json()
     }
 
+    /// Signs the holder of an API token in to the console. Returns the value for a `Cookie` header.
+    #[track_caller]
+    pub fn sign_in(&self, token: &str) -> String {
+        let link = self.cli_as(token, &["login", "--json"]).succeeds().json();
+        let answer =
+            crate::Call::call(crate::get(link["url"].as_str().expect("a link is printed")));
+        let cookies = answer.headers.get_all("set-cookie").iter();
+        Vec::from_iter(cookies.filter_map(|it| it.to_str().ok()?.split(';').next())).join("; ")
+    }
+
     /// A request with no credentials, to a path such as `/healthz`.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         request(method, &format!("{}{path}", self.url()))

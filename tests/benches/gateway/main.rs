@@ -27,6 +27,7 @@
 //! - Targets on a ratio are judged at 50 ms. The rows on growth compare the gateway with itself, at ten times and
 //!   at once the size, and are judged at both delays. "Does not slow" is taken to mean at most 1.25 times.
 
+mod console;
 mod growth;
 mod race;
 mod repository;
@@ -56,7 +57,7 @@ impl Scale {
 
 type Measure = fn(Scale) -> Vec<Row>;
 
-const ROWS: [(&str, Measure); 15] = [
+const ROWS: [(&str, Measure); 16] = [
     ("one-commit", transfers::one_commit),
     ("compare-off", transfers::compare_off),
     ("many-commits", transfers::many_commits),
@@ -67,6 +68,7 @@ const ROWS: [(&str, Measure); 15] = [
     ("large-push", transfers::large_push),
     ("burst", transfers::burst),
     ("idle", transfers::idle),
+    ("console", console::large_push_page),
     ("growth-commits", growth::commits),
     ("growth-files", growth::files),
     ("growth-pushed-refs", growth::pushed_refs),

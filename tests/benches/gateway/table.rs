@@ -43,6 +43,19 @@ impl Row {
         Self { work: work.into(), figures, target: target.into(), met, failures: race.failures() }
     }
 
+    pub fn of_time(work: String, seconds: [f64; 2], limit: f64) -> Self {
+        let figures = std::array::from_fn(|n| {
+            seconds.get(n).map(|s| format!("{s:.3} s")).unwrap_or_default()
+        });
+        Self {
+            work,
+            figures,
+            target: format!("under {limit} s"),
+            met: seconds[1] < limit,
+            failures: 0,
+        }
+    }
+
     pub fn of_memory(work: &str, memory: u64, limit: u64) -> Self {
         let mut figures: [String; 5] = Default::default();
         figures[4] = size(memory);

@@ -21,11 +21,7 @@ impl<'a> Visitor<'a> {
     }
 
     fn with_token(world: &'a World, token: &str) -> Self {
-        let link = world.gateway.cli_as(token, &["login", "--json"]).succeeds().json();
-        let answer = get(link["url"].as_str().unwrap()).call();
-        let cookies = answer.headers.get_all("set-cookie").iter();
-        let cookies = cookies.map(|cookie| cookie.to_str().unwrap().split(';').next().unwrap());
-        let cookies = Vec::from_iter(cookies).join("; ");
+        let cookies = world.gateway.sign_in(token);
         let visitor = Self { world, cookies, csrf: String::new() };
         Self { csrf: field(&visitor.page("/"), "csrf"), ..visitor }
     }
