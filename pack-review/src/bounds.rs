@@ -69,6 +69,8 @@ pub(crate) const TREE_STEPS: Bound =
     count("The number of steps to compare trees", 400_000_000, SPLIT);
 pub(crate) const CHANGES: Bound =
     count("The number of changes in all commits together", 1_000_000, SPLIT);
+pub(crate) const IN_PASSING: Bound =
+    count("The number of commits that lack a flagged file, counted for each file", 100_000, SPLIT);
 pub(crate) const REF_ITEMS: Bound = count(
     "The number of commits and changes, counted for each ref",
     30_000_000,

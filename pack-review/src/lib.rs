@@ -14,6 +14,7 @@ mod graph;
 mod names;
 mod object;
 mod pack;
+mod passing;
 mod policy;
 mod push;
 mod replay;
@@ -31,11 +32,13 @@ pub use diff::{FileDiff, Hunk, LineKind, diffs};
 pub use error::Error;
 pub use graph::is_ancestor;
 pub use names::{Oid, RepoPath};
-pub use policy::*;
+pub use policy::{
+    CaseResult, Diagnostic, HoldAt, Limits, Mode, Policy, PolicyError, Rule, run_policy_cases,
+};
 pub use push::{Command, Push, check_ref_name};
 pub use replay::replay;
 pub use report::{Action, Change, Commit, Effect, Entry, Finding, Report, Secret, Update, Version};
 pub use review::{Review, Tip, review};
-pub use secrets::*;
-pub use signature::*;
+pub use secrets::{Scanner, SecretRulesError};
+pub use signature::{SignatureError, Signers};
 pub use upstream::{Fetch, Filter, Source, Upstream, UpstreamError};

@@ -159,4 +159,8 @@ impl Entry {
 pub struct Version {
     pub path: RepoPath,
     pub entry: Entry,
+    /// If given, the version is the file's absence from this commit, and `entry` is what was deleted.
+    /// Most commits lack most paths, so only the commit can tell a deletion.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deleted_in: Option<Oid>,
 }

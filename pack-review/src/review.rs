@@ -1,14 +1,14 @@
 //! A review from start to verdict, and the questions that staging and landing ask afterwards.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeMap, HashSet},
     fs::File,
 };
 
 use gix::bstr::ByteSlice;
 
 use crate::{
-    Change, Oid, Push, RepoPath, Report, Source, Version,
+    Change, Oid, Push, RepoPath, Report, Source,
     bounds::Cancel,
     changes::{Comparer, Plan},
     content::Checks,
@@ -50,8 +50,11 @@ pub fn review(mut push: Push, source: Source) -> Result<Review> {
         waivers: &push.waivers,
     };
     let mut survey = Survey::start(&push, store)?;
-    let facts = survey.facts(&push, checks)?;
-    let judgement = push.policy.judge(&facts);
+    let mut facts = survey.facts(&push, checks)?;
+    let mut judgement = push.policy.judge(&facts);
+    if survey.add_tip_versions(&mut facts, &judgement.flagged)? {
+        judgement = push.policy.judge(&facts);
+    }
     let flagged: Vec<_> =
         judgement.flagged.iter().map(|&at| facts.changes[at as usize].change.clone()).collect();
     let files = net_changes(&facts);
@@ -61,7 +64,7 @@ pub fn review(mut push: Push, source: Source) -> Result<Review> {
         vouched: judgement.vouched,
         commits: survey.describe(&survey.commits.clone(), checks)?,
         dropped: survey.dropped(&push, &facts.refs, checks)?,
-        in_passing: in_passing(&mut survey, &flagged, &facts)?,
+        in_passing: survey.in_passing(&flagged, &facts)?,
         updates: facts.refs.into_iter().map(|of_ref| of_ref.update).collect(),
         files,
         flagged,
@@ -85,26 +88,6 @@ fn net_changes(facts: &Facts) -> Vec<Change> {
         }
     }
     files.into_values().collect()
-}
-
-fn in_passing(survey: &mut Survey, flagged: &[Change], facts: &Facts) -> Result<Vec<Version>> {
-    let committed = flagged.iter().filter(|change| change.commit.is_some());
-    let mut passing: BTreeSet<_> =
-        committed.filter_map(|change| Some((&change.path, change.new?))).collect();
-    if passing.is_empty() {
-        return Ok(Vec::new());
-    }
-    let mut seen = HashSet::new();
-    for first in
-        facts.changes.iter().map(|facts| &facts.change).filter(|change| seen.insert(&change.path))
-    {
-        first.old.map(|start| passing.remove(&(&first.path, start)));
-    }
-    let tips = Vec::from_iter(BTreeSet::from_iter(survey.moves.iter().filter_map(Move::tip)));
-    let held = survey.versions(&tips, passing.iter().map(|(path, _)| *path))?;
-    let held: HashSet<_> = held.iter().flatten().map(|(path, entry)| (path, *entry)).collect();
-    let passing = passing.into_iter().filter(|version| !held.contains(version));
-    Ok(passing.map(|(path, entry)| Version { path: path.clone(), entry }).collect())
 }
 
 impl Review {

@@ -1,9 +1,9 @@
 //! Gathers the facts of a push: its refs, its new commits and what they change.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::{
-    Action, Change, Command, Commit, Entry, Filter, Oid, Push, RepoPath, Update, bounds,
+    Action, Command, Commit, Entry, Filter, Oid, Push, RepoPath, Update, bounds,
     changes::{Comparer, Comparison, Found, Only, Plan},
     content::Checks,
     error::{Error, Result},
@@ -52,7 +52,7 @@ pub(crate) struct Survey {
 }
 
 /// Follows each id through tags to a commit, with at most one request for each level of tags.
-fn peel(
+pub(crate) fn peel(
     store: &mut Store,
     graph: &mut Graph,
     ids: &[Oid],
@@ -248,59 +248,6 @@ impl Survey {
             .collect())
     }
 
-    /// A tip that holds a distrusted version changes that path, unless the ref had the version before.
-    fn add_distrusted(
-        &mut self,
-        push: &Push,
-        refs: &mut [RefFacts],
-        found: &mut Vec<Found>,
-    ) -> Result<()> {
-        let distrusted: BTreeSet<_> =
-            push.distrusted.iter().map(|version| (&version.path, version.entry)).collect();
-        if distrusted.is_empty() {
-            return Ok(());
-        }
-        let paths = || distrusted.iter().map(|(path, _)| *path);
-        let (places, tips): (Vec<_>, Vec<_>) =
-            self.moves.iter().enumerate().filter_map(|(at, one)| Some((at, one.tip()?))).unzip();
-        let mut held: Vec<_> = places.into_iter().zip(self.versions(&tips, paths())?).collect();
-        held.iter_mut().for_each(|(_, versions)| {
-            versions.retain(|path, entry| distrusted.contains(&(path, *entry)))
-        });
-        held.retain(|(_, versions)| !versions.is_empty());
-
-        let olds: Vec<_> = held.iter().filter_map(|(at, _)| refs[*at].update.old).collect();
-        let olds = peel(
-            &mut self.store,
-            &mut self.graph,
-            &olds,
-            &push.branches.values().copied().collect(),
-        )?;
-        let mut olds =
-            self.versions(&Vec::from_iter(olds.iter().map(|old| old.commit)), paths())?.into_iter();
-        for (at, versions) in held {
-            let before = refs[at].update.old.and_then(|_| olds.next()).unwrap_or_default();
-            let changes = refs[at].changes.iter().map(|&index| &found[index as usize].change);
-            let counted: HashSet<_> = changes.map(|change| (&change.path, change.new)).collect();
-            let revived = versions.into_iter().filter(|(path, entry)| {
-                before.get(path) != Some(entry) && !counted.contains(&(path, Some(*entry)))
-            });
-            let change = |(path, entry)| Change {
-                old: before.get(&path).copied(),
-                path,
-                commit: None,
-                new: Some(entry),
-            };
-            let revived = revived.map(change).map(|change| Found {
-                change,
-                before: Vec::new(),
-                inherited: true,
-            });
-            append(&mut refs[at], found, revived.collect());
-        }
-        Ok(())
-    }
-
     /// The commits that the push leaves on no branch, newest first.
     pub fn dropped(
         &mut self,
@@ -362,7 +309,7 @@ fn default_tip(push: &Push) -> Option<Oid> {
     push.branches.get(push.default_branch.as_ref()?).copied()
 }
 
-fn append(of_ref: &mut RefFacts, found: &mut Vec<Found>, more: Vec<Found>) {
+pub(crate) fn append(of_ref: &mut RefFacts, found: &mut Vec<Found>, more: Vec<Found>) {
     of_ref.changes.extend(found.len() as u32..(found.len() + more.len()) as u32);
     found.extend(more);
 }

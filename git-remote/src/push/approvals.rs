@@ -153,7 +153,8 @@ pub(super) async fn covering(
 pub(super) async fn vouch(tx: &mut Tx, repository: &RepoName, report: &Report) -> Result<()> {
     let at_tip = |version: &Version| {
         let found = report.files.binary_search_by(|change| change.path.cmp(&version.path));
-        found.is_ok_and(|index| report.files[index].new == Some(version.entry))
+        let entry = version.deleted_in.is_none().then_some(version.entry);
+        found.is_ok_and(|index| report.files[index].new == entry)
     };
     let mut vouched = store::history::distrusted(tx, repository).await?;
     vouched.retain(at_tip);

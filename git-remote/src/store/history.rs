@@ -80,8 +80,8 @@ pub(crate) async fn distrusted(conn: &mut Conn, repository: &RepoName) -> Result
 }
 
 /// A path can be longer than an index allows, so versions are keyed by digest.
-fn digest(Version { path, entry }: &Version) -> String {
-    token::digest(format!("{:o} {} {path}", entry.mode, entry.id))
+fn digest(Version { path, entry, deleted_in }: &Version) -> String {
+    token::digest(serde_json::json!([path, entry.mode, entry.id, deleted_in]).to_string())
 }
 
 pub(crate) async fn distrust(tx: &mut Tx, repository: &RepoName, version: &Version) -> Result<()> {

@@ -187,7 +187,9 @@ impl Policy {
         added_line: &[u8],
         into: &mut BTreeSet<String>,
     ) {
-        let line = added_line.strip_suffix(b"\n").unwrap_or(added_line);
+        // Without its zero bytes, ASCII in UTF-16 reads as it does in UTF-8.
+        let line = gix::bstr::ByteSlice::replace(added_line, b"\0", b"");
+        let line = line.strip_suffix(b"\n").unwrap_or(&line);
         let line = line.strip_suffix(b"\r").unwrap_or(line);
         for (name, rule) in self.active_rules() {
             if let Some(regex) = &rule.when.added_text

@@ -51,16 +51,15 @@ fn new_mode(Change { old, new, .. }: &Change) -> Option<&'static str> {
 fn remark(change: &Change, report: &Report) -> Option<&'static str> {
     if change.commit.is_none() {
         return Some(
-            "No new commit makes this change. It is how the new tip differs from what was there.",
+            "This is no single commit's change. It is how a new tip differs from what was there.",
         );
     }
     let net = report.files.binary_search_by(|net| net.path.cmp(&change.path));
     let net = &report.files[net.ok()?];
     let at_no_tip = |entry: Entry| {
-        report
-            .in_passing
-            .iter()
-            .any(|version| version.entry == entry && version.path == change.path)
+        report.in_passing.iter().any(|version| {
+            version.deleted_in.is_none() && version.entry == entry && version.path == change.path
+        })
     };
     if change.new == net.new || !change.new.is_none_or(at_no_tip) {
         None
