@@ -67,7 +67,7 @@ impl Gateway {
             git: git::Shared::open(values, &store).await?,
             audit: audit::Shared::open(values, &store).await?,
             people: people::Shared::open(values, &store).await?,
-            notify: notify::Shared::open(values, &store).await?,
+            notify: notify::Shared::read(values)?,
             metrics: Metrics::default(),
             changes: broadcast::Sender::new(1024),
             tasks: TaskTracker::new(),

@@ -45,6 +45,26 @@ pub(crate) fn size(bytes: u64) -> String {
     bytesize::ByteSize(bytes).display().iec().to_string()
 }
 
+/// Gives enums the text forms that they have in JSON.
+macro_rules! as_words {
+    ($($name:ty),*) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = serde::de::value::Error;
+
+            fn from_str(word: &str) -> Result<Self, Self::Err> {
+                serde::Deserialize::deserialize(serde::de::value::StrDeserializer::new(word))
+            }
+        }
+    )*};
+}
+pub(crate) use as_words;
+
 #[cfg(test)]
 mod tests {
     use super::*;

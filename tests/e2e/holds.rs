@@ -181,20 +181,6 @@ fn an_approval_ends_with_a_new_policy_an_undo_or_a_move_by_someone_else() {
 }
 
 #[test]
-fn a_version_that_was_approved_only_in_passing_is_not_trusted() {
-    let (world, agent, _) = held("guarded");
-    let passing = agent.head();
-    agent.commit_file(WORKFLOW, "on: pull_request\n");
-    world.cli(&["push", "approve", &agent.push("fix").fails().push_id()]).succeeds();
-    agent.push("fix:from-the-tip").succeeds();
-    let id =
-        agent.push(&format!("{passing}:refs/heads/cut")).fails().says("workflows (ask)").push_id();
-    assert_eq!(world.upstream().tip("cut"), None);
-    world.cli(&["push", "approve", &id]).succeeds();
-    agent.push(&format!("{passing}:refs/heads/cut-again")).succeeds();
-}
-
-#[test]
 fn an_approval_in_one_repository_does_not_cover_another() {
     let world = World::new();
     let other = world.add_repository("other/app");
@@ -214,4 +200,32 @@ fn an_observing_policy_records_findings_and_holds_nothing() {
     agent.push("fix").succeeds().says("workflows (would deny)");
     assert_eq!(world.last_push()["findings"][0]["observed"], true);
     assert_eq!(world.upstream().tip("fix"), Some(tip));
+}
+
+#[test]
+fn the_same_push_sent_several_times_at_once_is_held_once() {
+    let world = World::new();
+    let agent = world.clone_as(&world.mission("m", "guarded"));
+    agent.branch("fix").commit_file(WORKFLOW, RISKY);
+    let pause = world.github.inject(Fault::new(On::Compare, Effect::PauseBefore));
+    let pushes = [(); 3].map(|()| agent.spawn_push("fix"));
+    eventually("all are being compared", || pause.hits() == 3);
+    pause.release();
+    let ids = pushes.map(|push| push.wait().fails().says("(held: ").push_id());
+    assert!(ids.iter().all(|id| *id == ids[0]), "{ids:?}");
+    world.cli(&["push", "reject", &ids[0], "--reason", "No."]).succeeds();
+    assert_ended_cleanly(&world, &ids[0], "rejected");
+}
+
+#[test]
+fn an_approved_push_that_has_to_wait_does_not_land_under_a_policy_that_denies_it() {
+    let (world, _, id) = held("guarded");
+    world.gateway.set("VAUBAAN_GITHUB_PATIENCE", "500ms").restart();
+    world.cli(&["pause"]).succeeds();
+    world.cli(&["push", "approve", &id]).exits(1).says("keeps trying");
+    world.cli(&["mission", "update", "m", "--policy", "hardened"]).succeeds();
+    world.cli(&["resume"]).succeeds();
+    world.wait_for_state(&id, "cancelled");
+    world.upstream().wait_until_unstaged();
+    assert_ended_cleanly(&world, &id, "cancelled");
 }

@@ -153,3 +153,26 @@ fn an_operators_gitleaks_rules_apply_too() {
     agent.commit_file("a", &key);
     assert_denied(&world, agent.push("main"), &key).says("acme-key");
 }
+
+#[test]
+fn a_token_in_a_files_name_is_denied_and_not_listed() {
+    let (world, agent, token) = setting("open");
+    agent.write(format!("cache/{token}"), "x").commit("Add a file");
+    assert_denied(&world, agent.push("fix"), &token).says("cache/ghp_****");
+    assert!(!world.last_push().to_string().contains(&token));
+}
+
+#[test]
+fn a_held_private_key_is_masked_in_the_diff_and_takes_all_its_approvals() {
+    let policy =
+        "extends = 'open'\nhold_at = 'gateway'\n[rules.secrets]\neffect = 'ask'\napprovals = 2";
+    let (world, agent, _) = setting(policy);
+    let body = Vec::from_iter((0..10).map(|_| made_up("", 64)));
+    let [begin, end] = ["BEGIN", "END"].map(|word| format!("-----{word} RSA PRIVATE KEY-----"));
+    agent.commit_file("id", format!("first\n{begin}\n{}\n{end}\nlast\n", body.join("\n")));
+    let id = agent.push("fix").fails().says("(held: ").push_id();
+    world.cli(&["push", "show", &id]).says("+first").says("+last").never_says(&body[5]);
+    let secret = &world.push_record(&id)["findings"][0]["secrets"][0];
+    let waive = world.cli(&["push", "waive", &id, secret["fingerprint"].as_str().unwrap()]);
+    waive.exits(1).says("several approvals");
+}

@@ -6,7 +6,10 @@ use anyhow::Result;
 use github_client::{Client, Probe, ProbeResult, RepoName};
 
 use super::output::{Output, say, table};
-use crate::settings::{self, CompareMode, Settings, Values};
+use crate::{
+    server::Server,
+    settings::{self, CompareMode, Settings, Values},
+};
 
 /// Someone is waiting, and would rather see a failure than have it ridden out.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -41,7 +44,7 @@ async fn examine(args: &Args, values: &Values) -> Vec<Probe> {
     let settings = Probe::new(
         "settings",
         ProbeResult::Ok,
-        "The settings for GitHub and for pushes are valid.",
+        "The settings are valid. The database was not opened.",
     );
     let mut probes = vec![settings, client.probe_credential(api).await];
     let Some(repository) = args.repo.as_ref().map(|name| client.repository(name)) else {
@@ -59,8 +62,7 @@ async fn examine(args: &Args, values: &Values) -> Vec<Probe> {
 /// The client, and whether the gateway would use GitHub's API.
 fn connect(values: &Values) -> Result<(Client, bool)> {
     let api = Settings::read(values)?.compare != CompareMode::Off;
-    settings::listen(values)?;
-    settings::scanner(values)?;
+    Server::check(values)?;
     let mut config = settings::github(values)?;
     config.patience = config.patience.min(PATIENCE);
     Ok((Client::new(config)?, api))

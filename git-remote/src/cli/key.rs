@@ -28,7 +28,7 @@ pub(super) enum Command {
         #[arg(long)]
         mission: Option<MissionName>,
     },
-    /// Issue a new key in place of an old one
+    /// Issue a new key in place of an old one, whose waiting pushes are cancelled unless it gets a grace
     Rotate {
         id: KeyId,
         /// Let the old key work this much longer, instead of revoking it now

@@ -20,6 +20,7 @@ pub(super) enum Command {
     /// Create a mission, and print its first key
     #[command(after_help = "Examples:\n  vaubaan mission create fix-ci --repo acme/app\n  \
         vaubaan mission create upgrades --repo 'acme/*' --policy team.toml --expires 7d")]
+    #[command(override_usage = "vaubaan mission create <NAME> --repo <OWNER/REPO>... [OPTIONS]")]
     Create {
         name: MissionName,
         /// A repository that it may reach; `*` matches any name
@@ -38,6 +39,7 @@ pub(super) enum Command {
     )]
     #[command(group = clap::ArgGroup::new("change").required(true).multiple(true)
         .args(["repositories", "policy", "expires", "signing_keys", "no_signing_keys"]))]
+    #[command(override_usage = "vaubaan mission update <NAME> <OPTIONS>")]
     Update {
         name: MissionName,
         /// Replace the repositories that it may reach

@@ -17,9 +17,10 @@ use crate::{
 #[derive(Args)]
 pub(super) struct MissionArgs {
     name: MissionName,
-    /// How far back: a duration such as 2h, or a time such as 2026-03-01T14:00Z (local time if it has no zone)
+    /// How far back: a duration such as 2h, or a time such as 2026-03-01T14:00Z (local time if it has no zone).
+    /// Default: the mission's start
     #[arg(long, value_name = "TIME", value_parser = time::moment)]
-    since: Time,
+    since: Option<Time>,
     /// Only say what would be restored
     #[arg(long)]
     dry_run: bool,

@@ -57,7 +57,7 @@ async fn of_push(visit: Visit, id: PushId, is_preview: bool) -> Answer {
 }
 
 async fn of_mission(visit: Visit, name: MissionName, span: MissionUndo) -> Answer {
-    let (since, is_preview) = (Some(span.since), span.dry_run);
+    let (since, is_preview) = (span.since, span.dry_run);
     let undo = undo::undo_mission(&visit.gateway, &visit.person, &name, span).await?;
     let (subject, back) = (format!("mission {name}"), format!("/missions/{name}"));
     UndoPage { visit: &visit, subject, back, since, is_preview, undo }.page()
@@ -81,7 +81,7 @@ async fn preview_mission(
     Query(wanted): Query<Wanted>,
 ) -> Answer {
     let since = time::moment(&wanted.since)?;
-    of_mission(visit, name, MissionUndo { since, until: None, dry_run: true }).await
+    of_mission(visit, name, MissionUndo { since: Some(since), until: None, dry_run: true }).await
 }
 
 async fn undo_mission(
@@ -90,5 +90,6 @@ async fn undo_mission(
     Form(span): Form<Previewed>,
 ) -> Answer {
     let Previewed { since, until } = span;
-    of_mission(visit, name, MissionUndo { since, until: Some(until), dry_run: false }).await
+    of_mission(visit, name, MissionUndo { since: Some(since), until: Some(until), dry_run: false })
+        .await
 }

@@ -21,6 +21,7 @@ use crate::{
 
 /// How long the push that follows an advertisement may rely on it, and save a request to GitHub.
 const FRESH_FOR: Duration = Duration::from_secs(10);
+const STAMPS: &str = "listed:";
 const MAX_REPOSITORIES: usize = 256;
 
 /// Each repository's latest listing, and when it was asked for.
@@ -44,7 +45,7 @@ impl Listed {
 }
 
 fn stamp_name(repository: &RepoName) -> String {
-    format!("listed:{repository}")
+    format!("{STAMPS}{repository}")
 }
 
 /// This process's listing, if it is fresh and no replica has advertised a later one. It serves one push.
@@ -66,6 +67,7 @@ pub(super) async fn refs(gateway: &Gateway, visit: &Visit) -> Result<Vec<u8>> {
         let stamp = Some(String::from(asked_at))
             .max(store::shared::get(&mut tx, &stamp_name(repository)).await?);
         store::shared::set(&mut tx, &stamp_name(repository), stamp.as_deref()).await?;
+        store::shared::remove_below(&mut tx, STAMPS, &String::from(asked_at - FRESH_FOR)).await?;
         let served = store::history::served(&mut tx, &agent.mission.name, repository).await?;
         tx.commit().await.map(|()| served)
     };

@@ -87,6 +87,7 @@ impl Ask {
 }
 
 pub(super) async fn advertise(gateway: &Gateway, visit: &Visit) -> Result<Body> {
+    record(gateway, visit, &Ask::default()).await?;
     Ok(listing::filtered(
         gateway.github.repository(&visit.repository).advertise_upload_pack(visit.v2).await?,
     ))

@@ -1,6 +1,7 @@
 //! git's smart HTTP protocol, as agents speak it to the gateway.
 
 mod advertise;
+mod advice;
 mod certificate;
 mod commands;
 mod door;

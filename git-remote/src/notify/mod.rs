@@ -18,7 +18,7 @@ use crate::{
     gateway::Gateway,
     push::{Push, State},
     settings::{Setting, Values},
-    store::{Store, Tx},
+    store::Tx,
 };
 use slack::Slack;
 use webhook::Webhook;
@@ -39,7 +39,7 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
-    pub async fn open(values: &Values, _store: &Store) -> anyhow::Result<Self> {
+    pub fn read(values: &Values) -> anyhow::Result<Self> {
         Ok(Self {
             webhook: Webhook::read(values)?.map(Arc::new),
             slack: Slack::read(values)?.map(Arc::new),

@@ -1,8 +1,6 @@
 //! The secrets by which people prove who they are. Only their digests are stored.
 
-use std::{fmt, str::FromStr};
-
-use serde::{Deserialize, Serialize, de::IntoDeserializer};
+use serde::{Deserialize, Serialize};
 
 use super::{Account, account};
 use crate::{
@@ -30,19 +28,7 @@ impl Purpose {
     pub(super) const SIGN_INS: &[Self] = &[Self::Link, Self::Session];
 }
 
-impl fmt::Display for Purpose {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl FromStr for Purpose {
-    type Err = serde::de::value::Error;
-
-    fn from_str(word: &str) -> Result<Self, Self::Err> {
-        Self::deserialize(word.into_deserializer())
-    }
-}
+crate::text::as_words!(Purpose);
 
 #[derive(sqlx::FromRow)]
 pub(crate) struct Credential {

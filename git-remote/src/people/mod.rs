@@ -11,11 +11,11 @@ mod sign_in;
 mod throttle;
 pub(crate) mod tokens;
 
-use std::{fmt, str::FromStr, time::Duration};
+use std::time::Duration;
 
 use github_client::RepoName;
 use secrecy::ExposeSecret;
-use serde::{Deserialize, Serialize, de::IntoDeserializer};
+use serde::{Deserialize, Serialize};
 
 pub(crate) use account::{Account, Identity};
 pub(crate) use credential::{Credential, Purpose};
@@ -59,6 +59,13 @@ impl Shared {
     }
 }
 
+pub(crate) fn check_settings(values: &Values) -> anyhow::Result<()> {
+    values.secret(&settings::ADMIN_TOKEN)?;
+    settings::duration(values, &provider::SESSION_FOR)?;
+    settings::duration(values, &provider::GROUPS_FOR)?;
+    provider::read(values).map(drop)
+}
+
 /// An admin may do all that a reviewer may.
 #[derive(
     Clone,
@@ -79,19 +86,7 @@ pub(crate) enum Role {
     Admin,
 }
 
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl FromStr for Role {
-    type Err = serde::de::value::Error;
-
-    fn from_str(word: &str) -> Result<Self, Self::Err> {
-        Self::deserialize(word.into_deserializer())
-    }
-}
+crate::text::as_words!(Role);
 
 /// Someone who has proved who they are, and is not disabled.
 #[derive(Clone, Debug)]

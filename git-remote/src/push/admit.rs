@@ -165,7 +165,7 @@ fn check_name(gateway: &Gateway, name: &str) -> Result<(), Refusal> {
 }
 
 /// The earlier push that this one repeats. A hold takes on its new note and pull request.
-async fn repeat(tx: &mut Tx, agent: &Agent, push: &Push) -> Result<Option<Push>> {
+pub(super) async fn repeat(tx: &mut Tx, agent: &Agent, push: &Push) -> Result<Option<Push>> {
     let Some(mut earlier) = store::pushes::same_as(tx, &push.identity).await? else {
         return Ok(None);
     };

@@ -117,7 +117,7 @@ pub(crate) async fn approve(
 }
 
 /// Checks the key, and the deny rules if the policy has changed. Gives the policy version that it passed.
-async fn check_again(gateway: &Gateway, push: &Push) -> Result<Result<i64, Refusal>> {
+pub(super) async fn check_again(gateway: &Gateway, push: &Push) -> Result<Result<i64, Refusal>> {
     let Some(key) = &push.key else { return Ok(Ok(push.policy_version)) };
     let found =
         missions::authority(gateway, &mut *gateway.store.read().await?, key, &push.repository)
@@ -247,7 +247,14 @@ pub(crate) async fn waive(
     };
     let mut as_if_asked = push.clone();
     as_if_asked.details.asking = [rule.clone()].into();
-    Tally::of(gateway, &mut conn, &as_if_asked).await?.may_approve(by)?;
+    let tally = Tally::of(gateway, &mut conn, &as_if_asked).await?;
+    tally.may_approve(by)?;
+    if tally.requirements.iter().any(|needed| needed.approvals > 1) {
+        return Err(Kind::Forbidden.error(format!(
+            "The rule {rule} needs several approvals, so one person cannot waive its findings. \
+             Have the push approved, or the secret taken out."
+        )));
+    }
     drop(conn);
 
     let mut tx = gateway.store.write().await?;

@@ -1,6 +1,6 @@
 //! The diffs of a stored push, from any process and with an empty cache.
 
-use pack_review::{Change, FileDiff, LineKind, Report};
+use pack_review::{Change, FileDiff, LineKind, Report, Scanner};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -47,7 +47,7 @@ pub(crate) fn is_available(push: &Push) -> bool {
     push.details.objects != Objects::Nowhere
 }
 
-/// One diff for each change, with secrets masked in the hunks.
+/// One diff for each change, with secrets masked.
 pub(crate) async fn diffs(
     gateway: &Gateway,
     push: &Push,
@@ -68,15 +68,33 @@ pub(crate) async fn diffs(
     let (source, scanner) = (source(gateway, &push.repository), gateway.scanner.clone());
     let work = move || {
         let mut diffs = pack_review::diffs(&changes, pack, &source)?;
-        for diff in &mut diffs {
-            let FileDiff::Text { hunks, .. } = diff else { continue };
-            for (_, line) in hunks.iter_mut().flat_map(|hunk| &mut hunk.lines) {
-                *line = scanner.mask(&String::from_utf8_lossy(line)).into_bytes();
-            }
-        }
+        diffs.iter_mut().for_each(|diff| mask(&scanner, diff));
         Ok(diffs)
     };
     tokio::task::spawn_blocking(work).await?
+}
+
+/// Masks whole files, since a private key spans lines and its header may be outside the hunk.
+fn mask(scanner: &Scanner, diff: &mut FileDiff) {
+    let FileDiff::Text { old, new, hunks } = diff else { return };
+    for text in [&mut *old, &mut *new] {
+        *text = scanner.mask(&String::from_utf8_lossy(text)).into_bytes();
+    }
+    let [old, new] =
+        [&*old, &*new].map(|text| Vec::from_iter(text.split_inclusive(|&b| b == b'\n')));
+    for hunk in hunks {
+        let from = |start: u32| start.saturating_sub(1) as usize;
+        let mut old = old.iter().skip(from(hunk.old_start));
+        let mut new = new.iter().skip(from(hunk.new_start));
+        for (kind, line) in &mut hunk.lines {
+            let masked = match kind {
+                LineKind::Removed => old.next(),
+                LineKind::Added => new.next(),
+                LineKind::Context => old.next().and(new.next()),
+            };
+            *line = masked.map(|masked| masked.to_vec()).unwrap_or_default();
+        }
+    }
 }
 
 /// One page of a push's changes, as text.

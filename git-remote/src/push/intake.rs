@@ -7,7 +7,7 @@ use pack_review::{Command, Effect, HoldAt, Report};
 use tokio::io::AsyncRead;
 
 use super::{
-    BRANCHES, Code, Compare, Push, Refusal, Spool, TAGS, approvals,
+    BRANCHES, Code, Compare, Push, Refusal, Spool, TAGS, admit, approvals,
     capacity::Share,
     land::{self, Sitting},
     lease::Lease,
@@ -26,6 +26,9 @@ use crate::{
     text,
     time::Time,
 };
+
+/// A mission may fill this many times `VAUBAAN_MAX_HELD_PACK_SIZE` of the database.
+const LARGEST_HOLDS_PER_MISSION: u64 = 10;
 
 pub(crate) struct Intake {
     pub(super) lease: Lease,
@@ -70,10 +73,20 @@ impl Intake {
         if let Some(packed) = &packed {
             store::pushes::save_report(&mut tx, &self.push.id, packed).await?;
         }
-        let next = match next {
+        let mut next = match next {
             Ok(next) => self.still_allowed(&mut tx).await.map(|()| next),
             refused => refused,
         };
+        // The same push may have been sent twice at once, and the other one held or even rejected by now.
+        let mut twin = None;
+        if matches!(next, Ok(Next::Hold)) {
+            twin = admit::repeat(&mut tx, &self.agent, &self.push).await?;
+        }
+        if let Some(twin) = &twin {
+            let url = gateway.push_url(&twin.id);
+            next =
+                Err(Code::Superseded.because(format!("The same push was reviewed first: {url}")));
+        }
         let (push, by) = (&mut self.push, Actor::Key(&self.agent.key.id));
         let mut ended = Vec::new();
         match &next {
@@ -105,7 +118,7 @@ impl Intake {
             return land::land(self.lease, self.push, Sitting::First { pack }).await;
         }
         tidy::settle(&gateway, ended).await;
-        Ok(self.push)
+        Ok(twin.unwrap_or(self.push))
     }
 
     async fn judge(
@@ -122,14 +135,10 @@ impl Intake {
             ),
         };
         review::check_old_ids(&self.commands, &refs)?;
+        review::check_room_for_names(&self.commands, &refs)?;
         self.push.details.default_branch = review::default_branch(&refs).map(str::to_owned);
         if let Err(denied) = review::check_scope(&self.agent, &self.commands, &refs) {
-            let lines = [vec![denied.reason.clone()], denied.messages.clone()].concat();
-            return Err(if self.check_only {
-                Code::Check.because("deny").with(lines)
-            } else {
-                denied
-            });
+            return Err(self.as_asked(denied));
         }
 
         let turn = self.share.turn_to_review().await?;
@@ -137,7 +146,10 @@ impl Intake {
         let reviewed =
             review::review(&gateway, &self.agent, &self.push.repository, commands, pack, &refs)
                 .await?;
-        let report = report.insert(reviewed.report());
+        let whole = reviewed.report();
+        review::check_file_names(&gateway.scanner, &whole)
+            .map_err(|denied| self.as_asked(denied))?;
+        let report = report.insert(whole);
         self.push.details.summarise(report);
         let mut verdict = report.verdict;
         if verdict == Effect::Ask
@@ -150,11 +162,21 @@ impl Intake {
             return Err(Code::Check.because(verdict.as_str()));
         }
         if verdict == Effect::Deny {
-            return Err(review::denial(report));
+            let stem = format!("work-{}", &self.push.id[..6]);
+            let detour = review::detour(&self.agent, &refs, report, &stem);
+            return Err(review::denial(report).with(Vec::from_iter(detour)));
         }
         let pack = reviewed.write_pack().await?;
         drop(turn);
         self.place(&reviewed, report, verdict, pack).await
+    }
+
+    /// A denial, or for `-o check` the news of one.
+    fn as_asked(&self, denied: Refusal) -> Refusal {
+        if !self.check_only {
+            return denied;
+        }
+        Code::Check.because("deny").with([vec![denied.reason], denied.messages].concat())
     }
 
     /// Puts the objects where the verdict and the settings want them.
@@ -207,6 +229,17 @@ impl Intake {
                  Push the flagged change apart from the large files.",
                 text::size(size),
                 text::size(limit)
+            )));
+        }
+        let held =
+            store::packs::size_for(&mut *gateway.store.read().await?, &self.push.mission).await?;
+        let allowance = limit.saturating_mul(LARGEST_HOLDS_PER_MISSION);
+        if held + size > allowance {
+            return Err(Code::Limit.because(format!(
+                "The mission's held pushes would take {} at the gateway, where the limit is {}. \
+                 Retry when a reviewer has decided on some.",
+                text::size(held + size),
+                text::size(allowance)
             )));
         }
         store::packs::save(&gateway.store, &self.push.id, pack).await?;

@@ -3,15 +3,16 @@
 use std::{fs::File, ops::ControlFlow, sync::Arc, time::Duration};
 
 use github_client::{Error::Lost, PushReport, RefCommand, Refs};
-use pack_review::Oid;
+use pack_review::{Oid, Policy};
 
 use super::{
-    BRANCHES, Code, Push, Refusal, TAGS,
+    BRANCHES, Code, Push, Refusal, TAGS, decide,
     lease::Lease,
     pause,
     reading::{self, Reading},
     record::{Details, Objects},
     review::{self, tip_of},
+    short_name,
     source::source,
     stage::{self, ATTEMPTS},
     tidy, transition,
@@ -167,33 +168,21 @@ impl Landing {
                 ));
             }
         }
+        let checked = match decide::check_again(&gateway, &self.push).await? {
+            Ok(version) => version,
+            Err(why) if self.unsure || why.code == Code::Stale => return Ok(Some(why)),
+            Err(why) => return Ok(Some(Code::Cancelled.because(why.reason))),
+        };
         let (mut tx, mut push) = self.lease.open().await?;
         if let Some(key) = &push.key {
-            match missions::authority(&gateway, &mut tx, key, &push.repository).await {
-                Ok(agent) => {
-                    let protected = |default: &Option<String>, name: &str| {
-                        let default = default.as_deref().map(super::short_name);
-                        name.strip_prefix(BRANCHES)
-                            .is_some_and(|branch| agent.policy.is_protected(branch, default))
-                    };
-                    let mut names = push.details.updates.iter().map(|update| &update.name);
-                    if let Some(name) = names.find(|n| {
-                        protected(&refs.head, n) && !protected(&push.details.default_branch, n)
-                    }) {
-                        let reason = format!(
-                            "{name} has become the default branch since the review. Push again."
-                        );
-                        return Ok(Some(Code::Stale.because(reason)));
-                    }
-                }
-                Err(error) if error.kind == Kind::Unavailable => return Err(error),
-                Err(error) => {
-                    return Ok(Some(if self.unsure {
-                        error.into()
-                    } else {
-                        Code::Cancelled.because(error.message)
-                    }));
-                }
+            let now = missions::authority(&gateway, &mut tx, key, &push.repository).await;
+            let Some(agent) = now.ok().filter(|now| now.mission.policy_version == checked) else {
+                return Err(Kind::Unavailable.error("The mission changed while it was checked."));
+            };
+            if let Some(name) = newly_protected(&agent.policy, &push.details, refs) {
+                let why =
+                    format!("{name} has become the default branch since the review. Push again.");
+                return Ok(Some(Code::Stale.because(why)));
             }
             pause::check(&mut tx).await?;
         }
@@ -248,6 +237,14 @@ impl Landing {
         }
         Ok(push)
     }
+}
+
+/// A branch of the push that is protected now, and was not when it was reviewed.
+fn newly_protected<'a>(policy: &Policy, details: &'a Details, refs: &Refs) -> Option<&'a str> {
+    let mut branches = details.updates.iter().filter_map(|it| it.name.strip_prefix(BRANCHES));
+    let [then, now] =
+        [&details.default_branch, &refs.head].map(|name| name.as_deref().map(short_name));
+    branches.find(|branch| policy.is_protected(branch, now) && !policy.is_protected(branch, then))
 }
 
 /// Moves the refs, deletes the staging refs and keeps the tips that would be lost.

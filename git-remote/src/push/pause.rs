@@ -33,7 +33,7 @@ pub(crate) async fn check(conn: &mut Conn) -> Result<()> {
     let Pause { paused: true, reason } = get(conn).await? else { return Ok(()) };
     let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
     Err(Kind::Unavailable.error(format!(
-        "An admin has paused all pushes{reason}. Push again once they are resumed."
+        "An admin has paused all pushes{reason}. Nothing lands until `vaubaan resume`."
     )))
 }
 

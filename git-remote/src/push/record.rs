@@ -53,6 +53,8 @@ pub(crate) struct Details {
     /// The default branch that the review assumed.
     pub default_branch: Option<String>,
     pub commit_count: usize,
+    /// The latest commit on a branch that the new commits rest on.
+    pub base: Option<Oid>,
     pub path_count: usize,
     /// The first paths and findings. The report has them all.
     pub paths: Vec<RepoPath>,
@@ -224,6 +226,9 @@ impl Details {
     pub(super) fn summarise(&mut self, report: &Report) {
         self.updates.clone_from(&report.updates);
         self.commit_count = report.commits.len();
+        let new: BTreeSet<_> = report.commits.iter().map(|commit| commit.id).collect();
+        let mut parents = report.commits.iter().flat_map(|commit| commit.parents.iter().rev());
+        self.base = parents.find(|parent| !new.contains(parent)).copied();
         self.path_count = report.files.len();
         self.paths =
             report.files.iter().take(LISTED_PATHS).map(|change| change.path.clone()).collect();

@@ -11,7 +11,7 @@ use std::{
 };
 
 use github_client::{Refs, RepoName};
-use pack_review::{Command, Effect, Oid, RepoPath, Report, Review, Signers, Tip};
+use pack_review::{Command, Effect, Oid, RepoPath, Report, Review, Scanner, Signers, Tip};
 
 use super::{BRANCHES, Code, Refusal, short_name, source::source};
 use crate::{
@@ -74,23 +74,73 @@ pub(super) fn check_scope(agent: &Agent, commands: &[Command], refs: &Refs) -> R
             "Mission {mission} may not push {kinds}. Ask an admin if it should."
         )));
     }
-    let prefix = &command.name[..command.name.len() - short.len()];
-    let last = short.rsplit('/').next().unwrap_or(short);
-    let mut examples = patterns
-        .iter()
-        .map(|pattern| format!("{prefix}{}", pattern.replace("**", "*").replace('*', last)));
-    let example = examples.find(|name| allowed(name) && pack_review::check_ref_name(name).is_ok());
-    let advice = command.new.zip(example).map(|(id, name)| {
-        format!(
-            "Push it under an allowed name: git push origin {}",
-            text::shell_word(&format!("{}:{name}", id.short()))
-        )
+    let advice =
+        command.new.zip(other_branch(agent, refs, short.rsplit('/').next().unwrap_or(short)));
+    let advice = advice.filter(|_| kinds == "branches").map(|(id, name)| {
+        let refspec = text::shell_word(&format!("{}:{name}", id.short()));
+        format!("Push it under an allowed name: git push origin {refspec}")
     });
     let reason = format!(
         "Mission {mission} may not push to {short}. Allowed {kinds}: {}",
         patterns.join(", ")
     );
     Err(Code::Denied.because(reason).with(advice.into_iter().collect()))
+}
+
+/// A branch that the mission may create without more ado, named after `stem` where a pattern leaves room.
+fn other_branch(agent: &Agent, refs: &Refs, stem: &str) -> Option<String> {
+    let (policy, default) = (&agent.policy, default_branch(refs).map(short_name));
+    let named =
+        |pattern: &String| format!("{BRANCHES}{}", pattern.replace("**", "*").replace('*', stem));
+    policy.branches().iter().map(named).find(|name| {
+        policy.may_push(name, default)
+            && !policy.is_protected(short_name(name), default)
+            && pack_review::check_ref_name(name).is_ok()
+    })
+}
+
+/// Where a rule keeps a push off a branch whatever it changes, the way to propose it instead.
+pub(super) fn detour(agent: &Agent, refs: &Refs, report: &Report, stem: &str) -> Option<String> {
+    let mut denying = report.findings.iter().filter(|it| it.effect == Effect::Deny && !it.observed);
+    let first = denying.clone().next().filter(|first| first.name.starts_with(BRANCHES))?;
+    if denying.any(|it| !(it.paths.is_empty() && it.commits.is_empty() && it.secrets.is_empty())) {
+        return None;
+    }
+    let tip = report.updates.iter().find(|update| update.name == first.name)?.new?;
+    let refspec =
+        text::shell_word(&format!("{}:{}", tip.short(), other_branch(agent, refs, stem)?));
+    Some(format!("Push to a new branch and open a pull request: git push -o pr origin {refspec}"))
+}
+
+/// git cannot keep a branch `a` beside a branch `a/b`. Better to say so now than after an approval.
+pub(super) fn check_room_for_names(commands: &[Command], refs: &Refs) -> Result<(), Refusal> {
+    for Command { name, .. } in commands.iter().filter(|command| command.old.is_none()) {
+        let mut above = name.match_indices('/').map(|(end, _)| &name[..end]);
+        let inside = format!("{name}/");
+        let below = refs.refs.range(inside.clone()..).next().map(|(other, _)| other.as_str());
+        let clash = above
+            .find(|it| refs.refs.contains_key(*it))
+            .or(below.filter(|it| it.starts_with(&inside)));
+        if let Some(other) = clash {
+            return Err(Code::Invalid
+                .because(format!("{name} cannot exist beside {other}. Push under another name.")));
+        }
+    }
+    Ok(())
+}
+
+/// A report lists paths, so one that names a new file after a secret must not be kept either.
+pub(super) fn check_file_names(scanner: &Scanner, report: &Report) -> Result<(), Refusal> {
+    for added in report.files.iter().filter(|file| file.old.is_none() && file.commit.is_some()) {
+        let path = added.path.to_string();
+        let masked = scanner.mask(&path);
+        if masked != path {
+            return Err(Code::Denied.because(format!(
+                "The name of the file {masked} holds a secret. Rename it in every commit that has it, and push again."
+            )));
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn denial(report: &Report) -> Refusal {

@@ -1,8 +1,6 @@
 //! The states of a push, and the codes that say why one has not landed.
 
-use std::{fmt, str::FromStr};
-
-use serde::{Deserialize, Serialize, de::IntoDeserializer};
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
@@ -62,26 +60,7 @@ pub(crate) enum Code {
     Check,
 }
 
-/// Text forms that follow the JSON ones.
-macro_rules! as_words {
-    ($($name:ty),*) => {$(
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.serialize(f)
-            }
-        }
-
-        impl FromStr for $name {
-            type Err = serde::de::value::Error;
-
-            fn from_str(word: &str) -> Result<Self, Self::Err> {
-                Self::deserialize(word.into_deserializer())
-            }
-        }
-    )*};
-}
-
-as_words!(State, Code, super::Compare, super::undo::UndoResult);
+text::as_words!(State, Code, super::Compare, super::undo::UndoResult);
 
 /// Why a push did not land.
 #[derive(Clone, Debug)]
@@ -112,6 +91,7 @@ impl Refusal {
     pub(super) fn ends(&self, from: State) -> State {
         match (self.code, from) {
             (Code::Held, _) => State::Held,
+            (Code::Rejected | Code::Superseded, State::Reviewing) => State::Refused,
             (Code::Rejected, _) => State::Rejected,
             (Code::Expired, _) => State::Expired,
             (Code::Superseded, _) => State::Superseded,

@@ -76,7 +76,8 @@ pub(super) async fn supersede(
     let mut superseded = Vec::new();
     for id in store::pushes::holds_on_refs_of(tx, push).await? {
         let mut earlier = super::load(tx, &id).await?;
-        if earlier.created_at <= push.created_at {
+        // A ref has one hold at most, but a landing that was held up leaves a later hold alone.
+        if push.state == State::Reviewing || earlier.created_at <= push.created_at {
             earlier.details.superseded_by = Some(push.id.clone());
             let why = Code::Superseded
                 .because(format!("A later push took its place: {}", gateway.push_url(&push.id)));

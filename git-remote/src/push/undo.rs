@@ -32,7 +32,8 @@ use crate::{
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct MissionUndo {
-    pub since: Time,
+    /// Default: all that the mission ever moved.
+    pub since: Option<Time>,
     /// Leave out what landed after this, such as the time of a preview.
     pub until: Option<Time>,
     /// Only say what would be restored.
@@ -178,7 +179,12 @@ pub(crate) async fn undo_mission(
     by.require_admin()?;
     let mut conn = gateway.store.read().await?;
     let mission = missions::get(&mut conn, name).await?;
-    let mut pushes = store::pushes::landed_since(&mut conn, &mission.name, span.since).await?;
+    let mut pushes = store::pushes::landed_since(
+        &mut conn,
+        &mission.name,
+        span.since.unwrap_or(mission.created_at),
+    )
+    .await?;
     drop(conn);
     pushes.retain(|push| {
         span.until.is_none_or(|until| push.updated_at <= until) && by.may_see(&push.repository)

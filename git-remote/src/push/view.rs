@@ -136,10 +136,11 @@ impl From<pack_review::Secret> for Secret {
 impl std::fmt::Display for Secret {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { kind, commit, path, line, masked, fingerprint } = self;
-        let place = path
-            .as_ref()
-            .map_or_else(|| format!("message, line {line}"), |path| format!("{path}:{line}"));
-        write!(f, "commit {}, {place}: {kind} {masked} (fingerprint {fingerprint})", commit.short())
+        match path {
+            Some(path) => write!(f, "commit {}, {path}:{line}", commit.short())?,
+            None => write!(f, "the message of {}, line {line}", commit.short())?,
+        }
+        write!(f, ": {kind} {masked} (fingerprint {fingerprint})")
     }
 }
 

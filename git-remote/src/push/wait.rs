@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
-use super::{Push, State, tidy};
+use super::{Push, State, pause, tidy};
 use crate::{error::Result, gateway::Gateway, ids::PushId};
 
 const POLL_EVERY: Duration = Duration::from_millis(500);
@@ -41,7 +41,9 @@ pub(crate) async fn wait_for_landing(gateway: &Gateway, push: Push) -> Push {
         return push;
     }
     let id = push.id.clone();
-    let ended = |push: &Push| push.state.is_final();
+    let paused = async { pause::check(&mut *gateway.store.read().await?).await }.await.is_err();
+    // During a pause there is nothing to wait for but the reason.
+    let ended = |push: &Push| push.state.is_final() || (paused && push.reason.is_some());
     let push = wait_until(gateway, &id, 2 * gateway.settings.patience, ended).await.unwrap_or(push);
     let tidied =
         |push: &Push| !tidy::is_needed(push) || push.details.staging_unsure_until.is_some();

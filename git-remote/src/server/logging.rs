@@ -20,6 +20,10 @@ pub(super) const FORMAT: Setting =
 const OWN_CRATES: [&str; 3] = ["vaubaan", "github_client", "pack_review"];
 
 pub(crate) fn start_logging(values: &Values) -> anyhow::Result<()> {
+    Ok(logger(values)?.try_init()?)
+}
+
+pub(super) fn logger(values: &Values) -> anyhow::Result<impl SubscriberInitExt> {
     let level: LevelFilter = values.required(&LEVEL)?;
     let is_wanted = move |about: &Metadata<'_>| {
         let is_own =
@@ -43,5 +47,5 @@ pub(crate) fn start_logging(values: &Values) -> anyhow::Result<()> {
         other => bail!("VAUBAAN_LOG_FORMAT is {other:?}. Write json or text."),
     };
     // A filter on the layer alone loses the line that follows a library's `enabled!`.
-    Ok(tracing_subscriber::registry().with(lines).with(filter_fn(is_wanted)).try_init()?)
+    Ok(tracing_subscriber::registry().with(lines).with(filter_fn(is_wanted)))
 }

@@ -15,6 +15,7 @@ use std::{
 
 use anyhow::{Context, bail};
 use axum::{Router, http::StatusCode, middleware, routing::get};
+use secrecy::ExposeSecret;
 use tokio::{
     net::TcpListener,
     signal::unix::{Signal, SignalKind, signal},
@@ -29,6 +30,7 @@ use crate::{
     gateway::Gateway,
     git, lfs, mcp, notify, people, push,
     settings::{self, Setting, Values},
+    store::Dialect,
 };
 use connections::{Bounds, Listener};
 use tls::Tls;
@@ -76,6 +78,18 @@ impl Signals {
 }
 
 impl Server {
+    /// Finds what `bind` would refuse in the settings, without opening the port, the data folder or the database.
+    pub fn check(values: &Values) -> anyhow::Result<()> {
+        settings::listen(values)?;
+        settings::scanner(values)?;
+        Bounds::read(values)?;
+        Tls::read(values)?;
+        logging::logger(values)?;
+        Dialect::of(settings::database_url(values)?.expose_secret())?;
+        notify::Shared::read(values)?;
+        people::check_settings(values)
+    }
+
     pub async fn bind(values: &Values) -> anyhow::Result<Self> {
         let (address, bounds) = (settings::listen(values)?, Bounds::read(values)?);
         let tls = Tls::read(values)?;

@@ -183,12 +183,12 @@ pub(crate) fn listen(values: &Values) -> Result<SocketAddr> {
 
 /// An http or https address that carries no credential.
 pub(crate) fn web_url(values: &Values, setting: &Setting) -> Result<Option<Url>> {
-    let Some(url) = values.optional::<Url>(setting)? else { return Ok(None) };
+    let Some(text) = values.optional::<String>(setting)? else { return Ok(None) };
     let name = setting.variable();
-    ensure!(
-        matches!(url.scheme(), "http" | "https"),
-        "{name} must start with https:// or http://."
-    );
+    let url = text.parse::<Url>().ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.with_context(|| {
+        format!("{name} must be an address that starts with https:// or http://.")
+    })?;
     ensure!(
         url.username().is_empty() && url.password().is_none(),
         "{name} must not hold a user name or password."

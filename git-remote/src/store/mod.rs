@@ -53,6 +53,16 @@ pub(crate) enum Dialect {
     Postgres,
 }
 
+impl Dialect {
+    pub fn of(url: &str) -> anyhow::Result<Self> {
+        match url.split_once(':') {
+            Some(("sqlite", _)) => Ok(Self::Sqlite),
+            Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres),
+            _ => bail!("VAUBAAN_DATABASE_URL must start with postgres:// or sqlite://."),
+        }
+    }
+}
+
 /// A write transaction. Dropping it rolls it back.
 pub(crate) struct Tx {
     inner: sqlx::Transaction<'static, Any>,
@@ -75,19 +85,16 @@ impl Store {
 
     async fn connect(url: &str) -> anyhow::Result<Self> {
         sqlx::any::install_default_drivers();
-        let (dialect, url, set_up) = match url.split_once(':') {
-            Some(("sqlite", _)) => (
-                Dialect::Sqlite,
+        let dialect = Dialect::of(url)?;
+        let (url, set_up) = match dialect {
+            Dialect::Sqlite => (
                 if url.contains('?') { url.to_owned() } else { format!("{url}?mode=rwc") },
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL",
             ),
             // A frozen replica must not keep the write lock from the others.
-            Some(("postgres" | "postgresql", _)) => (
-                Dialect::Postgres,
-                url.to_owned(),
-                "SET idle_in_transaction_session_timeout = '30s'",
-            ),
-            _ => bail!("VAUBAAN_DATABASE_URL must start with postgres:// or sqlite://."),
+            Dialect::Postgres => {
+                (url.to_owned(), "SET idle_in_transaction_session_timeout = '30s'")
+            }
         };
         let pool = AnyPoolOptions::new()
             .max_connections(8)

@@ -4,8 +4,11 @@ use std::{fs::File, path::Path};
 
 use tokio::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
 
-use super::{Store, Tx};
-use crate::{error::Result, ids::PushId};
+use super::{Conn, Store, Tx};
+use crate::{
+    error::Result,
+    ids::{MissionName, PushId},
+};
 
 const PART_SIZE: u64 = 1 << 20;
 
@@ -45,6 +48,15 @@ pub(crate) async fn load(store: &Store, id: &PushId, scratch: &Path) -> Result<O
     pack.flush().await?;
     pack.rewind().await?;
     Ok(Some(pack.into_std().await))
+}
+
+/// The bytes in all of a mission's packs.
+pub(crate) async fn size_for(conn: &mut Conn, mission: &MissionName) -> Result<u64> {
+    let query = sqlx::query_scalar::<_, i64>(
+        "SELECT CAST(coalesce(sum(length(data)), 0) AS BIGINT) FROM held_packs
+         WHERE (SELECT mission FROM pushes WHERE id = push) = $1",
+    );
+    Ok(query.bind(mission).fetch_one(conn).await?.unsigned_abs())
 }
 
 pub(crate) async fn delete(tx: &mut Tx, id: &PushId) -> Result<()> {

@@ -23,6 +23,13 @@ pub(crate) async fn set(tx: &mut Tx, name: &str, value: Option<&str>) -> Result<
     Ok(())
 }
 
+/// Removes the values under a prefix that sort below `least`.
+pub(crate) async fn remove_below(tx: &mut Tx, prefix: &str, least: &str) -> Result<()> {
+    let delete = sqlx::query("DELETE FROM shared WHERE name LIKE $1 || '%' AND value < $2");
+    delete.bind(prefix).bind(least).execute(&mut **tx).await?;
+    Ok(())
+}
+
 /// A random secret, made by whichever replica asks first.
 pub(crate) async fn secret(store: &Store, name: &str) -> Result<String> {
     let mut tx = store.write().await?;

@@ -91,6 +91,11 @@ pub(super) fn run(options: &Options, out: Output) -> anyhow::Result<()> {
         pack_review::replay(&options.repo, &options.rev, max, &policy, &scanner, &mut each);
     bar.finish_and_clear();
     replayed?;
+    if summary.pushes == 0 {
+        eprintln!(
+            "note: there was nothing to judge. If the clone is shallow, run git fetch --unshallow"
+        );
+    }
 
     out.print(&summary, |summary| summary.print(only.map_or(EXAMPLES, |_| usize::MAX)))
 }

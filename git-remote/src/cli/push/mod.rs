@@ -165,7 +165,10 @@ fn print_list(records: &[Record], limit: usize) {
             record.findings.iter().map(|finding| finding.rule.as_str()).collect();
         [
             record.id.to_string(),
-            record.state.to_string(),
+            match record.code.filter(|code| code.to_string() != record.state.to_string()) {
+                Some(code) => format!("{} ({code})", record.state),
+                None => record.state.to_string(),
+            },
             record.created_at.to_string(),
             record.mission.to_string(),
             record.repository.clone(),
@@ -204,7 +207,7 @@ fn explain_unless_landed(record: &Record) -> Result<()> {
     match state {
         State::Landed | State::Held => Ok(()),
         State::Landing => bail!(
-            "Push {id} is approved, but GitHub has not confirmed it yet. The gateway keeps trying; \
+            "Push {id} is approved, but has not landed yet. The gateway keeps trying; \
              follow it with `vaubaan push show {id}`. {why}"
         ),
         _ => bail!("Push {id} did not land ({state}). {why}"),
