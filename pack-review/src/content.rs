@@ -20,6 +20,8 @@ use crate::{
 
 /// As in git, a file is binary if it has a NUL this near its start.
 const BINARY_PROBE: u64 = 8_000;
+/// Worth a thread of its own.
+const LARGE_FILE: u64 = 1 << 20;
 /// In a file with a larger version, every line counts as added.
 const MAX_LINE_DIFF: u64 = 4 << 20;
 const MAX_TEXT: usize = 2_000;
@@ -115,6 +117,8 @@ impl Checks<'_> {
         added.sort_by_cached_key(|&(_, blob)| store.blob(blob).ok().map(|header| header.rank));
 
         let (mut scans, mut hits) = (Scans::new(), 0);
+        let files = added.iter().map(|&(at, blob)| (blob, &found[at].change.path));
+        self.scan_large(store, &mut scans, files)?;
         let mut contents: Vec<Option<Content>> = found.iter().map(|_| None).collect();
         for &(at, blob) in &added {
             let change = &found[at].change;
@@ -171,10 +175,41 @@ impl Checks<'_> {
             hash_map::Entry::Occupied(known) => return Ok(known.into_mut()),
             hash_map::Entry::Vacant(place) => place,
         };
-        let (mut reader, mut start) = (store.open_blob(blob)?, Vec::new());
-        (&mut reader).take(BINARY_PROBE).read_to_end(&mut start)?;
-        let hits = self.scanner.scan(Some(path), &mut start.as_slice().chain(reader))?;
-        Ok(place.insert(Scan { binary: start.contains(&0), hits }))
+        Ok(place.insert(self.read(store.open_blob(blob)?, path)?))
+    }
+
+    fn read(&self, mut blob: impl Read, path: &RepoPath) -> std::io::Result<Scan> {
+        let mut start = Vec::new();
+        (&mut blob).take(BINARY_PROBE).read_to_end(&mut start)?;
+        let hits = self.scanner.scan(Some(path), &mut start.as_slice().chain(blob))?;
+        Ok(Scan { binary: start.contains(&0), hits })
+    }
+
+    /// Scans large files two at a time, since in a push of them the scan is most of the review.
+    fn scan_large<'p>(
+        &self,
+        store: &mut Store,
+        scans: &mut Scans<'p>,
+        files: impl Iterator<Item = (Oid, &'p RepoPath)>,
+    ) -> Result<()> {
+        let is_large =
+            |&(blob, _): &(Oid, _)| store.blob(blob).is_ok_and(|it| it.size >= LARGE_FILE);
+        let mut seen = HashSet::new();
+        let large: Vec<_> = files.filter(is_large).filter(|file| seen.insert(*file)).collect();
+        let mut hits = 0;
+        for &[one, other] in large.as_chunks().0 {
+            let (first, second) = (store.open_blob(one.0)?, store.open_blob(other.0)?);
+            let (first, second) = std::thread::scope(|scope| {
+                let beside = scope.spawn(|| self.read(second, other.1));
+                (self.read(first, one.1), beside.join())
+            });
+            let second = second.map_err(|_| Error::unavailable("a file could not be scanned"))?;
+            for (file, scan) in [(one, first?), (other, second?)] {
+                bounds::SECRETS.spend(&mut hits, scan.hits.len() as u64)?;
+                scans.insert(file, scan);
+            }
+        }
+        Ok(())
     }
 
     /// The unwaived hits in a blob that a new commit brings.

@@ -36,7 +36,7 @@ impl AsRef<[u8]> for Object {
 }
 
 impl Object {
-    pub fn into_reader(self) -> Box<dyn Read> {
+    pub fn into_reader(self) -> Box<dyn Read + Send> {
         Box::new(Cursor::new(self))
     }
 }

@@ -166,7 +166,7 @@ impl Store {
         object::expect_kind(id, header.kind, Kind::Blob).map(|()| header)
     }
 
-    pub fn open_blob(&mut self, id: Oid) -> Result<Box<dyn Read>> {
+    pub fn open_blob(&mut self, id: Oid) -> Result<Box<dyn Read + Send>> {
         self.blob(id)?;
         match self.packs.open(id)? {
             Some(reader) => Ok(reader),

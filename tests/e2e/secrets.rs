@@ -176,3 +176,14 @@ fn a_held_private_key_is_masked_in_the_diff_and_takes_all_its_approvals() {
     let waive = world.cli(&["push", "waive", &id, secret["fingerprint"].as_str().unwrap()]);
     waive.exits(1).says("several approvals");
 }
+
+#[test]
+fn a_token_at_the_end_of_each_of_several_large_files_is_found() {
+    let (world, agent, token) = setting("open");
+    let names = ["one", "two", "three"];
+    names
+        .iter()
+        .for_each(|name| _ = agent.write(name, format!("{name}{}{token}", " ".repeat(1 << 20))));
+    agent.commit("Add large files");
+    assert_denied(&world, agent.push("fix"), &token).says("one:1").says("two:1").says("three:1");
+}

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// How many cached commits one review reads, so that its cost does not grow with the cache.
-const CACHED_COMMITS: usize = 2_000;
+const CACHED_COMMITS: usize = 10_000;
 
 /// A commit's place in the graph.
 pub(crate) type Node = usize;

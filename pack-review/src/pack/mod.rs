@@ -148,7 +148,7 @@ impl Packs {
     }
 
     /// Like `read`, but an object that is stored whole is never all in memory.
-    pub fn open(&mut self, id: Oid) -> Result<Option<Box<dyn Read>>> {
+    pub fn open(&mut self, id: Oid) -> Result<Option<Box<dyn Read + Send>>> {
         let Some(&index) = self.by_id.get(&id) else { return Ok(None) };
         self.spend(self.slot(index).size)?;
         Ok(Some(match self.slot(index).base {
