@@ -8,24 +8,8 @@
 //!
 //! It builds the binary with its own profile, unless `VAUBAAN_BIN` names one. It needs Linux, for `/proc`.
 //!
-//! # Method
-//!
-//! - Each row starts a new gateway on SQLite, and a new GitHub stand-in. All of them and git share one machine,
-//!   so the stand-in's work, such as answering the compare API, counts in the times.
-//! - Repositories come from `git fast-import`. A source file has 20 lines, and a commit changes one line of one
-//!   file. Large files are random bytes, which git is told neither to compress nor to look for deltas in.
-//! - Each side has its own copy of the repository, upstream and locally, and does the same work with stock git.
-//!   The credential is in the URL, so each side's first request gets a 401, from the stand-in or from the gateway.
-//! - The stand-in delays every request by 0 ms, then by 50 ms. The way from git to the gateway has no delay, and
-//!   bandwidth is not limited.
-//! - A round times both sides from git's start to its exit, and the side that goes first alternates. One round of
-//!   warming up is not counted, except in the row that has only one. A ratio is the median of the rounds' ratios.
-//! - Requests and bytes are the stand-in's count when git exits: the most of any round at 50 ms, bodies only.
-//! - Memory is the gateway's highest `RssAnon`, read every 10 ms while git runs.
-//! - The policy is `guarded`, with its secret scan. Rows marked † would be held for their size, so they allow
-//!   `large-push` and change nothing else.
-//! - Targets on a ratio are judged at 50 ms. The rows on growth compare the gateway with itself, at ten times and
-//!   at once the size, and are judged at both delays. "Does not slow" is taken to mean at most 1.25 times.
+//! `docs/performance.md` has the method. Each row starts a new gateway and a new stand-in. The rows on growth are
+//! judged at both delays, and "does not slow" is taken to mean at most 1.25 times.
 
 mod console;
 mod growth;
