@@ -15,6 +15,7 @@ use crate::{
     error::{Error, Kind},
     gateway::Gateway,
     missions::{self, Agent},
+    server::Seat,
     text, token,
 };
 
@@ -48,6 +49,9 @@ impl FromRequestParts<Arc<Gateway>> for Visit {
             .await
             .map_err(|why| unusable(format!("{why}.")))?;
         let repository = format!("{}/{}", place.owner, place.repo).parse().map_err(unusable)?;
+        if agent.may_reach(&repository).is_ok() {
+            Seat::take(&parts.extensions, &agent.mission.name)?;
+        }
         let protocol = parts
             .headers
             .get("git-protocol")

@@ -33,6 +33,7 @@ use crate::{
     error::{Error, Kind, Result},
     gateway::Gateway,
     missions::{self, Agent, Meter},
+    server::Seat,
     text,
 };
 
@@ -50,7 +51,10 @@ pub(crate) fn routes(_gateway: &Arc<Gateway>) -> Router<Arc<Gateway>> {
 }
 
 async fn serve(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
-    let agent = match admit(&gateway, request.headers()).await {
+    let admitted = admit(&gateway, request.headers()).await;
+    let agent = match admitted
+        .and_then(|agent| Seat::take(request.extensions(), &agent.mission.name).map(|()| agent))
+    {
         Ok(agent) => agent,
         Err(error) => return turn_away(&error),
     };

@@ -21,14 +21,20 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
-use super::pace::Paced;
+use super::{
+    pace::Paced,
+    seats::{Seat, Seats},
+};
 use crate::{
     gateway::Gateway,
     settings::{self, Setting, Values},
 };
 
-pub(super) const MAX_CONNECTIONS: Setting =
-    Setting::new("max_connections", "Connections served at once; others wait.").default("2048");
+pub(super) const MAX_CONNECTIONS: Setting = Setting::new(
+    "max_connections",
+    "Connections served at once; others wait. One mission may have half.",
+)
+.default("2048");
 pub(super) const CLIENT_TIMEOUT: Setting = Setting::new(
     "client_timeout",
     "How long a client may take over its headers, stall an upload or a download, or stay idle.",
@@ -81,6 +87,7 @@ impl Listener {
     /// Accepts connections until the gateway stops. Each is one of the gateway's tasks.
     pub async fn serve(self, gateway: Arc<Gateway>, routes: Router) {
         let places = Arc::new(Semaphore::new(self.bounds.connections as usize));
+        let seats = Seats::new(self.bounds.connections.div_ceil(2) as usize);
         let mut crowded = CancellationToken::new();
         while let Some((stream, peer, place)) =
             gateway.stopping.run_until_cancelled(self.admit(&places, &mut crowded)).await
@@ -88,6 +95,7 @@ impl Listener {
             let connection = Connection {
                 routes: routes.clone(),
                 peer,
+                seat: seats.empty(),
                 patience: self.bounds.patience,
                 crowded: crowded.clone(),
                 stopping: gateway.stopping.clone(),
@@ -130,6 +138,7 @@ impl Listener {
 struct Connection {
     routes: Router,
     peer: SocketAddr,
+    seat: Seat,
     patience: Duration,
     crowded: CancellationToken,
     stopping: CancellationToken,
@@ -151,12 +160,13 @@ impl Connection {
     }
 
     async fn speak_http(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
-        let Self { routes, peer, patience, crowded, stopping } = self;
+        let Self { routes, peer, seat, patience, crowded, stopping } = self;
         let routes = TowerToHyperService::new(routes);
         let first_request = CancellationToken::new();
         let service = service_fn(|mut request: Request<Incoming>| {
             first_request.cancel();
             request.extensions_mut().insert(ConnectInfo(peer));
+            seat.offer(request.extensions_mut());
             routes.call(request.map(|body| Paced::new(body, patience)))
         });
         let connection = http1::Builder::new()

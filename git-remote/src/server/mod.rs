@@ -5,6 +5,7 @@ mod health;
 mod logging;
 mod metrics;
 mod pace;
+mod seats;
 mod tls;
 
 use std::{
@@ -23,6 +24,7 @@ use tokio::{
 
 pub(crate) use logging::start_logging;
 pub(crate) use metrics::Metrics;
+pub(crate) use seats::Seat;
 pub(crate) use tls::local_tls;
 
 use crate::{

@@ -113,3 +113,21 @@ fn oversized_headers_are_refused() {
     ask(60 << 10).call().has_status(200);
     ask(64 << 10).call().has_status(431);
 }
+
+#[test]
+fn a_mission_that_holds_half_of_the_connections_gets_no_more() {
+    let world = World::builder().env("VAUBAAN_MAX_CONNECTIONS", "4").start();
+    let (greedy, other) = (world.mission("greedy", "open"), world.mission("other", "open"));
+    let list = |mission: &Mission| world.try_git(&["ls-remote", &mission.remote()]);
+    let ask = format!(
+        "GET /git/acme/app.git/info/refs?service=git-upload-pack HTTP/1.1\r\n\
+         host: a\r\nauthorization: Bearer {}\r\n\r\n",
+        greedy.key
+    );
+    let held = [(); 2].map(|()| connect(&world, &ask));
+    held.iter().for_each(|mut stream| stream.read_exact(&mut [0]).unwrap());
+    list(&greedy).fails().says("The mission has 2 connections open");
+    list(&other).succeeds();
+    drop(held);
+    eventually("the mission is served again", || list(&greedy).is_success());
+}
