@@ -158,6 +158,7 @@ fn every_page_fits_a_phone_and_a_desktop() {
     browser.find("#token");
     inspect(&browser, "token");
     visit("person", "/people/dba");
+    visit("tokens", "/tokens");
     visit("audit", "/audit");
 
     visit("inbox", "/");

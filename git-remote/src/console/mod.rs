@@ -15,6 +15,7 @@ mod paging;
 mod pause;
 mod people;
 mod push;
+mod tokens;
 mod undo;
 
 use std::sync::Arc;
@@ -32,6 +33,7 @@ pub(crate) fn routes(gateway: &Arc<Gateway>) -> Routes {
         .merge(undo::routes())
         .merge(missions::routes())
         .merge(people::routes())
+        .merge(tokens::routes())
         .merge(audit::routes())
         .merge(pause::routes())
         .route_layer(middleware::from_fn_with_state(gateway.clone(), frame::signed_in))

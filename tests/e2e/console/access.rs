@@ -19,7 +19,12 @@ const ADMIN_PAGES: [&str; 6] = [
 fn pages(id: &str) -> Vec<String> {
     let of_push = ["", "/status", "/undo", "/parts/flagged", "/parts/commits"];
     let of_push = of_push.map(|rest| format!("/pushes/{id}{rest}"));
-    ["/", "/pushes"].iter().chain(&ADMIN_PAGES).map(ToString::to_string).chain(of_push).collect()
+    ["/", "/pushes", "/tokens"]
+        .iter()
+        .chain(&ADMIN_PAGES)
+        .map(ToString::to_string)
+        .chain(of_push)
+        .collect()
 }
 
 fn forms(id: &str, key: &str) -> Vec<String> {
@@ -29,7 +34,7 @@ fn forms(id: &str, key: &str) -> Vec<String> {
     (of_push.iter().map(|action| format!("/pushes/{id}/{action}")))
         .chain(of_mission.map(|rest| format!("/missions{rest}")))
         .chain(["rotate", "revoke"].map(|action| format!("/keys/{key}/{action}")))
-        .chain(others.map(Into::into))
+        .chain(others.into_iter().chain(["/tokens", "/tokens/any/revoke"]).map(Into::into))
         .collect()
 }
 

@@ -107,3 +107,19 @@ fn changing_or_disabling_a_person_takes_effect_at_once() {
     admin.post("/people/dba/enable", &[]).has_status(303);
     admin.reads("/people").never_says("Disabled");
 }
+
+#[test]
+fn a_reviewer_issues_and_revokes_their_own_token() {
+    let world = World::new();
+    let dba = Visitor::added(&world, &[("name", "dba")]);
+    dba.post("/tokens", &[("expires", "soon")]).has_status(400).says("is not a duration");
+    let page = dba.post("/tokens", &[("expires", "1h")]).has_status(200).text();
+    let token = capture(&page, "VAUBAAN_TOKEN=([^<]+)<");
+    world.gateway.cli_as(&token, &["push", "list"]).succeeds();
+    dba.reads("/tokens").never_says(&token);
+
+    let revoke = capture(&page, "(/tokens/\\w+/revoke)");
+    Visitor::added(&world, &[("name", "other")]).post(&revoke, &[]).has_status(404);
+    dba.post(&revoke, &[]).has_status(303);
+    world.gateway.cli_as(&token, &["push", "list"]).exits(1);
+}
