@@ -30,7 +30,7 @@ fn writing_tries_every_assumption_without_git_and_cleans_up() {
     insta::assert_snapshot!(elapsed.replace(&output.to_string(), "after [N] ms"), @r"
     --- stdout
     CHECK               RESULT   DETAIL
-    settings            ok       The settings for GitHub and for pushes are valid.
+    settings            ok       The settings are valid. The database was not opened.
     credential          ok       http://127.0.0.1:[PORT]/api/v3/ accepts the token.
     read                ok       The default branch of acme/app is main.
     fetch-capabilities  ok       Offered: shallow, filter, wait-for-done.
@@ -115,4 +115,6 @@ fn wrong_usage_and_an_unknown_repository_are_explained() {
     run(&world, &["doctor", "--write"]).exits(2).says("--repo");
     run(&world, &["doctor", "--repo", "acme"]).exits(2).says("OWNER/REPO");
     run(&world, &["doctor", "--repo", "acme/none"]).exits(1).says("no repository acme/none");
+    world.gateway.set("VAUBAAN_PUBLIC_URL", "https://example.com/gate");
+    run(&world, &["doctor"]).exits(1).says("must have no path");
 }

@@ -196,12 +196,12 @@ fn bad_requests_locks_and_missing_objects_are_answered_in_the_form_of_lfs() {
 
 #[test]
 fn links_use_the_address_that_the_client_used() {
-    let world = World::builder().env("VAUBAAN_PUBLIC_URL", "https://git.example.com/gate").start();
+    let world = World::builder().env("VAUBAAN_PUBLIC_URL", "https://git.example.com").start();
     let mission = world.mission("assets", "guarded");
     let proxied = [("x-forwarded-host", "inner.example.com"), ("x-forwarded-proto", "https")];
     for (headers, address) in [
         (&[][..], &*world.gateway.url()),
-        (&[("host", "git.example.com")], "https://git.example.com/gate"),
+        (&[("host", "git.example.com")], "https://git.example.com"),
         (&[("host", "other.example.com")], "https://other.example.com"),
         (&proxied, "https://inner.example.com"),
     ] {

@@ -196,6 +196,15 @@ pub(crate) fn web_url(values: &Values, setting: &Setting) -> Result<Option<Url>>
     Ok(Some(url))
 }
 
+fn public_url(values: &Values) -> Result<Option<Url>> {
+    let url = web_url(values, &PUBLIC_URL)?;
+    ensure!(
+        url.as_ref().is_none_or(|url| &url[url::Position::BeforePath..] == "/"),
+        "VAUBAAN_PUBLIC_URL must have no path, like https://git.example.com. Give the gateway a host name or a port of its own."
+    );
+    Ok(url)
+}
+
 pub(crate) fn extra_roots(values: &Values) -> Result<Option<Vec<u8>>> {
     let read = |path: PathBuf| {
         fs::read(&path).with_context(|| format!("VAUBAAN_EXTRA_ROOTS: {}", path.display()))
@@ -298,7 +307,7 @@ impl Settings {
     pub fn read(values: &Values) -> Result<Self> {
         Ok(Self {
             data_dir: data_dir(values)?,
-            public_url: web_url(values, &PUBLIC_URL)?,
+            public_url: public_url(values)?,
             compare: values.required(&COMPARE)?,
             patience: duration(values, &GITHUB_PATIENCE)?,
             restore_points_for: duration(values, &RESTORE_POINTS_FOR)?,
