@@ -43,6 +43,7 @@ struct OAuthApp {
 
 /// A person whom GitHub has vouched for.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
 pub struct SignedIn {
     /// The account's number, which stays when the login changes hands.
     pub id: u64,

@@ -25,6 +25,8 @@ const LARGE_FILE: u64 = 1 << 20;
 /// In a file with a larger version, every line counts as added.
 const MAX_LINE_DIFF: u64 = 4 << 20;
 const MAX_TEXT: usize = 2_000;
+/// Of the files that a commit deletes, so many are searched for the secrets in the files that it adds.
+const MAX_DELETED: usize = 1_000;
 
 /// What content is held against.
 #[derive(Clone, Copy)]
@@ -42,6 +44,9 @@ struct Scan {
 
 /// The path is part of the key because rules and fingerprints depend on it.
 type Scans<'a> = HashMap<(Oid, &'a RepoPath), Scan>;
+
+/// Commits, and the digests of the values in files that they delete.
+type Moved = HashSet<(Option<Oid>, [u8; 32])>;
 
 fn blob_of(entry: Option<crate::Entry>) -> Option<Oid> {
     entry.filter(|entry| !entry.is_submodule()).map(|entry| entry.id)
@@ -97,7 +102,7 @@ impl Checks<'_> {
     }
 
     /// Reads the blobs that the changes bring. It takes at most one request for those that did not
-    /// come in the push, and one for the earlier versions of files in which a secret was found.
+    /// come in the push, and two for the earlier versions of files in which a secret was found.
     pub fn changes(&self, store: &mut Store, found: Vec<Found>) -> Result<Vec<ChangeFacts>> {
         let mut added: Vec<_> =
             (0..found.len()).filter_map(|at| Some((at, self.added_blob(&found[at])?))).collect();
@@ -131,9 +136,10 @@ impl Checks<'_> {
 
         added.retain(|&(at, blob)| self.suspects(&scans, &found[at], blob).next().is_some());
         store.need_blobs(added.iter().flat_map(|&(at, _)| found[at].before.iter().copied()))?;
+        let moved = self.moved_secrets(store, &mut scans, &found, &added, &mut hits)?;
         for (at, blob) in added {
             contents[at].get_or_insert_default().secrets =
-                self.new_secrets(store, &mut scans, &found[at], blob, &mut hits)?;
+                self.new_secrets(store, &mut scans, &found[at], blob, &moved, &mut hits)?;
         }
         Ok(found
             .into_iter()
@@ -227,12 +233,47 @@ impl Checks<'_> {
             .filter(|hit| !self.waivers.contains(&hit.fingerprint))
     }
 
+    /// The secrets in the files that a commit deletes, where it also adds a suspect one, which may be
+    /// one of them renamed and edited.
+    fn moved_secrets<'p>(
+        &self,
+        store: &mut Store,
+        scans: &mut Scans<'p>,
+        found: &'p [Found],
+        suspect: &[(usize, Oid)],
+        hits: &mut u64,
+    ) -> Result<Moved> {
+        let creations =
+            suspect.iter().map(|&(at, _)| &found[at].change).filter(|it| it.old.is_none());
+        let mut room: HashMap<_, _> = creations.map(|it| (it.commit, MAX_DELETED)).collect();
+        let renamed = found.iter().filter(|it| it.inherited).map(|it| &it.change);
+        let renamed: HashSet<_> = renamed.map(|it| (it.commit, blob_of(it.new))).collect();
+        let mut deleted = Vec::new();
+        for Change { path, commit, old, new } in found.iter().map(|it| &it.change) {
+            if let (Some(blob), None, Some(room @ 1..)) = (blob_of(*old), new, room.get_mut(commit))
+                && !renamed.contains(&(*commit, Some(blob)))
+            {
+                *room -= 1;
+                deleted.push((*commit, blob, path));
+            }
+        }
+        store.need_blobs(deleted.iter().map(|&(_, blob, _)| blob))?;
+        let mut moved = Moved::new();
+        for (commit, blob, path) in deleted {
+            let scan = self.scan(store, scans, blob, path)?;
+            bounds::SECRETS.spend(hits, scan.hits.len() as u64)?;
+            moved.extend(scan.hits.iter().map(|hit| (commit, hit.value_digest)));
+        }
+        Ok(moved)
+    }
+
     fn new_secrets<'p>(
         &self,
         store: &mut Store,
         scans: &mut Scans<'p>,
         found: &'p Found,
         blob: Oid,
+        moved: &Moved,
         hits: &mut u64,
     ) -> Result<Vec<Secret>> {
         let (path, mut old) = (&found.change.path, HashSet::new());
@@ -242,7 +283,12 @@ impl Checks<'_> {
             );
         }
         bounds::SECRETS.spend(hits, old.len() as u64)?;
-        let new = self.suspects(scans, found, blob).filter(|hit| !old.contains(&hit.value_digest));
+        let is_old = |hit: &Hit| {
+            old.contains(&hit.value_digest)
+                || (found.change.old.is_none()
+                    && moved.contains(&(found.change.commit, hit.value_digest)))
+        };
+        let new = self.suspects(scans, found, blob).filter(|hit| !is_old(hit));
         Ok(new.filter_map(|hit| Some(secret(hit, found.change.commit?, Some(path)))).collect())
     }
 

@@ -6,7 +6,9 @@ use gix::diff::blob::{self, Algorithm, InternedInput, Token};
 
 use crate::{Change, Entry, Source, bounds::Cancel, error::Result, object::Kind, store::Store};
 
+/// For a file among others, and for one that is asked for alone.
 const MAX_FILE: u64 = 1 << 20;
+const MAX_LONE_FILE: u64 = 8 << 20;
 /// Once one call has read this much, further files are `TooLarge`.
 const MAX_TOTAL: u64 = 32 << 20;
 const CONTEXT: u32 = 3;
@@ -37,19 +39,21 @@ pub enum LineKind {
 
 /// One diff for each change. `pack` is from `Review::write_pack`, if that never went upstream.
 ///
-/// Where a file takes a submodule's place or the reverse, the file's side is shown.
+/// A file that is `TooLarge` among others may not be on its own. Where a file takes a submodule's
+/// place or the reverse, the file's side is shown.
 pub fn diffs(changes: &[Change], pack: Option<File>, source: &Source) -> Result<Vec<FileDiff>> {
     let mut store = Store::new(source.clone(), pack, Cancel::default())?;
     store.need_blobs(changes.iter().flat_map(blobs).flatten().map(|entry| entry.id))?;
-    let mut room = MAX_TOTAL;
-    changes.iter().map(|change| file_diff(&mut store, change, &mut room)).collect()
+    let (mut room, largest) =
+        (MAX_TOTAL, if changes.len() == 1 { MAX_LONE_FILE } else { MAX_FILE });
+    changes.iter().map(|change| file_diff(&mut store, change, largest, &mut room)).collect()
 }
 
 fn blobs(change: &Change) -> [Option<Entry>; 2] {
     [change.old, change.new].map(|side| side.filter(|entry| !entry.is_submodule()))
 }
 
-fn file_diff(store: &mut Store, change: &Change, room: &mut u64) -> Result<FileDiff> {
+fn file_diff(store: &mut Store, change: &Change, largest: u64, room: &mut u64) -> Result<FileDiff> {
     let [old, new] = blobs(change);
     if old.or(new).is_none() && change.old.or(change.new).is_some() {
         return Ok(FileDiff::Submodule);
@@ -58,7 +62,7 @@ fn file_diff(store: &mut Store, change: &Change, room: &mut u64) -> Result<FileD
         side.map_or(Ok(0), |entry| store.blob(entry.id).map(|header| header.size))
     };
     let (old_size, new_size) = (size(old)?, size(new)?);
-    if old_size.max(new_size) > MAX_FILE || old_size + new_size > *room {
+    if old_size.max(new_size) > largest || old_size + new_size > *room {
         return Ok(FileDiff::TooLarge { old_size, new_size });
     }
     *room -= old_size + new_size;

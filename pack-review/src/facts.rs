@@ -1,8 +1,8 @@
 //! What a push changes, before any rule is applied: the policy's only input.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
-use crate::{Change, Oid, Secret, Update};
+use crate::{Change, Entry, Oid, RepoPath, Secret, Update};
 
 /// Commits and changes stand once, and each ref lists its own by index.
 #[derive(Debug, Default)]
@@ -54,4 +54,34 @@ pub(crate) struct Content {
     pub matched: BTreeSet<String>,
     /// Unwaived secrets that the parents' versions of the file did not have.
     pub secrets: Vec<Secret>,
+}
+
+/// A path's changes, taken together.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Chain {
+    /// The version before the first change, and the version after the last.
+    pub old: Option<Entry>,
+    pub new: Option<Entry>,
+    /// Each change starts where the one before it ended, which those on two sides of a merge need not.
+    pub unbroken: bool,
+}
+
+impl Chain {
+    pub fn of(change: &Change) -> Self {
+        Self { old: change.old, new: change.new, unbroken: true }
+    }
+}
+
+pub(crate) fn chains<'a>(
+    changes: impl Iterator<Item = &'a Change>,
+) -> HashMap<&'a RepoPath, Chain> {
+    let mut chains = HashMap::<_, Chain>::new();
+    for change in changes {
+        let extend = |chain: &mut Chain| {
+            chain.unbroken &= chain.new == change.old;
+            chain.new = change.new;
+        };
+        chains.entry(&change.path).and_modify(extend).or_insert_with(|| Chain::of(change));
+    }
+    chains
 }

@@ -9,23 +9,12 @@ use crate::{
     Change, Entry, Push, RepoPath, Version, bounds,
     changes::Found,
     error::Result,
-    facts::{ChangeFacts, Facts, RefFacts},
+    facts::{Chain, ChangeFacts, Facts, RefFacts, chains},
     graph::Node,
-    survey::{Move, Survey, append, peel},
+    survey::{Move, Survey, append, default_tip, peel},
 };
 
 type Versions = BTreeMap<RepoPath, Entry>;
-
-/// For each path, the version before its first change and the version after its last.
-fn ends<'a>(
-    changes: impl Iterator<Item = &'a Change>,
-) -> HashMap<&'a RepoPath, (Option<Entry>, Option<Entry>)> {
-    let mut ends = HashMap::new();
-    for change in changes {
-        ends.entry(&change.path).or_insert((change.old, None)).1 = change.new;
-    }
-    ends
-}
 
 impl Survey {
     fn versions_at<'a>(
@@ -39,6 +28,8 @@ impl Survey {
 
     /// A ref changes a path if its tip, or a commit that it builds on, holds a distrusted version
     /// that its old tip did not. Then all that is in the file is new, not only the edits on top.
+    ///
+    /// A version that the default branch holds is no longer in doubt: every other branch starts with it.
     pub fn add_distrusted(
         &mut self,
         push: &Push,
@@ -51,7 +42,8 @@ impl Survey {
         let paths = || push.distrusted.iter().map(|version| &version.path);
         let ground = |one: &Move| Vec::from_iter(one.boundary.iter().copied().chain(one.tip()));
         let grounds: Vec<_> = self.moves.iter().map(ground).collect();
-        let at = self.versions_at(grounds.iter().flatten().copied(), paths())?;
+        let default = default_tip(push).map(|tip| self.graph.node(tip));
+        let at = self.versions_at(grounds.iter().flatten().copied().chain(default), paths())?;
         let holds = |commit: &Node, version: &Version| {
             let there = at[commit].get(&version.path);
             match version.deleted_in {
@@ -61,7 +53,8 @@ impl Survey {
         };
         let mut met = Vec::new();
         for (index, (one, ground)) in self.moves.iter().zip(&grounds).enumerate() {
-            let all = push.distrusted.iter();
+            let all =
+                push.distrusted.iter().filter(|it| !default.is_some_and(|tip| holds(&tip, it)));
             let versions = Vec::from_iter(all.filter(|it| ground.iter().any(|c| holds(c, it))));
             met.extend(
                 one.tip().filter(|_| !versions.is_empty()).map(|tip| (index, tip, versions)),
@@ -84,25 +77,35 @@ impl Survey {
         Ok(())
     }
 
-    /// After a merge, or with several refs, a flagged file's last change need not be what a tip
-    /// holds. Adds that version as a change, so that it is shown and vouched for. True if any was.
+    /// After a merge, or with several refs, a file's last change need not be what a tip holds. Adds
+    /// that version as a change, so that it is shown and vouched for. True if any was.
+    ///
+    /// With several refs it does so for flagged files only, as the work is that of refs times files.
     pub fn add_tip_versions(&mut self, facts: &mut Facts, flagged: &[u32]) -> Result<bool> {
         let has_merge = self.commits.iter().any(|&commit| self.graph.parents(commit).len() > 1);
-        if flagged.is_empty() || !(has_merge || self.moves.len() > 1) {
+        if !has_merge && self.moves.len() == 1 {
             return Ok(false);
         }
         let change = |index: &u32| &facts.changes[*index as usize].change;
-        let paths: BTreeSet<_> = flagged.iter().map(|index| &change(index).path).collect();
+        let overall = chains(facts.changes.iter().map(|it| &it.change));
+        let mut paths: BTreeSet<_> = flagged.iter().map(|index| &change(index).path).collect();
+        if self.moves.len() == 1 {
+            paths
+                .extend(overall.iter().filter(|(_, chain)| !chain.unbroken).map(|(path, _)| *path));
+        }
+        if paths.is_empty() {
+            return Ok(false);
+        }
         let tips: Vec<_> = self.moves.iter().map(Move::tip).collect();
         let at = self.versions_at(tips.iter().flatten().copied(), paths.iter().copied())?;
-        let is_flagged = |change: &&Change| paths.contains(&change.path);
-        let overall = ends(facts.changes.iter().map(|it| &it.change).filter(is_flagged));
+        let is_wanted = |change: &&Change| paths.contains(&change.path);
         let mut added = BTreeMap::new();
         for (index, (of_ref, tip)) in facts.refs.iter().zip(tips).enumerate() {
             let Some(tip) = tip else { continue };
-            for (path, (old, last)) in ends(of_ref.changes.iter().map(change).filter(is_flagged)) {
+            let own = chains(of_ref.changes.iter().map(change).filter(is_wanted));
+            for (path, Chain { old, new: last, .. }) in own {
                 let new = at[&tip].get(path).copied();
-                if new != old && (new != last || new != overall[path].1) {
+                if new != old && (new != last || new != overall[path].new) {
                     added.insert((index, path.clone()), (old, new));
                 }
             }
@@ -119,10 +122,10 @@ impl Survey {
 
     /// The flagged versions and deletions that some new commit has, and no pushed tip.
     pub fn in_passing(&mut self, flagged: &[Change], facts: &Facts) -> Result<Vec<Version>> {
-        let ends = ends(facts.changes.iter().map(|it| &it.change));
+        let chains = chains(facts.changes.iter().map(|it| &it.change));
         let committed = flagged.iter().filter(|change| change.commit.is_some());
         let mut passing: BTreeSet<_> = committed.map(|change| (&change.path, change.new)).collect();
-        passing.retain(|(path, version)| ends[path].0 != *version);
+        passing.retain(|(path, version)| chains[path].old != *version);
         if passing.is_empty() {
             return Ok(Vec::new());
         }
@@ -132,7 +135,7 @@ impl Survey {
 
         let (mut versions, mut steps) = (Vec::new(), 0);
         for (path, version) in passing {
-            let Some(entry) = version.or(ends[path].0) else { continue };
+            let Some(entry) = version.or(chains[path].old) else { continue };
             let version_in = |deleted_in| Version { path: path.clone(), entry, deleted_in };
             if version.is_some() {
                 versions.push(version_in(None));

@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     Action, Commit, Effect, Finding, Oid, Policy, Scanner, Signers, Update, bounds,
-    changes::{Comparer, Plan},
+    changes::{Comparer, Plan, check_paths},
     content::Checks,
     error::{Error, Result},
     facts::{Facts, RefFacts},
@@ -101,10 +101,9 @@ fn facts(
     graph.reset_steps();
     let plans: Vec<_> =
         graph.answer(store, |graph| new.iter().map(|&it| Plan::for_commit(graph, it)).collect())?;
-    let mut comparer = Comparer::new(limits.paths);
-    let comparisons = comparer.compare(store, &plans, None)?;
+    let comparisons = Comparer::default().compare(store, &plans, None)?;
     let found: Vec<_> = comparisons.into_iter().flat_map(|comparison| comparison.changes).collect();
-    comparer.check_paths(&found)?;
+    check_paths(&found, limits.paths)?;
     let commits = checks.commits(store, new.iter().map(|&commit| graph.id(commit)))?;
 
     let old = tip.parents.first().copied();

@@ -8,6 +8,7 @@ use crate::{Oid, RepoPath};
 
 /// Everything that a review found out about one push. It never holds a secret's value.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Report {
     /// The strictest effect among the findings that the policy's mode enforces.
     pub verdict: Effect,
@@ -19,7 +20,7 @@ pub struct Report {
     /// One net change for each changed path, in path order: the version before the first change,
     /// and the version after the last. They are equal where a later commit undid the change.
     pub files: Vec<Change>,
-    /// Each single change that a rule's path or content condition matched, oldest first.
+    /// Each single change to the files that a rule's path or content condition matched, oldest first.
     pub flagged: Vec<Change>,
     /// Commits that a force push or delete leaves on no branch, newest first, at most 1,000.
     pub dropped: Vec<Commit>,
@@ -82,6 +83,7 @@ pub struct Update {
 
 /// One rule that fired on one ref.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Finding {
     pub rule: String,
     pub effect: Effect,
@@ -99,8 +101,26 @@ pub struct Finding {
     pub secrets: Vec<Secret>,
 }
 
+impl Finding {
+    /// An enforced finding about the ref `name`, with no paths, commits or secrets.
+    pub fn new(rule: &str, effect: Effect, name: String, message: String) -> Self {
+        let (paths, commits, secrets) = Default::default();
+        Self {
+            rule: rule.to_owned(),
+            effect,
+            name,
+            paths,
+            message,
+            observed: false,
+            commits,
+            secrets,
+        }
+    }
+}
+
 /// Where a secret was added.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Secret {
     /// The scanner rule that matched, such as `github-token`.
     pub kind: String,
@@ -117,6 +137,7 @@ pub struct Secret {
 
 /// A commit as people see it, with secrets masked and each text cut to 2,000 bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Commit {
     pub id: Oid,
     pub parents: Vec<Oid>,

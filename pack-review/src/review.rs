@@ -30,6 +30,7 @@ pub struct Review {
 
 /// Something that needs a staging ref.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Tip {
     /// A commit or a tag object.
     pub id: Oid,
@@ -55,8 +56,7 @@ pub fn review(mut push: Push, source: Source) -> Result<Review> {
     if survey.add_tip_versions(&mut facts, &judgement.flagged)? {
         judgement = push.policy.judge(&facts);
     }
-    let flagged: Vec<_> =
-        judgement.flagged.iter().map(|&at| facts.changes[at as usize].change.clone()).collect();
+    let flagged = histories(&facts, &judgement.flagged);
     let files = net_changes(&facts);
     let report = Report {
         verdict: judgement.verdict,
@@ -73,6 +73,14 @@ pub fn review(mut push: Push, source: Source) -> Result<Review> {
         facts.changes.iter().filter(|it| it.change.commit.is_some()).filter_map(|it| it.change.new);
     let blobs = brought.filter(|entry| !entry.is_submodule()).map(|entry| entry.id).collect();
     Ok(Review { report, survey, blobs })
+}
+
+/// Every change to a file of which a rule matched any change, since an approval lets them all in.
+fn histories(facts: &Facts, matched: &[u32]) -> Vec<Change> {
+    let paths: HashSet<_> =
+        matched.iter().map(|&at| &facts.changes[at as usize].change.path).collect();
+    let all = facts.changes.iter().map(|it| &it.change);
+    all.filter(|change| paths.contains(&change.path)).cloned().collect()
 }
 
 fn net_changes(facts: &Facts) -> Vec<Change> {
@@ -159,7 +167,7 @@ impl Review {
             return Ok(Vec::new());
         }
         let plans = [Plan::between(Some(merge_base), tip.commit)];
-        let ours = Comparer::new(u64::MAX).compare(&mut self.survey.store, &plans, None)?;
+        let ours = Comparer::default().compare(&mut self.survey.store, &plans, None)?;
         // The API's JSON cannot spell a name that is not UTF-8.
         let ours = ours.iter().flat_map(|comparison| &comparison.changes);
         let ours: HashSet<_> =

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::{
     Action, Command, Commit, Entry, Filter, Oid, Push, RepoPath, Update, bounds,
-    changes::{Comparer, Comparison, Found, Only, Plan},
+    changes::{Comparer, Comparison, Found, Only, Plan, check_paths},
     content::Checks,
     error::{Error, Result},
-    facts::{Facts, RefFacts},
+    facts::{Chain, Facts, RefFacts, chains},
     graph::{Graph, Node},
     object::{self, Kind},
     push::BRANCHES,
@@ -111,11 +111,10 @@ impl Survey {
         let branches = graph.branches(push.branches.values().copied(), default_tip(push));
         let commits = graph.find_new(&mut store, &tips, branches)?;
         bounds::commits(push.policy.limits.commits).check_len(commits.len())?;
-        let comparer = Comparer::new(push.policy.limits.paths);
         let mut survey = Self {
             store,
             graph,
-            comparer,
+            comparer: Comparer::default(),
             branches,
             moves: Vec::new(),
             commits,
@@ -162,7 +161,7 @@ impl Survey {
             found.extend(changes);
             self.trees.extend(trees);
         }
-        self.comparer.check_paths(&found)?;
+        check_paths(&found, push.policy.limits.paths)?;
 
         let places: HashMap<Node, u32> = self.commits.iter().copied().zip(0..).collect();
         let (mut items, mut secrets) = (0, 0);
@@ -305,7 +304,7 @@ fn check_findings_fit(facts: &Facts) -> Result<()> {
     Ok(())
 }
 
-fn default_tip(push: &Push) -> Option<Oid> {
+pub(crate) fn default_tip(push: &Push) -> Option<Oid> {
     push.branches.get(push.default_branch.as_ref()?).copied()
 }
 
@@ -316,12 +315,8 @@ pub(crate) fn append(of_ref: &mut RefFacts, found: &mut Vec<Found>, more: Vec<Fo
 
 /// Adds the differences that the ref's own commits do not already amount to.
 fn add_tip_differences(of_ref: &mut RefFacts, found: &mut Vec<Found>, mut differences: Vec<Found>) {
-    let mut net = HashMap::new();
-    for change in of_ref.changes.iter().map(|&index| &found[index as usize].change) {
-        net.entry(&change.path).or_insert((change.old, None)).1 = change.new;
-    }
-    differences
-        .retain(|Found { change, .. }| net.get(&change.path) != Some(&(change.old, change.new)));
+    let own = chains(of_ref.changes.iter().map(|&index| &found[index as usize].change));
+    differences.retain(|Found { change, .. }| own.get(&change.path) != Some(&Chain::of(change)));
     append(of_ref, found, differences);
 }
 

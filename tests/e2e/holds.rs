@@ -229,3 +229,13 @@ fn an_approved_push_that_has_to_wait_does_not_land_under_a_policy_that_denies_it
     world.upstream().wait_until_unstaged();
     assert_ended_cleanly(&world, &id, "cancelled");
 }
+
+#[test]
+fn a_rejected_push_is_judged_anew_only_under_a_new_policy() {
+    let (world, agent, id) = held("guarded");
+    world.cli(&["push", "reject", &id, "--reason", "Not yet."]).succeeds();
+    agent.push("fix").fails().says("(rejected: ");
+    world.cli(&["mission", "update", "m", "--policy", "hardened"]).succeeds();
+    agent.push("fix").fails().never_says("(rejected: ");
+    assert_eq!(world.upstream().tip("fix"), None);
+}

@@ -191,3 +191,18 @@ fn what_cannot_be_a_person_is_refused_with_the_cause() {
     }
     assert_eq!(world.cli_json(&["user", "list"]), before);
 }
+
+#[test]
+fn a_reviewers_list_has_exactly_the_repositories_that_their_patterns_cover() {
+    let world = World::new();
+    let mission = world.mission_with("m", &["--repo", "*/*"]);
+    for name in ["acme/a_b", "acme/axb", "acme/lib1", "acme/lib12", "tools/x"] {
+        world.add_repository(name);
+        world.clone_from(&mission.remote_for(name), &[]).push("main:copy").succeeds();
+    }
+    let padding: String = (0..997).map(|n| format!(" --repo none/{n}")).collect();
+    let token = add(&world, &format!("dba{padding} --repo Acme/a_b --repo acme/lib? --repo t*/*"));
+    let listed = world.gateway.cli_as(&token, &["push", "list", "--json"]).succeeds().json();
+    let names = Vec::from_iter(listed.as_array().unwrap().iter().map(|it| &it["repository"]));
+    assert_eq!(names, ["tools/x", "acme/lib1", "acme/a_b"]);
+}

@@ -64,6 +64,7 @@ fn a_note_reaches_the_reviewer_as_text_and_other_options_reach_github() {
         .try_git(&["push", "-o", "note=Trust me \x1b[8m", "-o", "ci.skip", "origin", "fix"])
         .push_id();
     world.cli(&["push", "show", &id]).says(r"Agent says:  Trust me \u{1b}[8m").never_says("\x1b");
+    world.cli(&["push", "show", &id]).says("Option:      ci.skip");
     world.cli(&["push", "approve", &id]).succeeds();
     let passed_on: Vec<_> =
         world.github.requests().into_iter().flat_map(|request| request.push_options).collect();
@@ -105,6 +106,14 @@ fn a_bad_option_changes_nothing() {
     let (world, agent) = setting("a");
     agent.push("-o pr.titel=x fix").fails().says("(invalid: ").says("use pr, pr.title");
     agent.push("-o wait=soon fix").fails().says("(invalid: ").says("-o wait=30m");
+    agent.push("-o repo.private=false fix").fails().says("(invalid: ").says("not passed on");
     agent.push("-o pr fix fix:other").fails().says("exactly one branch");
     assert_eq!(world.upstream().refs().len(), 1);
+}
+
+#[test]
+fn a_check_that_could_not_be_made_is_not_advised_to_push() {
+    let (world, agent) = setting("a");
+    world.cli(&["pause"]).succeeds();
+    agent.push("-o check fix").fails().says("with its -o options").never_says("git push origin");
 }

@@ -187,3 +187,44 @@ fn a_token_at_the_end_of_each_of_several_large_files_is_found() {
     agent.commit("Add large files");
     assert_denied(&world, agent.push("fix"), &token).says("one:1").says("two:1").says("three:1");
 }
+
+/// Runs the commands of a denial's advice.
+fn follow_advice(agent: &WorkingCopy, denied: Output) {
+    let commands = denied.stderr.lines().filter_map(|line| line.strip_prefix("remote:   git "));
+    for command in commands {
+        let words = command.split_whitespace().take_while(|word| *word != "#");
+        agent.git(&Vec::from_iter(words));
+    }
+}
+
+#[test]
+fn the_advice_keeps_earlier_commits_and_a_merge_of_main() {
+    let (world, agent, token) = setting("guarded");
+    agent.commit_file("a", "a");
+    agent.push("fix").succeeds();
+    let person = world.person();
+    person.commit_file(WORKFLOW, "on: pull_request\n");
+    person.push("main").succeeds();
+    agent.git(&["pull", "--no-rebase", "--no-edit", "origin", "main"]);
+    let clean = agent.commit_file("b", "b");
+    agent.commit_file("c", &token);
+    let denied = agent.push("fix").fails();
+    agent.write("c", "c");
+    follow_advice(&agent, denied);
+    agent.push("fix").succeeds();
+    assert_eq!(world.upstream().git(&["rev-parse", "fix~"]), clean);
+}
+
+#[test]
+fn a_waiver_takes_a_reviewer_of_every_rule_that_found_the_secret() {
+    let stricter = "[rules.vault]\neffect = 'ask'\nsecret = true\nreviewers = ['security']";
+    let (world, agent, token) =
+        setting(&format!("extends = 'open'\nhold_at = 'gateway'\n{stricter}"));
+    agent.commit_file("a", &token);
+    agent.push("fix").fails();
+    let record = world.last_push();
+    let id = record["id"].as_str().unwrap();
+    let fingerprint = record["findings"][0]["secrets"][0]["fingerprint"].as_str().unwrap();
+    world.cli(&["push", "waive", id, fingerprint]).exits(1).says("for security to decide");
+    agent.push("fix").fails().says("(denied: ");
+}

@@ -107,3 +107,21 @@ fn a_push_signed_with_a_registered_openpgp_key_lands() {
     pushed.succeeds();
     assert_eq!(world.upstream().tip("main"), Some(tip));
 }
+
+#[test]
+#[ignore = "needs ssh-keygen"]
+fn a_hold_does_not_land_once_the_key_that_signed_it_is_withdrawn() {
+    for (required, flag) in [("require_signed_push", "--signed"), ("require_signed_commits", "")] {
+        let world = World::new();
+        let agent =
+            world.clone_as(&world.mission("m", &format!("extends = 'guarded'\n{required} = true")));
+        register(&world, &use_new_ssh_key(&world, &agent));
+        agent.git(&["config", "commit.gpgSign", "true"]);
+        agent.branch("fix").commit_file(WORKFLOW, "on: push\n");
+        let id = agent.push(&format!("{flag} fix")).fails().says("(held: ").push_id();
+        register(&world, &use_new_ssh_key(&world, &agent));
+        world.cli(&["push", "approve", &id]).exits(1);
+        assert_eq!(world.push_record(&id)["code"], "denied");
+        assert_eq!(world.upstream().tip("fix"), None);
+    }
+}

@@ -83,3 +83,16 @@ fn restore_points_expire() {
         2
     );
 }
+
+#[test]
+fn a_ref_that_github_will_not_restore_does_not_keep_the_others() {
+    let world = World::new();
+    let root = world.upstream().tip("main");
+    let agent = world.clone_as(&world.mission("m", "open"));
+    let tip = Some(agent.commit_file("a", "a"));
+    agent.push("main main:a main:locked main:z").succeeds();
+    world.github.switch(|switches| switches.locked_branches = vec!["locked".into()]);
+    world.cli(&["push", "undo", &last_id(&world)]).exits(1).says("restored").says("failed");
+    let tips = ["a", "locked", "main", "z"].map(|name| world.upstream().tip(name));
+    assert_eq!(tips, [None, tip, root, None]);
+}

@@ -28,6 +28,9 @@ pub(super) fn next_steps(gateway: &Gateway, push: &Push) -> Vec<String> {
             "Make the change in these commits (git commit --all --amend --no-edit), then push again.".to_owned(),
         ],
         Some(Code::Stale) => vec![after_stale(&push.details.updates)],
+        Some(Code::Expired | Code::Unavailable) if has_options(push) => {
+            vec!["To try again, repeat the command with its -o options.".to_owned()]
+        }
         Some(Code::Expired | Code::Unavailable) => vec![format!("To try again: {}", again(""))],
         None if push.state == State::Landed && push.details.pull_request_wish.is_some() => {
             vec![match push
@@ -48,6 +51,13 @@ pub(super) fn next_steps(gateway: &Gateway, push: &Push) -> Vec<String> {
         }
         _ => Vec::new(),
     }
+}
+
+fn has_options(Push { details, .. }: &Push) -> bool {
+    details.check_only
+        || details.note.is_some()
+        || details.pull_request_wish.is_some()
+        || !details.options.is_empty()
 }
 
 fn after_stale(updates: &[Update]) -> String {
@@ -80,6 +90,9 @@ fn after_denial(push: &Push) -> Vec<String> {
     } else if push.details.commit_count > 0
         && (secret.is_some() || denying.iter().any(is_about_work))
     {
+        if is_branch && push.details.updates.len() > 1 {
+            lines.push(format!("What follows is for the work that you pushed to {}.", update.name));
+        }
         lines.extend(rewrite(push, &denying, secret.is_some()));
     } else if push.details.messages.is_empty() {
         lines

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use github_client::RepoName;
-use pack_review::{Action, Command, Update};
+use pack_review::{Action, Command, Signers, Update};
+use serde_json::json;
 
 use super::{
     BRANCHES, Certificate, Code, Intake, Options, Push, Refusal, State, TAGS, lease::Lease, pause,
@@ -18,6 +19,8 @@ use crate::{
     text,
     time::Time,
 };
+
+const MAX_AUDITED_NOTE: usize = 1000;
 
 /// What a push asks for.
 #[derive(Default)]
@@ -73,17 +76,17 @@ pub(crate) async fn admit(
     }
     let lease = Lease::take(gateway, &mut push);
     store::pushes::save(&mut tx, &push).await?;
-    push.audit(Actor::Key(&agent.key.id), "push.received").record(&mut tx).await?;
+    push.audit(Actor::Key(&agent.key.id), "push.received")
+        .detail(claims(&push))
+        .record(&mut tx)
+        .await?;
     tx.commit().await?;
-    let Request { commands, options, .. } = request;
-    Ok(Admission::New(Box::new(Intake {
-        lease,
-        share,
-        agent,
-        push,
-        commands,
-        check_only: options.check,
-    })))
+    Ok(Admission::New(Box::new(Intake { lease, share, agent, push, commands: request.commands })))
+}
+
+/// For the audit log, since a hold's note can be replaced after a reviewer has read it.
+fn claims(push: &Push) -> serde_json::Value {
+    json!({ "note": push.details.note.as_ref().map(|note| text::cut(note, MAX_AUDITED_NOTE)) })
 }
 
 fn details(gateway: &Gateway, request: &Request) -> Details {
@@ -102,6 +105,7 @@ fn details(gateway: &Gateway, request: &Request) -> Details {
     Details {
         updates: request.commands.iter().map(update).collect(),
         note: request.options.note.clone(),
+        check_only: request.options.check,
         options: request.options.others.clone(),
         pull_request_wish: request.options.pull_request.clone(),
         certificate: request
@@ -137,16 +141,24 @@ async fn check(
             Err(Code::Invalid
                 .because("The push certificate was used before. Run git push --signed again."))
         }
-        signed => Ok(check_signed(agent, signed.is_some())?),
+        signed => Ok(check_signed(agent, signed.as_ref().map(|(signed, ..)| signed))?),
     }
 }
 
-pub(super) fn check_signed(agent: &Agent, signed: bool) -> Result<()> {
-    if agent.policy.require_signed_push && !signed {
-        return Err(Kind::Forbidden
-            .error("The mission's policy requires signed pushes. Run git push --signed."));
-    }
-    Ok(())
+pub(super) fn check_signed(agent: &Agent, signed: Option<&Certificate>) -> Result<()> {
+    let is_registered = |signer: &str| {
+        Signers::parse(&agent.mission.signing_keys).is_ok_and(|keys| keys.contains(signer))
+    };
+    let why = match signed {
+        None if agent.policy.require_signed_push => {
+            "The mission's policy requires signed pushes. Run git push --signed."
+        }
+        Some(certificate) if !is_registered(&certificate.signer) => {
+            "The key that signed the push is no longer the mission's. Push again with one that is."
+        }
+        _ => return Ok(()),
+    };
+    Err(Kind::Forbidden.error(why))
 }
 
 fn check_name(gateway: &Gateway, name: &str) -> Result<(), Refusal> {
@@ -164,15 +176,16 @@ fn check_name(gateway: &Gateway, name: &str) -> Result<(), Refusal> {
     pack_review::check_ref_name(name).map_err(|why| Code::Invalid.because(why))
 }
 
-/// The earlier push that this one repeats. A hold takes on its new note and pull request.
+/// The earlier push that this one repeats, under the same policy. A hold takes on its new note and pull request.
 pub(super) async fn repeat(tx: &mut Tx, agent: &Agent, push: &Push) -> Result<Option<Push>> {
     let Some(mut earlier) = store::pushes::same_as(tx, &push.identity).await? else {
         return Ok(None);
     };
+    if earlier.state != State::Landing && earlier.policy_version != push.policy_version {
+        return Ok(None);
+    }
     if earlier.state == State::Held {
-        if earlier.policy_version != push.policy_version
-            || earlier.due_at.is_some_and(Time::has_passed)
-        {
+        if earlier.due_at.is_some_and(Time::has_passed) {
             return Ok(None);
         }
         let (kept, sent) = (&mut earlier.details, &push.details);
@@ -182,6 +195,10 @@ pub(super) async fn repeat(tx: &mut Tx, agent: &Agent, push: &Push) -> Result<Op
         earlier.key.clone_from(&push.key);
         store::pushes::save(tx, &earlier).await?;
     }
-    earlier.audit(Actor::Key(&agent.key.id), "push.repeated").record(tx).await?;
+    earlier
+        .audit(Actor::Key(&agent.key.id), "push.repeated")
+        .detail(claims(push))
+        .record(tx)
+        .await?;
     Ok(Some(earlier))
 }

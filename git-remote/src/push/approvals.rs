@@ -17,6 +17,9 @@ use crate::{
     store::{self, Conn, Tx},
 };
 
+/// Every review reads a repository's distrusted versions, so past this many only a person can add to them.
+const MAX_DISTRUSTED_UNASKED: usize = 10_000;
+
 /// What one rule that fired needs, and has so far.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Requirement {
@@ -119,6 +122,12 @@ pub(super) async fn covering(
     report: &Report,
 ) -> Result<Option<BTreeSet<PushId>>> {
     let mut conn = gateway.store.read().await?;
+    if !report.in_passing.is_empty() {
+        let known = store::history::distrusted(&mut conn, &push.repository).await?.len();
+        if known + report.in_passing.len() > MAX_DISTRUSTED_UNASKED {
+            return Ok(None);
+        }
+    }
     let mut approved = BTreeMap::new();
     for update in &report.updates {
         let Some(wanted) = report.vouched.get(&update.name) else { continue };

@@ -1,6 +1,6 @@
 //! What people, and the agent itself, can do about a push that is waiting.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use pack_review::{Command, Effect};
 use serde::{Deserialize, Serialize};
@@ -116,19 +116,20 @@ pub(crate) async fn approve(
     Ok(push)
 }
 
-/// Checks the key, and the deny rules if the policy has changed. Gives the policy version that it passed.
+/// Checks the keys, and the deny rules if they may now say otherwise. Gives the policy version that it passed.
 pub(super) async fn check_again(gateway: &Gateway, push: &Push) -> Result<Result<i64, Refusal>> {
     let Some(key) = &push.key else { return Ok(Ok(push.policy_version)) };
     let found =
         missions::authority(gateway, &mut *gateway.store.read().await?, key, &push.repository)
             .await;
-    let signed = push.details.certificate.is_some();
+    let signed = push.details.certificate.as_ref();
     let agent = match found.and_then(|agent| admit::check_signed(&agent, signed).map(|()| agent)) {
         Err(error) if error.kind == Kind::Unavailable => return Err(error),
         Err(error) => return Ok(Err(error.into())),
         Ok(agent) => agent,
     };
-    if agent.mission.policy_version == push.policy_version {
+    // Signing keys change without a new policy version.
+    if agent.mission.policy_version == push.policy_version && !agent.policy.require_signed_commits {
         return Ok(Ok(push.policy_version));
     }
     let refs = gateway.github.repository(&push.repository).refs(&[BRANCHES, TAGS]).await?;
@@ -234,26 +235,30 @@ pub(crate) async fn waive(
     let mut conn = gateway.store.read().await?;
     let push = super::get(&mut conn, Caller::Person(by), id).await?;
     let report = store::pushes::report(&mut conn, id).await?.unwrap_or_default();
-    let found = report.findings.iter().find_map(|finding| {
+    let found = report.findings.iter().filter_map(|finding| {
         Some((
             &finding.rule,
             finding.secrets.iter().find(|secret| secret.fingerprint == fingerprint)?,
         ))
     });
-    let Some((rule, secret)) = found else {
+    let by_rule = BTreeMap::from_iter(found);
+    let Some(secret) = by_rule.values().next() else {
         return Err(Kind::NotFound.error(format!(
             "Push {id} has no secret with that fingerprint. See vaubaan push show {id}"
         )));
     };
-    let mut as_if_asked = push.clone();
-    as_if_asked.details.asking = [rule.clone()].into();
-    let tally = Tally::of(gateway, &mut conn, &as_if_asked).await?;
-    tally.may_approve(by)?;
-    if tally.requirements.iter().any(|needed| needed.approvals > 1) {
-        return Err(Kind::Forbidden.error(format!(
-            "The rule {rule} needs several approvals, so one person cannot waive its findings. \
-             Have the push approved, or the secret taken out."
-        )));
+    // A waiver silences every rule, so it takes what each of them would.
+    for &rule in by_rule.keys() {
+        let mut as_if_asked = push.clone();
+        as_if_asked.details.asking = [rule.clone()].into();
+        let tally = Tally::of(gateway, &mut conn, &as_if_asked).await?;
+        tally.may_approve(by)?;
+        if tally.requirements.iter().any(|needed| needed.approvals > 1) {
+            return Err(Kind::Forbidden.error(format!(
+                "The rule {rule} needs several approvals, so one person cannot waive its findings. \
+                 Have the push approved, or the secret taken out."
+            )));
+        }
     }
     drop(conn);
 

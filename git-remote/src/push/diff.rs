@@ -1,7 +1,10 @@
 //! The diffs of a stored push, from any process and with an empty cache.
 
-use pack_review::{Change, FileDiff, LineKind, Report, Scanner};
+use std::sync::Arc;
+
+use pack_review::{Change, FileDiff, LineKind, RepoPath, Report, Scanner};
 use serde::{Deserialize, Serialize};
+use tokio::sync::{Semaphore, SemaphorePermit};
 use utoipa::ToSchema;
 
 use super::{Caller, Push, record::Objects, source::source};
@@ -14,6 +17,9 @@ use crate::{
 
 /// The most files that one call may diff.
 pub(crate) const MAX_FILES: usize = 100;
+
+/// A batch can hold tens of megabytes, and outlives a request that gave up on it.
+static BATCHES: Semaphore = Semaphore::const_new(8);
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub(crate) struct Patches {
@@ -33,6 +39,8 @@ pub(crate) struct Patch {
     pub new_mode: Option<String>,
     /// The hunks of a unified diff, or a sentence about a file that has none.
     pub text: String,
+    /// The file is too large for this page. It may not be for a page of one.
+    pub too_large: bool,
 }
 
 /// The net changes to the files that no rule flagged.
@@ -47,12 +55,26 @@ pub(crate) fn is_available(push: &Push) -> bool {
     push.details.objects != Objects::Nowhere
 }
 
-/// One diff for each change, with secrets masked.
-pub(crate) async fn diffs(
+/// Changes with their diffs, in which secrets are masked.
+pub(crate) struct Batch {
+    pub files: Vec<(Change, FileDiff)>,
+    _turn: SemaphorePermit<'static>,
+}
+
+impl Batch {
+    pub async fn fetch(gateway: Arc<Gateway>, push: Push, changes: Vec<Change>) -> Result<Self> {
+        let turn = BATCHES.acquire().await.expect("nothing closes this semaphore");
+        let work =
+            async move { Ok(Self { files: diffs(&gateway, &push, changes).await?, _turn: turn }) };
+        tokio::spawn(work).await?
+    }
+}
+
+async fn diffs(
     gateway: &Gateway,
     push: &Push,
     changes: Vec<Change>,
-) -> Result<Vec<FileDiff>> {
+) -> Result<Vec<(Change, FileDiff)>> {
     let pack = match push.details.objects {
         Objects::Nowhere => {
             return Err(
@@ -67,18 +89,19 @@ pub(crate) async fn diffs(
     };
     let (source, scanner) = (source(gateway, &push.repository), gateway.scanner.clone());
     let work = move || {
-        let mut diffs = pack_review::diffs(&changes, pack, &source)?;
-        diffs.iter_mut().for_each(|diff| mask(&scanner, diff));
-        Ok(diffs)
+        let diffs = pack_review::diffs(&changes, pack, &source)?;
+        let mut files = Vec::from_iter(changes.into_iter().zip(diffs));
+        files.iter_mut().for_each(|(change, diff)| mask(&scanner, &change.path, diff));
+        Ok(files)
     };
     tokio::task::spawn_blocking(work).await?
 }
 
 /// Masks whole files, since a private key spans lines and its header may be outside the hunk.
-fn mask(scanner: &Scanner, diff: &mut FileDiff) {
+fn mask(scanner: &Scanner, path: &RepoPath, diff: &mut FileDiff) {
     let FileDiff::Text { old, new, hunks } = diff else { return };
     for text in [&mut *old, &mut *new] {
-        *text = scanner.mask(&String::from_utf8_lossy(text)).into_bytes();
+        *text = scanner.mask_file(path, text);
     }
     let [old, new] =
         [&*old, &*new].map(|text| Vec::from_iter(text.split_inclusive(|&b| b == b'\n')));
@@ -99,7 +122,7 @@ fn mask(scanner: &Scanner, diff: &mut FileDiff) {
 
 /// One page of a push's changes, as text.
 pub(crate) async fn patches(
-    gateway: &Gateway,
+    gateway: &Arc<Gateway>,
     by: Caller<'_>,
     id: &PushId,
     offset: usize,
@@ -112,19 +135,17 @@ pub(crate) async fn patches(
     let all: Vec<_> = report.flagged.iter().chain(unflagged(&report)).collect();
     let page: Vec<_> =
         all.iter().skip(offset).take(limit.min(MAX_FILES)).map(|&change| change.clone()).collect();
-    let diffs = diffs(gateway, &push, page.clone()).await?;
-    let patch = |(index, (change, diff)): (usize, (&Change, FileDiff))| Patch {
+    let batch = Batch::fetch(gateway.clone(), push, page).await?;
+    let patch = |(index, (change, diff)): (usize, &(Change, FileDiff))| Patch {
         path: change.path.to_string(),
         flagged: offset + index < report.flagged.len(),
         commit: change.commit.map(|id| id.to_string()),
         old_mode: change.old.map(|entry| format!("{:o}", entry.mode)),
         new_mode: change.new.map(|entry| format!("{:o}", entry.mode)),
-        text: unified(change, &diff),
+        text: unified(change, diff),
+        too_large: matches!(diff, FileDiff::TooLarge { .. }),
     };
-    Ok(Patches {
-        total: all.len(),
-        patches: page.iter().zip(diffs).enumerate().map(patch).collect(),
-    })
+    Ok(Patches { total: all.len(), patches: batch.files.iter().enumerate().map(patch).collect() })
 }
 
 fn unified(change: &Change, diff: &FileDiff) -> String {

@@ -37,7 +37,6 @@ pub(crate) struct Intake {
     /// The working copy. While a push is in review, only the holder of its lease changes it.
     pub(super) push: Push,
     pub(super) commands: Vec<Command>,
-    pub(super) check_only: bool,
 }
 
 enum Next {
@@ -158,7 +157,7 @@ impl Intake {
             self.push.details.covered_by = earlier;
             verdict = Effect::Allow;
         }
-        if self.check_only {
+        if self.push.details.check_only {
             return Err(Code::Check.because(verdict.as_str()));
         }
         if verdict == Effect::Deny {
@@ -173,7 +172,7 @@ impl Intake {
 
     /// A denial, or for `-o check` the news of one.
     fn as_asked(&self, denied: Refusal) -> Refusal {
-        if !self.check_only {
+        if !self.push.details.check_only {
             return denied;
         }
         Code::Check.because("deny").with([vec![denied.reason], denied.messages].concat())

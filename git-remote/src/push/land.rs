@@ -60,6 +60,8 @@ struct Landing {
     unsure: bool,
     /// Until when GitHub may still be working on such a request.
     in_flight_until: Option<Time>,
+    /// It waits only because all pushes are paused, which may last any time.
+    paused: bool,
 }
 
 /// Returns the push as it ended or, if GitHub cannot be reached, still `landing`.
@@ -70,11 +72,15 @@ pub(super) async fn land(lease: Lease, push: Push, sitting: Sitting) -> Result<P
     };
     let (unsure, in_flight_until) =
         (push.details.sent && !first, push.details.landing_unsure_until);
-    let mut landing = Landing { lease, push, first, pack, unsure, in_flight_until };
+    let mut landing = Landing { lease, push, first, pack, unsure, in_flight_until, paused: false };
     let end = match landing.attempt().await {
         Ok(end) => end,
         Err(trouble) if landing.unsure && !landing.is_overdue() => End::Postponed(trouble),
-        Err(why) => landing.after(Setback { passes: why.code == Code::Unavailable, why }),
+        Err(why) => {
+            // An operator can replace a credential that GitHub refuses, and an approval should outlast that.
+            let passes = matches!(why.code, Code::Unavailable | Code::Upstream);
+            landing.after(Setback { passes, why })
+        }
     };
     landing.record(end).await
 }
@@ -184,7 +190,7 @@ impl Landing {
                     format!("{name} has become the default branch since the review. Push again.");
                 return Ok(Some(Code::Stale.because(why)));
             }
-            pause::check(&mut tx).await?;
+            pause::check(&mut tx).await.inspect_err(|_| self.paused = true)?;
         }
         // A staging ref that somebody else removed can neither be deleted nor bear witness.
         push.details.staging.retain(|own| tip_of(refs, &own.name) == Some(own.id));
@@ -196,7 +202,7 @@ impl Landing {
     }
 
     fn is_overdue(&self) -> bool {
-        (self.push.updated_at + RIDES_OUT).has_passed()
+        !self.paused && (self.push.updated_at + RIDES_OUT).has_passed()
     }
 
     /// A setback ends a push only when no request can still land it, and waiting would not help.

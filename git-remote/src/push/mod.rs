@@ -14,6 +14,7 @@ pub(crate) mod pull_request;
 mod reading;
 mod record;
 mod review;
+mod rewrite;
 mod source;
 mod stage;
 mod state;

@@ -7,6 +7,17 @@ use crate::{text, time};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(600);
 const MAX_WAIT: Duration = time::DAY;
+/// With these, Gitea and GitLab do more than take the push, and with the gateway's rights: they make a repository
+/// public, merge, set CI's variables or skip their own checks.
+const ACTS_AT_THE_HOST: [&str; 7] = [
+    "repo.",
+    "merge_request.",
+    "mr.",
+    "ci.variable",
+    "ci.input",
+    "secret_push_protection.",
+    "security_policy.",
+];
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Options {
@@ -69,6 +80,11 @@ impl Options {
                 _ if name.starts_with("pr.") => {
                     return Err(bad("use pr, pr.title, pr.body, pr.base or pr.draft."));
                 }
+                _ if ACTS_AT_THE_HOST.iter().any(|start| name.starts_with(start)) => {
+                    return Err(bad(
+                        "it could do more than push, so it is not passed on. Leave it out.",
+                    ));
+                }
                 _ => options.others.push(option.clone()),
             }
         }
@@ -99,9 +115,16 @@ mod tests {
 
     #[test]
     fn a_bad_option_is_invalid() {
-        for option in
-            ["wait=soon", "wait=25h", "wait=", "check=maybe", "note", "pr.titel=x", "pr.title="]
-        {
+        for option in [
+            "wait=soon",
+            "wait=25h",
+            "wait=",
+            "check=maybe",
+            "note",
+            "pr.titel=x",
+            "pr.title=",
+            "Repo.private=false",
+        ] {
             assert_eq!(parse(&[option]).unwrap_err().code, Code::Invalid, "{option}");
         }
     }

@@ -7,7 +7,7 @@ use pack_review::{Action, Effect, Finding, Oid, RepoPath, Report, Update};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Code, OWN_REFS, State, pull_request};
+use super::{Code, OWN_REFS, State, pull_request, rewrite};
 use crate::{
     audit::{Actor, Entry},
     ids::{KeyId, MissionName, PersonName, PushId},
@@ -44,6 +44,8 @@ pub(crate) struct Push {
 pub(crate) struct Details {
     pub updates: Vec<Update>,
     pub note: Option<String>,
+    /// It asked only for the verdict.
+    pub check_only: bool,
     /// Push options that are not ours, passed on to GitHub on landing.
     pub options: Vec<String>,
     pub certificate: Option<Certificate>,
@@ -53,7 +55,7 @@ pub(crate) struct Details {
     /// The default branch that the review assumed.
     pub default_branch: Option<String>,
     pub commit_count: usize,
-    /// The latest commit on a branch that the new commits rest on.
+    /// After a denial: the commit to start again from. `None` is before the first.
     pub base: Option<Oid>,
     pub path_count: usize,
     /// The first paths and findings. The report has them all.
@@ -226,9 +228,7 @@ impl Details {
     pub(super) fn summarise(&mut self, report: &Report) {
         self.updates.clone_from(&report.updates);
         self.commit_count = report.commits.len();
-        let new: BTreeSet<_> = report.commits.iter().map(|commit| commit.id).collect();
-        let mut parents = report.commits.iter().flat_map(|commit| commit.parents.iter().rev());
-        self.base = parents.find(|parent| !new.contains(parent)).copied();
+        self.base = rewrite::base(report);
         self.path_count = report.files.len();
         self.paths =
             report.files.iter().take(LISTED_PATHS).map(|change| change.path.clone()).collect();
@@ -250,18 +250,10 @@ impl Details {
 
 impl Brief {
     fn of(whole: &Finding) -> Self {
-        fn first<T: Clone>(items: &[T]) -> Vec<T> {
-            items.iter().take(LISTED_PER_FINDING).cloned().collect()
-        }
-        let finding = Finding {
-            rule: whole.rule.clone(),
-            name: whole.name.clone(),
-            message: whole.message.clone(),
-            paths: first(&whole.paths),
-            commits: first(&whole.commits),
-            secrets: first(&whole.secrets),
-            ..*whole
-        };
+        let mut finding = whole.clone();
+        finding.paths.truncate(LISTED_PER_FINDING);
+        finding.commits.truncate(LISTED_PER_FINDING);
+        finding.secrets.truncate(LISTED_PER_FINDING);
         Self { finding, path_count: whole.paths.len() }
     }
 }

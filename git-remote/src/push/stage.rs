@@ -127,19 +127,14 @@ pub(super) async fn compare(
             .iter()
             .find(|update| update.new.is_some())
             .map(|update| update.name.clone());
-        report.findings.push(Finding {
-            rule: "compare".to_owned(),
-            effect: Effect::Ask,
-            name: name.unwrap_or_default(),
-            message: format!(
-                "GitHub sees this push differently from the gateway. {}",
-                details.compare_notes.join(" ")
-            ),
-            paths: Vec::new(),
-            observed: false,
-            commits: Vec::new(),
-            secrets: Vec::new(),
-        });
+        let notes = details.compare_notes.join(" ");
+        let message = format!("GitHub sees this push differently from the gateway. {notes}");
+        report.findings.push(Finding::new(
+            "compare",
+            Effect::Ask,
+            name.unwrap_or_default(),
+            message,
+        ));
         report.verdict = Effect::Ask;
         details.covered_by.clear();
         details.summarise(report);

@@ -29,6 +29,9 @@ use crate::{
     time::Time,
 };
 
+/// How often one undo halves a set of refs that was turned down.
+const MAX_SPLITS: usize = 50;
+
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct MissionUndo {
@@ -121,34 +124,49 @@ fn judge(run: &Run, is_latest: bool, tip: Option<Oid>) -> (UndoResult, Option<&'
     }
 }
 
-fn plan(repository: &RepoName, pushes: &[&Push], refs: &Refs) -> (Vec<RefUndo>, Details) {
-    let (mut lines, mut details) =
-        (Vec::new(), Details { objects: Objects::Github, ..Details::default() });
+/// What is to be done about one run, and the pushes that made it.
+struct Step {
+    line: RefUndo,
+    undoes: BTreeSet<PushId>,
+}
+
+fn plan(repository: &RepoName, pushes: &[&Push], refs: &Refs) -> Vec<Step> {
+    let mut steps = Vec::new();
     for (name, runs) in runs(pushes) {
         for (age, run) in runs.into_iter().rev().enumerate() {
             let (result, reason) = judge(&run, age == 0, tip_of(refs, &name));
-            let (from, to, reason) = (run.after, run.before, reason.map(str::to_owned));
-            lines.push(RefUndo {
+            let line = RefUndo {
                 repository: repository.to_string(),
                 name: name.clone(),
-                from,
-                to,
+                from: run.after,
+                to: run.before,
                 result,
-                reason,
+                reason: reason.map(str::to_owned),
                 push: None,
-            });
-            if result == UndoResult::Planned {
-                let action = match (from, to) {
-                    (_, None) => Action::Delete,
-                    (None, _) => Action::Create,
-                    _ => Action::Force,
-                };
-                details.updates.push(Update { name: name.clone(), old: from, new: to, action });
-                details.undoes.extend(run.pushes);
-            }
+            };
+            steps.push(Step { line, undoes: run.pushes });
         }
     }
-    (lines, details)
+    steps
+}
+
+/// The push that takes these steps.
+fn details(steps: &[&mut Step], by: &Person) -> Details {
+    let update = |RefUndo { name, from, to, .. }: &RefUndo| {
+        let action = match (from, to) {
+            (_, None) => Action::Delete,
+            (None, _) => Action::Create,
+            _ => Action::Force,
+        };
+        Update { name: name.clone(), old: *from, new: *to, action }
+    };
+    Details {
+        updates: steps.iter().map(|step| update(&step.line)).collect(),
+        undoes: steps.iter().flat_map(|step| step.undoes.iter().cloned()).collect(),
+        undo_by: Some(by.name.clone()),
+        objects: Objects::Github,
+        ..Details::default()
+    }
 }
 
 /// Restores the refs that one push moved.
@@ -205,21 +223,46 @@ async fn undo(gateway: &Arc<Gateway>, by: &Person, pushes: &[Push], dry_run: boo
         plans.push((pushes[0], plan(repository, &pushes, &refs)));
     }
     let mut all = Vec::new();
-    for (like, (mut lines, details)) in plans {
-        if !dry_run && !details.updates.is_empty() {
-            let push = restore(gateway, by, like, details).await?;
-            for line in lines.iter_mut().filter(|line| line.result == UndoResult::Planned) {
-                line.result = match push.state {
-                    State::Landed => UndoResult::Restored,
-                    State::Landing => UndoResult::Pending,
-                    _ => UndoResult::Failed,
-                };
-                (line.reason, line.push) = (push.reason.clone(), Some(push.id.clone()));
-            }
+    for (like, mut steps) in plans {
+        if !dry_run {
+            carry_out(gateway, by, like, &mut steps).await?;
         }
-        all.append(&mut lines);
+        all.extend(steps.into_iter().map(|step| step.line));
     }
     Ok(Undo { until: pushes.iter().map(|push| push.updated_at).max(), refs: all })
+}
+
+/// Restores all refs in one push. If that is turned down it tries each half, so that one ref does not keep the rest.
+async fn carry_out(
+    gateway: &Arc<Gateway>,
+    by: &Person,
+    like: &Push,
+    steps: &mut [Step],
+) -> Result<()> {
+    let planned = steps.iter_mut().filter(|step| step.line.result == UndoResult::Planned);
+    let (mut groups, mut splits) = (vec![Vec::from_iter(planned)], 0);
+    while let Some(mut group) = groups.pop().filter(|group| !group.is_empty()) {
+        let push = restore(gateway, by, like, details(&group, by)).await?;
+        let result = match push.state {
+            State::Landed => UndoResult::Restored,
+            State::Landing => UndoResult::Pending,
+            State::Stale => UndoResult::Skipped,
+            _ => UndoResult::Failed,
+        };
+        if matches!(push.state, State::Stale | State::Failed)
+            && group.len() > 1
+            && splits < MAX_SPLITS
+        {
+            splits += 1;
+            groups.extend([group.split_off(group.len() / 2), group]);
+            continue;
+        }
+        for Step { line, .. } in group {
+            (line.result, line.reason, line.push) =
+                (result, push.reason.clone(), Some(push.id.clone()));
+        }
+    }
+    Ok(())
 }
 
 async fn restore(
@@ -228,7 +271,6 @@ async fn restore(
     like: &Push,
     details: Details,
 ) -> Result<Push> {
-    let details = Details { undo_by: Some(by.name.clone()), ..details };
     let mut push =
         Push::new(like.mission.clone(), like.repository.clone(), like.policy_version, details);
     let mut tx = gateway.store.write().await?;

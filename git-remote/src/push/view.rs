@@ -127,7 +127,7 @@ pub(crate) struct Secret {
 
 impl From<pack_review::Secret> for Secret {
     fn from(
-        pack_review::Secret { kind, commit, path, line, masked, fingerprint }: pack_review::Secret,
+        pack_review::Secret { kind, commit, path, line, masked, fingerprint, .. }: pack_review::Secret,
     ) -> Self {
         Self { kind, commit, path, line, masked, fingerprint }
     }
@@ -146,8 +146,17 @@ impl std::fmt::Display for Secret {
 
 impl From<pack_review::Finding> for Finding {
     fn from(finding: pack_review::Finding) -> Self {
-        let pack_review::Finding { rule, effect, name, paths, message, observed, commits, secrets } =
-            finding;
+        let pack_review::Finding {
+            rule,
+            effect,
+            name,
+            paths,
+            message,
+            observed,
+            commits,
+            secrets,
+            ..
+        } = finding;
         Self {
             rule,
             effect,
@@ -246,18 +255,13 @@ pub(crate) async fn list(
             store::missions::get(&mut conn, name).await?.map_or_else(|| name.clone(), |m| m.name),
         );
     }
-    let mut before = match before {
+    let before = match before {
         Some(id) => Some(super::get(&mut conn, caller, id).await?),
         None => None,
     };
-    let mut visible = Vec::new();
-    loop {
-        let page = store::pushes::list(&mut conn, &filter, before.as_ref(), limit).await?;
-        before = page.last().filter(|_| page.len() == limit as usize).cloned();
-        visible.extend(page.into_iter().filter(|push| caller.may_see(push)));
-        if before.is_none() || visible.len() >= limit as usize {
-            visible.truncate(limit as usize);
-            return Ok(visible);
-        }
-    }
+    let within = match caller {
+        Caller::Person(person) => person.repositories.as_ref(),
+        Caller::Agent(_) => None,
+    };
+    store::pushes::list(&mut conn, &filter, within, before.as_ref(), limit).await
 }

@@ -13,6 +13,7 @@ use super::{Conn, Json, Text, Tx};
 use crate::{
     error::{Error, Result},
     ids::{MissionName, PushId},
+    missions::RepoPatterns,
     push::{Code, Filter, Push, State},
     time::Time,
 };
@@ -74,6 +75,7 @@ pub(crate) async fn save(tx: &mut Tx, push: &Push) -> Result<()> {
 pub(crate) async fn list(
     conn: &mut Conn,
     filter: &Filter,
+    within: Option<&RepoPatterns>,
     before: Option<&Push>,
     limit: u32,
 ) -> Result<Vec<Push>> {
@@ -82,10 +84,24 @@ pub(crate) async fn list(
         ("mission", filter.mission.as_ref().map(ToString::to_string)),
         ("repository", filter.repository.as_ref().map(ToString::to_string)),
     ];
-    let wanted: Vec<_> =
-        wanted.into_iter().filter_map(|(column, value)| Some((column, value?))).collect();
-    let conditions: String =
-        wanted.iter().zip(4..).map(|((column, _), n)| format!(" AND {column} = ${n}")).collect();
+    let (mut conditions, mut values) = (String::new(), Vec::new());
+    let mut parameter = |value: String| {
+        values.push(value);
+        values.len() + 3
+    };
+    for (column, value) in wanted.into_iter().filter_map(|(column, value)| Some((column, value?))) {
+        conditions += &format!(" AND {column} = ${}", parameter(value));
+    }
+    if let Some(patterns) = within {
+        let each = patterns.as_slice().iter().map(|glob| {
+            let like = glob.replace('_', "!_").replace('*', "%").replace('?', "_");
+            format!("repository LIKE ${} ESCAPE '!'", parameter(like))
+        });
+        // In groups, since SQLite bounds the depth of an expression.
+        let groups = Vec::from_iter(each);
+        let groups = Vec::from_iter(groups.chunks(32).map(|group| group.join(" OR ")));
+        conditions += &format!(" AND (({}))", groups.join(") OR ("));
+    }
     let sql = format!(
         "SELECT * FROM pushes WHERE (created_at, id) < ($1, $2){conditions} ORDER BY created_at DESC, id DESC LIMIT $3"
     );
@@ -93,11 +109,7 @@ pub(crate) async fn list(
         before.map_or((Time::from_millis(i64::MAX), ""), |push| (push.created_at, &push.id));
     let query =
         sqlx::query_as::<Any, _>(AssertSqlSafe(sql)).bind(time).bind(id).bind(i64::from(limit));
-    Ok(wanted
-        .into_iter()
-        .fold(query, |query, (_, value)| query.bind(value))
-        .fetch_all(conn)
-        .await?)
+    Ok(values.into_iter().fold(query, |query, value| query.bind(value)).fetch_all(conn).await?)
 }
 
 pub(crate) async fn count(conn: &mut Conn, state: State) -> Result<i64> {

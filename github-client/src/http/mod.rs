@@ -26,6 +26,7 @@ const KEEP_ALIVE: Duration = Duration::from_secs(50);
 
 /// Counts of the client's traffic, for metrics. They only grow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
 pub struct Stats {
     /// HTTP requests begun, with retries and redirects.
     pub requests: u64,

@@ -15,6 +15,7 @@ use crate::{Client, Error};
 
 /// One thing tried, and how it went.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Probe {
     /// A short name that stays the same.
     pub check: &'static str,
@@ -47,7 +48,7 @@ impl Probe {
     }
 
     /// Adds the fix, if anything went wrong.
-    pub fn or_fix(self, fix: impl Display) -> Self {
+    fn or_fix(self, fix: impl Display) -> Self {
         let wrong = matches!(self.result, ProbeResult::Warning | ProbeResult::Failed);
         Self { fix: wrong.then(|| fix.to_string()), ..self }
     }

@@ -8,6 +8,7 @@ use crate::{Error, ObjectId, Repository};
 
 /// A commit's check runs and statuses.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Checks {
     /// The latest result of each.
     pub checks: Vec<Check>,
@@ -17,6 +18,7 @@ pub struct Checks {
 
 /// One check run or commit status.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Check {
     /// The run's name, or the status's context.
     pub name: String,

@@ -7,6 +7,7 @@ use crate::{Error, Repository};
 
 /// A pull request's reviews and comments.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Comments {
     /// Oldest first.
     pub comments: Vec<Comment>,
@@ -16,6 +17,7 @@ pub struct Comments {
 
 /// One review or comment. Anyone who can comment at GitHub may have written it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Comment {
     /// Which list it came from.
     pub kind: CommentKind,

@@ -25,6 +25,7 @@ pub struct NewPullRequest {
 
 /// A pull request as GitHub has it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct PullRequest {
     /// Its number in the repository.
     pub number: u64,

@@ -8,12 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 use gix::bstr::ByteSlice;
 pub(crate) use plan::Plan;
 
-use crate::{
-    Change, Filter, Oid, RepoPath,
-    bounds::{self, Bound},
-    error::Result,
-    store::Store,
-};
+use crate::{Change, Filter, Oid, RepoPath, bounds, error::Result, store::Store};
 
 /// A change, with what the content checks need to know about it.
 pub(crate) struct Found {
@@ -49,9 +44,8 @@ impl<'a> Only<'a> {
 }
 
 /// Compares trees, and counts the work over all calls.
+#[derive(Default)]
 pub(crate) struct Comparer {
-    /// On the changes of one comparison.
-    paths: Bound,
     spent: Spent,
     steps: u64,
 }
@@ -62,16 +56,13 @@ struct Spent {
     path_bytes: u64,
 }
 
+/// Holds the different paths among the new commits' changes to the policy's limit.
+pub(crate) fn check_paths(found: &[Found], limit: u64) -> Result<()> {
+    let paths: HashSet<_> = found.iter().map(|it| &it.change.path).collect();
+    bounds::paths(limit).check_len(paths.len())
+}
+
 impl Comparer {
-    pub fn new(max_paths: u64) -> Self {
-        Self { paths: bounds::paths(max_paths), spent: Spent::default(), steps: 0 }
-    }
-
-    /// Holds the different paths of several comparisons to the limit for one.
-    pub fn check_paths(&self, found: &[Found]) -> Result<()> {
-        self.paths.check_len(found.iter().map(|it| &it.change.path).collect::<HashSet<_>>().len())
-    }
-
     /// Carries out each plan. One request brings all the trees that any of them lacks.
     pub fn compare(
         &mut self,

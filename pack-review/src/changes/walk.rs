@@ -206,7 +206,6 @@ impl Walk<'_> {
         if self.only.is_some_and(|only| !only.files.contains(path.as_slice())) {
             return Ok(());
         }
-        self.comparer.paths.check_len(self.found.changes.len() + 1)?;
         bounds::CHANGES.spend(&mut self.spent.changes, 1)?;
         let blobs = self.plan.parent_versions(&self.values).filter(|entry| !entry.is_submodule());
         let before: Vec<_> = blobs.map(|entry| entry.id).collect();

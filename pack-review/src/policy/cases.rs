@@ -26,6 +26,7 @@ const CASE_KEYS: &[&str] = &[
 
 /// How one case came out.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct CaseResult {
     pub name: String,
     pub line: usize,

@@ -31,6 +31,7 @@ const SIGNED_COMMITS: &str = "signed-commits";
 
 /// A policy with everything it inherits filled in, and its patterns compiled.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Policy {
     pub mode: Mode,
     pub hold_for: Duration,
@@ -84,6 +85,7 @@ impl HoldAt {
 
 /// Past one of these, a push is refused. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Limits {
     pub commits: u64,
     pub paths: u64,

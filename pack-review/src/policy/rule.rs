@@ -9,6 +9,7 @@ use crate::{
 };
 
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Rule {
     pub effect: Effect,
     /// Why the rule exists, as agents and reviewers read it.

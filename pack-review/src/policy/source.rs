@@ -14,6 +14,7 @@ pub(super) const MAX_TEXT: usize = 1 << 20;
 
 /// An error or a lint warning.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Diagnostic {
     /// `None` for text that came from no file.
     pub file: Option<String>,

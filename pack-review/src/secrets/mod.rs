@@ -63,21 +63,39 @@ impl Scanner {
     }
 
     /// Replaces each secret by its provider's fixed prefix and stars. Line breaks are kept.
+    ///
+    /// Rules that are limited to some paths do not apply.
     pub fn mask(&self, text: &str) -> String {
-        let bytes = text.as_bytes();
-        let (mut masked, mut done) = (Vec::with_capacity(bytes.len()), 0);
-        for found in self.search(bytes, 0, |_| true) {
-            if found.span.start >= done {
-                masked.extend_from_slice(&bytes[done..found.span.start]);
-                masked.extend_from_slice(found.masked.as_bytes());
-                done = found.span.start;
+        String::from_utf8_lossy(&self.masked(None, text.as_bytes())).into_owned()
+    }
+
+    /// Like [`mask`](Self::mask), for a whole file and with the rules for its path.
+    pub fn mask_file(&self, path: &RepoPath, content: &[u8]) -> Vec<u8> {
+        self.masked(Some(path), content)
+    }
+
+    /// Searches the same windows as `scan`, so that nothing is hidden from a reader that was not also reported.
+    fn masked(&self, path: Option<&RepoPath>, bytes: &[u8]) -> Vec<u8> {
+        let (mut masked, mut done, mut start) = (Vec::with_capacity(bytes.len()), 0, 0);
+        while start < bytes.len() {
+            let (from, until) = (start.saturating_sub(CONTEXT), start + WINDOW + OVERLAP);
+            let end = if until > bytes.len() { bytes.len() } else { start + WINDOW };
+            let window = &bytes[from..until.min(bytes.len())];
+            let all = self.search(window, start - from, |rule| rule.applies_to(path));
+            for found in all.into_iter().filter(|found| from + found.match_start < end) {
+                if from + found.span.start >= done {
+                    masked.extend_from_slice(&bytes[done..from + found.span.start]);
+                    masked.extend_from_slice(found.masked.as_bytes());
+                    done = from + found.span.start;
+                }
+                let past = (from + found.span.end).clamp(done, bytes.len());
+                masked.extend(bytes[done..past].iter().filter(|&&byte| byte == b'\n'));
+                done = past;
             }
-            let end = found.span.end.clamp(done, bytes.len());
-            masked.extend(bytes[done..end].iter().filter(|&&byte| byte == b'\n'));
-            done = end;
+            start = end;
         }
         masked.extend_from_slice(&bytes[done..]);
-        String::from_utf8_lossy(&masked).into_owned()
+        masked
     }
 
     /// The different secrets in a file, or in a message if there is no path. Reads to the end, in bounded memory.

@@ -287,3 +287,20 @@ fn a_faulty_rule_file_is_refused_with_its_cause() {
         assert!(error.contains(words), "{to}: {error}");
     }
 }
+
+#[test]
+fn masking_hides_what_the_scan_reports_and_no_more() {
+    let rules = "[[rules]]\nid = 'env'\nregex = '=(.+)'\npath = '\\.env$'";
+    let scanner = Scanner::with_gitleaks(rules).unwrap();
+    let mask = |path: &str, text: &str| {
+        String::from_utf8(scanner.mask_file(&path.as_bytes().into(), text.as_bytes())).unwrap()
+    };
+    assert_eq!(mask("a.env", "KEY=value\n"), "KEY=********\n");
+    assert_eq!(mask("ci.yml", "KEY=value\n"), "KEY=value\n");
+    assert_eq!(scanner.mask("KEY=value"), "KEY=value");
+    for offset in [WINDOW - 20, WINDOW, WINDOW + OVERLAP - 20, 2 * WINDOW - 1] {
+        let (before, after) = (" ".repeat(offset), "\n".repeat(OVERLAP));
+        let masked = mask("a", &format!("{before}{}{after}", token(1)));
+        assert!(masked == format!("{before}ghp_********{after}"), "{offset}");
+    }
+}

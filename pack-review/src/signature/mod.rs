@@ -74,6 +74,12 @@ impl Signers {
         self.ssh.is_empty() && self.openpgp.is_empty()
     }
 
+    /// Whether one of the keys has this fingerprint, in the form that [`verify`](Self::verify) returns.
+    pub fn contains(&self, fingerprint: &str) -> bool {
+        self.ssh.iter().any(|key| key.fingerprint(HashAlg::Sha256).to_string() == fingerprint)
+            || self.openpgp.iter().any(|key| key.fingerprint == fingerprint)
+    }
+
     /// Returns the fingerprint of the key that signed `payload`; for an OpenPGP subkey, that of its primary key.
     pub fn verify(
         &self,

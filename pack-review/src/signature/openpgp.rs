@@ -16,7 +16,7 @@ use super::{MISMATCH, SignatureError};
 pub(super) struct Key {
     material: Material,
     /// The primary key's.
-    fingerprint: String,
+    pub fingerprint: String,
     standing: Standing,
 }
 

@@ -28,6 +28,7 @@ const OPEN_TRIGGERS: &[&str] = &[
 
 /// One sentence about a change.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
 pub struct Note {
     /// It gives the workflow more reach, takes a check away, or could not be read.
     pub risky: bool,

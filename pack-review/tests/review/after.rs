@@ -2,7 +2,7 @@
 
 use std::io::{BufReader, Read};
 
-use pack_review::{Cache, FileDiff, LineKind, RepoPath, Review, Tip, diffs};
+use pack_review::{Cache, FileDiff, LineKind, RepoPath, Review, diffs};
 
 use crate::world::{MAIN, TOPIC, World, lines, put};
 
@@ -29,10 +29,8 @@ fn tips_are_minimal() {
         (line[1], line[1], Some(root)),
         (unrelated, unrelated, None),
     ];
-    assert_eq!(
-        world.try_review(world.push(&moves)).unwrap().tips(),
-        expected.map(|(id, commit, base)| Tip { id, commit, base })
-    );
+    let tips = world.try_review(world.push(&moves)).unwrap().tips();
+    assert_eq!(Vec::from_iter(tips.iter().map(|tip| (tip.id, tip.commit, tip.base))), expected);
 }
 
 #[test]

@@ -63,6 +63,9 @@ fn a_secret_that_the_parent_had_is_not_new() {
         (put("config", &format!("# note\n{old}")), 0),
         (put_as("100755", "config", &old), 0),
         (remove("config") + &put("renamed", &old), 0),
+        (remove("config") + &put("renamed", &format!("# note\n{old}")), 0),
+        (remove("config") + &put("renamed", &format!("{old}more = {}\n", token(2))), 1),
+        (remove("README") + &put("copy", &old), 1),
         (put("copy", &old), 1),
         (put("config", &format!("{old}more = {}\n", token(2))), 1),
     ] {
@@ -124,4 +127,35 @@ fn rules_see_added_lines_sizes_and_binary_files() {
     let elsewhere = world.commit(&[root], &piped);
     world.publish(&[(TOPIC, elsewhere)]);
     assert_eq!(rules(&world.report(Push { policy, ..world.push(&[(MAIN, elsewhere)]) })), ["pipe"]);
+}
+
+fn asking_about_drop(conditions: &str) -> Arc<Policy> {
+    let rule = "[rules.drop]\neffect = 'ask'\nadded_text = 'DROP'";
+    Arc::new(Policy::parse(&format!("protected = ['main']\n{rule}\n{conditions}")).unwrap())
+}
+
+#[test]
+fn one_matching_change_flags_the_whole_history_of_its_file() {
+    let (mut world, root) = World::with_main("");
+    let versions = ["DROP a;\n", "DROP a;\nDELETE b;\n", "DELETE b;\n"];
+    let commits = world.line(root, 3, |at| put("m.sql", versions[at - 1]));
+    let policy = asking_about_drop("");
+    let report = world.report(Push { policy, ..world.push(&[(TOPIC, commits[2])]) });
+    assert_eq!(Vec::from_iter(report.flagged.iter().filter_map(|it| it.commit)), commits);
+    assert_eq!(report.in_passing.len(), 2);
+}
+
+#[test]
+fn a_side_branch_cannot_stand_in_for_a_change_that_came_by_another_branch() {
+    let (mut world, root) = World::with_main(&put("m.sql", "start\n"));
+    let elsewhere = world.commit(&[root], &put("m.sql", "DROP a;\n"));
+    world.publish(&[(TOPIC, elsewhere)]);
+    let there_and_back = world.line(root, 2, |at| put("m.sql", ["other\n", "start\n"][at - 1]))[1];
+    let edit = put("m.sql", "DROP a;\n-- harmless\n");
+    let edited = world.commit(&[elsewhere], &edit);
+    for parents in [[there_and_back, edited], [edited, there_and_back]] {
+        let (merge, policy) =
+            (world.commit(&parents, &edit), asking_about_drop("protected = true"));
+        assert_eq!(rules(&world.report(Push { policy, ..world.push(&[(MAIN, merge)]) })), ["drop"]);
+    }
 }

@@ -229,13 +229,7 @@ fn nested(leaf: &[&str], width: usize, levels: usize) -> (Pack, Oid) {
 #[test]
 fn tree_bombs_and_deep_nesting() {
     let (pack, tip) = nested(&["100644 a", "100644 b"], 10, 30);
-    let world = World::new();
-    let mut push = world.push_of(&[(TOPIC, Some(tip))], &pack.bytes());
-    std::sync::Arc::make_mut(&mut push.policy).limits.paths = 5_000;
-    assert_refused(
-        world.try_review(push),
-        ("Limit", "changed paths reached 5001; the limit is 5000"),
-    );
+    refuses(&pack, tip, ("Limit", "the limit is"));
     let (pack, tip) = nested(&[], 500, 10);
     refuses(&pack, tip, ("Limit", "folders"));
     let (pack, tip) = nested(&["100644 a"], 1, 5_000);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pack_review::{Action, Effect, Error, Limits, Policy, Scanner, replay};
+use pack_review::{Action, Effect, Error, Policy, Scanner, replay};
 
 use crate::world::{MAIN, TOPIC, WORKFLOW, World, paths, put, remove, rules, token};
 
@@ -93,23 +93,58 @@ fn a_version_held_in_passing_is_not_trusted_afterwards() {
     world.publish(&[("refs/heads/cut", commits[0])]);
     let more = world.commit(&[commits[0]], &put("a", "1"));
     assert_eq!(report(&world, "refs/heads/cut", more).verdict, Effect::Allow);
+
+    let revert = world.commit(&[commits[2]], &put(WORKFLOW, "passing"));
+    world.publish(&[(MAIN, revert)]);
+    let from_main = world.commit(&[revert], &put("a", "1"));
+    assert_eq!(report(&world, "refs/heads/next", from_main).verdict, Effect::Allow);
+}
+
+#[test]
+fn a_file_that_both_sides_of_a_merge_changed_is_shown_as_the_tip_has_it() {
+    let (mut world, root) = World::with_main(&put("run", "start"));
+    let edited = world.commit(&[root], &put("run", "edited"));
+    let there_and_back = world.line(root, 2, |at| put("run", ["other", "start"][at - 1]))[1];
+    for parents in [[there_and_back, edited], [edited, there_and_back]] {
+        let merge = world.commit(&parents, &put("run", "edited"));
+        let report = world.report(world.push(&[(TOPIC, merge)]));
+        let [old, new] = [root, merge].map(|commit| world.clone.id(&format!("{commit}:run")));
+        let sides = [report.files[0].old, report.files[0].new].map(|side| side.unwrap().id);
+        assert_eq!(sides, [old, new]);
+    }
+}
+
+#[test]
+fn the_limit_on_paths_counts_new_commits_only_and_counts_them_all() {
+    let (mut world, root) = World::with_main("");
+    let tip = world.commit(&[root], &["a", "b", "c", "d"].map(|path| put(path, "1")).concat());
+    let limited = |world: &World, name| {
+        let mut push = world.push(&[(name, tip)]);
+        Arc::make_mut(&mut push.policy).limits.paths = 1;
+        world.try_review(push).err()
+    };
+    assert!(
+        matches!(limited(&world, TOPIC), Some(Error::Limit(text)) if text.contains("reached 4;"))
+    );
+    world.publish(&[(TOPIC, tip)]);
+    assert_eq!(limited(&world, MAIN), None);
 }
 
 #[test]
 fn limits_name_the_value_and_the_limit() {
     let (mut world, root) = World::with_main("");
     let tip = world.line(root, 3, |at| put(&format!("file{at}"), &"x".repeat(10 * at)))[2];
-    let limited = |limits| {
+    let limited = |bounds| {
         let mut push = world.push(&[(TOPIC, tip)]);
-        Arc::make_mut(&mut push.policy).limits = limits;
+        let limits = &mut Arc::make_mut(&mut push.policy).limits;
+        (limits.commits, limits.paths, limits.file_size) = bounds;
         world.try_review(push).err()
     };
-    let enough = Limits { commits: 3, paths: 3, file_size: 30, ..Limits::default() };
-    assert_eq!(limited(enough), None);
+    assert_eq!(limited((3, 3, 30)), None);
     for (limits, words) in [
-        (Limits { commits: 2, ..enough }, "commits reached 3; the limit is 2"),
-        (Limits { paths: 2, ..enough }, "paths reached 3; the limit is 2"),
-        (Limits { file_size: 29, ..enough }, "has 30 bytes; the limit is 29 bytes"),
+        ((2, 3, 30), "commits reached 3; the limit is 2"),
+        ((3, 2, 30), "paths reached 3; the limit is 2"),
+        ((3, 3, 29), "has 30 bytes; the limit is 29 bytes"),
     ] {
         assert!(
             matches!(limited(limits), Some(Error::Limit(text)) if text.contains(words)),

@@ -175,3 +175,16 @@ fn a_waived_secret_can_be_pushed_and_is_never_shown() {
     let landed = format!("/pushes/{}", world.last_push()["id"].as_str().unwrap());
     admin.reads(&landed).says("ghp_*").never_says(&token);
 }
+
+#[test]
+fn padding_does_not_hide_a_flagged_change() {
+    let world = World::new();
+    let (agent, admin) = (agent(&world, "guarded"), Visitor::admin(&world));
+    let padding = format!("# {}\n", "x".repeat(1000)).repeat(1100);
+    agent.write(".github/workflows/a.yml", format!("on: pull_request_target\n{padding}"));
+    agent.commit_file(WORKFLOW, "on: push\n");
+    let id = agent.push("fix").fails().push_id();
+    world.cli(&["push", "show", &id]).says("+on: pull_request_target");
+    let flagged = admin.page(&format!("/pushes/{id}/parts/flagged"));
+    admin.reads(&link(&flagged, "Open it on its own").unwrap()).says("pull_request_target");
+}

@@ -112,3 +112,16 @@ fn a_staging_ref_that_cannot_be_removed_now_is_removed_later() {
     outage.release();
     scene.assert_dropped("rejected", "rejected");
 }
+
+#[test]
+fn an_approved_push_waits_for_a_credential_that_works() {
+    let mut scene = Scene::with(&[IMPATIENT]);
+    let (id, world) = (scene.hold(), &scene.world);
+    world.github.revoke_token(&world.github.token());
+    approve(&world.gateway, &id);
+    eventually("a try has failed", || records(&world.gateway)[0]["reason"].is_string());
+    assert_eq!(records(&world.gateway)[0]["state"], "landing");
+
+    world.github.set_permissions(&world.github.token(), Permissions::all());
+    scene.assert_landed_once();
+}

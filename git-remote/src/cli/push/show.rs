@@ -34,6 +34,7 @@ pub(super) fn print_record(record: &Record) {
     say!("Compare:     {} {}", record.compare, record.compare_notes.join(" "));
     record.certificate.iter().for_each(|certificate| say!("Signed by:   {}", certificate.signer));
     record.note.iter().flat_map(|note| note.lines()).for_each(|line| say!("Agent says:  {line}"));
+    record.options.iter().for_each(|option| say!("Option:      {option}"));
     record.covered_by.iter().for_each(|id| say!("Covered by:  the approval of push {id}"));
     record.supersedes.iter().for_each(|id| say!("Supersedes:  {id}"));
     record.undoes.iter().for_each(|id| say!("Undoes:      {id}"));
@@ -140,8 +141,15 @@ pub(super) async fn print_diff(client: &Client, record: &Record, all: bool) -> R
     loop {
         let page: Patches =
             client.get(&format!("/pushes/{}/diff?offset={shown}", record.id)).await?;
-        page.patches.iter().for_each(print_patch);
-        shown += page.patches.len();
+        for patch in &page.patches {
+            if patch.too_large && (all || patch.flagged) {
+                let path = format!("/pushes/{}/diff?offset={shown}&limit=1", record.id);
+                client.get::<Patches>(&path).await?.patches.iter().for_each(print_patch);
+            } else {
+                print_patch(patch);
+            }
+            shown += 1;
+        }
         // Flagged changes are always shown, however many there are.
         match page.patches.last() {
             Some(last) if shown < page.total && (all || last.flagged || shown < MAX_PATCHES) => {
@@ -157,7 +165,7 @@ pub(super) async fn print_diff(client: &Client, record: &Record, all: bool) -> R
     Ok(())
 }
 
-fn print_patch(Patch { path, flagged, commit, old_mode, new_mode, text }: &Patch) {
+fn print_patch(Patch { path, flagged, commit, old_mode, new_mode, text, .. }: &Patch) {
     let colours = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let print = |colour: u8, line: &str| match colours {
         true => output::raw(format!("\x1b[{colour}m{}\x1b[0m\n", text::plain(line)).as_bytes()),

@@ -6,20 +6,16 @@ mod rows;
 use std::{sync::Arc, time::Duration};
 
 use pack_review::{
-    Change, Entry, FileDiff, Hunk, LineKind, Scanner,
+    Change, Entry, FileDiff, Hunk, LineKind,
     workflow::{self, Note},
 };
-use tokio::{
-    sync::{Semaphore, SemaphorePermit},
-    task::spawn_blocking,
-    time::timeout,
-};
+use tokio::{task::spawn_blocking, time::timeout};
 
 use self::{highlight::Highlighter, rows::Table};
 use crate::{
     error::{Kind, Result},
     gateway::Gateway,
-    push::{self, Push},
+    push::{Push, diff::Batch},
     text,
 };
 
@@ -29,9 +25,6 @@ const ROOM_PER_FILE: usize = 100_000;
 
 /// The highlighter looks at the clock only between lines, and a grammar's first line can take long.
 const WAIT_FOR_COLOURS: Duration = Duration::from_millis(400);
-
-/// A batch can hold tens of megabytes, and outlives a request that gave up on it.
-static BATCHES: Semaphore = Semaphore::const_new(8);
 
 #[derive(Default)]
 pub(super) struct Diff {
@@ -44,6 +37,8 @@ pub(super) struct Diff {
     pub adds_unseen: bool,
     /// Why there are no lines to show.
     pub instead: Option<String>,
+    /// It is too large beside other files, and may not be on its own.
+    pub try_alone: bool,
 }
 
 /// One diff for each change, each from row `from_row` on. Waits for the files as long as `patience`.
@@ -58,63 +53,50 @@ pub(super) async fn load(
     let late = |_| Kind::Unavailable.error("The files have not arrived in time.");
     let batch = Arc::new(timeout(patience, fetching).await.map_err(late)??);
 
-    let (plain, scanner) = (batch.clone(), gateway.scanner.clone());
+    let plain = batch.clone();
     let mut diffs: Vec<_> = spawn_blocking(move || {
-        let tables = plain.files.iter().zip(plain.tables(from_row, None));
-        tables.map(|((change, diff), table)| describe(change, diff, table, &scanner)).collect()
+        let (all, alone) =
+            (plain.files.iter().zip(tables(&plain, from_row, None)), plain.files.len() == 1);
+        all.map(|((change, diff), table)| describe(change, diff, table, alone)).collect()
     })
     .await?;
-    let colouring = spawn_blocking(move || batch.tables(from_row, Some(&Highlighter::start())));
+    let colouring = spawn_blocking(move || tables(&batch, from_row, Some(&Highlighter::start())));
     if let Ok(Ok(tables)) = timeout(WAIT_FOR_COLOURS, colouring).await {
         diffs.iter_mut().zip(tables).for_each(|(diff, table)| diff.table = table);
     }
     Ok(diffs)
 }
 
-struct Batch {
-    files: Vec<(Change, FileDiff)>,
-    _turn: SemaphorePermit<'static>,
-}
-
-impl Batch {
-    async fn fetch(gateway: Arc<Gateway>, push: Push, changes: Vec<Change>) -> Result<Self> {
-        let turn = BATCHES.acquire().await.expect("nothing closes this semaphore");
-        let work = async move {
-            let diffs = push::diff::diffs(&gateway, &push, changes.clone()).await?;
-            Ok(Self { files: changes.into_iter().zip(diffs).collect(), _turn: turn })
-        };
-        tokio::spawn(work).await?
-    }
-
-    fn tables(&self, from_row: usize, highlighter: Option<&Highlighter>) -> Vec<Table> {
-        let share = if self.files.len() == 1 { ROOM_PER_PAGE } else { ROOM_PER_FILE };
-        let mut page_room = ROOM_PER_PAGE;
-        let table = |(change, diff): &(Change, FileDiff)| {
-            let FileDiff::Text { hunks, .. } = diff else { return Table::default() };
-            let brush = highlighter.and_then(|it| it.brush(&change.path.to_string()));
-            let mut room = share.min(page_room);
-            page_room -= room;
-            let table = rows::table(hunks, from_row, &mut room, &brush.unwrap_or_default());
-            page_room += room;
-            table
-        };
-        self.files.iter().map(table).collect()
-    }
-}
-
-fn describe(change: &Change, diff: &FileDiff, table: Table, scanner: &Scanner) -> Diff {
-    let FileDiff::Text { old, new, hunks } = diff else {
-        return Diff { instead: Some(without_lines(change, diff)), ..Diff::default() };
+fn tables(batch: &Batch, from_row: usize, highlighter: Option<&Highlighter>) -> Vec<Table> {
+    let share = if batch.files.len() == 1 { ROOM_PER_PAGE } else { ROOM_PER_FILE };
+    let mut page_room = ROOM_PER_PAGE;
+    let table = |(change, diff): &(Change, FileDiff)| {
+        let FileDiff::Text { hunks, .. } = diff else { return Table::default() };
+        let brush = highlighter.and_then(|it| it.brush(&change.path.to_string()));
+        let mut room = share.min(page_room);
+        page_room -= room;
+        let table = rows::table(hunks, from_row, &mut room, &brush.unwrap_or_default());
+        page_room += room;
+        table
     };
-    let sides = [change.old.map(|_| old.as_slice()), change.new.map(|_| new.as_slice())];
+    batch.files.iter().map(table).collect()
+}
+
+fn describe(change: &Change, diff: &FileDiff, table: Table, alone: bool) -> Diff {
+    let FileDiff::Text { old, new, hunks } = diff else {
+        let try_alone = !alone && matches!(diff, FileDiff::TooLarge { .. });
+        return Diff { instead: Some(without_lines(change, diff)), try_alone, ..Diff::default() };
+    };
+    let (before, after) = (change.old.map(|_| old.as_slice()), change.new.map(|_| new.as_slice()));
     let is_workflow = is_workflow(&change.path.to_string());
     Diff {
         table,
         added: lines(hunks, LineKind::Added).count(),
         removed: lines(hunks, LineKind::Removed).count(),
-        notes: if is_workflow { explain(sides, scanner) } else { Vec::new() },
+        notes: if is_workflow { workflow::explain(before, after) } else { Vec::new() },
         adds_unseen: lines(hunks, LineKind::Added).any(has_unseen),
         instead: hunks.is_empty().then(|| without_lines(change, diff)),
+        try_alone: false,
     }
 }
 
@@ -133,16 +115,6 @@ fn is_workflow(path: &str) -> bool {
     stem.is_some_and(|stem| {
         stem.starts_with(".github/workflows/") || stem.rsplit('/').next() == Some("action")
     })
-}
-
-/// The notes quote the file, so its secrets are masked first.
-fn explain(sides: [Option<&[u8]>; 2], scanner: &Scanner) -> Vec<Note> {
-    let masked = |bytes: &[u8]| {
-        str::from_utf8(bytes)
-            .map_or_else(|_| bytes.to_vec(), |text| scanner.mask(text).into_bytes())
-    };
-    let [old, new] = sides.map(|side| side.map(masked));
-    workflow::explain(old.as_deref(), new.as_deref())
 }
 
 fn without_lines(change: &Change, diff: &FileDiff) -> String {

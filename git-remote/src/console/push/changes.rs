@@ -102,7 +102,11 @@ mod tests {
 
     #[test]
     fn a_second_push_is_compared_by_where_each_file_ends_up() {
-        let report = |files: &[Change]| Report { files: files.to_vec(), ..Report::default() };
+        let report = |files: &[Change]| {
+            let mut report = Report::default();
+            report.files = files.to_vec();
+            report
+        };
         let earlier =
             [change("again", '1', '2'), change("gone", '-', '3'), change("same", '1', '4')];
         let now = [change("again", '1', '5'), change("new", '6', '7'), change("same", '1', '4')];

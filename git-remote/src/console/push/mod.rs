@@ -108,6 +108,9 @@ impl PushPage<'_> {
             Compare::Partial => "GitHub listed only part of the push, and that part agrees.",
             Compare::Disagreed => "GitHub's own comparison disagrees with this review.",
             Compare::Unavailable => "GitHub gave no comparison, so this review stands alone.",
+            Compare::Skipped if !self.push.details.compare_notes.is_empty() => {
+                "GitHub could not compare this push."
+            }
             Compare::Skipped => "GitHub was not asked to compare.",
         }
     }
