@@ -194,3 +194,32 @@ fn a_database_from_a_newer_version_is_refused_untouched() {
     local(&world, &["backup", "backup"]).exits(1).says("newer vaubaan");
     assert!(bytes() == before);
 }
+
+/// Whether `now` has all that `then` had. Fields may have been added.
+fn keeps(then: &Value, now: &Value) -> bool {
+    match (then, now) {
+        (Value::Object(then), Value::Object(now)) => {
+            then.iter().all(|(name, then)| now.get(name).is_some_and(|now| keeps(then, now)))
+        }
+        (Value::Array(then), Value::Array(now)) => {
+            then.len() == now.len() && then.iter().zip(now).all(|(then, now)| keeps(then, now))
+        }
+        _ => then == now,
+    }
+}
+
+/// The two files are never made again: they stand for what users have stored, and for what their programs read.
+#[test]
+fn a_backup_in_the_first_format_restores_whole() {
+    let world = World::builder().env("VAUBAAN_PUBLIC_URL", "https://git.example.com").prepare();
+    world.sandbox.write("old", packed(include_str!("backup/format-1.jsonl")));
+    local(&world, &["restore", "old"]).succeeds();
+    world.gateway.start();
+    let answers: Value =
+        serde_json::from_str(include_str!("backup/format-1-answers.json")).unwrap();
+    for (command, then) in answers.as_object().unwrap() {
+        let now = world.cli_json(&Vec::from_iter(command.split(' ')));
+        assert!(keeps(then, &now), "{command} gave {then:#}, and now gives {now:#}");
+    }
+    verify(&world, &export(&world.gateway), &[]).succeeds();
+}
