@@ -168,7 +168,7 @@ fn git_lfs_pushes_through_a_hold_and_fetches() {
 #[ignore = "needs git-lfs"]
 fn git_lfs_works_after_setup_and_by_another_address_than_the_public_one() {
     let world = World::builder().prepare();
-    world.gateway.set("VAUBAAN_PUBLIC_URL", &format!("{}/no-gateway", world.github.url())).start();
+    world.gateway.set("VAUBAAN_PUBLIC_URL", &world.github.url()).start();
     install_lfs(&world);
     let mission = world.mission("assets", "open");
     let agent = world.clone_as(&mission);

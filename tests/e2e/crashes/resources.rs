@@ -54,7 +54,11 @@ fn service_resumes_once_the_disk_has_room_again() {
     assert!(!scene.world.upstream().has_object(&next));
 
     limit("unlimited");
-    scene.assert_landed_once();
+    // With PostgreSQL, the push that was turned away has a record too.
+    eventually("the landing is recorded", || {
+        records(&scene.world.gateway).iter().any(|record| record["state"] == "landed")
+    });
+    scene.assert_nothing_left();
     scene.agent.push(TO_WORK).succeeds();
     assert_eq!(scene.landings(), [Some(scene.tip.clone()), Some(next)]);
     assert!(gateway.is_running());
