@@ -14,6 +14,7 @@
 mod console;
 mod growth;
 mod race;
+mod recovery;
 mod repository;
 mod rig;
 mod table;
@@ -41,7 +42,7 @@ impl Scale {
 
 type Measure = fn(Scale) -> Vec<Row>;
 
-const ROWS: [(&str, Measure); 16] = [
+const ROWS: [(&str, Measure); 17] = [
     ("one-commit", transfers::one_commit),
     ("compare-off", transfers::compare_off),
     ("many-commits", transfers::many_commits),
@@ -53,6 +54,7 @@ const ROWS: [(&str, Measure); 16] = [
     ("burst", transfers::burst),
     ("idle", transfers::idle),
     ("console", console::large_push_page),
+    ("recovery", recovery::after_a_kill),
     ("growth-commits", growth::commits),
     ("growth-files", growth::files),
     ("growth-pushed-refs", growth::pushed_refs),
