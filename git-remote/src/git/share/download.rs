@@ -4,26 +4,36 @@ use std::{
     fs::File,
     io,
     os::unix::fs::FileExt,
+    pin::Pin,
     sync::{
         Arc,
         atomic::{AtomicU32, Ordering},
     },
+    time::Duration,
 };
 
 use axum::body::Body;
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::{
+    StreamExt,
+    stream::{self, Peekable},
+};
 use github_client::ByteStream;
 use tokio::{
     sync::{Semaphore, mpsc, watch},
     task::spawn_blocking,
+    time::{Instant, timeout_at},
 };
 
 use super::soundness::{Soundness, Verdict};
 use crate::error::{Error, Result};
 
-/// Disk is counted in blocks of this size, which is also how much a reader takes at a time.
+/// Disk is counted in blocks of this size.
 pub(super) const BLOCK: u64 = 128 << 10;
+/// How much is written or read at a time. Each turn wakes another thread, which costs more than the copy.
+const TURN: usize = 512 << 10;
+/// How long bytes that have arrived wait for a turn to fill.
+const GATHERING: Duration = Duration::from_millis(10);
 /// How far the download may run ahead of its fastest reader.
 const LEAD: u64 = 8 << 20;
 
@@ -102,12 +112,13 @@ impl Download {
         self.state.send_modify(|state| state.enter(phase));
     }
 
-    async fn take(self: &Arc<Self>, mut answer: ByteStream) {
+    async fn take(self: &Arc<Self>, answer: ByteStream) {
         self.enter(Phase::Writing);
+        let mut answer = answer.peekable();
         let mut soundness = Soundness::default();
         let unwritten = loop {
             self.until(|state| state.written < state.furthest_read.saturating_add(LEAD)).await;
-            let chunk = match answer.next().await {
+            let chunk = match gather(&mut answer).await {
                 Some(Ok(chunk)) => chunk,
                 ended => break ended,
             };
@@ -165,6 +176,23 @@ impl Download {
     }
 }
 
+/// The next chunk, joined with those that follow it soon.
+async fn gather(answer: &mut Peekable<ByteStream>) -> Option<io::Result<Bytes>> {
+    let mut chunks = match answer.next().await {
+        Some(Ok(first)) => vec![first],
+        ended => return ended,
+    };
+    let (mut size, deadline) = (chunks[0].len(), Instant::now() + GATHERING);
+    while size < TURN
+        && let Ok(Some(Ok(chunk))) =
+            timeout_at(deadline, Pin::new(&mut *answer).next_if(|next| next.is_ok())).await
+    {
+        size += chunk.len();
+        chunks.push(chunk);
+    }
+    Some(Ok(chunks.concat().into()))
+}
+
 impl Drop for Download {
     fn drop(&mut self) {
         self.space.add_permits(*self.blocks.get_mut() as usize);
@@ -206,7 +234,7 @@ impl Reader {
         download.until(|state| state.written > offset || !state.is_under_way()).await;
         let (length, is_whole) = {
             let state = download.state.borrow();
-            (BLOCK.min(state.written - offset), matches!(state.phase, Phase::Whole))
+            ((state.written - offset).min(TURN as u64), matches!(state.phase, Phase::Whole))
         };
         if length == 0 {
             return if is_whole { Ok(None) } else { self.tail.recv().await.transpose() };
