@@ -55,9 +55,11 @@ fn service_resumes_once_the_disk_has_room_again() {
 
     limit("unlimited");
     // With PostgreSQL, the push that was turned away has a record too.
-    eventually("the landing is recorded", || {
-        records(&scene.world.gateway).iter().any(|record| record["state"] == "landed")
+    eventually("the landing is recorded once", || {
+        records(&scene.world.gateway).iter().filter(|record| record["state"] == "landed").count()
+            == 1
     });
+    assert_eq!(scene.landings(), [Some(scene.tip.clone())]);
     scene.assert_nothing_left();
     scene.agent.push(TO_WORK).succeeds();
     assert_eq!(scene.landings(), [Some(scene.tip.clone()), Some(next)]);
