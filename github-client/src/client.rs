@@ -7,7 +7,8 @@ use secrecy::SecretString;
 use url::Url;
 
 use crate::app::{Access, App};
-use crate::http::{Answer, Backoff, Call, Credential, Failure, Http, Signer, Site, Stats};
+use crate::http::{Answer, Backoff, Call, Credential, Failure, Http, Signer, Site};
+use crate::http::{Quotas, RateLimit, RestMeter, Stats};
 use crate::{Error, RepoName, lfs::Storage, pace::Lanes};
 
 /// Where GitHub is, and how to talk to it.
@@ -50,6 +51,7 @@ pub(crate) struct Shared {
     pub identity: Identity,
     pub lanes: Lanes,
     pub storage: Storage,
+    quotas: Quotas,
 }
 
 /// A connection to one GitHub. Cheap to clone.
@@ -65,13 +67,13 @@ impl Client {
             Credentials::App { id, key_pem } => Identity::App(App::new(id, key_pem)?),
         };
         let http = Http::new(&site, config.extra_roots_pem.as_deref(), config.patience)?;
-        let (lanes, storage) = Default::default();
-        Ok(Self(Arc::new(Shared { site, http, identity, lanes, storage })))
+        let (lanes, storage, quotas) = Default::default();
+        Ok(Self(Arc::new(Shared { site, http, identity, lanes, storage, quotas })))
     }
 
     /// A handle on one repository, which may not exist.
     pub fn repository(&self, name: &RepoName) -> Repository {
-        Repository { shared: self.0.clone(), name: name.clone() }
+        Repository::new(&self.0, name, None)
     }
 
     /// The repository's page for people, without a final slash.
@@ -96,6 +98,7 @@ impl fmt::Debug for Client {
 pub struct Repository {
     pub(crate) shared: Arc<Shared>,
     pub(crate) name: RepoName,
+    meter: Arc<RestMeter>,
 }
 
 impl fmt::Debug for Repository {
@@ -105,9 +108,45 @@ impl fmt::Debug for Repository {
 }
 
 impl Repository {
+    fn new(shared: &Arc<Shared>, name: &RepoName, reserve_percent: Option<u8>) -> Self {
+        // A token has one quota. An App has one for each installation, that is, for each owner.
+        let account = match shared.identity {
+            Identity::Token(_) => "",
+            Identity::App(_) => name.owner(),
+        };
+        let meter = Arc::new(RestMeter::new(&shared.quotas, account, reserve_percent));
+        Self { shared: shared.clone(), name: name.clone(), meter }
+    }
+
     /// The name that this handle was made with.
     pub fn name(&self) -> &RepoName {
         &self.name
+    }
+
+    /// The REST quota of this repository's account (the token, or the App's installation), as
+    /// GitHub's latest answers gave it. `None` until an answer has given it. Once the reset time
+    /// has passed, the whole limit remains. Sends nothing.
+    pub fn rate_limit(&self) -> Option<RateLimit> {
+        self.meter.rate_limit()
+    }
+
+    /// A new handle on this repository that leaves `percent` of the REST quota unused.
+    ///
+    /// Once the remaining requests, less those in flight, are at or below `percent` of the limit,
+    /// the handle's REST requests are not sent and fail with [`Error::Unavailable`]. That includes
+    /// further pages, retries and redirects. While the quota is unknown, requests are sent. Git
+    /// and LFS requests, and other handles, are not affected.
+    pub fn leaving_reserve(&self, percent: u8) -> Repository {
+        Self::new(&self.shared, &self.name, Some(percent))
+    }
+
+    /// How many REST requests this handle and its clones have sent, including each page, retry
+    /// and redirect. [`Client::repository`] and [`Self::leaving_reserve`] each start a new count.
+    ///
+    /// A request is counted once it is answered, fails or is dropped. Requests that use none of
+    /// the quota are left out: those that made no connection, and those that mint an App's token.
+    pub fn rest_requests(&self) -> u64 {
+        self.meter.requests()
     }
 
     pub(crate) fn git_url(&self, path: &str) -> Url {
@@ -172,7 +211,7 @@ struct Scope<'a> {
 
 impl Signer for Scope<'_> {
     async fn credential(&self) -> Result<Option<Credential>, Error> {
-        let Repository { shared, name } = self.repository;
+        let Repository { shared, name, .. } = self.repository;
         match &shared.identity {
             Identity::Token(token) => Ok(Some(token.clone())),
             Identity::App(app) => app.token(shared, name, self.access).await.map(Some),
@@ -180,9 +219,10 @@ impl Signer for Scope<'_> {
     }
 
     fn account(&self) -> &str {
-        match self.repository.shared.identity {
-            Identity::Token(_) => "",
-            Identity::App(_) => self.repository.name.owner(),
-        }
+        self.repository.meter.account()
+    }
+
+    fn rest_meter(&self) -> Option<&RestMeter> {
+        Some(&self.repository.meter)
     }
 }

@@ -22,7 +22,7 @@ mod wire;
 pub use client::{Client, Config, Credentials, Repository};
 pub use error::Error;
 pub use gix::ObjectId;
-pub use http::Stats;
+pub use http::{RateLimit, Stats};
 pub use lfs::{LfsObject, LfsOperation, LfsStatus};
 pub use name::RepoName;
 pub use probe::{Probe, ProbeResult};

@@ -56,11 +56,19 @@ impl Permissions {
     }
 }
 
+/// Who a token acts for.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Account {
+    /// A user, by login.
+    User(String),
+    /// An App's installation, by id.
+    Installation(u64),
+}
+
 #[derive(Clone)]
 pub(crate) struct Token {
     pub value: String,
-    /// The person it acts for; `None` for an App's installation.
-    pub login: Option<String>,
+    pub account: Account,
     pub permissions: Permissions,
     pub usable_from: Instant,
     pub usable_until: Option<Instant>,
@@ -70,7 +78,7 @@ impl Token {
     pub fn personal(value: String, login: &str, permissions: Permissions) -> Self {
         Self {
             value,
-            login: Some(login.into()),
+            account: Account::User(login.into()),
             permissions,
             usable_from: Instant::now(),
             usable_until: None,
@@ -82,8 +90,16 @@ impl Token {
         self.usable_from <= now && self.usable_until.is_none_or(|end| now < end)
     }
 
+    /// `None` for the token of an App's installation.
+    pub fn login(&self) -> Option<&str> {
+        match &self.account {
+            Account::User(login) => Some(login),
+            Account::Installation(_) => None,
+        }
+    }
+
     pub fn actor(&self) -> &str {
-        self.login.as_deref().unwrap_or("stand-in[bot]")
+        self.login().unwrap_or("stand-in[bot]")
     }
 }
 

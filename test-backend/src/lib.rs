@@ -22,6 +22,7 @@ mod import;
 mod incoming;
 mod lfs;
 mod log;
+mod quota;
 mod reply;
 mod repository;
 mod rest;

@@ -64,14 +64,6 @@ impl Reply {
         self
     }
 
-    pub fn rate_headers(self, remaining: u32, reset_in: Duration) -> Self {
-        self.header("x-ratelimit-limit", HOURLY_LIMIT)
-            .header("x-ratelimit-remaining", remaining)
-            .header("x-ratelimit-used", HOURLY_LIMIT - remaining)
-            .header("x-ratelimit-reset", seconds_since_epoch(reset_in))
-            .header("x-ratelimit-resource", "core")
-    }
-
     /// Sends `body` in place of its own.
     pub fn streaming(self, body: Body) -> Response {
         let mut response = Response::new(body);
@@ -87,8 +79,6 @@ impl Reply {
         response
     }
 }
-
-pub(crate) const HOURLY_LIMIT: u32 = 5000;
 
 /// The time `ahead` from now, in whole seconds.
 pub(crate) fn seconds_since_epoch(ahead: Duration) -> u64 {

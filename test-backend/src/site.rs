@@ -13,6 +13,7 @@ use crate::{
     faults::Faults,
     git::Git,
     log::Log,
+    quota::Quotas,
     repository::{self, Repository},
     rest::app::Installation,
     sign_in::SignIn,
@@ -30,6 +31,7 @@ pub(crate) struct Site {
     pub switches: Mutex<Switches>,
     pub faults: Mutex<Faults>,
     pub log: Mutex<Log>,
+    pub quotas: Mutex<Quotas>,
     pub tokens: Mutex<HashMap<String, Token>>,
     pub installations: Mutex<Vec<Installation>>,
     /// By lower-case `ORGANIZATION/TEAM/LOGIN`.
@@ -50,6 +52,7 @@ impl Site {
             switches: Default::default(),
             faults: Default::default(),
             log: Default::default(),
+            quotas: Default::default(),
             tokens: Default::default(),
             installations: Default::default(),
             memberships: Default::default(),

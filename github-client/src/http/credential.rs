@@ -9,7 +9,7 @@ use reqwest::header::HeaderValue;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::time::Instant;
 
-use super::Service;
+use super::{RestMeter, Service};
 use crate::Error;
 
 /// How long GitHub may take to honour a token that it has just issued.
@@ -24,6 +24,11 @@ pub(crate) trait Signer: Sync {
     /// Calls with the same account share a rate limit.
     fn account(&self) -> &str {
         ""
+    }
+
+    /// Counts the REST requests of a repository handle. `None` for calls made without one.
+    fn rest_meter(&self) -> Option<&RestMeter> {
+        None
     }
 }
 

@@ -8,8 +8,8 @@ use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH};
 use tokio::time::Instant;
 use url::Url;
 
-use super::{Answer, Call, Credential, Http, printable};
-use crate::{ByteStream, lock};
+use super::{Answer, Call, Credential, Http, RestMeter, printable};
+use crate::{ByteStream, Error, lock};
 
 const MAX_REDIRECTS: usize = 5;
 
@@ -21,6 +21,8 @@ pub(crate) enum Fault {
     Cut(String),
     /// A redirect that we do not follow.
     Redirected(String),
+    /// The request was not sent, because it would have used the reserve of the REST quota.
+    QuotaReserved(Error),
 }
 
 impl fmt::Display for Fault {
@@ -29,6 +31,7 @@ impl fmt::Display for Fault {
             Self::Unsent(why) => write!(f, "GitHub could not be reached ({why})"),
             Self::Cut(why) => write!(f, "GitHub did not answer ({why})"),
             Self::Redirected(how) => write!(f, "GitHub redirected the request {how}"),
+            Self::QuotaReserved(error) => error.fmt(f),
         }
     }
 }
@@ -82,12 +85,21 @@ impl Http {
         &self,
         call: &Call<'_>,
         credential: Option<&Credential>,
+        meter: Option<&RestMeter>,
     ) -> Result<Answer, Fault> {
         let mut url = call.url.clone();
         for _ in 0..=MAX_REDIRECTS {
             let activity = Activity::start();
             let request = self.request(call, url, credential, &activity);
-            let mut answer = self.dispatch(request, &activity, call.idle).await?;
+            let in_flight = meter.map(RestMeter::start_request).transpose();
+            let in_flight = in_flight.map_err(Fault::QuotaReserved)?;
+            let result = self.dispatch(request, &activity, call.idle).await;
+            match (in_flight, &result) {
+                (Some(request), Ok(answer)) => request.answered(&answer.headers),
+                (Some(request), Err(Fault::Unsent(_))) => request.not_sent(),
+                _ => {}
+            }
+            let mut answer = result?;
             answer.credential = credential.cloned();
             url = match location(&answer) {
                 None => return Ok(answer),

@@ -4,6 +4,7 @@ mod answer;
 mod call;
 mod credential;
 mod exchange;
+mod quota;
 mod retry;
 mod site;
 mod throttle;
@@ -15,6 +16,8 @@ pub(crate) use answer::{Answer, Failure, Rejection};
 pub(crate) use call::{Call, Payload, Service};
 pub(crate) use credential::{Credential, Signer, printable};
 pub(crate) use exchange::{Activity, Fault, location};
+pub use quota::RateLimit;
+pub(crate) use quota::{Quotas, RestMeter};
 pub(crate) use retry::Backoff;
 pub(crate) use site::Site;
 

@@ -5,7 +5,7 @@ use std::{io, sync::atomic::Ordering::Relaxed, time::Duration};
 use bytes::Bytes;
 use tokio::time::{Instant, sleep};
 
-use super::{Answer, Call, Credential, Failure, Fault, Http, Service, Signer, throttle};
+use super::{Answer, Call, Credential, Failure, Fault, Http, RestMeter, Service, Signer, throttle};
 use crate::Error;
 
 const FIRST_STEP: Duration = Duration::from_millis(100);
@@ -58,15 +58,19 @@ impl Http {
         signer: &impl Signer,
         backoff: &mut Backoff,
     ) -> Result<Answer, Failure> {
+        let meter = signer.rest_meter().filter(|_| call.service == Service::Rest);
         let mut renewed = false;
         loop {
+            // `attempt` checks the reserve too. Checking here avoids waiting, or minting a token,
+            // for a request that will not be sent.
+            meter.map_or(Ok(()), RestMeter::check_reserve)?;
             self.sit_out_pause(call.service, signer.account(), backoff).await?;
             let credential = signer.credential().await?;
             let place = self.throttle.place(call.service).await;
             if !(call.wanted)() {
                 return Err(Failure::Withdrawn);
             }
-            let attempt = self.attempt(call, credential.as_ref()).await;
+            let attempt = self.attempt(call, credential.as_ref(), meter).await;
             drop(place);
             let retry = match attempt {
                 Ok(answer) if (200..300).contains(&answer.status) => {
@@ -169,6 +173,7 @@ fn after_fault(call: &Call<'_>, fault: Fault, backoff: &Backoff) -> Result<Retry
             "{fault}, and the gateway does not follow with its credential. The gateway's \
              operator should check VAUBAAN_GITHUB_URL and VAUBAAN_GITHUB_API_URL."
         ))),
+        Fault::QuotaReserved(error) => Err(error),
         Fault::Cut(_) if !call.repeatable => Err(Error::lost(fault)),
         Fault::Unsent(_) if watched && backoff.started.elapsed() >= UNREACHABLE_PATIENCE => {
             Err(Error::unavailable(fault))

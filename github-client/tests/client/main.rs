@@ -10,6 +10,7 @@ mod pacing;
 mod probes;
 mod pulls;
 mod push;
+mod quota;
 mod read;
 mod retries;
 mod sign_in;

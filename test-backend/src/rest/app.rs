@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     Backend, Permissions,
-    access::{Credential, Level, Token, random_secret},
+    access::{Account, Credential, Level, Token, random_secret},
     reply::{Outcome, Reply, seconds_since_epoch},
     repository::Repository,
     server::Call,
@@ -78,7 +78,7 @@ impl Backend {
 
     /// Ends every installation token now, whatever expiry it was given.
     pub fn expire_app_tokens(&self) {
-        lock(&self.site.tokens).retain(|_, token| token.login.is_some());
+        lock(&self.site.tokens).retain(|_, token| token.login().is_some());
     }
 }
 
@@ -176,7 +176,8 @@ pub(super) fn mint_token(call: &Call, id: &str) -> Outcome {
         "permissions": permissions.levels, "repository_selection": selection(&permissions),
     });
     let (usable_from, usable_until) = (now + call.switches.app_token_lag, Some(now + lifetime));
-    call.site.add_token(Token { value, login: None, permissions, usable_from, usable_until });
+    let account = Account::Installation(installation.id);
+    call.site.add_token(Token { value, account, permissions, usable_from, usable_until });
     Ok(Reply::json(201, &answer))
 }
 

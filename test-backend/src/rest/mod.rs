@@ -10,7 +10,7 @@ pub(crate) mod people;
 pub(crate) mod pulls;
 mod shapes;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use serde_json::json;
 
@@ -19,13 +19,11 @@ pub(crate) use shapes::{CREATED_AT, merged};
 use crate::{
     access::{Level, Token},
     git::Git,
-    reply::{HOURLY_LIMIT, Outcome, Reply, seconds_since_epoch},
+    reply::{Outcome, Reply},
     repository::Repository,
     server::Call,
     site::lock,
 };
-
-const HOUR: Duration = Duration::from_secs(3600);
 
 /// A request about a repository that its token can see.
 struct Scope<'a> {
@@ -47,7 +45,7 @@ impl Scope<'_> {
 
     fn require(&self, permission: &str, level: Level) -> Outcome<()> {
         let holder =
-            if self.token.login.is_some() { "personal access token" } else { "integration" };
+            if self.token.login().is_some() { "personal access token" } else { "integration" };
         let refusal = || Reply::error(403, &format!("Resource not accessible by {holder}"));
         self.token.permissions.allows(permission, level).then_some(()).ok_or_else(refusal)
     }
@@ -59,11 +57,16 @@ impl Scope<'_> {
 }
 
 pub(crate) fn answer(call: &Call) -> Reply {
-    // The hourly allowance is never spent here, except by a fault.
-    check_headers(call)
-        .and_then(|()| route(call))
-        .unwrap_or_else(|refusal| refusal)
-        .rate_headers(HOURLY_LIMIT, HOUR)
+    if call.method() == "GET" && call.segments()[2..] == ["rate_limit"] {
+        return rate_limit(call);
+    }
+    let account = call.account();
+    let rate = match lock(&call.site.quotas).count_request(&account) {
+        Ok(rate) => rate,
+        Err(refusal) => return refusal,
+    };
+    let outcome = check_headers(call).and_then(|()| route(call));
+    rate.add_headers(outcome.unwrap_or_else(|refusal| refusal))
 }
 
 fn check_headers(call: &Call) -> Outcome<()> {
@@ -98,7 +101,6 @@ fn route(call: &Call) -> Outcome {
         ("GET", ["orgs", organization, "teams", team, "memberships", login]) => {
             people::membership(call, organization, team, login)
         }
-        ("GET", ["rate_limit"]) => authenticate(call).map(|_| rate_limit()),
         (_, ["repos", owner, name, rest @ ..]) => {
             let scope = enter(call, call.site.repository(&format!("{owner}/{name}")).ok(), 5)?;
             redirect_if_renamed(call, &scope.repository)?;
@@ -177,7 +179,11 @@ fn redirect_if_renamed(call: &Call, repository: &Repository) -> Outcome<()> {
     ))
 }
 
-fn rate_limit() -> Reply {
-    let rate = json!({ "limit": HOURLY_LIMIT, "remaining": HOURLY_LIMIT, "used": 0, "reset": seconds_since_epoch(HOUR) });
-    Reply::json(200, &json!({ "rate": rate, "resources": { "core": rate, "search": rate } }))
+/// Answers `GET /rate_limit`, which GitHub does not count against the quota.
+fn rate_limit(call: &Call) -> Reply {
+    let account = call.account();
+    let rate = lock(&call.site.quotas).rate_limit(&account);
+    let body = json!({ "rate": rate, "resources": { "core": rate, "search": rate } });
+    let outcome = check_headers(call).and_then(|()| authenticate(call));
+    rate.add_headers(outcome.map_or_else(|refusal| refusal, |_| Reply::json(200, &body)))
 }

@@ -33,15 +33,15 @@ impl Backend {
 }
 
 pub(super) fn user(call: &Call) -> Outcome {
-    let login = authenticate(call)?
-        .login
-        .ok_or_else(|| Reply::error(403, "Resource not accessible by integration"))?;
+    let token = authenticate(call)?;
+    let login =
+        token.login().ok_or_else(|| Reply::error(403, "Resource not accessible by integration"))?;
     let parts = [
         each("name bio blog company email hireable location", Value::Null),
         each("followers following public_gists public_repos", 0.into()),
         each("created_at updated_at", CREATED_AT.into()),
     ];
-    Ok(Reply::json(200, &parts.into_iter().fold(shapes::user(&call.site.url, &login), merged)))
+    Ok(Reply::json(200, &parts.into_iter().fold(shapes::user(&call.site.url, login), merged)))
 }
 
 pub(super) fn membership(call: &Call, organization: &str, team: &str, login: &str) -> Outcome {

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     Effect, Request, Switches,
-    access::Credential,
+    access::{Account, Credential},
     incoming::Incoming,
     log::Entry,
     reply::{Outcome, Reply},
@@ -84,6 +84,11 @@ impl Call {
             },
             incoming,
         )
+    }
+
+    /// The account of the request's access token; `None` without a valid access token.
+    pub fn account(&self) -> Option<Account> {
+        Some(self.site.usable_token(self.credential.secret()?)?.account)
     }
 
     pub fn method(&self) -> &str {

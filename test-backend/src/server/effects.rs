@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::json;
 
 use super::{Call, work};
-use crate::{Effect, FaultHandle, incoming::Incoming, reply::Reply};
+use crate::{Effect, FaultHandle, incoming::Incoming, reply::Reply, site::lock};
 
 /// `None` drops the connection.
 pub(super) async fn apply(
@@ -25,7 +25,7 @@ pub(super) async fn apply(
         return after_work(effect, fault, response).await;
     }
     fault.count_hit();
-    if let Some(reply) = instead_of_work(&effect) {
+    if let Some(reply) = instead_of_work(&effect, &call) {
         return Some(reply.into());
     }
     match effect {
@@ -37,7 +37,7 @@ pub(super) async fn apply(
     Some(work(call, body).await)
 }
 
-fn instead_of_work(effect: &Effect) -> Option<Reply> {
+fn instead_of_work(effect: &Effect, call: &Call) -> Option<Reply> {
     let no_diff = |status, message| {
         let detail = json!({ "resource": "Comparison", "field": "diff", "code": "not_available" });
         Reply::detailed_error(
@@ -53,7 +53,8 @@ fn instead_of_work(effect: &Effect) -> Option<Reply> {
             body: body.clone().into(),
         },
         Effect::RateLimit(reset_in) => {
-            Reply::error(403, "API rate limit exceeded.").rate_headers(0, *reset_in)
+            let account = call.account();
+            lock(&call.site.quotas).rate_limit(&account).spent(*reset_in).refusal()
         }
         Effect::SecondaryRateLimit(wait) => {
             Reply::error(429, "You have exceeded a secondary rate limit.")

@@ -8,6 +8,7 @@ mod compare;
 mod faults;
 mod git;
 mod lfs;
+mod quota;
 mod rest;
 mod schemas;
 mod sign_in;
