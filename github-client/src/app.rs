@@ -1,10 +1,12 @@
 //! GitHub App credentials: a short-lived token for each repository and kind of access.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use lru::LruCache;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::json;
@@ -15,16 +17,21 @@ use crate::{Error, RepoName, Repository, lock};
 
 /// A token is replaced this long before it ends, so that no slow push outlives it.
 const RENEW_EARLY: Duration = Duration::from_secs(10 * 60);
-/// Past this many tokens, those not in use are forgotten.
-const MAX_TOKENS: usize = 10_000;
+/// Past this many tokens, the least recently used token is forgotten.
+const MAX_TOKENS: NonZeroUsize = NonZeroUsize::new(10_000).unwrap();
 
-/// What a call needs to be allowed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// The permission that a call needs. It is displayed in the words of GitHub's settings pages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
 pub(crate) enum Access {
+    #[strum(to_string = "read access to Contents")]
     Read,
+    #[strum(to_string = "write access to Contents")]
     Write,
+    #[strum(to_string = "read access to Pull requests")]
     ReadPulls,
+    #[strum(to_string = "write access to Pull requests")]
     WritePulls,
+    #[strum(to_string = "read access to Checks and Commit statuses")]
     Checks,
 }
 
@@ -38,17 +45,6 @@ impl Access {
             Self::Checks => [("checks", "read"), ("statuses", "read")].into(),
         }
     }
-
-    /// The permission, as GitHub's settings pages call it.
-    pub fn wording(self) -> &'static str {
-        match self {
-            Self::Read => "read access to Contents",
-            Self::Write => "write access to Contents",
-            Self::ReadPulls => "read access to Pull requests",
-            Self::WritePulls => "write access to Pull requests",
-            Self::Checks => "read access to Checks and Commit statuses",
-        }
-    }
 }
 
 /// Locked while its token is minted, so that a burst of calls mints one.
@@ -57,7 +53,7 @@ type Slot = Arc<tokio::sync::Mutex<Option<Credential>>>;
 pub(crate) struct App {
     id: String,
     key: EncodingKey,
-    tokens: Mutex<HashMap<(RepoName, Access), Slot>>,
+    tokens: Mutex<LruCache<(RepoName, Access), Slot>>,
 }
 
 /// The App's installation on one repository.
@@ -81,7 +77,8 @@ impl App {
     pub fn new(id: &str, key_pem: &SecretString) -> Result<Self, Error> {
         let pem = key_pem.expose_secret().trim_start_matches('\u{feff}').trim();
         let key = EncodingKey::from_rsa_pem(pem.as_bytes()).map_err(bad_key)?;
-        let app = Self { id: id.trim().to_owned(), key, tokens: Mutex::default() };
+        let tokens = Mutex::new(LruCache::new(MAX_TOKENS));
+        let app = Self { id: id.trim().to_owned(), key, tokens };
         app.jwt()?;
         Ok(app)
     }
@@ -114,11 +111,7 @@ impl App {
     }
 
     fn slot(&self, name: &RepoName, access: Access) -> Slot {
-        let mut tokens = lock(&self.tokens);
-        if tokens.len() >= MAX_TOKENS {
-            tokens.retain(|_, slot| Arc::strong_count(slot) > 1);
-        }
-        tokens.entry((name.clone(), access)).or_default().clone()
+        lock(&self.tokens).get_or_insert((name.clone(), access), Slot::default).clone()
     }
 
     pub async fn installation(
@@ -167,7 +160,7 @@ impl Repository {
     /// Drops the App's token for `access`, so that the next call sees permissions granted since.
     pub(crate) fn forget_token(&self, access: Access) {
         if let Identity::App(app) = &self.shared.identity {
-            lock(&app.tokens).remove(&(self.name.clone(), access));
+            lock(&app.tokens).pop(&(self.name.clone(), access));
         }
     }
 }
@@ -191,8 +184,7 @@ fn explain(name: &RepoName, access: Access, failure: Failure) -> Error {
         ),
         _ => format!(
             "GitHub gives the gateway's App no token for {name} ({rejection}). The gateway's \
-             operator must grant the App {} there.",
-            access.wording()
+             operator must grant the App {access} there."
         ),
     })
 }

@@ -186,9 +186,8 @@ impl Repository {
             ),
             403 => format!(
                 "GitHub does not let the gateway's own credential do this in {name} \
-                 ({rejection}). The gateway's operator must grant it {}; `vaubaan doctor --repo \
-                 {name}` checks that.",
-                access.wording()
+                 ({rejection}). The gateway's operator must grant it {access}; `vaubaan doctor \
+                 --repo {name}` checks that."
             ),
             404 => format!(
                 "GitHub has no repository {name} that the gateway's own credential can see \

@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::{sync::Mutex, time::Duration};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -20,9 +21,11 @@ const LARGE_PACK: u64 = 1 << 20;
 /// How long a request keeps the others waiting, before they go ahead beside it.
 const TURN: Duration = Duration::from_secs(20);
 const TURN_OF_LARGE_PACK: Duration = Duration::from_secs(2);
-/// The gap between requests once GitHub has pushed back.
-const SHORTEST_GAP: Duration = Duration::from_millis(250);
-const LONGEST_GAP: Duration = Duration::from_secs(4);
+/// The gaps left between requests while GitHub is busy: 0.25 s, doubling up to 4 s. Each request
+/// that GitHub declines as busy moves one step up, and each other answer moves one step down.
+const GAPS: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_times(GAP_STEPS);
+const GAP_STEPS: usize = 5;
 
 /// A repository is in the map for exactly as long as its task runs.
 #[derive(Default)]
@@ -65,7 +68,7 @@ impl Repository {
     }
 
     async fn drain(self) {
-        let mut gap = Duration::ZERO;
+        let mut gap_step: usize = 0;
         // Patience runs from here at the earliest: waiting in a queue that moves spends none.
         let mut last_served = None;
         while let Some(batch) = self.next_batch() {
@@ -75,12 +78,12 @@ impl Repository {
             match timeout(if large { TURN_OF_LARGE_PACK } else { TURN }, request).await {
                 Ok(Ok(Reception::Served)) => {
                     last_served = Some(Instant::now());
-                    gap = if gap > SHORTEST_GAP { gap / 2 } else { Duration::ZERO };
+                    gap_step = gap_step.saturating_sub(1);
                 }
-                Ok(Ok(Reception::PushedBack)) => gap = (gap * 2).clamp(SHORTEST_GAP, LONGEST_GAP),
+                Ok(Ok(Reception::PushedBack)) => gap_step = GAP_STEPS.min(gap_step + 1),
                 _ => {}
             }
-            if !gap.is_zero() {
+            if let Some(gap) = GAPS.build().take(gap_step).last() {
                 sleep(gap).await;
             }
         }

@@ -2,19 +2,11 @@
 
 use crate::Kind;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[strum(prefix = "git-", serialize_all = "kebab-case")]
 pub(crate) enum Service {
     UploadPack,
     ReceivePack,
-}
-
-impl Service {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::UploadPack => "git-upload-pack",
-            Self::ReceivePack => "git-receive-pack",
-        }
-    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -2,14 +2,19 @@
 
 use std::{io, sync::atomic::Ordering::Relaxed, time::Duration};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
 use tokio::time::{Instant, sleep};
 
 use super::{Answer, Call, Credential, Failure, Fault, Http, RestMeter, Service, Signer, throttle};
 use crate::Error;
 
-const FIRST_STEP: Duration = Duration::from_millis(100);
-const LONGEST_STEP: Duration = Duration::from_secs(4);
+/// Jitter adds up to 100% to each delay, so the waits grow from at most 0.1 s to at most 4 s.
+const RETRY_DELAYS: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(50))
+    .with_max_delay(Duration::from_secs(2))
+    .with_jitter()
+    .without_max_times();
 /// Someone is watching a git read, and would rather hear soon that GitHub is out of reach.
 const UNREACHABLE_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -17,7 +22,7 @@ const UNREACHABLE_PATIENCE: Duration = Duration::from_secs(3);
 pub(crate) struct Backoff {
     started: Instant,
     patience: Duration,
-    step: Duration,
+    delays: <ExponentialBuilder as BackoffBuilder>::Backoff,
 }
 
 impl Backoff {
@@ -36,17 +41,14 @@ enum Retry {
 
 impl Http {
     pub fn backoff(&self, started: Instant) -> Backoff {
-        Backoff { started, patience: self.patience, step: FIRST_STEP }
+        Backoff { started, patience: self.patience, delays: RETRY_DELAYS.build() }
     }
 
     /// Waits before the next attempt. Returns false at once if there is to be none.
     pub async fn wait(&self, backoff: &mut Backoff) -> bool {
         let left = backoff.left();
-        if left.is_zero() {
-            return false;
-        }
-        sleep(backoff.step.mul_f64(0.5 + fastrand::f64() / 2.0).min(left)).await;
-        backoff.step = (backoff.step * 2).min(LONGEST_STEP);
+        let Some(delay) = backoff.delays.next().filter(|_| !left.is_zero()) else { return false };
+        sleep(delay.min(left)).await;
         self.retries.fetch_add(1, Relaxed);
         true
     }

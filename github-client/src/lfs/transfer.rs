@@ -2,11 +2,13 @@
 //! anything that the storage host says back.
 
 use std::collections::HashMap;
+use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::{io, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use lru::LruCache;
 use reqwest::header::{
     ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue, TRANSFER_ENCODING,
 };
@@ -22,7 +24,7 @@ use crate::{ByteStream, Error, lock};
 
 const IDLE: Duration = Duration::from_secs(120);
 const MAX_REDIRECTS: usize = 3;
-const MAX_HOSTS: usize = 16;
+const MAX_HOSTS: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 const LFS_JSON: HeaderValue = HeaderValue::from_static("application/vnd.git-lfs+json");
 
 #[derive(serde::Deserialize)]
@@ -39,8 +41,13 @@ impl Link {
 }
 
 /// A client for each storage host, which connects only to that host's public addresses.
-#[derive(Default)]
-pub(crate) struct Storage(Mutex<HashMap<String, reqwest::Client>>);
+pub(crate) struct Storage(Mutex<LruCache<String, reqwest::Client>>);
+
+impl Default for Storage {
+    fn default() -> Self {
+        Self(Mutex::new(LruCache::new(MAX_HOSTS)))
+    }
+}
 
 fn client_for(shared: &Shared, url: &Url) -> Result<reqwest::Client, Error> {
     let route = address::route(url, &shared.site.web("")).map_err(|why| {
@@ -50,16 +57,8 @@ fn client_for(shared: &Shared, url: &Url) -> Result<reqwest::Client, Error> {
         ))
     })?;
     let Route::PublicOnly(host) = route else { return Ok(shared.http.client.clone()) };
-    let mut clients = lock(&shared.storage.0);
-    if let Some(client) = clients.get(host) {
-        return Ok(client.clone());
-    }
-    if clients.len() >= MAX_HOSTS {
-        clients.clear();
-    }
-    let client = shared.http.client_with(PublicOnly(host.to_owned()))?;
-    clients.insert(host.to_owned(), client.clone());
-    Ok(client)
+    let new_client = || shared.http.client_with(PublicOnly(host.to_owned()));
+    lock(&shared.storage.0).try_get_or_insert_ref(host, new_client).cloned()
 }
 
 pub(super) async fn download(shared: &Shared, link: &Link, size: u64) -> Result<ByteStream, Error> {

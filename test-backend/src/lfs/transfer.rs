@@ -17,7 +17,8 @@ use crate::{
     server::Call,
 };
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub(super) enum Link {
     Upload,
     Verify,
@@ -27,13 +28,12 @@ pub(super) enum Link {
 impl Link {
     /// An entry of a batch answer's `actions`.
     pub fn action(self, call: &Call, repository: &Repository, oid: &str, size: u64) -> Value {
-        let (name, seconds) = match self {
-            Self::Upload => ("upload", 900),
-            Self::Verify => ("verify", 900),
-            Self::Download => ("download", 3600),
+        let seconds = match self {
+            Self::Upload | Self::Verify => 900,
+            Self::Download => 3600,
         };
         let expiry = seconds_since_epoch(Duration::from_secs(seconds));
-        let path = format!("_lfs/{name}/{}/{oid}/{size}/{expiry}", repository.id);
+        let path = format!("_lfs/{self}/{}/{oid}/{size}/{expiry}", repository.id);
         let signature = sign(call, &path);
         let site = call.switches.lfs_transfer_url.as_ref().unwrap_or(&call.site.url);
         let mut action = json!({ "href": format!("{site}/{path}?signature={signature}"), "expires_in": seconds });

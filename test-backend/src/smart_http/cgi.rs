@@ -27,7 +27,8 @@ impl Cgi {
     pub fn start(call: &Call, repository: &Repository, service: Service) -> Outcome<Self> {
         let mut command =
             configured(repository.git.clone(), &call.switches).command(&["http-backend"]);
-        let endpoint = if call.method() == "GET" { "info/refs" } else { service.name() };
+        let endpoint =
+            if call.method() == "GET" { "info/refs".into() } else { service.to_string() };
         command
             .env("GIT_PROJECT_ROOT", repository.git.dir())
             .env("GIT_HTTP_EXPORT_ALL", "1")
@@ -35,7 +36,7 @@ impl Cgi {
             .env("GIT_USER_AGENT", AGENT)
             .env("REQUEST_METHOD", call.method())
             .env("PATH_INFO", format!("/{endpoint}"))
-            .env("QUERY_STRING", format!("service={}", service.name()))
+            .env("QUERY_STRING", format!("service={service}"))
             .env("CONTENT_TYPE", call.header("content-type").unwrap_or_default());
         if service == Service::UploadPack {
             command.env("GIT_PROTOCOL", call.header("git-protocol").unwrap_or_default());
