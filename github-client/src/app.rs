@@ -11,11 +11,11 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::client::{Identity, Shared};
-use crate::http::{Call, Credential, Failure, Signer};
+use crate::client::{ClientState, Identity};
+use crate::http::{Call, Credential, CredentialSource, Failure};
 use crate::{Error, RepoName, Repository, lock};
 
-/// A token is replaced this long before it ends, so that no slow push outlives it.
+/// A token is replaced this long before it expires, so that it cannot expire during a slow push.
 const RENEW_EARLY: Duration = Duration::from_secs(10 * 60);
 /// Past this many tokens, the least recently used token is forgotten.
 const MAX_TOKENS: NonZeroUsize = NonZeroUsize::new(10_000).unwrap();
@@ -47,13 +47,14 @@ impl Access {
     }
 }
 
-/// Locked while its token is minted, so that a burst of calls mints one.
-type Slot = Arc<tokio::sync::Mutex<Option<Credential>>>;
+/// Holds one cached token. It is locked while a token is minted, so that concurrent calls wait for
+/// that token and do not each mint their own.
+type TokenCell = Arc<tokio::sync::Mutex<Option<Credential>>>;
 
 pub(crate) struct App {
     id: String,
     key: EncodingKey,
-    tokens: Mutex<LruCache<(RepoName, Access), Slot>>,
+    tokens: Mutex<LruCache<(RepoName, Access), TokenCell>>,
 }
 
 /// The App's installation on one repository.
@@ -62,13 +63,14 @@ pub(crate) struct Installation {
     id: u64,
     #[serde(default)]
     pub permissions: BTreeMap<String, String>,
-    /// Known after a rename, when the name we hold can no longer narrow a token.
+    /// Set only if the repository was renamed. A token must then be requested by repository id,
+    /// because GitHub does not accept the former name.
     #[serde(skip)]
     repository_id: Option<u64>,
 }
 
 #[derive(Deserialize)]
-struct Minted {
+struct AccessToken {
     token: String,
     expires_at: jiff::Timestamp,
 }
@@ -84,7 +86,8 @@ impl App {
     }
 
     fn jwt(&self) -> Result<Credential, Error> {
-        // A minute's margin at each end of GitHub's ten allows for clocks that differ.
+        // GitHub allows a JWT ten minutes. Both times are set a minute early, in case this
+        // machine's clock is ahead of GitHub's.
         let now = jiff::Timestamp::now().as_second();
         let claims = json!({ "iss": self.id, "iat": now - 60, "exp": now + 9 * 60 });
         let jwt = jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, &self.key);
@@ -93,34 +96,35 @@ impl App {
 
     pub async fn token(
         &self,
-        shared: &Shared,
+        state: &ClientState,
         name: &RepoName,
         access: Access,
     ) -> Result<Credential, Error> {
-        let asked = tokio::time::Instant::now();
-        let slot = self.slot(name, access);
-        let mut held = slot.lock().await;
-        if let Some(token) = held.as_ref().filter(|token| token.is_current()) {
+        let started = tokio::time::Instant::now();
+        let token_cell = self.token_cell(name, access);
+        let mut cached = token_cell.lock().await;
+        if let Some(token) = cached.as_ref().filter(|token| token.is_current()) {
             return Ok(token.clone());
         }
-        // In an outage, each waiter would otherwise add its own patience to the next one's wait.
-        if asked.elapsed() > shared.http.patience.max(Duration::from_secs(1)) {
+        // During an outage, each call that waits for the lock would otherwise retry for its full
+        // patience in turn, and the last call would wait for the sum of them all.
+        if started.elapsed() > state.http.patience.max(Duration::from_secs(1)) {
             return Err(Error::unavailable("GitHub is not issuing tokens to the gateway's App"));
         }
-        Ok(held.insert(self.mint(shared, name, access).await?).clone())
+        Ok(cached.insert(self.mint(state, name, access).await?).clone())
     }
 
-    fn slot(&self, name: &RepoName, access: Access) -> Slot {
-        lock(&self.tokens).get_or_insert((name.clone(), access), Slot::default).clone()
+    fn token_cell(&self, name: &RepoName, access: Access) -> TokenCell {
+        lock(&self.tokens).get_or_insert((name.clone(), access), TokenCell::default).clone()
     }
 
     pub async fn installation(
         &self,
-        shared: &Shared,
+        state: &ClientState,
         name: &RepoName,
     ) -> Result<Installation, Error> {
-        let call = Call::rest(shared.site.api(&format!("repos/{name}/installation")));
-        let answer = shared.http.read(&call, self).await;
+        let call = Call::rest(state.urls.api(&format!("repos/{name}/installation")));
+        let answer = state.http.read(&call, self).await;
         let answer = answer.map_err(|failure| explain(name, Access::Read, failure))?;
         let moved = answer.url.path().rsplit_once("/repositories/");
         let repository_id = moved.and_then(|(_, rest)| rest.split('/').next()?.parse().ok());
@@ -129,11 +133,11 @@ impl App {
 
     async fn mint(
         &self,
-        shared: &Shared,
+        state: &ClientState,
         name: &RepoName,
         access: Access,
     ) -> Result<Credential, Error> {
-        let installation = self.installation(shared, name).await?;
+        let installation = self.installation(state, name).await?;
         let mut permissions = access.permissions();
         permissions
             .retain(|&key, _| key != "workflows" || installation.permissions.contains_key(key));
@@ -141,16 +145,21 @@ impl App {
             Some(id) => json!({ "repository_ids": [id], "permissions": permissions }),
             None => json!({ "repositories": [name.repo()], "permissions": permissions }),
         };
-        let url = shared.site.api(&format!("app/installations/{}/access_tokens", installation.id));
-        let answer = shared.http.read(&Call::rest(url).json(&body), self).await;
-        let minted: Minted = answer.map_err(|failure| explain(name, access, failure))?.json()?;
-        let life = jiff::Timestamp::now().duration_until(minted.expires_at);
-        let life = Duration::try_from(life).unwrap_or_default().min(Duration::from_secs(3600));
-        Credential::minted(&minted.token.into(), life.saturating_sub(RENEW_EARLY).max(life / 2))
+        let url = state.urls.api(&format!("app/installations/{}/access_tokens", installation.id));
+        let answer = state.http.read(&Call::rest(url).json(&body), self).await;
+        let minted: AccessToken =
+            answer.map_err(|failure| explain(name, access, failure))?.json()?;
+        let lifetime = jiff::Timestamp::now().duration_until(minted.expires_at);
+        let lifetime =
+            Duration::try_from(lifetime).unwrap_or_default().min(Duration::from_secs(3600));
+        Credential::minted(
+            &minted.token.into(),
+            lifetime.saturating_sub(RENEW_EARLY).max(lifetime / 2),
+        )
     }
 }
 
-impl Signer for App {
+impl CredentialSource for App {
     async fn credential(&self) -> Result<Option<Credential>, Error> {
         self.jwt().map(Some)
     }
@@ -159,7 +168,7 @@ impl Signer for App {
 impl Repository {
     /// Drops the App's token for `access`, so that the next call sees permissions granted since.
     pub(crate) fn forget_token(&self, access: Access) {
-        if let Identity::App(app) = &self.shared.identity {
+        if let Identity::App(app) = &self.state.identity {
             lock(&app.tokens).pop(&(self.name.clone(), access));
         }
     }

@@ -7,16 +7,16 @@ use secrecy::SecretString;
 use url::Url;
 
 use crate::app::{Access, App};
-use crate::http::{Answer, Backoff, Call, Credential, Failure, Http, Signer, Site};
+use crate::http::{Answer, Backoff, BaseUrls, Call, Credential, CredentialSource, Failure, Http};
 use crate::http::{Quotas, RateLimit, RestMeter, Stats};
-use crate::{Error, RepoName, lfs::Storage, pace::Lanes};
+use crate::{Error, RepoName, lfs::StorageClients, push_queue::PushQueues};
 
 /// Where GitHub is, and how to talk to it.
 #[derive(Clone, Debug)]
 pub struct Config {
     /// The web and git address, such as `https://github.com`.
     pub url: Url,
-    /// The REST address, where it does not follow from `url`.
+    /// The REST API's address. If `None`, it is derived from `url`.
     pub api_url: Option<Url>,
     /// Who the gateway is at GitHub.
     pub credentials: Credentials,
@@ -45,30 +45,37 @@ pub(crate) enum Identity {
     App(App),
 }
 
-pub(crate) struct Shared {
-    pub site: Site,
+pub(crate) struct ClientState {
+    pub urls: BaseUrls,
     pub http: Http,
     pub identity: Identity,
-    pub lanes: Lanes,
-    pub storage: Storage,
+    pub push_queues: PushQueues,
+    pub storage_clients: StorageClients,
     quotas: Quotas,
 }
 
 /// A connection to one GitHub. Cheap to clone.
 #[derive(Clone)]
-pub struct Client(pub(crate) Arc<Shared>);
+pub struct Client(pub(crate) Arc<ClientState>);
 
 impl Client {
     /// Checks the settings. Sends nothing.
     pub fn new(config: Config) -> Result<Self, Error> {
-        let site = Site::new(config.url, config.api_url)?;
+        let urls = BaseUrls::new(config.url, config.api_url)?;
         let identity = match &config.credentials {
             Credentials::Token(token) => Identity::Token(Credential::new(token)?),
             Credentials::App { id, key_pem } => Identity::App(App::new(id, key_pem)?),
         };
-        let http = Http::new(&site, config.extra_roots_pem.as_deref(), config.patience)?;
-        let (lanes, storage, quotas) = Default::default();
-        Ok(Self(Arc::new(Shared { site, http, identity, lanes, storage, quotas })))
+        let http = Http::new(&urls, config.extra_roots_pem.as_deref(), config.patience)?;
+        let (push_queues, storage_clients, quotas) = Default::default();
+        Ok(Self(Arc::new(ClientState {
+            urls,
+            http,
+            identity,
+            push_queues,
+            storage_clients,
+            quotas,
+        })))
     }
 
     /// A handle on one repository, which may not exist.
@@ -76,12 +83,12 @@ impl Client {
         Repository::new(&self.0, name, None)
     }
 
-    /// The repository's page for people, without a final slash.
+    /// The address of the repository's web page, without a final slash.
     pub fn web_url(&self, name: &RepoName) -> String {
-        self.0.site.web(name.as_str()).into()
+        self.0.urls.web(name.as_str()).into()
     }
 
-    /// Counts since the client was made.
+    /// Counts of the client's traffic since the client was made.
     pub fn stats(&self) -> Stats {
         self.0.http.stats()
     }
@@ -89,14 +96,14 @@ impl Client {
 
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Client({})", self.0.site.web(""))
+        write!(f, "Client({})", self.0.urls.web(""))
     }
 }
 
 /// One repository at GitHub. Cheap to clone.
 #[derive(Clone)]
 pub struct Repository {
-    pub(crate) shared: Arc<Shared>,
+    pub(crate) state: Arc<ClientState>,
     pub(crate) name: RepoName,
     meter: Arc<RestMeter>,
 }
@@ -108,14 +115,14 @@ impl fmt::Debug for Repository {
 }
 
 impl Repository {
-    fn new(shared: &Arc<Shared>, name: &RepoName, reserve_percent: Option<u8>) -> Self {
+    fn new(state: &Arc<ClientState>, name: &RepoName, reserve_percent: Option<u8>) -> Self {
         // A token has one quota. An App has one for each installation, that is, for each owner.
-        let account = match shared.identity {
+        let account = match state.identity {
             Identity::Token(_) => "",
             Identity::App(_) => name.owner(),
         };
-        let meter = Arc::new(RestMeter::new(&shared.quotas, account, reserve_percent));
-        Self { shared: shared.clone(), name: name.clone(), meter }
+        let meter = Arc::new(RestMeter::new(&state.quotas, account, reserve_percent));
+        Self { state: state.clone(), name: name.clone(), meter }
     }
 
     /// The name that this handle was made with.
@@ -137,7 +144,7 @@ impl Repository {
     /// further pages, retries and redirects. While the quota is unknown, requests are sent. Git
     /// and LFS requests, and other handles, are not affected.
     pub fn leaving_reserve(&self, percent: u8) -> Repository {
-        Self::new(&self.shared, &self.name, Some(percent))
+        Self::new(&self.state, &self.name, Some(percent))
     }
 
     /// How many REST requests this handle and its clones have sent, including each page, retry
@@ -150,21 +157,24 @@ impl Repository {
     }
 
     pub(crate) fn git_url(&self, path: &str) -> Url {
-        self.shared.site.web(&format!("{}.git/{path}", self.name))
+        self.state.urls.web(&format!("{}.git/{path}", self.name))
     }
 
     pub(crate) fn api_url(&self, path: &str) -> Url {
-        self.shared.site.api(&format!("repos/{}/{path}", self.name))
+        self.state.urls.api(&format!("repos/{}/{path}", self.name))
     }
 
-    /// Sends a call, and returns as soon as a good answer begins.
+    /// Sends a call, with retries, and returns as soon as the headers of a 2xx answer arrive.
     pub(crate) async fn send(
         &self,
         access: Access,
         call: &Call<'_>,
         backoff: &mut Backoff,
     ) -> Result<Answer, Failure> {
-        self.shared.http.send(call, &Scope { repository: self, access }, backoff).await
+        self.state
+            .http
+            .send(call, &RepositoryCredentials { repository: self, access }, backoff)
+            .await
     }
 
     /// Sends a call that is safe to repeat, and reads its whole answer.
@@ -173,10 +183,10 @@ impl Repository {
         access: Access,
         call: &Call<'_>,
     ) -> Result<Answer<Bytes>, Failure> {
-        self.shared.http.read(call, &Scope { repository: self, access }).await
+        self.state.http.read(call, &RepositoryCredentials { repository: self, access }).await
     }
 
-    /// Words a failure of a call that needed `access` to this repository.
+    /// Turns the failure of a call that needed `access` to this repository into an error message.
     pub(crate) fn explain(&self, access: Access, failure: Failure) -> Error {
         let name = &self.name;
         failure.into_error(|rejection| match rejection.status {
@@ -202,18 +212,18 @@ impl Repository {
     }
 }
 
-/// Signs calls that need one kind of access to one repository.
-struct Scope<'a> {
+/// Supplies the credential for calls that need one kind of access to one repository.
+struct RepositoryCredentials<'a> {
     repository: &'a Repository,
     access: Access,
 }
 
-impl Signer for Scope<'_> {
+impl CredentialSource for RepositoryCredentials<'_> {
     async fn credential(&self) -> Result<Option<Credential>, Error> {
-        let Repository { shared, name, .. } = self.repository;
-        match &shared.identity {
+        let Repository { state, name, .. } = self.repository;
+        match &state.identity {
             Identity::Token(token) => Ok(Some(token.clone())),
-            Identity::App(app) => app.token(shared, name, self.access).await.map(Some),
+            Identity::App(app) => app.token(state, name, self.access).await.map(Some),
         }
     }
 

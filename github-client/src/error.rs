@@ -1,9 +1,10 @@
 //! What can go wrong, sorted by what the caller should do about it.
 
-/// A failed call. The text is whole sentences: GitHub's own words, then the next step.
+/// A failed call. The text is whole sentences: GitHub's own message, then the next step.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    /// GitHub is down, or limits us for longer than we wait. A push was certainly not applied.
+    /// GitHub is down, its rate limit lasts longer than the client waits, or the rest of the REST
+    /// quota is reserved. A push was certainly not applied.
     #[error("{0}")]
     Unavailable(String),
     /// Trying again will not help: the credential, its permissions or the request must change.
@@ -12,7 +13,8 @@ pub enum Error {
     /// GitHub does not have the object or pull request that was asked for.
     #[error("{0}")]
     Missing(String),
-    /// A push was sent and no whole answer came. Read the refs before any retry.
+    /// A push was sent and no complete answer came, so GitHub may have applied it. Read the refs
+    /// before any retry.
     #[error("{0}")]
     Lost(String),
 }

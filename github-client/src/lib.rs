@@ -11,9 +11,9 @@ mod error;
 mod http;
 mod lfs;
 mod name;
-mod pace;
 mod probe;
 mod push;
+mod push_queue;
 mod read;
 mod rest;
 mod sign_in;
@@ -26,7 +26,7 @@ pub use http::{RateLimit, Stats};
 pub use lfs::{LfsObject, LfsOperation, LfsStatus};
 pub use name::RepoName;
 pub use probe::{Probe, ProbeResult};
-pub use push::{Push, PushReport, RefCommand};
+pub use push::{Push, PushReport, PushRequest, RefCommand};
 pub use read::{Fetch, Filter, Ref, Refs};
 pub use rest::checks::{Check, Checks};
 pub use rest::comments::{Comment, CommentKind, Comments};
@@ -34,10 +34,10 @@ pub use rest::compare::Comparison;
 pub use rest::pulls::{NewPullRequest, PullRequest, PullRequestState};
 pub use sign_in::{SignIn, SignInConfig, SignedIn};
 
-/// A body in transit. One that is cut short ends with an error.
+/// A streamed HTTP body. If the body is cut short, the stream ends with an error.
 pub type ByteStream = futures_util::stream::BoxStream<'static, std::io::Result<bytes::Bytes>>;
 
-/// Locks state that every holder leaves whole, so that a panic elsewhere does not spread.
+/// Locks `mutex`, ignoring poisoning. No code in this crate leaves locked data half updated.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -1,4 +1,4 @@
-//! Repository names, with one spelling each.
+//! Repository names, normalised so that each repository has exactly one.
 
 use std::{fmt, str::FromStr};
 

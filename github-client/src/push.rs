@@ -10,28 +10,32 @@ use crate::wire::{EMPTY_PACK, WireError, receive, receive::Report};
 use crate::{Error, ObjectId, Repository};
 
 /// GitHub's checks on a large pack can run for minutes.
-const IDLE: Duration = Duration::from_secs(300);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_REPORT: usize = 32 << 20;
 
 /// Ref updates that happen together or not at all.
 #[derive(Clone, Debug, Default)]
-pub struct Push {
+pub struct PushRequest {
     /// The updates.
     pub commands: Vec<RefCommand>,
-    /// The objects they need, read by position from the start. `None` if GitHub has them all.
+    /// The objects that the updates need; `None` if GitHub has them all. The file is read from its
+    /// start, and its cursor is not used.
     pub pack: Option<Arc<File>>,
     /// Push options to pass on.
     pub options: Vec<String>,
 }
+
+/// Another name for [`PushRequest`].
+pub type Push = PushRequest;
 
 /// A compare-and-swap on one ref.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RefCommand {
     /// The full name.
     pub name: String,
-    /// The value that GitHub listed; `None` to create.
+    /// The id that GitHub listed for the ref; `None` to create the ref.
     pub old: Option<ObjectId>,
-    /// `None` to delete.
+    /// The new id; `None` to delete the ref.
     pub new: Option<ObjectId>,
 }
 
@@ -49,17 +53,17 @@ pub enum PushReport {
         reasons: BTreeMap<String, String>,
         /// GitHub's `remote:` lines, which usually hold the real cause.
         messages: Vec<String>,
-        /// GitHub was busy. Read the refs, then try again.
+        /// Whether GitHub declined only because it was busy. If so, read the refs, then try again.
         transient: bool,
     },
 }
 
 impl Repository {
-    /// Sends `push` in its turn among this repository's writes.
+    /// Queues `push` behind this repository's earlier pushes, and sends it.
     ///
-    /// It is sent again only when it certainly was not applied. Once the future is dropped, no
-    /// attempt begins; one already on its way may still be applied.
-    pub async fn push(&self, push: Push) -> Result<PushReport, Error> {
+    /// The push is sent again only when it certainly was not applied. Once the future is dropped,
+    /// no new attempt begins, but GitHub may still apply an attempt that was already sent.
+    pub async fn push(&self, push: PushRequest) -> Result<PushReport, Error> {
         receive::check(&push.commands, &push.options).map_err(|why| {
             let why = printable(&why);
             Error::Refused(format!("The push was not sent: {why}. Correct it and push again."))
@@ -71,31 +75,32 @@ impl Repository {
         let metadata = metadata.map_err(|error| {
             Error::unavailable(format!("The gateway could not read its copy of the pack ({error})"))
         })?;
-        self.in_turn(push, metadata.map_or(0, |metadata| metadata.len())).await
+        self.enqueue_push(push, metadata.map_or(0, |metadata| metadata.len())).await
     }
 
-    /// One request for all of `pushes`. Only the first may bring a pack or options.
+    /// Sends one request for all of `pushes`. Only the first push may have a pack or options.
     pub(crate) async fn receive_pack(
         &self,
-        pushes: &[&Push],
+        pushes: &[&PushRequest],
         pack_size: u64,
         since: Instant,
-        wanted: &(dyn Fn() -> bool + Sync),
+        still_wanted: &(dyn Fn() -> bool + Sync),
     ) -> Result<Report, Failure> {
         let call = Call::git(self.git_url("git-receive-pack"))
             .header("accept", "application/x-git-receive-pack-result")
             .post("application/x-git-receive-pack-request", "");
         let payload = Some(payload(pushes, pack_size));
-        let call = Call { payload, repeatable: false, idle: IDLE, wanted, ..call };
+        let call =
+            Call { payload, repeatable: false, idle_timeout: IDLE_TIMEOUT, still_wanted, ..call };
         let mut answer =
-            self.send(Access::Write, &call, &mut self.shared.http.backoff(since)).await?;
+            self.send(Access::Write, &call, &mut self.state.http.backoff(since)).await?;
 
         let mut body = Vec::new();
         let arrival = answer.collect(&mut body, MAX_REPORT).await;
-        let report = receive::parse(&body, |text| answer.quote(text)).map_err(|error| {
+        let report = receive::parse(&body, |text| answer.sanitize(text)).map_err(|error| {
             let why = match (error, arrival) {
                 (_, Err(error)) => error.to_string(),
-                (WireError::Remote(words), _) => answer.quote(&words),
+                (WireError::Remote(message), _) => answer.sanitize(&message),
                 (WireError::Malformed(why), _) => why.to_owned(),
                 _ => "it ends early".to_owned(),
             };
@@ -108,7 +113,7 @@ impl Repository {
     }
 }
 
-fn payload(pushes: &[&Push], pack_size: u64) -> Payload {
+fn payload(pushes: &[&PushRequest], pack_size: u64) -> Payload {
     let commands: Vec<_> = pushes.iter().flat_map(|push| &push.commands).collect();
     let mut head = receive::request(&commands, pushes.first().map_or(&[], |push| &push.options));
     let needs_pack = commands.iter().any(|command| command.new.is_some_and(|id| !id.is_null()));
@@ -120,9 +125,9 @@ fn payload(pushes: &[&Push], pack_size: u64) -> Payload {
     Payload { head: head.into(), tail }
 }
 
-/// What `report` says of one push. A server that breaks its promise of atomicity, or leaves a
-/// ref out, has given no answer that we can act on.
-pub(crate) fn outcome(push: &Push, report: &Report) -> Result<PushReport, Error> {
+/// What `report` says of one push. If the report leaves a ref out, or moves only some of the refs
+/// of an atomic push, the result is unknown and is returned as [`Error::Lost`].
+pub(crate) fn outcome(push: &PushRequest, report: &Report) -> Result<PushReport, Error> {
     let unpack = report.unpack_error.as_ref().map(|why| format!("unpack failed: {why}"));
     let mut reasons = BTreeMap::new();
     let mut moved = false;

@@ -32,11 +32,11 @@ pub struct Ref {
 /// The objects to ask for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fetch {
-    /// Objects of any kind. These come whatever the filter says.
+    /// Objects of any kind. GitHub sends these even if the filter would leave them out.
     pub wants: Vec<ObjectId>,
     /// Commits whose history is left out.
     pub haves: Vec<ObjectId>,
-    /// How many generations of commits; all if `None`.
+    /// How many generations of commits to fetch; all if `None`.
     pub depth: Option<u32>,
     /// What is left out below the wanted objects.
     pub filter: Filter,
@@ -54,53 +54,57 @@ pub enum Filter {
 impl Repository {
     /// The default branch, and the refs whose names start with one of `prefixes`, in one request.
     pub async fn refs(&self, prefixes: &[&str]) -> Result<Refs, Error> {
-        self.ask(wire::ls_refs::request(prefixes), |body| wire::ls_refs::parse(body, prefixes))
-            .await
+        self.run_command(wire::ls_refs::request(prefixes), |body| {
+            wire::ls_refs::parse(body, prefixes)
+        })
+        .await
     }
 
-    /// Those of `commits` that GitHub acknowledges. Each stands for its ancestors too, which git
-    /// may therefore leave out. To have a commit is not to have it on a branch.
+    /// Those of `commits` that GitHub acknowledges having. Git may leave out the ancestors of a
+    /// commit that it has acknowledged. An acknowledged commit need not be on any branch.
     pub async fn has(&self, commits: &[ObjectId]) -> Result<Vec<ObjectId>, Error> {
         if commits.is_empty() {
             return Ok(Vec::new());
         }
-        self.ask(wire::fetch::has_request(commits), wire::fetch::parse_acks).await
+        self.run_command(wire::fetch::has_request(commits), wire::fetch::parse_acks).await
     }
 
-    /// The body of `GET info/refs`, as it comes.
+    /// The body of `GET info/refs`, streamed unchanged.
     pub async fn advertise_upload_pack(&self, v2: bool) -> Result<ByteStream, Error> {
         Ok(self
-            .begin(&self.advertisement_call("git-upload-pack", v2), &mut self.backoff())
+            .open_stream(&self.advertisement_call("git-upload-pack", v2), &mut self.backoff())
             .await?
             .body)
     }
 
-    /// The answer to a `git-upload-pack` request, as it comes. `request` is not compressed.
+    /// The answer to a `git-upload-pack` request, streamed unchanged. `request` must not be
+    /// compressed.
     pub async fn upload_pack(&self, v2: bool, request: Bytes) -> Result<ByteStream, Error> {
-        Ok(self.begin(&self.upload_pack_call(v2, request), &mut self.backoff()).await?.body)
+        Ok(self.open_stream(&self.upload_pack_call(v2, request), &mut self.backoff()).await?.body)
     }
 
-    /// A pack that needs no other objects to be read.
-    pub async fn fetch(&self, ask: &Fetch) -> Result<ByteStream, Error> {
-        if ask.wants.is_empty() {
+    /// Fetches a pack. The pack is not thin: no object in it is a delta against an object outside
+    /// it.
+    pub async fn fetch(&self, fetch: &Fetch) -> Result<ByteStream, Error> {
+        if fetch.wants.is_empty() {
             return Ok(stream::iter([Ok(Bytes::from_static(EMPTY_PACK))]).boxed());
         }
-        let call = self.upload_pack_call(true, wire::fetch::request(ask).into());
+        let call = self.upload_pack_call(true, wire::fetch::request(fetch).into());
         let mut backoff = self.backoff();
         loop {
-            let answer = self.begin(&call, &mut backoff).await?;
-            let mut pack = Pack { answer, reader: PackReader::default() };
+            let answer = self.open_stream(&call, &mut backoff).await?;
+            let mut pack = FetchAnswer { answer, reader: PackReader::default() };
             match pack.next().await {
                 Ok(Some(first)) => return Ok(stream::iter([Ok(first)]).chain(pack.rest()).boxed()),
                 Ok(None) => return Err(Error::unreadable("no pack")),
-                Err(WireError::Cut) if self.shared.http.wait(&mut backoff).await => {}
+                Err(WireError::Truncated) if self.state.http.wait(&mut backoff).await => {}
                 Err(error) => return Err(explain(error, &pack.answer)),
             }
         }
     }
 
     /// Runs a protocol v2 command whose answer is read whole.
-    async fn ask<T>(
+    async fn run_command<T>(
         &self,
         request: Vec<u8>,
         parse: impl Fn(&[u8]) -> Result<T, WireError>,
@@ -117,23 +121,23 @@ impl Repository {
             if answer.body.is_empty() || matches!(error, WireError::Malformed(_)) {
                 self.check_protocol().await?;
             }
-            if error != WireError::Cut || !self.shared.http.wait(&mut backoff).await {
+            if error != WireError::Truncated || !self.state.http.wait(&mut backoff).await {
                 return Err(explain(error, &answer));
             }
         }
     }
 
-    /// Looks for the reason that a command got no answer: git hangs up without one on a client
-    /// that assumes the wrong hash or protocol.
+    /// Finds out why a command got no usable answer. Git closes the connection without a message if
+    /// the client assumes the wrong hash or protocol version, so this reads the advertisement.
     async fn check_protocol(&self) -> Result<(), Error> {
         let answer =
             self.read(Access::Read, &self.advertisement_call("git-upload-pack", true)).await;
         let answer = answer.map_err(|failure| self.explain(Access::Read, failure))?;
-        let offer = String::from_utf8_lossy(&answer.body);
-        if offer.contains("object-format=sha256") {
+        let advertisement = String::from_utf8_lossy(&answer.body);
+        if advertisement.contains("object-format=sha256") {
             return Err(Error::sha256());
         }
-        if !offer.is_empty() && !offer.contains("version 2") {
+        if !advertisement.is_empty() && !advertisement.contains("version 2") {
             return Err(Error::Refused(
                 "The upstream host does not answer in git's protocol version 2. The gateway's \
                  operator should check VAUBAAN_GITHUB_URL, and that no proxy drops the \
@@ -145,10 +149,10 @@ impl Repository {
     }
 
     fn backoff(&self) -> Backoff {
-        self.shared.http.backoff(Instant::now())
+        self.state.http.backoff(Instant::now())
     }
 
-    async fn begin(&self, call: &Call<'_>, backoff: &mut Backoff) -> Result<Answer, Error> {
+    async fn open_stream(&self, call: &Call<'_>, backoff: &mut Backoff) -> Result<Answer, Error> {
         let answer = self.send(Access::Read, call, backoff).await;
         answer.map_err(|failure| self.explain(Access::Read, failure))
     }
@@ -156,36 +160,37 @@ impl Repository {
     pub(crate) fn advertisement_call(&self, service: &str, v2: bool) -> Call<'static> {
         let mut url = self.git_url("info/refs");
         url.query_pairs_mut().append_pair("service", service);
-        versioned(Call::git(url), v2)
+        with_protocol_version(Call::git(url), v2)
     }
 
     fn upload_pack_call(&self, v2: bool, request: Bytes) -> Call<'static> {
-        versioned(Call::git(self.git_url("git-upload-pack")), v2)
+        with_protocol_version(Call::git(self.git_url("git-upload-pack")), v2)
             .header("accept", "application/x-git-upload-pack-result")
             .post("application/x-git-upload-pack-request", request)
     }
 }
 
-fn versioned(call: Call<'_>, v2: bool) -> Call<'_> {
+fn with_protocol_version(call: Call<'_>, v2: bool) -> Call<'_> {
     if v2 { call.header("git-protocol", "version=2") } else { call }
 }
 
 /// A `fetch` answer being read.
-struct Pack {
+struct FetchAnswer {
     answer: Answer,
     reader: PackReader,
 }
 
-impl Pack {
+impl FetchAnswer {
     async fn next(&mut self) -> Result<Option<Bytes>, WireError> {
         loop {
             match self.reader.next() {
-                Err(WireError::Cut) => match self.answer.body.next().await {
+                Err(WireError::Truncated) => match self.answer.body.next().await {
                     Some(Ok(bytes)) => self.reader.feed(&bytes),
-                    _ => return Err(WireError::Cut),
+                    _ => return Err(WireError::Truncated),
                 },
                 Ok(None) => {
-                    // Only a body read to its end frees the connection for the next request.
+                    // The connection is reused for the next request only if the body is read to its
+                    // end.
                     self.answer.body.next().await;
                     return Ok(None);
                 }
@@ -207,15 +212,15 @@ impl Pack {
 
 fn explain<Body>(error: WireError, answer: &Answer<Body>) -> Error {
     match error {
-        WireError::Cut => Error::unavailable("GitHub's answer was cut short"),
+        WireError::Truncated => Error::unavailable("GitHub's answer was cut short"),
         WireError::Malformed(why) => Error::unreadable(why),
         WireError::Sha256 => Error::sha256(),
-        WireError::Remote(words) if words.contains("not our ref") => Error::Missing(format!(
+        WireError::Remote(message) if message.contains("not our ref") => Error::Missing(format!(
             "GitHub does not have an object that is needed ({}). Fetch, then push again.",
-            answer.quote(&words)
+            answer.sanitize(&message)
         )),
-        WireError::Remote(words) => {
-            Error::unavailable(format!("GitHub ended the request ({})", answer.quote(&words)))
+        WireError::Remote(message) => {
+            Error::unavailable(format!("GitHub ended the request ({})", answer.sanitize(&message)))
         }
     }
 }

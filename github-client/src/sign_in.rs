@@ -9,10 +9,10 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 use crate::Error;
-use crate::http::{Call, Credential, Failure, Http, Site, printable};
+use crate::http::{BaseUrls, Call, Credential, Failure, Http, printable};
 use crate::name::is_name;
 
-/// A person is waiting at the browser.
+/// How long a call keeps retrying. It is short, because a person is waiting at the browser.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// An OAuth app, or a GitHub App's client credentials.
@@ -20,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub struct SignInConfig {
     /// GitHub's web address.
     pub url: Url,
-    /// The REST address, where it does not follow from `url`.
+    /// The REST API's address. If `None`, it is derived from `url`.
     pub api_url: Option<Url>,
     /// The app's client id.
     pub client_id: String,
@@ -35,27 +35,27 @@ pub struct SignInConfig {
 pub struct SignIn(Arc<OAuthApp>);
 
 struct OAuthApp {
-    site: Site,
+    urls: BaseUrls,
     http: Http,
     id: String,
     secret: SecretString,
 }
 
-/// A person whom GitHub has vouched for.
+/// A person who has signed in at GitHub.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[non_exhaustive]
 pub struct SignedIn {
-    /// The account's number, which stays when the login changes hands.
+    /// The account's id. Unlike a login, an id never changes or passes to another account.
     pub id: u64,
-    /// The account's present name.
+    /// The account's current login.
     pub login: String,
-    /// Those of the teams asked about in which the person is an active member.
+    /// Of the teams given to [`SignIn::finish`], those in which the person is an active member.
     #[serde(skip)]
     pub teams: Vec<String>,
 }
 
 #[derive(Deserialize)]
-struct Grant {
+struct TokenAnswer {
     access_token: Option<String>,
     error: Option<String>,
     error_description: Option<String>,
@@ -69,19 +69,19 @@ struct Membership {
 impl SignIn {
     /// Checks the settings. Sends nothing.
     pub fn new(config: SignInConfig) -> Result<Self, Error> {
-        let site = Site::new(config.url, config.api_url)?;
+        let urls = BaseUrls::new(config.url, config.api_url)?;
         Ok(Self(Arc::new(OAuthApp {
-            http: Http::new(&site, config.extra_roots_pem.as_deref(), PATIENCE)?,
-            site,
+            http: Http::new(&urls, config.extra_roots_pem.as_deref(), PATIENCE)?,
+            urls,
             id: config.client_id.trim().to_owned(),
             secret: config.client_secret.expose_secret().trim().into(),
         })))
     }
 
     /// Where to send the browser. `state` and `verifier` are fresh random strings that the caller
-    /// keeps for the return; `verifier` has 43 to 128 URL-safe characters.
+    /// keeps until GitHub redirects the browser back; `verifier` has 43 to 128 URL-safe characters.
     pub fn authorize_url(&self, redirect_uri: &str, state: &str, verifier: &str) -> Url {
-        let mut url = self.0.site.web("login/oauth/authorize");
+        let mut url = self.0.urls.web("login/oauth/authorize");
         url.query_pairs_mut().extend_pairs([
             ("client_id", self.0.id.as_str()),
             ("redirect_uri", redirect_uri),
@@ -93,8 +93,9 @@ impl SignIn {
         url
     }
 
-    /// Trades the code for the person's identity, and looks them up in `teams`, each `org/team`.
-    /// Their token is used for this alone, and not kept.
+    /// Exchanges the code for the person's identity, and checks their membership of `teams`, each
+    /// written `org/team`. The person's access token is used only for these requests, and is not
+    /// kept.
     pub async fn finish(
         &self,
         redirect_uri: &str,
@@ -103,7 +104,7 @@ impl SignIn {
         teams: &[String],
     ) -> Result<SignedIn, Error> {
         let token = Some(self.exchange(redirect_uri, code, verifier).await?);
-        let answer = self.0.http.read(&Call::rest(self.0.site.api("user")), &token).await;
+        let answer = self.0.http.read(&Call::rest(self.0.urls.api("user")), &token).await;
         let mut person: SignedIn = answer.map_err(|failure| self.explain(failure))?.json()?;
         if !is_name(&person.login) {
             return Err(Error::unreadable("a bad login"));
@@ -116,24 +117,29 @@ impl SignIn {
         Ok(person)
     }
 
-    async fn exchange(&self, back: &str, code: &str, verifier: &str) -> Result<Credential, Error> {
-        let OAuthApp { site, http, id, secret } = &*self.0;
+    async fn exchange(
+        &self,
+        redirect_uri: &str,
+        code: &str,
+        verifier: &str,
+    ) -> Result<Credential, Error> {
+        let OAuthApp { urls, http, id, secret } = &*self.0;
         let form = url::form_urlencoded::Serializer::new(String::new())
             .append_pair("client_id", id)
             .append_pair("client_secret", secret.expose_secret())
-            .append_pair("redirect_uri", back)
+            .append_pair("redirect_uri", redirect_uri)
             .append_pair("code", code)
             .append_pair("code_verifier", verifier)
             .finish();
-        let call = Call::rest(site.web("login/oauth/access_token"))
+        let call = Call::rest(urls.web("login/oauth/access_token"))
             .header("accept", "application/json")
             .post("application/x-www-form-urlencoded", form);
         let answer = http.read(&call, &None).await;
-        let grant: Grant = answer.map_err(|failure| self.explain(failure))?.json()?;
-        match grant.access_token {
+        let answer: TokenAnswer = answer.map_err(|failure| self.explain(failure))?.json()?;
+        match answer.access_token {
             Some(token) => Credential::new(&token.into()),
             None => {
-                let why = grant.error_description.or(grant.error).unwrap_or_default();
+                let why = answer.error_description.or(answer.error).unwrap_or_default();
                 Err(Error::Refused(self.refusal(&why)))
             }
         }
@@ -153,7 +159,7 @@ impl SignIn {
             ))
         })?;
         let team = format!("{org}/teams/{slug}").to_ascii_lowercase();
-        let call = Call::rest(self.0.site.api(&format!("orgs/{team}/memberships/{login}")));
+        let call = Call::rest(self.0.urls.api(&format!("orgs/{team}/memberships/{login}")));
         match self.0.http.read(&call, token).await {
             Ok(answer) => Ok(answer.json::<Membership>()?.state == "active"),
             Err(Failure::Rejected(rejection)) if rejection.status == 404 => Ok(false),

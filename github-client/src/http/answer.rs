@@ -1,4 +1,4 @@
-//! What came back: an answer, or the reason that there is none.
+//! The result of a call: GitHub's answer, or the reason that there is no usable answer.
 
 use std::{fmt, io, time::Duration};
 
@@ -9,29 +9,30 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use super::{Credential, exchange::cause, printable};
+use super::{Credential, exchange::root_cause, printable};
 use crate::{ByteStream, Error};
 
 const MAX_ERROR_BODY: usize = 64 << 10;
 
 pub(crate) struct Answer<Body = ByteStream> {
     pub status: u16,
-    /// Where it came from, after redirects.
+    /// The URL that answered, after redirects.
     pub url: Url,
     pub headers: HeaderMap,
     pub body: Body,
-    /// What the request was signed with, which upstream may echo.
+    /// The request's credential, kept so that it can be redacted if the answer repeats it.
     pub credential: Option<Credential>,
 }
 
 impl<Body> Answer<Body> {
-    fn scrub(&self, text: &str) -> String {
-        self.credential.as_ref().map_or_else(|| text.to_owned(), |secret| secret.scrub(text))
+    fn redact(&self, text: &str) -> String {
+        self.credential.as_ref().map_or_else(|| text.to_owned(), |secret| secret.redact(text))
     }
 
-    /// Makes a piece of this answer fit to be passed on.
-    pub fn quote(&self, text: &str) -> String {
-        printable(&self.scrub(text))
+    /// Makes text from this answer safe to show: redacts the credential, removes control characters
+    /// and bounds the length.
+    pub fn sanitize(&self, text: &str) -> String {
+        printable(&self.redact(text))
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
@@ -40,22 +41,23 @@ impl<Body> Answer<Body> {
 }
 
 impl Answer {
-    pub(super) fn new(response: reqwest::Response, idle: Duration) -> Self {
+    pub(super) fn new(response: reqwest::Response, idle_timeout: Duration) -> Self {
         let status = response.status().as_u16();
         let (url, headers) = (response.url().clone(), response.headers().clone());
         let body = stream::try_unfold(response, move |mut response| async move {
-            let chunk = tokio::time::timeout(idle, response.chunk()).await.map_err(|_| {
-                let silence = format!("GitHub sent nothing for {} s", idle.as_secs());
-                io::Error::new(io::ErrorKind::TimedOut, silence)
-            })?;
+            let chunk =
+                tokio::time::timeout(idle_timeout, response.chunk()).await.map_err(|_| {
+                    let message = format!("GitHub sent nothing for {} s", idle_timeout.as_secs());
+                    io::Error::new(io::ErrorKind::TimedOut, message)
+                })?;
             let cut =
-                |error| io::Error::other(format!("GitHub's answer was cut: {}", cause(error)));
+                |error| io::Error::other(format!("GitHub's answer was cut: {}", root_cause(error)));
             Ok(chunk.map_err(cut)?.map(|chunk| (chunk, response)))
         });
         Self { status, url, headers, body: body.boxed(), credential: None }
     }
 
-    /// Reads the body into `into`, which keeps what came before any error.
+    /// Appends the body to `into`. After an error, `into` holds the part that had arrived.
     pub async fn collect(&mut self, into: &mut Vec<u8>, limit: usize) -> io::Result<()> {
         while let Some(chunk) = self.body.next().await.transpose()? {
             if into.len() + chunk.len() > limit {
@@ -67,7 +69,7 @@ impl Answer {
         Ok(())
     }
 
-    pub(super) fn with(self, body: Bytes) -> Answer<Bytes> {
+    pub(super) fn with_body(self, body: Bytes) -> Answer<Bytes> {
         let Self { status, url, headers, credential, .. } = self;
         Answer { status, url, headers, body, credential }
     }
@@ -75,24 +77,26 @@ impl Answer {
     pub(super) async fn rejection(&mut self) -> Rejection {
         let mut body = Vec::new();
         let whole = self.collect(&mut body, MAX_ERROR_BODY).await.is_ok();
-        // A cut body could end in part of the credential, which scrubbing would not find.
-        let words = if whole { words(&String::from_utf8_lossy(&body)) } else { String::new() };
-        Rejection { status: self.status, words: self.quote(&words) }
+        // A truncated body could end in part of the credential, which redaction would not find.
+        let message =
+            if whole { error_message(&String::from_utf8_lossy(&body)) } else { String::new() };
+        Rejection { status: self.status, message: self.sanitize(&message) }
     }
 }
 
 impl Answer<Bytes> {
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
         // serde's own message can quote the answer, which may hold a token or a signed link.
-        serde_json::from_str(&self.scrub(&String::from_utf8_lossy(&self.body))).map_err(|error| {
+        serde_json::from_str(&self.redact(&String::from_utf8_lossy(&self.body))).map_err(|error| {
             let (line, column) = (error.line(), error.column());
             Error::unreadable(format!("not the expected JSON, at line {line}, column {column}"))
         })
     }
 }
 
-/// The sentences in an error's body: REST's JSON or git's plain text, but no web page.
-fn words(body: &str) -> String {
+/// The message in the body of an error, which is REST's JSON or git's plain text. An HTML page
+/// gives an empty message.
+fn error_message(body: &str) -> String {
     let Ok(json) = serde_json::from_str::<Value>(body) else {
         return if body.trim_start().starts_with('<') { "" } else { body.trim() }.to_owned();
     };
@@ -108,20 +112,20 @@ fn words(body: &str) -> String {
 #[derive(Debug)]
 pub(crate) struct Rejection {
     pub status: u16,
-    pub words: String,
+    pub message: String,
 }
 
 impl Rejection {
-    pub fn says(&self, lower_case: &str) -> bool {
-        self.words.to_ascii_lowercase().contains(lower_case)
+    pub fn mentions(&self, lower_case: &str) -> bool {
+        self.message.to_ascii_lowercase().contains(lower_case)
     }
 }
 
 impl fmt::Display for Rejection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.words.as_str() {
+        match self.message.as_str() {
             "" => write!(f, "HTTP {}", self.status),
-            words => write!(f, "HTTP {}: {words}", self.status),
+            message => write!(f, "HTTP {}: {message}", self.status),
         }
     }
 }
@@ -129,12 +133,12 @@ impl fmt::Display for Rejection {
 /// Why a call ended without an answer to use.
 #[derive(Debug)]
 pub(crate) enum Failure {
-    /// GitHub said no; the caller knows best what that means.
+    /// GitHub answered with an error status. The caller chooses the message for it.
     Rejected(Rejection),
     /// The answer is over the call's limit, in bytes.
     TooLarge(usize),
-    /// The call was no longer wanted, and was not applied.
-    Withdrawn,
+    /// The caller no longer wanted the call, and GitHub did not apply it.
+    Cancelled,
     Other(Error),
 }
 
@@ -153,7 +157,7 @@ impl Failure {
                  operator to look at the repository.",
                 limit >> 20
             )),
-            Self::Withdrawn => Error::unavailable("The request was withdrawn before it was sent"),
+            Self::Cancelled => Error::unavailable("The request was withdrawn before it was sent"),
             Self::Other(error) => error,
         }
     }
@@ -161,14 +165,14 @@ impl Failure {
 
 #[cfg(test)]
 mod tests {
-    use super::words;
+    use super::error_message;
 
     #[test]
-    fn githubs_words_are_found_in_each_form() {
+    fn githubs_messages_are_found_in_each_form() {
         let rest = r#"{"message":"Validation Failed","errors":[{"message":"No commits."},
             {"field":"base","code":"invalid"},"plain"]}"#;
-        assert_eq!(words(rest), "Validation Failed: No commits.: base is invalid: plain");
-        assert_eq!(words("Repository not found.\n"), "Repository not found.");
-        assert_eq!(words("\n<!DOCTYPE html><title>Unicorn</title>"), "");
+        assert_eq!(error_message(rest), "Validation Failed: No commits.: base is invalid: plain");
+        assert_eq!(error_message("Repository not found.\n"), "Repository not found.");
+        assert_eq!(error_message("\n<!DOCTYPE html><title>Unicorn</title>"), "");
     }
 }

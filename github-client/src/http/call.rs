@@ -1,4 +1,4 @@
-//! A request, described so that it can be sent more than once.
+//! A call: the description of an HTTP request, from which each attempt is built.
 
 use std::{fs::File, io, sync::Arc, time::Duration};
 
@@ -28,16 +28,17 @@ pub(crate) struct Call<'a> {
     pub url: Url,
     pub headers: Vec<(&'static str, &'static str)>,
     pub payload: Option<Payload>,
-    /// Whether it may be sent again when GitHub may already have acted on it.
+    /// Whether the request may be sent again when GitHub may already have acted on it.
     pub repeatable: bool,
-    /// The longest silence that we sit through.
-    pub idle: Duration,
-    /// The most bytes of an answer that is read whole.
+    /// How long an attempt may go without sending or receiving anything.
+    pub idle_timeout: Duration,
+    /// The largest body, in bytes, that is accepted when the answer is read into memory.
     pub limit: usize,
-    /// Overrules, for a status that it knows better, whether to try again.
-    pub passing: fn(&Rejection) -> Option<bool>,
-    /// Asked last thing before each attempt.
-    pub wanted: &'a (dyn Fn() -> bool + Sync),
+    /// Says whether a rejection is transient, and so is retried. `None` leaves the default: 5xx and
+    /// 408 are transient.
+    pub transient: fn(&Rejection) -> Option<bool>,
+    /// Called just before each attempt. If it returns false, the call is cancelled.
+    pub still_wanted: &'a (dyn Fn() -> bool + Sync),
 }
 
 impl Call<'_> {
@@ -49,16 +50,16 @@ impl Call<'_> {
             headers: Vec::new(),
             payload: None,
             repeatable: true,
-            idle: Duration::from_secs(60),
+            idle_timeout: Duration::from_secs(60),
             limit: 128 << 20,
-            passing: |_| None,
-            wanted: &|| true,
+            transient: |_| None,
+            still_wanted: &|| true,
         }
     }
 
     pub fn rest(url: Url) -> Self {
-        let (idle, limit) = (Duration::from_secs(30), 32 << 20);
-        Self { service: Service::Rest, idle, limit, ..Self::git(url) }
+        let (idle_timeout, limit) = (Duration::from_secs(30), 32 << 20);
+        Self { service: Service::Rest, idle_timeout, limit, ..Self::git(url) }
             .header("accept", "application/vnd.github+json")
             .header("x-github-api-version", API_VERSION)
     }
@@ -85,7 +86,7 @@ impl Call<'_> {
     }
 }
 
-/// Bytes in memory, then perhaps a file of known length.
+/// A request body: bytes in memory, optionally followed by a file of known length.
 pub(crate) struct Payload {
     pub head: Bytes,
     pub tail: Option<(Arc<File>, u64)>,
@@ -107,7 +108,7 @@ impl Payload {
     }
 }
 
-/// Reads by position, since the file's cursor is shared with its other users.
+/// Reads at an offset, because other users of the file share its cursor.
 fn read_at(file: &File, offset: u64, size: usize) -> io::Result<Bytes> {
     let mut chunk = vec![0; size];
     #[cfg(unix)]

@@ -1,4 +1,4 @@
-//! A token: how it is sent, how long it is good, and keeping it out of text.
+//! A token: how it is sent, how long it may be used, and how it is redacted from text.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -12,13 +12,13 @@ use tokio::time::Instant;
 use super::{RestMeter, Service};
 use crate::Error;
 
-/// How long GitHub may take to honour a token that it has just issued.
-const NEW_TOKEN_LAG: Duration = Duration::from_secs(5);
-/// The most characters of one piece of upstream's text that we pass on.
+/// How long GitHub may take to start accepting a token that it has just issued.
+const TOKEN_ACTIVATION_TIME: Duration = Duration::from_secs(5);
+/// The most characters of one message from GitHub that are passed on to the caller.
 const MAX_TEXT: usize = 1000;
 
 /// Supplies the credential for each attempt at a call.
-pub(crate) trait Signer: Sync {
+pub(crate) trait CredentialSource: Sync {
     fn credential(&self) -> impl Future<Output = Result<Option<Credential>, Error>> + Send;
 
     /// Calls with the same account share a rate limit.
@@ -32,7 +32,7 @@ pub(crate) trait Signer: Sync {
     }
 }
 
-impl Signer for Option<Credential> {
+impl CredentialSource for Option<Credential> {
     async fn credential(&self) -> Result<Option<Credential>, Error> {
         Ok(self.clone())
     }
@@ -41,15 +41,15 @@ impl Signer for Option<Credential> {
 #[derive(Clone)]
 pub(crate) struct Credential {
     token: Arc<SecretString>,
-    lease: Option<Arc<Lease>>,
+    minted: Option<Arc<MintedToken>>,
 }
 
-/// What we know of a token that can be minted again.
-struct Lease {
-    minted: Instant,
-    keep_for: Duration,
+/// The state of an App's installation token, which can be replaced by minting another.
+struct MintedToken {
+    minted_at: Instant,
+    use_for: Duration,
     accepted: AtomicBool,
-    retired: AtomicBool,
+    discarded: AtomicBool,
 }
 
 impl Credential {
@@ -62,35 +62,35 @@ impl Credential {
                     .into(),
             ));
         }
-        Ok(Self { token: Arc::new(token.into()), lease: None })
+        Ok(Self { token: Arc::new(token.into()), minted: None })
     }
 
-    pub fn minted(token: &SecretString, keep_for: Duration) -> Result<Self, Error> {
-        let (accepted, retired) = Default::default();
-        let lease = Lease { minted: Instant::now(), keep_for, accepted, retired };
-        Ok(Self { lease: Some(Arc::new(lease)), ..Self::new(token)? })
+    pub fn minted(token: &SecretString, use_for: Duration) -> Result<Self, Error> {
+        let (accepted, discarded) = Default::default();
+        let minted = MintedToken { minted_at: Instant::now(), use_for, accepted, discarded };
+        Ok(Self { minted: Some(Arc::new(minted)), ..Self::new(token)? })
     }
 
     pub fn is_current(&self) -> bool {
-        let good = |lease: &Lease| lease.minted.elapsed() < lease.keep_for;
-        self.lease.as_deref().is_none_or(|lease| good(lease) && !lease.retired.load(Relaxed))
+        let good = |minted: &MintedToken| minted.minted_at.elapsed() < minted.use_for;
+        self.minted.as_deref().is_none_or(|minted| good(minted) && !minted.discarded.load(Relaxed))
     }
 
-    /// Whether a refusal may only mean that GitHub has not caught up with its own token.
-    pub(super) fn may_lag(&self) -> bool {
-        let new = |lease: &Lease| lease.minted.elapsed() < NEW_TOKEN_LAG;
-        self.lease.as_deref().is_some_and(|lease| new(lease) && !lease.accepted.load(Relaxed))
+    /// Whether the token is so new that GitHub may refuse it only because it is not active yet.
+    pub(super) fn may_not_be_active_yet(&self) -> bool {
+        let new = |minted: &MintedToken| minted.minted_at.elapsed() < TOKEN_ACTIVATION_TIME;
+        self.minted.as_deref().is_some_and(|minted| new(minted) && !minted.accepted.load(Relaxed))
     }
 
     pub(super) fn mark_accepted(&self) {
-        if let Some(lease) = &self.lease {
-            lease.accepted.store(true, Relaxed);
+        if let Some(minted) = &self.minted {
+            minted.accepted.store(true, Relaxed);
         }
     }
 
-    /// Stops the token's use. Returns whether another can be had.
-    pub(super) fn retire(&self) -> bool {
-        self.lease.as_ref().inspect(|lease| lease.retired.store(true, Relaxed)).is_some()
+    /// Marks a minted token as no longer usable. Returns whether a replacement can be minted.
+    pub(super) fn discard(&self) -> bool {
+        self.minted.as_ref().inspect(|minted| minted.discarded.store(true, Relaxed)).is_some()
     }
 
     fn basic(&self) -> String {
@@ -107,14 +107,15 @@ impl Credential {
         value
     }
 
-    /// `text` without this token, in either form that it was sent in.
-    pub fn scrub(&self, text: &str) -> String {
+    /// `text` with this token replaced by a placeholder, in both its Bearer and its Basic form.
+    pub fn redact(&self, text: &str) -> String {
         text.replace(&self.basic(), "[credential]")
             .replace(self.token.expose_secret(), "[credential]")
     }
 }
 
-/// One bounded line that is safe in a terminal. Scrub first: a cut token would not be found.
+/// `text` as one line of bounded length, without control characters. Redact tokens before calling
+/// this: a token that has been truncated can no longer be found.
 pub(crate) fn printable(text: &str) -> String {
     let chars = text.trim_end().chars().take(MAX_TEXT);
     chars.map(|c| if c.is_control() { ' ' } else { c }).collect()
@@ -130,7 +131,7 @@ mod tests {
         for (service, scheme) in [(Service::Git, "Basic"), (Service::Rest, "Bearer")] {
             let header = credential.header(service);
             assert_eq!(
-                credential.scrub(header.to_str().unwrap()),
+                credential.redact(header.to_str().unwrap()),
                 format!("{scheme} [credential]")
             );
         }

@@ -14,33 +14,34 @@ use crate::{ByteStream, Error, lock};
 const MAX_REDIRECTS: usize = 5;
 
 /// Why an attempt brought no answer.
-pub(crate) enum Fault {
+pub(crate) enum SendError {
     /// No connection was made, so nothing was sent.
-    Unsent(String),
-    /// The request may have arrived.
-    Cut(String),
-    /// A redirect that we do not follow.
+    NotConnected(String),
+    /// The request may have reached GitHub, but no answer came.
+    NoAnswer(String),
+    /// GitHub answered with a redirect that the client does not follow.
     Redirected(String),
     /// The request was not sent, because it would have used the reserve of the REST quota.
     QuotaReserved(Error),
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for SendError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Unsent(why) => write!(f, "GitHub could not be reached ({why})"),
-            Self::Cut(why) => write!(f, "GitHub did not answer ({why})"),
+            Self::NotConnected(why) => write!(f, "GitHub could not be reached ({why})"),
+            Self::NoAnswer(why) => write!(f, "GitHub did not answer ({why})"),
             Self::Redirected(how) => write!(f, "GitHub redirected the request {how}"),
             Self::QuotaReserved(error) => error.fmt(f),
         }
     }
 }
 
-/// When a request last made progress. A timeout counts from here, so uploads may be any length.
+/// The time at which a request last sent part of its body. The idle timeout counts from that time,
+/// so an upload may take as long as it needs while it makes progress.
 #[derive(Clone)]
-pub(crate) struct Activity(Arc<Mutex<Instant>>);
+pub(crate) struct IdleTimer(Arc<Mutex<Instant>>);
 
-impl Activity {
+impl IdleTimer {
     pub fn start() -> Self {
         Self(Arc::new(Mutex::new(Instant::now())))
     }
@@ -50,7 +51,7 @@ impl Activity {
         reqwest::Body::wrap_stream(stream.inspect(move |_| *lock(&last) = Instant::now()))
     }
 
-    async fn silence(&self, length: Duration) {
+    async fn timed_out(&self, length: Duration) {
         loop {
             let end = *lock(&self.0) + length;
             if end <= Instant::now() {
@@ -66,37 +67,40 @@ impl Http {
     pub async fn dispatch(
         &self,
         request: reqwest::RequestBuilder,
-        activity: &Activity,
-        idle: Duration,
-    ) -> Result<Answer, Fault> {
+        idle_timer: &IdleTimer,
+        idle_timeout: Duration,
+    ) -> Result<Answer, SendError> {
         self.requests.fetch_add(1, Relaxed);
         tokio::select! {
             sent = request.send() => match sent {
-                Ok(response) => Ok(Answer::new(response, idle)),
-                Err(error) if error.is_connect() => Err(Fault::Unsent(cause(error))),
-                Err(error) => Err(Fault::Cut(cause(error))),
+                Ok(response) => Ok(Answer::new(response, idle_timeout)),
+                Err(error) if error.is_connect() => Err(SendError::NotConnected(root_cause(error))),
+                Err(error) => Err(SendError::NoAnswer(root_cause(error))),
             },
-            () = activity.silence(idle) => Err(Fault::Cut(format!("silent for {} s", idle.as_secs()))),
+            () = idle_timer.timed_out(idle_timeout) => {
+                Err(SendError::NoAnswer(format!("silent for {} s", idle_timeout.as_secs())))
+            }
         }
     }
 
-    /// Follows redirects within the origin, as for a renamed repository, with method and body.
+    /// Makes one attempt at a call. Redirects within the same origin, as for a renamed repository,
+    /// are followed with the same method and body.
     pub(super) async fn attempt(
         &self,
         call: &Call<'_>,
         credential: Option<&Credential>,
         meter: Option<&RestMeter>,
-    ) -> Result<Answer, Fault> {
+    ) -> Result<Answer, SendError> {
         let mut url = call.url.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let activity = Activity::start();
-            let request = self.request(call, url, credential, &activity);
+            let idle_timer = IdleTimer::start();
+            let request = self.request(call, url, credential, &idle_timer);
             let in_flight = meter.map(RestMeter::start_request).transpose();
-            let in_flight = in_flight.map_err(Fault::QuotaReserved)?;
-            let result = self.dispatch(request, &activity, call.idle).await;
+            let in_flight = in_flight.map_err(SendError::QuotaReserved)?;
+            let result = self.dispatch(request, &idle_timer, call.idle_timeout).await;
             match (in_flight, &result) {
                 (Some(request), Ok(answer)) => request.answered(&answer.headers),
-                (Some(request), Err(Fault::Unsent(_))) => request.not_sent(),
+                (Some(request), Err(SendError::NotConnected(_))) => request.not_sent(),
                 _ => {}
             }
             let mut answer = result?;
@@ -105,12 +109,12 @@ impl Http {
                 None => return Ok(answer),
                 Some(next) if next.origin() == call.url.origin() => next,
                 Some(next) => {
-                    let origin = answer.quote(&next.origin().ascii_serialization());
-                    return Err(Fault::Redirected(format!("to another host, {origin}")));
+                    let origin = answer.sanitize(&next.origin().ascii_serialization());
+                    return Err(SendError::Redirected(format!("to another host, {origin}")));
                 }
             };
         }
-        Err(Fault::Redirected(format!("more than {MAX_REDIRECTS} times")))
+        Err(SendError::Redirected(format!("more than {MAX_REDIRECTS} times")))
     }
 
     fn request(
@@ -118,7 +122,7 @@ impl Http {
         call: &Call<'_>,
         url: Url,
         credential: Option<&Credential>,
-        activity: &Activity,
+        idle_timer: &IdleTimer,
     ) -> reqwest::RequestBuilder {
         let mut request = self.client.request(call.method.clone(), url);
         for (name, value) in &call.headers {
@@ -130,9 +134,9 @@ impl Http {
         match &call.payload {
             None => request,
             Some(payload) if payload.tail.is_none() => request.body(payload.head.clone()),
-            Some(payload) => {
-                request.header(CONTENT_LENGTH, payload.len()).body(activity.body(payload.stream()))
-            }
+            Some(payload) => request
+                .header(CONTENT_LENGTH, payload.len())
+                .body(idle_timer.body(payload.stream())),
         }
     }
 }
@@ -144,8 +148,8 @@ pub(crate) fn location(answer: &Answer) -> Option<Url> {
     answer.url.join(target?).ok()
 }
 
-/// The root of an error, without the address, which may be a signed link.
-pub(super) fn cause(error: reqwest::Error) -> String {
+/// The innermost cause of an error. The URL is left out, because it may be a signed link.
+pub(super) fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let mut root: &dyn std::error::Error = &error;
     while let Some(source) = root.source() {

@@ -1,33 +1,34 @@
-//! HTTP as GitHub wants it: one request, its retries, and the limits that all requests share.
+//! HTTP requests to GitHub: sending, retries, and the limits that all requests share.
 
 mod answer;
+mod base_urls;
 mod call;
 mod credential;
 mod exchange;
 mod quota;
 mod retry;
-mod site;
 mod throttle;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 pub(crate) use answer::{Answer, Failure, Rejection};
+pub(crate) use base_urls::BaseUrls;
 pub(crate) use call::{Call, Payload, Service};
-pub(crate) use credential::{Credential, Signer, printable};
-pub(crate) use exchange::{Activity, Fault, location};
+pub(crate) use credential::{Credential, CredentialSource, printable};
+pub(crate) use exchange::{IdleTimer, SendError, location};
 pub use quota::RateLimit;
 pub(crate) use quota::{Quotas, RestMeter};
 pub(crate) use retry::Backoff;
-pub(crate) use site::Site;
 
 use crate::Error;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Below the time after which load balancers drop a quiet connection without a word.
+/// How long an unused connection is kept. Load balancers silently drop idle connections after a
+/// longer time than this.
 const KEEP_ALIVE: Duration = Duration::from_secs(50);
 
-/// Counts of the client's traffic, for metrics. They only grow.
+/// Counts of the client's traffic, for metrics. The counts never decrease.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Stats {
@@ -51,18 +52,19 @@ pub(crate) struct Http {
 
 impl Http {
     pub fn new(
-        site: &Site,
+        urls: &BaseUrls,
         extra_roots_pem: Option<&[u8]>,
         patience: Duration,
     ) -> Result<Self, Error> {
         let roots = extra_roots_pem.map(parse_roots).transpose()?.unwrap_or_default();
         let builder = builder(&roots);
-        let client = build(if site.is_local() { builder.no_proxy() } else { builder })?;
+        let client = build(if urls.is_local() { builder.no_proxy() } else { builder })?;
         let (throttle, requests, retries, rate_limit_waits) = Default::default();
         Ok(Self { client, patience, roots, throttle, requests, retries, rate_limit_waits })
     }
 
-    /// A client like ours that finds addresses through `resolver`.
+    /// A client with the same certificates and timeouts as `self.client`, which looks up host names
+    /// through `resolver`.
     pub fn client_with(
         &self,
         resolver: impl reqwest::dns::Resolve + 'static,
@@ -80,7 +82,7 @@ impl Http {
 }
 
 /// Proxies come from the environment. There is no `read_timeout`, because reqwest would count a
-/// whole upload against it; [`Activity`] watches for silence instead.
+/// whole upload against that timeout; [`IdleTimer`] detects a stalled request instead.
 fn builder(roots: &[reqwest::Certificate]) -> reqwest::ClientBuilder {
     reqwest::Client::builder()
         // Git hosts look for the `git/` prefix before they speak the smart protocol.
@@ -98,7 +100,7 @@ fn build(builder: reqwest::ClientBuilder) -> Result<reqwest::Client, Error> {
         Error::Refused(format!(
             "TLS could not be set up ({}). Install the system's CA certificates, and check the \
              file in VAUBAAN_EXTRA_ROOTS if it is set.",
-            exchange::cause(error)
+            exchange::root_cause(error)
         ))
     })
 }

@@ -6,7 +6,10 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
 use tokio::time::{Instant, sleep};
 
-use super::{Answer, Call, Credential, Failure, Fault, Http, RestMeter, Service, Signer, throttle};
+use super::{
+    Answer, Call, Credential, CredentialSource, Failure, Http, RestMeter, SendError, Service,
+    throttle,
+};
 use crate::Error;
 
 /// Jitter adds up to 100% to each delay, so the waits grow from at most 0.1 s to at most 4 s.
@@ -15,10 +18,11 @@ const RETRY_DELAYS: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_delay(Duration::from_secs(2))
     .with_jitter()
     .without_max_times();
-/// Someone is watching a git read, and would rather hear soon that GitHub is out of reach.
+/// How long a git read is retried when no connection can be made. It is short, because a git client
+/// is waiting, and an early error is more useful to its user than a long wait.
 const UNREACHABLE_PATIENCE: Duration = Duration::from_secs(3);
 
-/// One call's budget for retries.
+/// The time that one call has for retries, and the delays between them.
 pub(crate) struct Backoff {
     started: Instant,
     patience: Duration,
@@ -31,11 +35,11 @@ impl Backoff {
     }
 }
 
-/// What follows an attempt that failed but may pass.
+/// How to retry after a transient failure.
 enum Retry {
-    /// Wait a growing while, or end with this once patience is spent.
+    /// Retry after the next delay. If no time for retries is left, return this failure.
     Later(Failure),
-    /// The token was refused, and another can be minted.
+    /// GitHub refused the token. Retry once with a new token, and then return this failure.
     NewToken(Failure),
 }
 
@@ -44,7 +48,8 @@ impl Http {
         Backoff { started, patience: self.patience, delays: RETRY_DELAYS.build() }
     }
 
-    /// Waits before the next attempt. Returns false at once if there is to be none.
+    /// Waits before the next attempt. Returns false, without waiting, if no time for retries is
+    /// left.
     pub async fn wait(&self, backoff: &mut Backoff) -> bool {
         let left = backoff.left();
         let Some(delay) = backoff.delays.next().filter(|_| !left.is_zero()) else { return false };
@@ -53,34 +58,34 @@ impl Http {
         true
     }
 
-    /// Tries until a good answer begins.
+    /// Retries until the headers of a 2xx answer arrive. The body is left unread.
     pub async fn send(
         &self,
         call: &Call<'_>,
-        signer: &impl Signer,
+        credentials: &impl CredentialSource,
         backoff: &mut Backoff,
     ) -> Result<Answer, Failure> {
-        let meter = signer.rest_meter().filter(|_| call.service == Service::Rest);
+        let meter = credentials.rest_meter().filter(|_| call.service == Service::Rest);
         let mut renewed = false;
         loop {
             // `attempt` checks the reserve too. Checking here avoids waiting, or minting a token,
             // for a request that will not be sent.
             meter.map_or(Ok(()), RestMeter::check_reserve)?;
-            self.sit_out_pause(call.service, signer.account(), backoff).await?;
-            let credential = signer.credential().await?;
-            let place = self.throttle.place(call.service).await;
-            if !(call.wanted)() {
-                return Err(Failure::Withdrawn);
+            self.wait_for_rate_limit(call.service, credentials.account(), backoff).await?;
+            let credential = credentials.credential().await?;
+            let permit = self.throttle.permit(call.service).await;
+            if !(call.still_wanted)() {
+                return Err(Failure::Cancelled);
             }
             let attempt = self.attempt(call, credential.as_ref(), meter).await;
-            drop(place);
+            drop(permit);
             let retry = match attempt {
                 Ok(answer) if (200..300).contains(&answer.status) => {
                     answer.credential.iter().for_each(Credential::mark_accepted);
                     return Ok(answer);
                 }
-                Ok(answer) => self.after_rejection(call, signer.account(), answer).await?,
-                Err(fault) => after_fault(call, fault, backoff)?,
+                Ok(answer) => self.after_rejection(call, credentials.account(), answer).await?,
+                Err(error) => after_send_error(call, error, backoff)?,
             };
             tracing::debug!(path = call.url.path(), "a request to GitHub failed");
             match retry {
@@ -95,18 +100,18 @@ impl Http {
         }
     }
 
-    /// Tries until a good answer has arrived whole.
+    /// Retries until a 2xx answer has arrived with its whole body.
     pub async fn read(
         &self,
         call: &Call<'_>,
-        signer: &impl Signer,
+        credentials: &impl CredentialSource,
     ) -> Result<Answer<Bytes>, Failure> {
         let mut backoff = self.backoff(Instant::now());
         loop {
-            let mut answer = self.send(call, signer, &mut backoff).await?;
+            let mut answer = self.send(call, credentials, &mut backoff).await?;
             let mut body = Vec::new();
             let Err(error) = answer.collect(&mut body, call.limit).await else {
-                return Ok(answer.with(body.into()));
+                return Ok(answer.with_body(body.into()));
             };
             if error.kind() == io::ErrorKind::FileTooLarge {
                 return Err(Failure::TooLarge(call.limit));
@@ -117,18 +122,18 @@ impl Http {
         }
     }
 
-    async fn sit_out_pause(
+    async fn wait_for_rate_limit(
         &self,
         service: Service,
         account: &str,
         backoff: &Backoff,
     ) -> Result<(), Error> {
-        while let Some(pause) = self.throttle.paused(service, account) {
+        while let Some(pause) = self.throttle.remaining_pause(service, account) {
             if pause > backoff.left() {
                 return Err(rate_limited(pause));
             }
             self.rate_limit_waits.fetch_add(1, Relaxed);
-            // The jitter keeps the waiters from all returning in the same instant.
+            // The jitter keeps the waiting calls from all being sent at the same instant.
             sleep(pause + Duration::from_millis(fastrand::u64(1..200))).await;
         }
         Ok(())
@@ -150,13 +155,13 @@ impl Http {
         let status = rejection.status;
         let unknown_token = matches!((status, call.service), (401 | 403, _) | (404, Service::Git));
         let credential = answer.credential.as_ref();
-        if unknown_token && credential.is_some_and(Credential::may_lag) {
+        if unknown_token && credential.is_some_and(Credential::may_not_be_active_yet) {
             return Ok(Retry::Later(Failure::Rejected(rejection)));
         }
-        if status == 401 && credential.is_some_and(Credential::retire) {
+        if status == 401 && credential.is_some_and(Credential::discard) {
             return Ok(Retry::NewToken(Failure::Rejected(rejection)));
         }
-        if !(call.passing)(&rejection).unwrap_or(status >= 500 || status == 408) {
+        if !(call.transient)(&rejection).unwrap_or(status >= 500 || status == 408) {
             return Err(Failure::Rejected(rejection));
         }
         let what = format!("GitHub could not serve the request ({rejection})");
@@ -168,19 +173,21 @@ impl Http {
     }
 }
 
-fn after_fault(call: &Call<'_>, fault: Fault, backoff: &Backoff) -> Result<Retry, Error> {
-    let watched = call.service == Service::Git && call.repeatable;
-    match fault {
-        Fault::Redirected(_) => Err(Error::Refused(format!(
-            "{fault}, and the gateway does not follow with its credential. The gateway's \
+fn after_send_error(call: &Call<'_>, error: SendError, backoff: &Backoff) -> Result<Retry, Error> {
+    let is_git_read = call.service == Service::Git && call.repeatable;
+    match error {
+        SendError::Redirected(_) => Err(Error::Refused(format!(
+            "{error}, and the gateway does not follow with its credential. The gateway's \
              operator should check VAUBAAN_GITHUB_URL and VAUBAAN_GITHUB_API_URL."
         ))),
-        Fault::QuotaReserved(error) => Err(error),
-        Fault::Cut(_) if !call.repeatable => Err(Error::lost(fault)),
-        Fault::Unsent(_) if watched && backoff.started.elapsed() >= UNREACHABLE_PATIENCE => {
-            Err(Error::unavailable(fault))
+        SendError::QuotaReserved(error) => Err(error),
+        SendError::NoAnswer(_) if !call.repeatable => Err(Error::lost(error)),
+        SendError::NotConnected(_)
+            if is_git_read && backoff.started.elapsed() >= UNREACHABLE_PATIENCE =>
+        {
+            Err(Error::unavailable(error))
         }
-        _ => Ok(Retry::Later(Error::unavailable(fault).into())),
+        _ => Ok(Retry::Later(Error::unavailable(error).into())),
     }
 }
 

@@ -9,12 +9,13 @@ use tokio::time::Instant;
 use super::{Rejection, Service};
 use crate::lock;
 
-/// What GitHub asks for when it names no time.
+/// The pause that GitHub's documentation asks for when a rate-limit answer gives no time.
 const DEFAULT_PAUSE_SECONDS: i64 = 60;
-/// Its longest window.
+/// GitHub's longest rate-limit period is an hour.
 const MAX_PAUSE_SECONDS: i64 = 3600;
 
-/// A request holds a place until its answer begins. Together they stay under GitHub's 100.
+/// A request holds one of its service's permits until the headers of its answer arrive. The permits
+/// add up to less than GitHub's limit of 100 concurrent requests.
 pub(super) struct Throttle {
     git: Semaphore,
     rest: Semaphore,
@@ -30,13 +31,13 @@ impl Default for Throttle {
 }
 
 impl Throttle {
-    pub async fn place(&self, service: Service) -> SemaphorePermit<'_> {
-        let places = match service {
+    pub async fn permit(&self, service: Service) -> SemaphorePermit<'_> {
+        let permits = match service {
             Service::Git => &self.git,
             Service::Rest => &self.rest,
             Service::Lfs => &self.lfs,
         };
-        places.acquire().await.expect("the semaphore is never closed")
+        permits.acquire().await.expect("the semaphore is never closed")
     }
 
     pub fn pause(&self, service: Service, account: &str, length: Duration) {
@@ -46,8 +47,8 @@ impl Throttle {
         *until = (now + length).max(*until);
     }
 
-    /// What is left of a pause.
-    pub fn paused(&self, service: Service, account: &str) -> Option<Duration> {
+    /// How much longer requests to `service` must wait for this account, if they are paused.
+    pub fn remaining_pause(&self, service: Service, account: &str) -> Option<Duration> {
         let until = *lock(&self.pauses).get(&(service, account.to_owned()))?;
         until.checked_duration_since(Instant::now())
     }
@@ -61,7 +62,7 @@ pub(super) fn rate_limit(rejection: &Rejection, headers: &HeaderMap, now: i64) -
     let number = |name| headers.get(name)?.to_str().ok()?.trim().parse::<i64>().ok();
     let spent = number("x-ratelimit-remaining") == Some(0);
     let reset = number("x-ratelimit-reset").filter(|_| spent).map(|at| at.saturating_sub(now));
-    let limited = spent || rejection.status == 429 || rejection.says("rate limit");
+    let limited = spent || rejection.status == 429 || rejection.mentions("rate limit");
     let seconds = number("retry-after").or(reset).or(limited.then_some(DEFAULT_PAUSE_SECONDS))?;
     Some(Duration::from_secs(seconds.clamp(1, MAX_PAUSE_SECONDS).unsigned_abs()))
 }
@@ -70,9 +71,9 @@ pub(super) fn rate_limit(rejection: &Rejection, headers: &HeaderMap, now: i64) -
 mod tests {
     use super::*;
 
-    fn pause(status: u16, words: &str, headers: &[(&'static str, &str)]) -> Option<u64> {
+    fn pause(status: u16, message: &str, headers: &[(&'static str, &str)]) -> Option<u64> {
         let headers = headers.iter().map(|(k, v)| (k.parse().unwrap(), v.parse().unwrap()));
-        let rejection = Rejection { status, words: words.into() };
+        let rejection = Rejection { status, message: message.into() };
         rate_limit(&rejection, &headers.collect(), 1000).map(|pause| pause.as_secs())
     }
 

@@ -1,6 +1,7 @@
 //! Which addresses an LFS transfer may go to.
 //!
-//! Upstream's answer names them, so without a rule it could aim the gateway at its own network.
+//! The upstream host supplies the addresses. Without these checks, that host could make the gateway
+//! send requests into the gateway's private network.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
@@ -10,9 +11,9 @@ use url::{Host, Url};
 /// How a link may be followed.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Route<'a> {
-    /// As it is: the configured upstream host, or a public address written out.
+    /// With no further check: the host is the configured upstream host, or a public IP address.
     Direct,
-    /// Only to the public addresses of this name.
+    /// Only by connecting to a public address of this host name.
     PublicOnly(&'a str),
 }
 
@@ -29,8 +30,9 @@ pub(super) fn route<'a>(link: &'a Url, upstream: &Url) -> Result<Route<'a>, &'st
     }
 }
 
-/// Resolves its name to public addresses only, at the moment of connecting. Any other name it is
-/// asked for is the operator's proxy, which may well be private.
+/// A resolver that gives only public addresses for the host name that it holds. The check is made
+/// when connecting, so a DNS record that changes cannot evade it. The only other name looked up is
+/// that of the operator's proxy, which may have a private address.
 #[derive(Clone)]
 pub(super) struct PublicOnly(pub String);
 
@@ -74,7 +76,7 @@ fn is_public_v4(ip: Ipv4Addr) -> bool {
 fn is_public_v6(ip: Ipv6Addr) -> bool {
     let v4 = |high: u16, low: u16| is_public_v4((u32::from(high) << 16 | u32::from(low)).into());
     match ip.segments() {
-        // IPv4 inside: mapped, NAT64 and 6to4.
+        // Addresses that embed an IPv4 address: mapped, NAT64 and 6to4.
         [0, 0, 0, 0, 0, 0xffff, high, low]
         | [0x64, 0xff9b, 0, 0, 0, 0, high, low]
         | [0x2002, high, low, ..] => v4(high, low),

@@ -1,4 +1,5 @@
-//! Git LFS. Each transfer asks for its own link, so the caller keeps no state and sees no link.
+//! Git LFS. Each transfer asks the batch API for its own signed link, so the caller keeps no state
+//! between calls and never sees a link.
 
 mod address;
 mod transfer;
@@ -12,7 +13,7 @@ use crate::app::Access;
 use crate::http::{Call, printable};
 use crate::{ByteStream, Error, Repository};
 use transfer::Link;
-pub(crate) use transfer::Storage;
+pub(crate) use transfer::StorageClients;
 
 /// The most objects that GitHub takes in one batch request.
 const BATCH_SIZE: usize = 100;
@@ -39,15 +40,15 @@ pub struct LfsObject {
 /// What GitHub says of one object.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LfsStatus {
-    /// GitHub has it.
+    /// GitHub has the object.
     Present,
-    /// GitHub lacks it, and would take it.
+    /// GitHub lacks the object, and would accept an upload.
     NeedsUpload,
-    /// It cannot be transferred.
+    /// The object cannot be transferred.
     Failed {
         /// An HTTP status, such as 404.
         code: u16,
-        /// GitHub's words.
+        /// GitHub's message.
         message: String,
     },
 }
@@ -96,19 +97,20 @@ impl Repository {
     pub async fn lfs_download(&self, oid: &str, size: u64) -> Result<ByteStream, Error> {
         let link = self.actions(LfsOperation::Download, oid, size).await?.download;
         let link = link.ok_or_else(|| Error::unreadable("no address for the LFS object"))?;
-        transfer::download(&self.shared, &link, size).await
+        transfer::download(&self.state, &link, size).await
     }
 
-    /// Stores an object and has GitHub verify it. If GitHub has it already, `body` is not read.
+    /// Uploads an object and has GitHub verify it. If GitHub has the object already, `body` is not
+    /// read.
     ///
-    /// The last bytes go out only after `body` has ended well, so a caller that checks the
-    /// content as it passes can still stop the upload by ending with an error.
+    /// The last bytes are sent only after `body` has ended without an error. So a caller that
+    /// checks the content while streaming it can stop the upload by ending `body` with an error.
     pub async fn lfs_upload(&self, oid: &str, size: u64, body: ByteStream) -> Result<(), Error> {
         let actions = self.actions(LfsOperation::Upload, oid, size).await?;
         let Some(upload) = actions.upload else { return Ok(()) };
-        transfer::upload(&self.shared, &upload, size, body).await?;
+        transfer::upload(&self.state, &upload, size, body).await?;
         let Some(verify) = actions.verify else { return Ok(()) };
-        transfer::verify(&self.shared, &verify, &LfsObject { oid: oid.into(), size }).await
+        transfer::verify(&self.state, &verify, &LfsObject { oid: oid.into(), size }).await
     }
 
     async fn actions(
@@ -140,12 +142,13 @@ impl Repository {
         let body = json!({ "operation": operation, "transfers": ["basic"], "objects": objects });
         let call = Call::lfs(self.git_url("info/lfs/objects/batch"), &body);
         let answer = self.read(access, &call).await.map_err(|why| self.explain(access, why))?;
-        // Not scrubbed as a whole: some hosts hand our own credential back as a link's header.
+        // The body is not redacted before parsing: some hosts return the gateway's own credential
+        // as a header that must be sent with the link.
         let batch: Batch = serde_json::from_slice(&answer.body)
             .map_err(|_| Error::unreadable("not an LFS batch answer"))?;
         let entries = batch.objects.into_iter().map(|mut entry| {
             if let Some(error) = &mut entry.error {
-                error.message = answer.quote(&error.message);
+                error.message = answer.sanitize(&error.message);
             }
             (entry.oid.clone(), entry)
         });

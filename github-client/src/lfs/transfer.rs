@@ -1,5 +1,5 @@
-//! Moving an object's bytes along a link. A link is a credential: no message quotes one, or
-//! anything that the storage host says back.
+//! Uploading and downloading an LFS object through a signed link. A link is a credential, so no
+//! error message includes a link, or the body of an answer from the storage host.
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
@@ -18,11 +18,11 @@ use url::Url;
 
 use super::LfsObject;
 use super::address::{self, PublicOnly, Route};
-use crate::client::Shared;
-use crate::http::{Activity, Answer, Fault, location};
+use crate::client::ClientState;
+use crate::http::{Answer, IdleTimer, SendError, location};
 use crate::{ByteStream, Error, lock};
 
-const IDLE: Duration = Duration::from_secs(120);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_REDIRECTS: usize = 3;
 const MAX_HOSTS: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 const LFS_JSON: HeaderValue = HeaderValue::from_static("application/vnd.git-lfs+json");
@@ -41,33 +41,38 @@ impl Link {
 }
 
 /// A client for each storage host, which connects only to that host's public addresses.
-pub(crate) struct Storage(Mutex<LruCache<String, reqwest::Client>>);
+pub(crate) struct StorageClients(Mutex<LruCache<String, reqwest::Client>>);
 
-impl Default for Storage {
+impl Default for StorageClients {
     fn default() -> Self {
         Self(Mutex::new(LruCache::new(MAX_HOSTS)))
     }
 }
 
-fn client_for(shared: &Shared, url: &Url) -> Result<reqwest::Client, Error> {
-    let route = address::route(url, &shared.site.web("")).map_err(|why| {
+fn client_for(state: &ClientState, url: &Url) -> Result<reqwest::Client, Error> {
+    let route = address::route(url, &state.urls.web("")).map_err(|why| {
         Error::Refused(format!(
             "The address that GitHub gave for an LFS transfer {why}, so the gateway does not use \
              it. The gateway's operator should check how upstream serves LFS."
         ))
     })?;
-    let Route::PublicOnly(host) = route else { return Ok(shared.http.client.clone()) };
-    let new_client = || shared.http.client_with(PublicOnly(host.to_owned()));
-    lock(&shared.storage.0).try_get_or_insert_ref(host, new_client).cloned()
+    let Route::PublicOnly(host) = route else { return Ok(state.http.client.clone()) };
+    let new_client = || state.http.client_with(PublicOnly(host.to_owned()));
+    lock(&state.storage_clients.0).try_get_or_insert_ref(host, new_client).cloned()
 }
 
-pub(super) async fn download(shared: &Shared, link: &Link, size: u64) -> Result<ByteStream, Error> {
+pub(super) async fn download(
+    state: &ClientState,
+    link: &Link,
+    size: u64,
+) -> Result<ByteStream, Error> {
     let (mut url, mut headers) = (link.href.clone(), link.headers()?);
     for _ in 0..=MAX_REDIRECTS {
-        let client = client_for(shared, &url)?;
-        let answer = persist(shared, || client.get(url.clone()).headers(headers.clone())).await?;
+        let client = client_for(state, &url)?;
+        let answer =
+            send_with_retries(state, || client.get(url.clone()).headers(headers.clone())).await?;
         let Some(next) = location(&answer) else {
-            return Ok(exactly(size, accepted(answer)?.body));
+            return Ok(with_exact_length(size, check_status(answer)?.body));
         };
         if next.origin() != url.origin() {
             headers.clear();
@@ -77,9 +82,9 @@ pub(super) async fn download(shared: &Shared, link: &Link, size: u64) -> Result<
     Err(Error::unavailable("GitHub's LFS storage redirects without end"))
 }
 
-/// Tried once, as the body cannot be read again; git-lfs retries by itself.
+/// Makes one attempt only, because `body` cannot be read again. The git-lfs client retries.
 pub(super) async fn upload(
-    shared: &Shared,
+    state: &ClientState,
     link: &Link,
     size: u64,
     body: ByteStream,
@@ -88,65 +93,71 @@ pub(super) async fn upload(
     headers.remove(TRANSFER_ENCODING);
     headers.insert(CONTENT_LENGTH, size.into());
     headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/octet-stream"));
-    let stopped = Arc::new(OnceLock::new());
-    let note = stopped.clone();
-    let body = exactly(size, body).inspect_err(move |error| _ = note.set(error.to_string()));
-    let activity = Activity::start();
-    let request = client_for(shared, &link.href)?.put(link.href.clone()).headers(headers);
-    let request = request.body(activity.body(body.boxed()));
-    let sent = shared.http.dispatch(request, &activity, IDLE).await;
-    match stopped.get() {
+    let body_error = Arc::new(OnceLock::new());
+    let record_error = body_error.clone();
+    let body = with_exact_length(size, body)
+        .inspect_err(move |error| _ = record_error.set(error.to_string()));
+    let idle_timer = IdleTimer::start();
+    let request = client_for(state, &link.href)?.put(link.href.clone()).headers(headers);
+    let request = request.body(idle_timer.body(body.boxed()));
+    let sent = state.http.dispatch(request, &idle_timer, IDLE_TIMEOUT).await;
+    match body_error.get() {
         Some(why) => Err(Error::Refused(format!(
             "The LFS upload was stopped ({why}). Run `git lfs fsck`, then push again."
         ))),
-        None => accepted(sent.map_err(unreachable)?).map(drop),
+        None => check_status(sent.map_err(transfer_failed)?).map(drop),
     }
 }
 
-pub(super) async fn verify(shared: &Shared, link: &Link, object: &LfsObject) -> Result<(), Error> {
+pub(super) async fn verify(
+    state: &ClientState,
+    link: &Link,
+    object: &LfsObject,
+) -> Result<(), Error> {
     let mut headers = link.headers()?;
     for name in [ACCEPT, CONTENT_TYPE] {
         headers.entry(name).or_insert(LFS_JSON);
     }
-    let (client, body) = (client_for(shared, &link.href)?, json!(object).to_string());
+    let (client, body) = (client_for(state, &link.href)?, json!(object).to_string());
     let request = || client.post(link.href.clone()).headers(headers.clone()).body(body.clone());
-    accepted(persist(shared, request).await?).map(drop)
+    check_status(send_with_retries(state, request).await?).map(drop)
 }
 
-/// Repeats a request while the storage host is failing.
-async fn persist(
-    shared: &Shared,
+/// Sends a request, and retries while the storage host gives no answer or a transient error.
+async fn send_with_retries(
+    state: &ClientState,
     request: impl Fn() -> reqwest::RequestBuilder,
 ) -> Result<Answer, Error> {
-    let mut backoff = shared.http.backoff(Instant::now());
+    let mut backoff = state.http.backoff(Instant::now());
     loop {
-        let sent = shared.http.dispatch(request(), &Activity::start(), IDLE).await;
-        let settled = sent.as_ref().is_ok_and(|answer| !is_passing(answer.status));
-        if settled || !shared.http.wait(&mut backoff).await {
-            return sent.map_err(unreachable);
+        let sent = state.http.dispatch(request(), &IdleTimer::start(), IDLE_TIMEOUT).await;
+        let is_final = sent.as_ref().is_ok_and(|answer| !is_transient(answer.status));
+        if is_final || !state.http.wait(&mut backoff).await {
+            return sent.map_err(transfer_failed);
         }
     }
 }
 
-fn is_passing(status: u16) -> bool {
+fn is_transient(status: u16) -> bool {
     matches!(status, 408 | 429 | 500..)
 }
 
-fn unreachable(fault: Fault) -> Error {
-    Error::unavailable(format!("The LFS transfer failed: {fault}"))
+fn transfer_failed(error: SendError) -> Error {
+    Error::unavailable(format!("The LFS transfer failed: {error}"))
 }
 
-fn accepted(answer: Answer) -> Result<Answer, Error> {
+fn check_status(answer: Answer) -> Result<Answer, Error> {
     let what = format!("GitHub's LFS storage answered HTTP {}", answer.status);
     match answer.status {
         200..300 => Ok(answer),
-        status if is_passing(status) => Err(Error::unavailable(what)),
+        status if is_transient(status) => Err(Error::unavailable(what)),
         _ => Err(Error::Refused(format!("{what}. Run `git lfs fsck`, then try again."))),
     }
 }
 
-/// Passes on exactly `size` bytes, keeping back the last piece until `body` has ended well.
-fn exactly(size: u64, body: ByteStream) -> ByteStream {
+/// Streams `body`, and fails unless it is exactly `size` bytes long. The last chunk is withheld
+/// until `body` has ended without an error.
+fn with_exact_length(size: u64, body: ByteStream) -> ByteStream {
     let wrong = move || io::Error::other(format!("the object is not {size} bytes long"));
     let pieces = stream::try_unfold(Some((body, size)), move |state| async move {
         let Some((mut body, left)) = state else { return Ok(None) };

@@ -1,6 +1,6 @@
 //! What the credential may do in a repository, found without changing anything.
 
-use super::{Probe, ProbeResult, Seen, expect};
+use super::{Finding, Probe, ProbeResult, ensure};
 use crate::app::Access;
 use crate::client::Identity;
 use crate::http::{Call, printable};
@@ -18,14 +18,14 @@ impl Repository {
             Ok(found) => found,
             Err(error) => {
                 let fix = "Check the name, and give the credential read access to its Contents.";
-                return vec![Probe::needed("read", Err(error.into())).or_fix(fix)];
+                return vec![Probe::required("read", Err(error.into())).or_fix(fix)];
             }
         };
         let head = found.head.as_deref().unwrap_or_default();
         let branch = printable(head.strip_prefix("refs/heads/").unwrap_or("not set"));
         let listed = format!("The default branch of {} is {branch}.", self.name);
         let mut probes =
-            vec![Probe::needed("read", Ok(listed)), self.probe_fetch_capabilities().await];
+            vec![Probe::required("read", Ok(listed)), self.probe_fetch_capabilities().await];
         probes.extend(self.probe_write_access().await);
         match found.refs.get(head) {
             _ if !api => probes.push(Probe::without_api("api")),
@@ -45,27 +45,28 @@ impl Repository {
     }
 
     async fn probe_fetch_capabilities(&self) -> Probe {
-        let seen = self.advertisement(Access::Read).await.and_then(|offer| {
-            let fetch = offer.split_once("fetch=").map_or("", |(_, rest)| rest);
-            offers(fetch, &["shallow", "filter", "wait-for-done"])
+        let finding = self.advertisement(Access::Read).await.and_then(|advertisement| {
+            let fetch = advertisement.split_once("fetch=").map_or("", |(_, rest)| rest);
+            check_capabilities(fetch, &["shallow", "filter", "wait-for-done"])
         });
-        Probe::needed("fetch-capabilities", seen).or_fix(NEEDS_GITHUB)
+        Probe::required("fetch-capabilities", finding).or_fix(NEEDS_GITHUB)
     }
 
     async fn probe_write_access(&self) -> Vec<Probe> {
-        let offer = match self.advertisement(Access::Write).await {
-            Ok(offer) => offer,
+        let advertisement = match self.advertisement(Access::Write).await {
+            Ok(advertisement) => advertisement,
             Err(why) => {
                 let fix = "Grant write access to Contents (for a classic token, the `repo` scope).";
-                return vec![Probe::needed("write", Err(why)).or_fix(fix)];
+                return vec![Probe::required("write", Err(why)).or_fix(fix)];
             }
         };
-        let offered = offer.split_once('\0').map_or("", |(_, rest)| rest);
-        let needed = ["atomic", "delete-refs", "report-status", "side-band-64k"];
+        let offered = advertisement.split_once('\0').map_or("", |(_, rest)| rest);
+        let required = ["atomic", "delete-refs", "report-status", "side-band-64k"];
         vec![
-            Probe::needed("write", Ok("The credential may push.".into())),
-            Probe::needed("push-capabilities", offers(offered, &needed)).or_fix(NEEDS_GITHUB),
-            Probe::useful("push-options", offers(offered, &["push-options"])).or_fix(
+            Probe::required("write", Ok("The credential may push.".into())),
+            Probe::required("push-capabilities", check_capabilities(offered, &required))
+                .or_fix(NEEDS_GITHUB),
+            Probe::optional("push-options", check_capabilities(offered, &["push-options"])).or_fix(
                 "Set receive.advertisePushOptions upstream, or use only the gateway's own.",
             ),
         ]
@@ -84,10 +85,10 @@ impl Repository {
         let checks = checks.map(|_| readable("checks and statuses"));
         let workflows = match workflows {
             Some(true) => {
-                Probe::useful("workflows", Ok("The credential may change workflows.".into()))
+                Probe::optional("workflows", Ok("The credential may change workflows.".into()))
             }
             Some(false) => {
-                Probe::useful("workflows", Err("The credential may not change workflows.".into()))
+                Probe::optional("workflows", Err("The credential may not change workflows.".into()))
             }
             None => Probe::new(
                 "workflows",
@@ -96,32 +97,33 @@ impl Repository {
             ),
         };
         vec![
-            Probe::needed("compare", compare.map_err(String::from))
+            Probe::required("compare", compare.map_err(String::from))
                 .or_fix("Check VAUBAAN_GITHUB_API_URL, or set VAUBAAN_COMPARE=off."),
             workflows.or_fix(GRANT_WORKFLOWS),
-            Probe::useful("pull-requests", pulls.map_err(String::from))
+            Probe::optional("pull-requests", pulls.map_err(String::from))
                 .or_fix("Grant write access to Pull requests, for `-o pr` and the MCP tools."),
-            Probe::useful("checks", checks.map_err(String::from))
+            Probe::optional("checks", checks.map_err(String::from))
                 .or_fix("Grant read access to Checks and Commit statuses, for the MCP tools."),
         ]
     }
 
-    /// Known for an App and for a classic token, but not for a fine-grained one.
+    /// Whether the credential may change workflows. `None` if that is unknown: GitHub lists the
+    /// permissions of an App and of a classic token, but not those of a fine-grained token.
     async fn workflows_granted(&self) -> Option<bool> {
-        if let Identity::App(app) = &self.shared.identity {
-            let installation = app.installation(&self.shared, &self.name).await.ok()?;
+        if let Identity::App(app) = &self.state.identity {
+            let installation = app.installation(&self.state, &self.name).await.ok()?;
             return Some(installation.permissions.contains_key("workflows"));
         }
-        let call = Call::rest(self.shared.site.api(&format!("repos/{}", self.name)));
+        let call = Call::rest(self.state.urls.api(&format!("repos/{}", self.name)));
         let answer = self.read(Access::Read, &call).await.ok()?;
         Some(answer.header("x-oauth-scopes")?.split(',').any(|scope| scope.trim() == "workflow"))
     }
 }
 
-/// Looks for `needed` among the words on the first line of `offer`.
-fn offers(offer: &str, needed: &[&str]) -> Seen {
-    let offered: Vec<_> = offer.lines().next().unwrap_or_default().split(' ').collect();
-    let missing: Vec<_> = needed.iter().copied().filter(|word| !offered.contains(word)).collect();
-    expect(missing.is_empty(), format!("Not offered: {}.", missing.join(", ")))?;
-    Ok(format!("Offered: {}.", needed.join(", ")))
+/// Looks for `required` among the words on the first line of `advertisement`.
+fn check_capabilities(advertisement: &str, required: &[&str]) -> Finding {
+    let offered: Vec<_> = advertisement.lines().next().unwrap_or_default().split(' ').collect();
+    let missing: Vec<_> = required.iter().copied().filter(|word| !offered.contains(word)).collect();
+    ensure(missing.is_empty(), format!("Not offered: {}.", missing.join(", ")))?;
+    Ok(format!("Offered: {}.", required.join(", ")))
 }

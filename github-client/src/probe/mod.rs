@@ -1,4 +1,4 @@
-//! Trying what the gateway assumes of GitHub, for `vaubaan doctor`.
+//! Probes that check the gateway's assumptions about GitHub, for `vaubaan doctor`.
 
 mod access;
 mod objects;
@@ -13,17 +13,17 @@ use crate::client::Identity;
 use crate::http::{Call, Failure};
 use crate::{Client, Error};
 
-/// One thing tried, and how it went.
+/// One check and its result.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Probe {
-    /// A short name that stays the same.
+    /// The check's short name, which does not change between releases.
     pub check: &'static str,
     /// The verdict.
     pub result: ProbeResult,
-    /// What was seen.
+    /// What the check found.
     pub detail: String,
-    /// What to do about it, unless `detail` says so or nothing is needed.
+    /// How to fix the problem; `None` if there is no problem, or if `detail` already says how.
     pub fix: Option<String>,
 }
 
@@ -33,11 +33,11 @@ pub struct Probe {
 pub enum ProbeResult {
     /// As the gateway expects.
     Ok,
-    /// The gateway works, but something is lost.
+    /// The gateway works, but a feature or a protection is missing.
     Warning,
     /// The gateway cannot work like this.
     Failed,
-    /// Not tried, or tried with nothing learnt.
+    /// The check was not run, or was inconclusive.
     Skipped,
 }
 
@@ -47,24 +47,24 @@ impl Probe {
         Self { check, result, detail: detail.to_string(), fix: None }
     }
 
-    /// Adds the fix, if anything went wrong.
+    /// Adds the fix, if the result is a warning or a failure.
     fn or_fix(self, fix: impl Display) -> Self {
         let wrong = matches!(self.result, ProbeResult::Warning | ProbeResult::Failed);
         Self { fix: wrong.then(|| fix.to_string()), ..self }
     }
 
     /// A probe of something that the gateway cannot do without.
-    fn needed(check: &'static str, seen: Seen) -> Self {
-        Self::judge(check, seen, ProbeResult::Failed)
+    fn required(check: &'static str, finding: Finding) -> Self {
+        Self::from_finding(check, finding, ProbeResult::Failed)
     }
 
     /// A probe of something that only some features use.
-    fn useful(check: &'static str, seen: Seen) -> Self {
-        Self::judge(check, seen, ProbeResult::Warning)
+    fn optional(check: &'static str, finding: Finding) -> Self {
+        Self::from_finding(check, finding, ProbeResult::Warning)
     }
 
-    fn judge(check: &'static str, seen: Seen, otherwise: ProbeResult) -> Self {
-        match seen {
+    fn from_finding(check: &'static str, finding: Finding, otherwise: ProbeResult) -> Self {
+        match finding {
             Ok(detail) => Self::new(check, ProbeResult::Ok, detail),
             Err(detail) => Self::new(check, otherwise, detail),
         }
@@ -75,8 +75,8 @@ impl Probe {
     }
 }
 
-/// What a probe saw, good or bad, in a sentence.
-type Seen = Result<String, String>;
+/// A sentence that says what a probe found: `Ok` if the probe passed, `Err` if it did not.
+type Finding = Result<String, String>;
 
 impl From<Error> for String {
     fn from(error: Error) -> Self {
@@ -84,38 +84,46 @@ impl From<Error> for String {
     }
 }
 
-fn expect(holds: bool, otherwise: impl Display) -> Result<(), String> {
-    holds.then_some(()).ok_or_else(|| otherwise.to_string())
+fn ensure(condition: bool, otherwise: impl Display) -> Result<(), String> {
+    condition.then_some(()).ok_or_else(|| otherwise.to_string())
 }
 
 impl Client {
-    /// Asks the API whether it knows the credential. With `api` false, only an App asks, as it
-    /// cannot work without.
+    /// Checks that the REST API accepts the credential. With `api` false, a token is not checked.
+    /// An App is always checked, because an App needs the REST API to mint its tokens.
     pub async fn probe_credential(&self, api: bool) -> Probe {
-        let (site, http) = (&self.0.site, &self.0.http);
+        let (urls, http) = (&self.0.urls, &self.0.http);
         let (kind, answer, fix) = match &self.0.identity {
             Identity::Token(_) if !api => return Probe::without_api("credential"),
             Identity::Token(token) => (
                 "token",
-                http.read(&Call::rest(site.api("rate_limit")), &Some(token.clone())).await,
+                http.read(&Call::rest(urls.api("rate_limit")), &Some(token.clone())).await,
                 "Put a current token in VAUBAAN_GITHUB_TOKEN.",
             ),
             Identity::App(app) => (
                 "App's key",
-                http.read(&Call::rest(site.api("app")), app).await,
+                http.read(&Call::rest(urls.api("app")), app).await,
                 "Check VAUBAAN_GITHUB_APP_ID, VAUBAAN_GITHUB_APP_KEY_FILE and this machine's clock.",
             ),
         };
-        let api = site.api("");
-        let bad_credential = matches!(&answer, Err(Failure::Rejected(no)) if no.status == 401);
+        let api = urls.api("");
+        let bad_credential =
+            matches!(&answer, Err(Failure::Rejected(rejection)) if rejection.status == 401);
         let accepted = format!("{api} accepts the {kind}.");
-        let seen = match answer {
+        let finding = match answer {
             Ok(_) => Ok(accepted),
-            // Enterprise Server, with rate limits off as they are by default.
-            Err(Failure::Rejected(no)) if no.status == 404 && no.says("rate limit") => Ok(accepted),
-            Err(failure) => Err(failure.into_error(|no| format!("{api} answers {no}.")).into()),
+            // GitHub Enterprise Server gives this answer when rate limits are off, which is its
+            // default.
+            Err(Failure::Rejected(rejection))
+                if rejection.status == 404 && rejection.mentions("rate limit") =>
+            {
+                Ok(accepted)
+            }
+            Err(failure) => {
+                Err(failure.into_error(|rejection| format!("{api} answers {rejection}.")).into())
+            }
         };
-        Probe::needed("credential", seen).or_fix(if bad_credential {
+        Probe::required("credential", finding).or_fix(if bad_credential {
             fix
         } else {
             "Check VAUBAAN_GITHUB_URL, VAUBAAN_GITHUB_API_URL, HTTPS_PROXY and \

@@ -1,13 +1,13 @@
 //! Whether GitHub's own push protection still sees commits that arrive by way of a staging ref.
 
-use super::scratch::{FILE, Scratch, command};
+use super::scratch::{FILE, ScratchRefs, command};
 use super::{Probe, ProbeResult, objects::Commit};
 use crate::ObjectId;
 
 const CHECK: &str = "push-protection";
 const BASE62: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
-impl Scratch<'_> {
+impl ScratchRefs<'_> {
     pub async fn push_protection(&self, base: ObjectId) -> Probe {
         match self.find_where_it_scans(base).await {
             Ok((result, detail)) => Probe::new(CHECK, result, detail).or_fix(
@@ -25,7 +25,7 @@ impl Scratch<'_> {
         if self.is_blocked(&self.branch("landed"), staged.id, None).await? {
             return Ok((ProbeResult::Ok, "GitHub staged a made-up token, but refused to land it."));
         }
-        // The control: would it have been stopped on the ordinary way?
+        // As a control, check whether GitHub blocks a token that is pushed directly to a branch.
         let direct = Commit::new(Some(base), FILE, &made_up_token())?;
         Ok(if self.is_blocked(&self.branch("direct"), direct.id, Some(&direct)).await? {
             let detail =
@@ -46,10 +46,10 @@ impl Scratch<'_> {
     ) -> Result<bool, String> {
         match self.push(vec![command(name, None, Some(id))], objects).await? {
             None => Ok(false),
-            Some(words) if words.to_ascii_lowercase().contains("cannot contain secrets") => {
+            Some(message) if message.to_ascii_lowercase().contains("cannot contain secrets") => {
                 Ok(true)
             }
-            Some(words) => Err(format!("GitHub declined for another reason: {words}")),
+            Some(message) => Err(format!("GitHub declined for another reason: {message}")),
         }
     }
 }
@@ -59,6 +59,6 @@ fn made_up_token() -> String {
     let body: String = std::iter::repeat_with(fastrand::alphanumeric).take(30).collect();
     let mut crc = flate2::Crc::new();
     crc.update(body.as_bytes());
-    let digit = |place| char::from(BASE62[(crc.sum() / 62u32.pow(place) % 62) as usize]);
+    let digit = |position| char::from(BASE62[(crc.sum() / 62u32.pow(position) % 62) as usize]);
     format!("ghp_{body}{}\n", (0..6).rev().map(digit).collect::<String>())
 }

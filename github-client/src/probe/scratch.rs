@@ -1,6 +1,6 @@
-//! The gateway's own way of pushing, tried on refs made for the purpose.
+//! Probes that stage and land pushes as the gateway does, on temporary refs.
 //!
-//! The commits share no history with the repository, so they hold none of its workflows.
+//! The test commits share no history with the repository, so they contain none of its workflows.
 
 use std::collections::BTreeMap;
 
@@ -8,33 +8,34 @@ use futures_util::TryStreamExt;
 use tokio::time::Instant;
 
 use super::access::{GRANT_WORKFLOWS, NEEDS_GITHUB};
-use super::{Probe, Seen, expect, objects::Commit};
-use crate::{Comparison, Fetch, Filter, ObjectId, Push, PushReport, RefCommand, Repository};
+use super::{Finding, Probe, ensure, objects::Commit};
+use crate::{Comparison, Fetch, Filter, ObjectId, PushReport, PushRequest, RefCommand, Repository};
 
 pub(super) const FILE: &str = "doctor.txt";
 
-/// One run's refs: branches and custom refs, each under a prefix that no other run has.
-pub(super) struct Scratch<'a> {
+/// The temporary branches and custom refs of one run. Their names have a prefix that is unique to
+/// the run.
+pub(super) struct ScratchRefs<'a> {
     repository: &'a Repository,
     run: String,
 }
 
 impl Repository {
-    /// Pushes tiny commits to refs of its own, tries on them each behaviour that the gateway
+    /// Pushes tiny commits to temporary refs, checks on those refs each behaviour that the gateway
     /// relies on, and deletes the refs. The commits stay readable by id.
     pub async fn probe_writes(&self, api: bool) -> Vec<Probe> {
-        let scratch = Scratch { repository: self, run: format!("{:08x}", fastrand::u32(..)) };
+        let scratch = ScratchRefs { repository: self, run: format!("{:08x}", fastrand::u32(..)) };
         if let Err(why) = scratch.check_not_empty().await {
             let fix = "Give the scratch repository a first commit.";
-            return vec![Probe::needed("new-branch", Err(why)).or_fix(fix)];
+            return vec![Probe::required("new-branch", Err(why)).or_fix(fix)];
         }
         let mut probes = Vec::new();
-        if let Err(stopped) = scratch.exercise(api, &mut probes).await {
+        if let Err(stopped) = scratch.run_probes(api, &mut probes).await {
             probes.push(stopped);
         }
         let [branches, custom] = scratch.prefixes();
         let fix = format!("Delete {branches}* and {custom}* with `git push --delete`.");
-        probes.push(Probe::needed("clean-up", scratch.clean_up().await).or_fix(fix));
+        probes.push(Probe::required("clean-up", scratch.clean_up().await).or_fix(fix));
         probes
     }
 }
@@ -43,7 +44,7 @@ pub(super) fn command(name: &str, old: Option<ObjectId>, new: Option<ObjectId>) 
     RefCommand { name: name.to_owned(), old, new }
 }
 
-impl Scratch<'_> {
+impl ScratchRefs<'_> {
     pub fn branch(&self, name: &str) -> String {
         format!("refs/heads/vaubaan-doctor-{}-{name}", self.run)
     }
@@ -56,36 +57,38 @@ impl Scratch<'_> {
         [self.branch(""), self.custom("")]
     }
 
-    /// Ends early with the probe that the others depend on, if it fails.
-    async fn exercise(&self, api: bool, probes: &mut Vec<Probe>) -> Result<(), Probe> {
-        let failed = |check, why, fix| Probe::needed(check, Err(why)).or_fix(fix);
+    /// Appends each probe to `probes`. If a probe that later probes depend on fails, stops and
+    /// returns that probe as the error.
+    async fn run_probes(&self, api: bool, probes: &mut Vec<Probe>) -> Result<(), Probe> {
+        let failed = |check, why, fix| Probe::required(check, Err(why)).or_fix(fix);
         let rules =
             "Use a scratch repository whose rules let the credential push unsigned commits.";
         let base = self.create(&self.branch("main"), None, FILE, &self.run).await;
         let base = base.map_err(|why| failed("new-branch", why, rules))?.id;
-        probes.push(Probe::needed("new-branch", Ok("A push needs no advertisement first.".into())));
+        probes
+            .push(Probe::required("new-branch", Ok("A push needs no advertisement first.".into())));
 
         let tip = self.create(&self.custom("staged"), Some(base), FILE, "staged").await;
         let allow = "Have the host's rules and hooks allow refs under refs/vaubaan/.";
         let tip = tip.map_err(|why| failed("custom-refs", why, allow))?;
         let listed = "A ref under refs/vaubaan/ is accepted and listed.";
-        probes.push(Probe::needed("custom-refs", Ok(listed.into())));
+        probes.push(Probe::required("custom-refs", Ok(listed.into())));
 
         probes.push(match api {
-            true => Probe::needed("compare-staged", self.compare(base, tip.id).await)
+            true => Probe::required("compare-staged", self.compare(base, tip.id).await)
                 .or_fix("Set VAUBAAN_COMPARE=off; the gateway's own review then stands alone."),
             false => Probe::without_api("compare-staged"),
         });
-        for (check, seen) in [
+        for (check, finding) in [
             ("filters", self.filters(&tip).await),
             ("ancestry", self.ancestry(base, tip.id).await),
             ("compare-and-swap", self.stale_move(base, tip.id).await),
             ("atomic-landing", self.land(base, tip.id).await),
         ] {
-            probes.push(Probe::needed(check, seen).or_fix(NEEDS_GITHUB));
+            probes.push(Probe::required(check, finding).or_fix(NEEDS_GITHUB));
         }
         probes.push(
-            Probe::useful("stage-workflow", self.workflow(base).await).or_fix(GRANT_WORKFLOWS),
+            Probe::optional("stage-workflow", self.workflow(base).await).or_fix(GRANT_WORKFLOWS),
         );
         probes.push(self.push_protection(base).await);
         Ok(())
@@ -94,7 +97,7 @@ impl Scratch<'_> {
     async fn check_not_empty(&self) -> Result<(), String> {
         let branches = self.repository.refs(&["refs/heads/"]).await?.refs;
         let why = "The repository is empty: a first branch would become the default, and stay.";
-        expect(!branches.is_empty(), why)
+        ensure(!branches.is_empty(), why)
     }
 
     async fn refs(&self) -> Result<BTreeMap<String, ObjectId>, String> {
@@ -103,28 +106,30 @@ impl Scratch<'_> {
         Ok(found.into_iter().map(|(name, target)| (name, target.id)).collect())
     }
 
-    /// Pushes, and gives GitHub's words if it declines.
+    /// Pushes. Returns GitHub's message if GitHub declines the push, and `None` if it accepts.
     pub async fn push(
         &self,
         commands: Vec<RefCommand>,
         objects: Option<&Commit>,
     ) -> Result<Option<String>, String> {
         let pack = objects.map(|commit| commit.pack.clone());
-        Ok(match self.repository.push(Push { commands, pack, options: Vec::new() }).await? {
-            PushReport::Accepted { .. } => None,
-            PushReport::Declined { reasons, messages, .. } => {
-                Some(reasons.into_values().chain(messages).collect::<Vec<_>>().join(" "))
-            }
-        })
+        Ok(
+            match self.repository.push(PushRequest { commands, pack, options: Vec::new() }).await? {
+                PushReport::Accepted { .. } => None,
+                PushReport::Declined { reasons, messages, .. } => {
+                    Some(reasons.into_values().chain(messages).collect::<Vec<_>>().join(" "))
+                }
+            },
+        )
     }
 
     async fn must_push(
         &self,
         commands: Vec<RefCommand>,
-        of: Option<&Commit>,
+        objects: Option<&Commit>,
     ) -> Result<(), String> {
-        let declined = self.push(commands, of).await?;
-        declined.map_or(Ok(()), |words| Err(format!("GitHub declined: {words}")))
+        let declined = self.push(commands, objects).await?;
+        declined.map_or(Ok(()), |message| Err(format!("GitHub declined: {message}")))
     }
 
     async fn create(
@@ -137,29 +142,32 @@ impl Scratch<'_> {
         let commit = Commit::new(parent, path, content)?;
         self.must_push(vec![command(name, None, Some(commit.id))], Some(&commit)).await?;
         let listed = self.refs().await?.get(name) == Some(&commit.id);
-        expect(listed, format!("{name} was accepted, but is not listed."))?;
+        ensure(listed, format!("{name} was accepted, but is not listed."))?;
         Ok(commit)
     }
 
-    async fn compare(&self, base: ObjectId, tip: ObjectId) -> Seen {
+    async fn compare(&self, base: ObjectId, tip: ObjectId) -> Finding {
         let started = Instant::now();
-        let seen = self.repository.compare(base, tip).await?;
+        let actual = self.repository.compare(base, tip).await?;
         let (commits, paths) = (vec![tip], vec![FILE.to_owned()]);
-        let right = Comparison::Listed { merge_base: base, commits, paths, cut: false };
-        expect(seen == right, format!("The API answered {seen:?} in place of {right:?}."))?;
+        let expected = Comparison::Listed { merge_base: base, commits, paths, cut: false };
+        ensure(
+            actual == expected,
+            format!("The API answered {actual:?} in place of {expected:?}."),
+        )?;
         Ok(format!("The API listed the staged commit after {} ms.", started.elapsed().as_millis()))
     }
 
     /// The number of objects in the pack that answers a fetch.
-    async fn count(&self, ask: Fetch) -> Result<u32, String> {
-        let pieces = self.repository.fetch(&ask).await?.map_ok(Vec::from);
+    async fn count(&self, fetch: Fetch) -> Result<u32, String> {
+        let pieces = self.repository.fetch(&fetch).await?.map_ok(Vec::from);
         let pack = pieces.try_concat().await.map_err(|error| error.to_string())?;
         let count = pack.get(8..).and_then(<[u8]>::first_chunk).ok_or("The pack has no header.")?;
         Ok(u32::from_be_bytes(*count))
     }
 
-    async fn filters(&self, tip: &Commit) -> Seen {
-        for (what, want, depth, filter, right) in [
+    async fn filters(&self, tip: &Commit) -> Finding {
+        for (what, want, depth, filter, expected) in [
             ("A commit with blob:none", tip.id, Some(1), Filter::NoBlobs, 2),
             ("A commit with tree:0", tip.id, Some(1), Filter::NoTrees, 1),
             ("A tree by id", tip.tree_id, None, Filter::NoTrees, 1),
@@ -167,33 +175,39 @@ impl Scratch<'_> {
         ] {
             let count =
                 self.count(Fetch { wants: vec![want], haves: vec![], depth, filter }).await?;
-            expect(count == right, format!("{what} gave {count} objects in place of {right}."))?;
+            ensure(
+                count == expected,
+                format!("{what} gave {count} objects in place of {expected}."),
+            )?;
         }
         Ok("blob:none and tree:0 work, and trees and blobs can be fetched by id.".into())
     }
 
-    async fn ancestry(&self, base: ObjectId, tip: ObjectId) -> Seen {
+    async fn ancestry(&self, base: ObjectId, tip: ObjectId) -> Finding {
         let has = self.repository.has(&[ObjectId::from([0x5a; 20]), tip]).await?;
-        expect(has == [tip], format!("Asked about {tip} and an unknown id, it knew {has:?}."))?;
-        for (want, have, depth, right) in [(tip, base, None, 1), (base, tip, Some(1), 0)] {
+        ensure(has == [tip], format!("Asked about {tip} and an unknown id, it knew {has:?}."))?;
+        for (want, have, depth, expected) in [(tip, base, None, 1), (base, tip, Some(1), 0)] {
             let (wants, haves) = (vec![want], vec![have]);
             let count = self.count(Fetch { wants, haves, depth, filter: Filter::NoTrees }).await?;
-            expect(count == right, format!("A fetch gave {count} commits in place of {right}."))?;
+            ensure(
+                count == expected,
+                format!("A fetch gave {count} commits in place of {expected}."),
+            )?;
         }
         Ok("Fetches tell which commits GitHub has, and which are ancestors.".into())
     }
 
-    async fn stale_move(&self, base: ObjectId, tip: ObjectId) -> Seen {
+    async fn stale_move(&self, base: ObjectId, tip: ObjectId) -> Finding {
         let before = self.refs().await?;
-        let sound = command(&self.custom("beside"), None, Some(base));
+        let valid = command(&self.custom("beside"), None, Some(base));
         let stale = command(&self.branch("main"), Some(tip), Some(base));
-        let declined = self.push(vec![sound, stale], None).await?;
-        expect(declined.is_some(), "A push with a wrong old id was accepted.")?;
-        expect(self.refs().await? == before, "A declined push moved a ref.")?;
+        let declined = self.push(vec![valid, stale], None).await?;
+        ensure(declined.is_some(), "A push with a wrong old id was accepted.")?;
+        ensure(self.refs().await? == before, "A declined push moved a ref.")?;
         Ok("A wrong old id on one ref stops the whole push.".into())
     }
 
-    async fn land(&self, base: ObjectId, tip: ObjectId) -> Seen {
+    async fn land(&self, base: ObjectId, tip: ObjectId) -> Finding {
         let commands = vec![
             command(&self.branch("main"), Some(base), Some(tip)),
             command(&self.custom("staged"), Some(tip), None),
@@ -202,12 +216,13 @@ impl Scratch<'_> {
         self.must_push(commands.clone(), None).await?;
         let after = self.refs().await?;
         let moved = commands.iter().all(|command| after.get(&command.name) == command.new.as_ref());
-        expect(moved, "The push was accepted, but the refs read back otherwise.")?;
+        ensure(moved, "The push was accepted, but the refs read back otherwise.")?;
         Ok("One empty pack moved a branch, dropped the staging ref and kept the old tip.".into())
     }
 
-    async fn workflow(&self, base: ObjectId) -> Seen {
-        // Unique, as GitHub exempts a workflow that it already has. It never reaches a branch.
+    async fn workflow(&self, base: ObjectId) -> Finding {
+        // The content is unique, because GitHub needs no permission for a workflow that it already
+        // has. The workflow is never pushed to a branch, so it never runs.
         let jobs = "jobs: {idle: {runs-on: ubuntu-latest, steps: [{run: 'true'}]}}";
         let content = format!("name: doctor-{}\non: workflow_dispatch\n{jobs}\n", self.run);
         let path = ".github/workflows/vaubaan-doctor.yml";
@@ -215,11 +230,11 @@ impl Scratch<'_> {
         Ok("A workflow change can be staged.".into())
     }
 
-    async fn clean_up(&self) -> Seen {
+    async fn clean_up(&self) -> Finding {
         let made = self.refs().await?;
         let deletions = made.iter().map(|(name, id)| command(name, Some(*id), None));
         self.must_push(deletions.collect(), None).await?;
-        expect(self.refs().await?.is_empty(), "Deleted refs are still listed.")?;
+        ensure(self.refs().await?.is_empty(), "Deleted refs are still listed.")?;
         Ok("Every ref made for these checks is gone.".into())
     }
 }

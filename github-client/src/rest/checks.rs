@@ -1,4 +1,4 @@
-//! What CI says of a commit, from both of GitHub's APIs for it.
+//! A commit's CI results, from GitHub's check runs API and its commit statuses API.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,9 +10,9 @@ use crate::{Error, ObjectId, Repository};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Checks {
-    /// The latest result of each.
+    /// The latest result of each check run and status.
     pub checks: Vec<Check>,
-    /// Whether there were more than 1,000 of either kind.
+    /// Whether the list is incomplete, because there are over 1,000 check runs or statuses.
     pub cut: bool,
 }
 
@@ -22,11 +22,12 @@ pub struct Checks {
 pub struct Check {
     /// The run's name, or the status's context.
     pub name: String,
-    /// `pending` until it ends; then GitHub's word, such as `success`, `failure` or `skipped`.
+    /// `pending` until the check ends; then GitHub's result, such as `success`, `failure` or
+    /// `skipped`.
     pub state: String,
-    /// Its own short account.
+    /// The run's summary, or the status's description.
     pub summary: Option<String>,
-    /// Its page.
+    /// The address of the check's web page.
     pub url: Option<String>,
 }
 
@@ -71,9 +72,11 @@ impl Repository {
             self.pages::<Statuses>(Access::Checks, &paths[1]),
         )
         .map_err(|failure| match failure {
-            Failure::Rejected(rejection) if rejection.says("no commit found") => Error::Missing(
-                format!("GitHub does not have that commit ({rejection}). Push it first."),
-            ),
+            Failure::Rejected(rejection) if rejection.mentions("no commit found") => {
+                Error::Missing(format!(
+                    "GitHub does not have that commit ({rejection}). Push it first."
+                ))
+            }
             failure => self.explain(Access::Checks, failure),
         })?;
         let cut = runs.cut || statuses.cut;

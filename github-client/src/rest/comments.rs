@@ -1,4 +1,4 @@
-//! What people have said on a pull request, from the three lists that hold it.
+//! A pull request's reviews, review comments and conversation, which GitHub lists separately.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ use crate::{Error, Repository};
 pub struct Comments {
     /// Oldest first.
     pub comments: Vec<Comment>,
-    /// Whether there were more than 1,000 of any kind.
+    /// Whether the list is incomplete, because there are over 1,000 comments of one kind.
     pub cut: bool,
 }
 
@@ -19,11 +19,11 @@ pub struct Comments {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Comment {
-    /// Which list it came from.
+    /// Whether this is a review, a comment on the diff or a comment in the conversation.
     pub kind: CommentKind,
-    /// The writer's login, unless the account is gone.
+    /// The author's login; `None` if the account was deleted.
     pub author: Option<String>,
-    /// The writer's standing in the repository, such as `MEMBER` or `NONE`.
+    /// The author's association with the repository, such as `MEMBER` or `NONE`.
     pub author_association: Option<String>,
     /// The text, in Markdown.
     pub body: String,
@@ -31,11 +31,11 @@ pub struct Comment {
     pub state: Option<String>,
     /// The file that a review comment is on.
     pub path: Option<String>,
-    /// Its line, unless the diff has moved on.
+    /// The line that a review comment is on; `None` if later commits made the comment outdated.
     pub line: Option<u64>,
-    /// When it was made, in RFC 3339.
+    /// When the comment was made, in RFC 3339.
     pub created_at: Option<String>,
-    /// Its place on the page.
+    /// The address of the comment on the pull request's web page.
     pub url: Option<String>,
 }
 
@@ -52,7 +52,7 @@ pub enum CommentKind {
 }
 
 #[derive(Deserialize)]
-struct Said {
+struct ApiComment {
     user: Option<User>,
     author_association: Option<String>,
     body: Option<String>,
@@ -73,28 +73,29 @@ impl Repository {
     /// The reviews, review comments and conversation of a pull request.
     pub async fn pull_request_comments(&self, number: u64) -> Result<Comments, Error> {
         let mut all = Comments::default();
-        // Reviews come first: that list is refused for an issue, which has a conversation too.
+        // Reviews are read first, so that an issue's number fails at once: GitHub lists a
+        // conversation for an issue, but answers 404 for its reviews.
         for (kind, path) in [
             (CommentKind::Review, format!("pulls/{number}/reviews")),
             (CommentKind::ReviewComment, format!("pulls/{number}/comments")),
             (CommentKind::Comment, format!("issues/{number}/comments")),
         ] {
-            let list = self.pages::<Vec<Said>>(Access::ReadPulls, &path).await;
+            let list = self.pages::<Vec<ApiComment>>(Access::ReadPulls, &path).await;
             let list = list.map_err(|failure| self.explain_pull(number, failure))?;
             all.cut |= list.cut;
             // A pending review is an unsent draft by the person whose token the gateway holds.
-            let sent = |said: &Said| said.state.as_deref() != Some("PENDING");
-            all.comments.extend(list.pages.into_iter().flatten().filter(sent).map(|said| {
+            let sent = |comment: &ApiComment| comment.state.as_deref() != Some("PENDING");
+            all.comments.extend(list.pages.into_iter().flatten().filter(sent).map(|comment| {
                 Comment {
                     kind,
-                    author: said.user.map(|user| user.login),
-                    author_association: said.author_association,
-                    body: said.body.unwrap_or_default(),
-                    state: said.state,
-                    path: said.path,
-                    line: said.line,
-                    created_at: said.submitted_at.or(said.created_at),
-                    url: said.html_url,
+                    author: comment.user.map(|user| user.login),
+                    author_association: comment.author_association,
+                    body: comment.body.unwrap_or_default(),
+                    state: comment.state,
+                    path: comment.path,
+                    line: comment.line,
+                    created_at: comment.submitted_at.or(comment.created_at),
+                    url: comment.html_url,
                 }
             }));
         }

@@ -1,4 +1,4 @@
-//! The compare API: GitHub's own account of what lies between two commits.
+//! The compare API: the commits and changed paths between two commits, as GitHub lists them.
 
 use serde::Deserialize;
 
@@ -7,13 +7,13 @@ use crate::app::Access;
 use crate::http::{Call, Failure, Rejection};
 use crate::{Error, ObjectId, Repository};
 
-/// GitHub stops its list of files here, and does not say so.
+/// GitHub lists at most this many files, and does not say when it has left some out.
 const MAX_FILES: usize = 300;
 
 /// What GitHub says of `base...head`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Comparison {
-    /// Its lists.
+    /// GitHub listed the commits and paths.
     Listed {
         /// The commit that `paths` are counted from.
         merge_base: ObjectId,
@@ -24,12 +24,13 @@ pub enum Comparison {
         /// Whether either list may be incomplete.
         cut: bool,
     },
-    /// It has no answer by nature: an empty repository, unrelated histories, a diff too large.
+    /// GitHub cannot compare these commits, and a retry would not help: the repository is empty,
+    /// the histories are unrelated, or the diff is too large.
     Unanswerable(String),
 }
 
 #[derive(Deserialize)]
-struct Compared {
+struct ApiComparison {
     merge_base_commit: Sha,
     total_commits: usize,
     commits: Vec<Sha>,
@@ -44,10 +45,11 @@ struct ChangedFile {
 }
 
 impl Repository {
-    /// Compares two commits in one request, waiting for the API to see a push just made.
+    /// Compares two commits. Retries while the API does not know a commit, as happens just after a
+    /// push.
     pub async fn compare(&self, base: ObjectId, head: ObjectId) -> Result<Comparison, Error> {
         let call = Call::rest(self.api_url(&format!("compare/{base}...{head}")));
-        match self.read(Access::Read, &Call { passing, ..call }).await {
+        match self.read(Access::Read, &Call { transient, ..call }).await {
             Ok(answer) => listed(answer.json()?),
             Err(Failure::Rejected(rejection)) if is_unanswerable(&rejection) => {
                 Ok(Comparison::Unanswerable(rejection.to_string()))
@@ -62,28 +64,28 @@ impl Repository {
 
 fn is_unanswerable(rejection: &Rejection) -> bool {
     match rejection.status {
-        404 => rejection.says("no common ancestor"),
-        409 => rejection.says("empty"),
-        406 | 422 => rejection.says("taking too long") || rejection.says("too large"),
+        404 => rejection.mentions("no common ancestor"),
+        409 => rejection.mentions("empty"),
+        406 | 422 => rejection.mentions("taking too long") || rejection.mentions("too large"),
         _ => false,
     }
 }
 
-fn passing(rejection: &Rejection) -> Option<bool> {
+fn transient(rejection: &Rejection) -> Option<bool> {
     matches!(rejection.status, 404 | 422).then(|| !is_unanswerable(rejection))
 }
 
-fn listed(compared: Compared) -> Result<Comparison, Error> {
-    let cut = compared.commits.len() < compared.total_commits
-        || compared.files.as_ref().is_none_or(|files| files.len() >= MAX_FILES);
-    let names = compared.files.into_iter().flatten().flat_map(|file| {
-        // A copy names its source too, but has not changed it.
+fn listed(comparison: ApiComparison) -> Result<Comparison, Error> {
+    let cut = comparison.commits.len() < comparison.total_commits
+        || comparison.files.as_ref().is_none_or(|files| files.len() >= MAX_FILES);
+    let names = comparison.files.into_iter().flatten().flat_map(|file| {
+        // A copied file also has a previous name, but the file with that name has not changed.
         let renamed_from = file.previous_filename.filter(|_| file.status == "renamed");
         renamed_from.into_iter().chain([file.filename])
     });
     Ok(Comparison::Listed {
-        merge_base: compared.merge_base_commit.id()?,
-        commits: compared.commits.iter().map(Sha::id).collect::<Result<_, _>>()?,
+        merge_base: comparison.merge_base_commit.id()?,
+        commits: comparison.commits.iter().map(Sha::id).collect::<Result<_, _>>()?,
         paths: names.collect(),
         cut,
     })

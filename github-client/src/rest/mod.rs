@@ -17,7 +17,7 @@ const MAX_PAGES: usize = 10;
 /// The first pages of a list.
 struct Pages<Page> {
     pages: Vec<Page>,
-    /// Whether there were more.
+    /// Whether the list has more pages than were read.
     cut: bool,
 }
 
@@ -29,7 +29,8 @@ impl Repository {
     ) -> Result<Pages<Page>, Failure> {
         let mut pages = Vec::new();
         for number in 1..=MAX_PAGES {
-            // We count pages ourselves, so the credential never follows an address in a header.
+            // The page's URL is built here and not taken from the `Link` header, so that the
+            // credential is never sent to an address that an answer supplied.
             let mut url = self.api_url(path);
             url.query_pairs_mut()
                 .append_pair("per_page", PAGE_SIZE)

@@ -29,9 +29,9 @@ pub struct NewPullRequest {
 pub struct PullRequest {
     /// Its number in the repository.
     pub number: u64,
-    /// Its page.
+    /// The address of the pull request's web page.
     pub url: String,
-    /// Where it stands.
+    /// Whether the pull request is open, closed or merged.
     pub state: PullRequestState,
     /// The title.
     pub title: String,
@@ -39,14 +39,14 @@ pub struct PullRequest {
     pub draft: bool,
     /// The short name of the branch with the changes.
     pub head: String,
-    /// That branch's tip.
+    /// The tip of the `head` branch.
     #[serde(serialize_with = "as_hex")]
     pub head_id: ObjectId,
     /// The short name of the branch to merge into.
     pub base: String,
 }
 
-/// Where a pull request stands.
+/// The state of a pull request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum PullRequestState {
@@ -63,7 +63,7 @@ fn as_hex<S: serde::Serializer>(id: &ObjectId, serializer: S) -> Result<S::Ok, S
 }
 
 #[derive(Deserialize)]
-struct Pull {
+struct ApiPullRequest {
     number: u64,
     html_url: String,
     state: PullRequestState,
@@ -71,22 +71,22 @@ struct Pull {
     title: String,
     #[serde(default)]
     draft: bool,
-    head: Side,
-    base: Side,
+    head: ApiBranch,
+    base: ApiBranch,
 }
 
 #[derive(Deserialize)]
-struct Side {
+struct ApiBranch {
     #[serde(rename = "ref")]
     name: String,
     #[serde(flatten)]
     tip: Sha,
 }
 
-impl TryFrom<Pull> for PullRequest {
+impl TryFrom<ApiPullRequest> for PullRequest {
     type Error = Error;
 
-    fn try_from(pull: Pull) -> Result<Self, Error> {
+    fn try_from(pull: ApiPullRequest) -> Result<Self, Error> {
         Ok(Self {
             number: pull.number,
             url: crate::http::printable(&pull.html_url),
@@ -111,13 +111,15 @@ impl Repository {
                     .into(),
             ));
         }
-        // Safe to repeat: GitHub refuses a duplicate, and then we find the first.
+        // This is safe to retry: GitHub refuses a duplicate, and the existing pull request is then
+        // looked up below.
         let call = Call::rest(self.api_url("pulls")).json(&json!(new));
         let failure = match self.read(Access::WritePulls, &call).await {
-            Ok(answer) => return answer.json::<Pull>()?.try_into(),
+            Ok(answer) => return answer.json::<ApiPullRequest>()?.try_into(),
             Err(failure) => failure,
         };
-        if matches!(&failure, Failure::Rejected(rejection) if rejection.says("already exists")) {
+        if matches!(&failure, Failure::Rejected(rejection) if rejection.mentions("already exists"))
+        {
             let open = self.pulls_from(Access::WritePulls, &new.head, "open").await?;
             if let Some(pull) = open.into_iter().find(|pull| pull.base.name == new.base) {
                 return pull.try_into();
@@ -130,7 +132,10 @@ impl Repository {
     pub async fn pull_request(&self, number: u64) -> Result<PullRequest, Error> {
         let call = Call::rest(self.api_url(&format!("pulls/{number}")));
         let answer = self.read(Access::ReadPulls, &call).await;
-        answer.map_err(|failure| self.explain_pull(number, failure))?.json::<Pull>()?.try_into()
+        answer
+            .map_err(|failure| self.explain_pull(number, failure))?
+            .json::<ApiPullRequest>()?
+            .try_into()
     }
 
     /// The newest open pull request from the branch `head`, or else the newest of any state.
@@ -145,14 +150,14 @@ impl Repository {
         access: Access,
         head: &str,
         state: &str,
-    ) -> Result<Vec<Pull>, Error> {
+    ) -> Result<Vec<ApiPullRequest>, Error> {
         let mut url = self.api_url("pulls");
         url.query_pairs_mut()
             .append_pair("head", &format!("{}:{head}", self.name.owner()))
             .append_pair("state", state)
             .append_pair("per_page", super::PAGE_SIZE);
         let answer = self.read(access, &Call::rest(url)).await;
-        let mut pulls: Vec<Pull> =
+        let mut pulls: Vec<ApiPullRequest> =
             answer.map_err(|failure| self.explain(access, failure))?.json()?;
         pulls.retain(|pull| pull.head.name == head);
         Ok(pulls)

@@ -6,19 +6,19 @@ use gix_packetline::PacketLineRef;
 use super::{Request, WireError, line, object_id, packet, remote};
 use crate::{Fetch, Filter, ObjectId};
 
-pub(crate) fn request(ask: &Fetch) -> Vec<u8> {
+pub(crate) fn request(fetch: &Fetch) -> Vec<u8> {
     let mut request = Request::command("fetch");
     request.line("ofs-delta\n");
     request.line("no-progress\n");
-    request.line(match ask.filter {
+    request.line(match fetch.filter {
         Filter::NoBlobs => "filter blob:none\n",
         Filter::NoTrees => "filter tree:0\n",
     });
-    if let Some(depth) = ask.depth {
+    if let Some(depth) = fetch.depth {
         request.line(&format!("deepen {depth}\n"));
     }
-    request.ids("want", &ask.wants);
-    request.ids("have", &ask.haves);
+    request.ids("want", &fetch.wants);
+    request.ids("have", &fetch.haves);
     request.line("done\n");
     request.finish()
 }
@@ -53,7 +53,8 @@ impl PackReader {
         self.buffer.extend_from_slice(bytes);
     }
 
-    /// The next piece of the pack, or `None` at its end. After `Cut`, feed more and ask again.
+    /// The next piece of the pack, or `None` at the pack's end. After `Truncated`, call `feed` with
+    /// more bytes, and then call this again.
     pub fn next(&mut self) -> Result<Option<Bytes>, WireError> {
         loop {
             let mut rest = &self.buffer[..];
@@ -64,10 +65,10 @@ impl PackReader {
                 (false, PacketLineRef::Flush) => return Err(WireError::Malformed("no pack")),
                 (false, _) | (true, PacketLineRef::Data([1] | [2, ..])) => {}
                 (true, PacketLineRef::Data([1, ..])) => {
-                    // Past the four digits of length and the band.
+                    // Skips the four length digits and the sideband byte.
                     return Ok(Some(self.buffer.split_to(used).freeze().slice(5..)));
                 }
-                (true, PacketLineRef::Data([3, words @ ..])) => return Err(remote(words)),
+                (true, PacketLineRef::Data([3, message @ ..])) => return Err(remote(message)),
                 (true, PacketLineRef::Flush) => return Ok(None),
                 (true, _) => return Err(WireError::Malformed("an unknown sideband")),
             }
@@ -87,7 +88,9 @@ mod tests {
             match reader.next() {
                 Ok(Some(bytes)) => pack.extend(bytes),
                 Ok(None) => return Ok(pack),
-                Err(WireError::Cut) => reader.feed(chunks.next().ok_or(WireError::Cut)?),
+                Err(WireError::Truncated) => {
+                    reader.feed(chunks.next().ok_or(WireError::Truncated)?)
+                }
                 Err(error) => return Err(error),
             }
         }
@@ -100,7 +103,7 @@ mod tests {
         let answer = framed(&sections) + &framed(&bands);
         for n in 1..answer.len() {
             assert_eq!(read(&answer, n).unwrap(), b"PACK");
-            assert_eq!(read(&answer[..n], 7), Err(WireError::Cut));
+            assert_eq!(read(&answer[..n], 7), Err(WireError::Truncated));
         }
     }
 

@@ -63,7 +63,7 @@ mod tests {
         assert_eq!(Vec::from_iter(found.refs.keys()), ["refs/heads/trunk", "refs/tags/v1"]);
         assert_eq!(found.refs["refs/tags/v1"].peeled.unwrap().to_string(), a);
         for end in 0..answer.len() {
-            assert_eq!(parse(&answer.as_bytes()[..end], &prefixes), Err(WireError::Cut));
+            assert_eq!(parse(&answer.as_bytes()[..end], &prefixes), Err(WireError::Truncated));
         }
     }
 

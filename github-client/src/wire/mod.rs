@@ -1,4 +1,4 @@
-//! Git's wire formats, apart from any I/O.
+//! Encoding and parsing of git's wire formats. Nothing here does I/O.
 
 pub(crate) mod fetch;
 pub(crate) mod ls_refs;
@@ -18,11 +18,11 @@ pub(crate) const EMPTY_PACK: &[u8; 32] = b"PACK\0\0\0\x02\0\0\0\0\
 /// Why an answer could not be used.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum WireError {
-    /// It ends early.
-    Cut,
-    /// It is not what the protocol has at this point.
+    /// The answer ends early.
+    Truncated,
+    /// The answer does not follow the protocol.
     Malformed(&'static str),
-    /// The server sent an error in its place. The text is not yet scrubbed.
+    /// The server sent an error message. Credentials are not yet redacted from the text.
     Remote(String),
     Sha256,
 }
@@ -58,15 +58,15 @@ impl Request {
     }
 }
 
-/// Takes one packet from the front of `input`, which is left as it was on `Cut`.
+/// Takes one packet from the front of `input`. On `Truncated`, `input` is unchanged.
 fn packet<'a>(input: &mut &'a [u8]) -> Result<PacketLineRef<'a>, WireError> {
     let decoded = decode::streaming(input).map_err(|_| WireError::Malformed("not git's protocol"));
     let decode::Stream::Complete { line, bytes_consumed } = decoded? else {
-        return Err(WireError::Cut);
+        return Err(WireError::Truncated);
     };
     *input = &input[bytes_consumed..];
     match line {
-        PacketLineRef::Data([b'E', b'R', b'R', b' ', words @ ..]) => Err(remote(words)),
+        PacketLineRef::Data([b'E', b'R', b'R', b' ', message @ ..]) => Err(remote(message)),
         line => Ok(line),
     }
 }
@@ -80,8 +80,8 @@ fn line<'a>(input: &mut &'a [u8]) -> Result<Option<&'a [u8]>, WireError> {
     }
 }
 
-fn remote(words: &[u8]) -> WireError {
-    WireError::Remote(String::from_utf8_lossy(words).trim().to_owned())
+fn remote(message: &[u8]) -> WireError {
+    WireError::Remote(String::from_utf8_lossy(message).trim().to_owned())
 }
 
 fn object_id(hex: &[u8]) -> Result<ObjectId, WireError> {
@@ -91,7 +91,7 @@ fn object_id(hex: &[u8]) -> Result<ObjectId, WireError> {
     ObjectId::from_hex(hex).map_err(|_| WireError::Malformed("a bad object id"))
 }
 
-/// Frames test input. `0000` and `0001` stand for themselves.
+/// Encodes test input as pkt-lines. `0000` (flush) and `0001` (delimiter) are copied unchanged.
 #[cfg(test)]
 fn framed(lines: &[&str]) -> String {
     let frame = |line: &&str| match *line {

@@ -7,20 +7,22 @@ use gix_packetline::PacketLineRef;
 use super::{MAX_DATA, Request, WireError, line, packet, remote};
 use crate::{ObjectId, RefCommand};
 
-/// GitHub and stock git both offer these, so no advertisement is read first.
+/// GitHub and stock git both offer these capabilities, so a push does not read the advertisement
+/// first.
 const CAPABILITIES: &str = "report-status side-band-64k atomic quiet";
 /// Leaves room on a line for two ids and the capabilities.
 const MAX_NAME: usize = MAX_DATA - 256;
 const MAX_MESSAGES: usize = 200;
 
-/// Says why these cannot be put on the wire as the compare-and-swap that they claim to be.
+/// Checks that every command is a valid compare-and-swap, and that every command and option fits
+/// one pkt-line. The error says what is wrong.
 pub(crate) fn check(commands: &[RefCommand], options: &[String]) -> Result<(), String> {
     for RefCommand { name, old, new } in commands {
         let valid = gix::validate::reference::name(name.as_str().into()).is_ok();
         if !valid || !name.starts_with("refs/") || name.len() > MAX_NAME {
             return Err(format!("{name:?} is not a full ref name"));
         }
-        // Stock git takes this as a deletion of whatever is there.
+        // With both ids null, stock git deletes the ref whatever its value is.
         if [old, new].iter().all(|id| id.is_none_or(|id| id.is_null())) {
             return Err(format!("the deletion of {name} names no old id"));
         }
@@ -52,43 +54,50 @@ pub(crate) fn request(commands: &[&RefCommand], options: &[String]) -> Vec<u8> {
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Report {
-    /// Why the pack was not taken.
+    /// Why the server could not unpack the pack.
     pub unpack_error: Option<String>,
     /// Each ref, with the reason if it was declined.
     pub statuses: BTreeMap<String, Option<String>>,
     pub messages: Vec<String>,
 }
 
-/// Reads an answer, passing all of the server's own text through `quote`.
+/// Reads an answer, passing all of the server's own text through `sanitize`.
 ///
-/// The report ends with its own flush, so it stands even if what follows it was cut.
-pub(crate) fn parse(mut input: &[u8], quote: impl Fn(&str) -> String) -> Result<Report, WireError> {
-    let (mut statuses, mut talk) = (Vec::new(), Vec::new());
+/// The report ends with a flush packet of its own, so a complete report is accepted even if the
+/// rest of the answer is truncated.
+pub(crate) fn parse(
+    mut input: &[u8],
+    sanitize: impl Fn(&str) -> String,
+) -> Result<Report, WireError> {
+    let (mut statuses, mut progress) = (Vec::new(), Vec::new());
     let end = loop {
         match packet(&mut input) {
             Ok(PacketLineRef::Data([1, data @ ..])) => statuses.extend_from_slice(data),
-            Ok(PacketLineRef::Data([2, data @ ..])) => talk.extend_from_slice(data),
-            Ok(PacketLineRef::Data([3, words @ ..])) => break remote(words),
-            Ok(PacketLineRef::Flush) => break WireError::Cut,
+            Ok(PacketLineRef::Data([2, data @ ..])) => progress.extend_from_slice(data),
+            Ok(PacketLineRef::Data([3, message @ ..])) => break remote(message),
+            Ok(PacketLineRef::Flush) => break WireError::Truncated,
             Ok(_) => break WireError::Malformed("an unknown sideband"),
             Err(error) => break error,
         }
     };
-    let messages = messages(&String::from_utf8_lossy(&talk), &quote);
-    match parse_statuses(&statuses, &quote) {
+    let messages = messages(&String::from_utf8_lossy(&progress), &sanitize);
+    match parse_statuses(&statuses, &sanitize) {
         Ok(report) => Ok(Report { messages, ..report }),
-        Err(WireError::Cut) if end == WireError::Cut && !messages.is_empty() => {
+        Err(WireError::Truncated) if end == WireError::Truncated && !messages.is_empty() => {
             Err(WireError::Remote(messages.join(" ")))
         }
-        Err(WireError::Cut) => Err(end),
+        Err(WireError::Truncated) => Err(end),
         Err(error) => Err(error),
     }
 }
 
-fn parse_statuses(mut input: &[u8], quote: impl Fn(&str) -> String) -> Result<Report, WireError> {
+fn parse_statuses(
+    mut input: &[u8],
+    sanitize: impl Fn(&str) -> String,
+) -> Result<Report, WireError> {
     let unpack = line(&mut input)?.and_then(|line| line.strip_prefix(b"unpack "));
     let unpack = String::from_utf8_lossy(unpack.ok_or(WireError::Malformed("no unpack status"))?);
-    let unpack_error = (unpack != "ok").then(|| quote(&unpack));
+    let unpack_error = (unpack != "ok").then(|| sanitize(&unpack));
     let mut report = Report { unpack_error, ..Report::default() };
     while let Some(line) = line(&mut input)? {
         let line = String::from_utf8_lossy(line);
@@ -96,7 +105,7 @@ fn parse_statuses(mut input: &[u8], quote: impl Fn(&str) -> String) -> Result<Re
             Some(("ok", name)) => (name, None),
             Some(("ng", rest)) => {
                 let (name, reason) = rest.split_once(' ').unwrap_or((rest, "declined"));
-                (name, Some(quote(reason)))
+                (name, Some(sanitize(reason)))
             }
             _ => return Err(WireError::Malformed("a status that is neither ok nor ng")),
         };
@@ -105,12 +114,14 @@ fn parse_statuses(mut input: &[u8], quote: impl Fn(&str) -> String) -> Result<Re
     Ok(report)
 }
 
-/// The lines that a person should see: what a terminal would leave standing, less the meters.
-fn messages(talk: &str, quote: impl Fn(&str) -> String) -> Vec<String> {
-    let standing = talk.lines().filter_map(|line| line.rsplit('\r').next());
-    let is_meter = |line: &str| line.contains("% (") || line.trim_end().ends_with(", done.");
-    let worth_showing = standing.filter(|line| !line.trim().is_empty() && !is_meter(line));
-    worth_showing.take(MAX_MESSAGES).map(quote).collect()
+/// The `remote:` lines worth showing. Text that a carriage return would overwrite, blank lines and
+/// progress meters are left out.
+fn messages(progress: &str, sanitize: impl Fn(&str) -> String) -> Vec<String> {
+    let visible = progress.lines().filter_map(|line| line.rsplit('\r').next());
+    let is_progress_meter =
+        |line: &str| line.contains("% (") || line.trim_end().ends_with(", done.");
+    let worth_showing = visible.filter(|line| !line.trim().is_empty() && !is_progress_meter(line));
+    worth_showing.take(MAX_MESSAGES).map(sanitize).collect()
 }
 
 impl Report {
@@ -132,21 +143,26 @@ impl Report {
 mod tests {
     use super::{super::*, *};
 
-    fn answer(talk: &str, statuses: &[&str]) -> String {
+    fn answer(progress: &str, statuses: &[&str]) -> String {
         let report = framed(statuses) + "0000";
         let (first, second) = report.split_at(9);
-        framed(&[&format!("\x02{talk}"), &format!("\x01{first}"), &format!("\x01{second}"), "0000"])
+        framed(&[
+            &format!("\x02{progress}"),
+            &format!("\x01{first}"),
+            &format!("\x01{second}"),
+            "0000",
+        ])
     }
 
-    fn report(talk: &str, statuses: &[&str]) -> Report {
-        parse(answer(talk, statuses).as_bytes(), str::to_owned).unwrap()
+    fn report(progress: &str, statuses: &[&str]) -> Report {
+        parse(answer(progress, statuses).as_bytes(), str::to_owned).unwrap()
     }
 
     #[test]
     fn statuses_and_words_are_kept_and_meters_dropped() {
-        let talk =
+        let progress =
             "Resolving deltas:  50% (1/2)\rResolving deltas: 100% (2/2), done.\n\nerror: GH006\r\n";
-        let report = report(talk, &["unpack ok\n", "ok refs/a\n", "ng refs/b hook declined\n"]);
+        let report = report(progress, &["unpack ok\n", "ok refs/a\n", "ng refs/b hook declined\n"]);
         assert_eq!(report.messages, ["error: GH006"]);
         assert_eq!(report.statuses["refs/a"], None);
         assert_eq!(report.statuses["refs/b"].as_deref(), Some("hook declined"));
@@ -163,7 +179,7 @@ mod tests {
 
     #[test]
     fn only_load_is_transient() {
-        for (talk, unpack, reason, transient) in [
+        for (progress, unpack, reason, transient) in [
             ("fatal error in commit_refs\n", "ok", "failure", true),
             ("", "ok", "failed", true),
             ("", "ok", "Unable to determine if workflow can be created due to timeout", true),
@@ -178,8 +194,8 @@ mod tests {
             ("error: GH013\n", "ok", "push declined due to repository rule violations", false),
         ] {
             let report =
-                report(talk, &[&format!("unpack {unpack}"), &format!("ng refs/a {reason}")]);
-            assert_eq!(report.is_transient(), transient, "{talk}{reason}");
+                report(progress, &[&format!("unpack {unpack}"), &format!("ng refs/a {reason}")]);
+            assert_eq!(report.is_transient(), transient, "{progress}{reason}");
         }
     }
 

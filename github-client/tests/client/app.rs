@@ -29,7 +29,7 @@ async fn a_token_that_ends_early_is_minted_again() {
     let f = Fixture::new().with_app(Permissions::all());
     assert_accepted(f.repository.push(f.branching("a")).await);
     f.github.expire_app_tokens();
-    let tip = f.commit(&[("big", &noise(600_000))]);
+    let tip = f.commit(&[("big", &incompressible_text(600_000))]);
     assert_accepted(f.repository.push(f.creating("refs/heads/b", tip)).await);
     assert_eq!((f.upstream("refs/heads/b"), f.requests(On::AccessToken).len()), (Some(tip), 2));
 }

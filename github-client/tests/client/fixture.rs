@@ -6,7 +6,8 @@ use std::{fs, fs::File, path::Path, sync::Arc, time::Duration};
 
 use futures_util::TryStreamExt;
 use github_client::{
-    ByteStream, Client, Config, Credentials, ObjectId, Push, PushReport, RefCommand, Repository,
+    ByteStream, Client, Config, Credentials, ObjectId, PushReport, PushRequest, RefCommand,
+    Repository,
 };
 use tempfile::TempDir;
 use test_backend::{Backend, Effect, Fault, FaultHandle, On, Options, Permissions, Request};
@@ -73,11 +74,11 @@ impl Fixture {
     }
 
     /// A push that creates `name` at `tip`, with the objects that `main` lacks.
-    pub fn creating(&self, name: &str, tip: ObjectId) -> Push {
+    pub fn creating(&self, name: &str, tip: ObjectId) -> PushRequest {
         let revisions = format!("{tip}\n^{}\n", self.base);
         let args = ["pack-objects", "--revs", "--stdout"];
         let pack = file_of(&git(self.work.path(), &args, revisions.as_bytes()));
-        Push { pack: Some(Arc::new(pack)), ..moving(name, None, Some(tip)) }
+        PushRequest { pack: Some(Arc::new(pack)), ..moving(name, None, Some(tip)) }
     }
 
     pub async fn stage(&self, tip: ObjectId) {
@@ -86,7 +87,7 @@ impl Fixture {
     }
 
     /// A packless push that creates the branch `name` at `base`.
-    pub fn branching(&self, name: &str) -> Push {
+    pub fn branching(&self, name: &str) -> PushRequest {
         moving(&format!("refs/heads/{name}"), None, Some(self.base))
     }
 
@@ -105,7 +106,7 @@ impl Fixture {
     /// The sorted ids in a pack, which real git must be able to index with no other objects.
     pub async fn ids_in(&self, pack: ByteStream) -> Vec<ObjectId> {
         let folder = TempDir::new().unwrap();
-        fs::write(folder.path().join("a.pack"), whole(pack).await.unwrap()).unwrap();
+        fs::write(folder.path().join("a.pack"), read_to_end(pack).await.unwrap()).unwrap();
         git(folder.path(), &["index-pack", "a.pack"], b"");
         let index = fs::read(folder.path().join("a.idx")).unwrap();
         let listing = String::from_utf8(git(self.work.path(), &["show-index"], &index)).unwrap();
@@ -123,8 +124,11 @@ pub fn connect(url: &str, credentials: Credentials, patience: Duration) -> Clien
         .unwrap()
 }
 
-pub fn moving(name: &str, old: Option<ObjectId>, new: Option<ObjectId>) -> Push {
-    Push { commands: vec![RefCommand { name: name.into(), old, new }], ..Push::default() }
+pub fn moving(name: &str, old: Option<ObjectId>, new: Option<ObjectId>) -> PushRequest {
+    PushRequest {
+        commands: vec![RefCommand { name: name.into(), old, new }],
+        ..PushRequest::default()
+    }
 }
 
 pub fn answer(status: u16, headers: &[(&str, &str)], body: &str) -> Effect {
@@ -148,11 +152,11 @@ macro_rules! assert_error {
 }
 pub(crate) use assert_error;
 
-pub async fn whole(stream: ByteStream) -> std::io::Result<Vec<u8>> {
+pub async fn read_to_end(stream: ByteStream) -> std::io::Result<Vec<u8>> {
     stream.map_ok(Vec::from).try_concat().await
 }
 
-pub async fn struck(fault: &FaultHandle) {
+pub async fn wait_for_hit(fault: &FaultHandle) {
     let hit = async {
         while fault.hits() == 0 {
             tokio::time::sleep(Duration::from_millis(5)).await;
@@ -162,9 +166,9 @@ pub async fn struck(fault: &FaultHandle) {
 }
 
 /// Text that does not compress.
-pub fn noise(length: usize) -> String {
-    let mut dice = fastrand::Rng::with_seed(7);
-    std::iter::repeat_with(|| dice.alphanumeric()).take(length).collect()
+pub fn incompressible_text(length: usize) -> String {
+    let mut rng = fastrand::Rng::with_seed(7);
+    std::iter::repeat_with(|| rng.alphanumeric()).take(length).collect()
 }
 
 fn commit(work: &Path, files: &[(&str, &str)]) -> ObjectId {

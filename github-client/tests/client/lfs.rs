@@ -18,12 +18,12 @@ fn body(content: &str) -> ByteStream {
 #[tokio::test]
 async fn objects_go_up_and_come_down_and_storage_never_sees_the_credential() {
     let f = Fixture::new();
-    for content in [noise(300_000), String::new()] {
+    for content in [incompressible_text(300_000), String::new()] {
         let LfsObject { oid, size } = object(&content);
         f.repository.lfs_upload(&oid, size, body(&content)).await.unwrap();
         assert_eq!(f.github.lfs_object(NAME, &oid).unwrap().unwrap(), content.as_bytes());
         let download = f.repository.lfs_download(&oid, size).await.unwrap();
-        assert_eq!(whole(download).await.unwrap(), content.as_bytes());
+        assert_eq!(read_to_end(download).await.unwrap(), content.as_bytes());
     }
     let transfers = f.requests(On::LfsTransfer);
     assert_eq!(Vec::from_iter(transfers[..3].iter().map(|r| &r.method)), ["PUT", "POST", "GET"]);
@@ -46,7 +46,7 @@ async fn a_large_batch_is_answered_object_by_object_in_order() {
 #[tokio::test]
 async fn a_body_that_ends_badly_or_has_the_wrong_length_stores_nothing() {
     let f = Fixture::new();
-    let content = noise(120_000);
+    let content = incompressible_text(120_000);
     let LfsObject { oid, size } = object(&content);
     let vetoed = body(&content).chain(stream::iter([Err(std::io::Error::other("wrong hash"))]));
     for (body, words) in [
@@ -64,7 +64,10 @@ async fn a_failing_download_is_retried_and_never_shows_its_link() {
     let f = Fixture::new();
     let oid = f.github.add_lfs_object(NAME, b"content").unwrap();
     f.once(On::LfsTransfer, Effect::DropRequest);
-    assert_eq!(whole(f.repository.lfs_download(&oid, 7).await.unwrap()).await.unwrap(), b"content");
+    assert_eq!(
+        read_to_end(f.repository.lfs_download(&oid, 7).await.unwrap()).await.unwrap(),
+        b"content"
+    );
 
     let f = f.impatient();
     for effect in [Effect::DropRequest, answer(403, &[], "bad signature=abc")] {
@@ -76,7 +79,7 @@ async fn a_failing_download_is_retried_and_never_shows_its_link() {
 }
 
 #[tokio::test]
-async fn a_links_headers_stay_behind_when_it_redirects_to_another_origin() {
+async fn a_links_headers_are_not_sent_to_another_origin() {
     let (f, elsewhere) = (Fixture::new(), Backend::start(Options::default()).unwrap());
     let link =
         serde_json::json!({ "href": f.github.url() + "/_lfs/a", "header": { "x-key": "k" } });
@@ -85,7 +88,10 @@ async fn a_links_headers_stay_behind_when_it_redirects_to_another_origin() {
     f.once(On::LfsTransfer, answer(302, &[("location", &(elsewhere.url() + "/_lfs/b"))], ""));
     elsewhere.inject(Fault::new(On::Any, answer(200, &[], "content")));
 
-    assert_eq!(whole(f.repository.lfs_download("a", 7).await.unwrap()).await.unwrap(), b"content");
+    assert_eq!(
+        read_to_end(f.repository.lfs_download("a", 7).await.unwrap()).await.unwrap(),
+        b"content"
+    );
     assert_eq!(f.requests(On::LfsTransfer)[0].headers["x-key"], "k");
     let headers = &elsewhere.requests()[0].headers;
     assert!(!headers.contains_key("x-key") && !headers.contains_key("authorization"));

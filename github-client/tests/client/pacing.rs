@@ -1,16 +1,19 @@
 use futures_util::future::{FutureExt, join_all};
-use github_client::{Error, Push, PushReport};
+use github_client::{Error, PushReport, PushRequest};
 use test_backend::{Effect, Fault, On};
 
 use crate::fixture::*;
 
 /// Queues `pushes` behind one that GitHub is slow to answer, and returns their results.
-async fn behind_a_slow_push(f: &Fixture, pushes: Vec<Push>) -> Vec<Result<PushReport, Error>> {
+async fn behind_a_slow_push(
+    f: &Fixture,
+    pushes: Vec<PushRequest>,
+) -> Vec<Result<PushReport, Error>> {
     let slow = Fault::new(On::Push, Effect::PauseBefore);
     let pause = f.github.inject(slow.when(|push| push.commands[0].name == "refs/heads/slow"));
     let mut first = f.repository.push(f.branching("slow")).boxed();
     assert!((&mut first).now_or_never().is_none());
-    struck(&pause).await;
+    wait_for_hit(&pause).await;
     let mut queued: Vec<_> =
         pushes.into_iter().map(|push| f.repository.push(push).boxed()).collect();
     assert!(queued.iter_mut().all(|push| push.now_or_never().is_none()));
@@ -45,7 +48,7 @@ async fn waiting_pushes_are_combined_up_to_a_bound() {
 #[tokio::test]
 async fn pushes_with_options_or_to_the_same_ref_go_apart_and_in_order() {
     let f = Fixture::new();
-    let with_option = Push { options: vec!["x".into()], ..f.branching("b") };
+    let with_option = PushRequest { options: vec!["x".into()], ..f.branching("b") };
     let delete = |name| moving(name, Some(f.base), None);
     let pushes = vec![f.branching("a"), with_option, delete("refs/heads/b"), f.branching("c")];
     behind_a_slow_push(&f, pushes).await.into_iter().for_each(assert_accepted);
@@ -89,7 +92,7 @@ async fn a_push_dropped_while_waiting_to_retry_is_left_out() {
     let limit = f.once(On::Push, answer(429, &[("retry-after", "1")], ""));
     let mut pushes = ["dropped", "kept"].map(|name| f.repository.push(f.branching(name)).boxed());
     assert!(pushes.iter_mut().all(|push| push.now_or_never().is_none()));
-    struck(&limit).await;
+    wait_for_hit(&limit).await;
     let [dropped, kept] = pushes;
     drop(dropped);
     assert_accepted(kept.await);
@@ -100,11 +103,11 @@ async fn a_push_dropped_while_waiting_to_retry_is_left_out() {
 #[tokio::test]
 async fn a_large_upload_lets_small_pushes_pass() {
     let f = Fixture::new();
-    let tip = f.commit(&[("big", &noise(2 << 20))]);
+    let tip = f.commit(&[("big", &incompressible_text(2 << 20))]);
     let pause = f.once(On::Push, Effect::PauseBefore);
     let (large, small) =
         tokio::join!(f.repository.push(f.creating("refs/heads/large", tip)), async {
-            struck(&pause).await;
+            wait_for_hit(&pause).await;
             let small = f.repository.push(f.branching("small")).await;
             assert_eq!(f.upstream("refs/heads/large"), None);
             pause.release();

@@ -1,4 +1,4 @@
-use github_client::{Push, PushReport};
+use github_client::{PushReport, PushRequest};
 use test_backend::{Effect, On, Permissions};
 
 use crate::fixture::*;
@@ -6,9 +6,9 @@ use crate::fixture::*;
 #[tokio::test]
 async fn staging_and_landing_are_one_atomic_request_each() {
     let f = Fixture::new();
-    let tip = f.commit(&[("big", &noise(600_000))]);
+    let tip = f.commit(&[("big", &incompressible_text(600_000))]);
     let stage = f.creating("refs/vaubaan/1", tip);
-    let stage = Push { options: vec!["ci.skip".into(), "a=b c".into()], ..stage };
+    let stage = PushRequest { options: vec!["ci.skip".into(), "a=b c".into()], ..stage };
     assert_accepted(f.repository.push(stage).await);
     let mut land = moving(MAIN, Some(f.base), Some(tip));
     land.commands.extend(moving("refs/vaubaan/1", Some(tip), None).commands);
@@ -20,6 +20,14 @@ async fn staging_and_landing_are_one_atomic_request_each() {
     assert_eq!(stage.headers["content-length"], stage.bytes_in.to_string());
     assert_eq!(land.pack_objects, Some(0));
     assert_eq!(land.capabilities, ["report-status", "side-band-64k", "atomic", "quiet"]);
+}
+
+#[tokio::test]
+async fn push_is_another_name_for_push_request() {
+    let f = Fixture::new();
+    let commands = f.branching("a").commands;
+    let push = github_client::Push { commands, pack: None, options: Vec::new() };
+    assert_accepted(f.repository.push(push).await);
 }
 
 #[tokio::test]
@@ -77,7 +85,7 @@ async fn a_push_without_a_whole_answer_is_lost_and_never_resent() {
 #[tokio::test]
 async fn a_rate_limited_push_is_resent_with_its_whole_pack() {
     let f = Fixture::new();
-    let tip = f.commit(&[("big", &noise(600_000))]);
+    let tip = f.commit(&[("big", &incompressible_text(600_000))]);
     f.once(On::Push, answer(429, &[("retry-after", "1")], ""));
     assert_accepted(f.repository.push(f.creating("refs/heads/a", tip)).await);
     assert_eq!(f.upstream("refs/heads/a"), Some(tip));
@@ -94,7 +102,7 @@ async fn a_credential_that_cannot_write_is_the_operators_problem() {
 async fn a_renamed_repository_is_read_written_and_compared() {
     let f = Fixture::new();
     f.github.rename_repository(NAME, "acme/renamed").unwrap();
-    let tip = f.commit(&[("big", &noise(600_000))]);
+    let tip = f.commit(&[("big", &incompressible_text(600_000))]);
     assert_eq!(f.repository.refs(&[MAIN]).await.unwrap().refs[MAIN].id, f.base);
     assert_accepted(f.repository.push(f.creating("refs/heads/a", tip)).await);
     assert_eq!(f.github.refs("acme/renamed").unwrap()["refs/heads/a"], tip.to_string());

@@ -37,7 +37,7 @@ async fn a_late_answer_does_not_raise_what_remains() {
     f.github.set_rest_quota(10);
     let pause = f.once(On::Compare, Effect::PauseAfter);
     let (late, ()) = tokio::join!(f.repository.compare(f.base, f.base), async {
-        struck(&pause).await;
+        wait_for_hit(&pause).await;
         f.repository.compare(f.base, f.base).await.unwrap();
         pause.release();
     });

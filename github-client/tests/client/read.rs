@@ -61,12 +61,12 @@ async fn an_object_that_github_lacks_is_missing() {
 #[tokio::test]
 async fn a_fetch_cut_early_is_retried_and_one_cut_late_is_an_error() {
     let f = Fixture::new();
-    f.stage(f.commit(&[("big", &noise(400_000))])).await;
+    f.stage(f.commit(&[("big", &incompressible_text(400_000))])).await;
     let ask = ask(f.id("HEAD:big"), Filter::NoTrees);
     f.once(On::Fetch, Effect::CutAnswer(6));
     assert_eq!(f.ids_in(f.repository.fetch(&ask).await.unwrap()).await, ask.wants);
     f.once(On::Fetch, Effect::CutAnswer(200_000));
-    assert!(whole(f.repository.fetch(&ask).await.unwrap()).await.is_err());
+    assert!(read_to_end(f.repository.fetch(&ask).await.unwrap()).await.is_err());
 }
 
 #[tokio::test]
@@ -75,11 +75,11 @@ async fn both_protocols_are_relayed_raw() {
     let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
     for (v2, expected) in [(true, "version 2"), (false, MAIN)] {
         let offer = f.repository.advertise_upload_pack(v2).await.unwrap();
-        assert!(text(whole(offer).await.unwrap()).contains(expected));
+        assert!(text(read_to_end(offer).await.unwrap()).contains(expected));
     }
     let request = format!("0032want {}\n00000009done\n", f.base);
     let answer = f.repository.upload_pack(false, request.into()).await.unwrap();
-    assert!(text(whole(answer).await.unwrap()).starts_with("0008NAK\nPACK"));
+    assert!(text(read_to_end(answer).await.unwrap()).starts_with("0008NAK\nPACK"));
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use test_backend::{Backend, Effect, Fault, On, Options};
 use crate::fixture::*;
 
 #[tokio::test]
-async fn reads_ride_out_passing_faults() {
+async fn reads_are_retried_after_transient_faults() {
     let f = Fixture::new();
     for effect in [Effect::server_error(503), Effect::DropRequest, Effect::CutAnswer(20)] {
         f.once(On::LsRefs, effect);

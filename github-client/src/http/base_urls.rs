@@ -1,23 +1,24 @@
-//! The two addresses of a GitHub.
+//! The base URLs of a GitHub host: one for the web and git, and one for the REST API.
 
 use url::{Host, Url};
 
 use crate::Error;
 
-pub(crate) struct Site {
+pub(crate) struct BaseUrls {
     web: Url,
     api: Url,
 }
 
-impl Site {
+impl BaseUrls {
     pub fn new(web: Url, api: Option<Url>) -> Result<Self, Error> {
         check(&web, "VAUBAAN_GITHUB_URL")?;
-        let api = api.unwrap_or_else(|| api_of(&web));
+        let api = api.unwrap_or_else(|| default_api_url(&web));
         check(&api, "VAUBAAN_GITHUB_API_URL")?;
         Ok(Self { web, api })
     }
 
-    /// Plain HTTP on this machine, as in the demo. A proxy could read the token, and not help.
+    /// Whether the host is on this machine and speaks plain HTTP, as in the demo. Such requests
+    /// bypass any proxy, which could read the token and could not reach the host.
     pub fn is_local(&self) -> bool {
         self.web.scheme() == "http"
             && self.web.host().is_some_and(|host| match host {
@@ -28,21 +29,21 @@ impl Site {
     }
 
     pub fn web(&self, path: &str) -> Url {
-        below(&self.web, path)
+        join_path(&self.web, path)
     }
 
     pub fn api(&self, path: &str) -> Url {
-        below(&self.api, path)
+        join_path(&self.api, path)
     }
 }
 
-fn below(base: &Url, path: &str) -> Url {
+fn join_path(base: &Url, path: &str) -> Url {
     let mut url = base.clone();
     url.set_path(&format!("{}/{path}", base.path().trim_end_matches('/')));
     url
 }
 
-/// The message leaves the address out, since it may hold a password.
+/// Checks a configured URL. The error message leaves the URL out, because it may hold a password.
 fn check(url: &Url, setting: &str) -> Result<(), Error> {
     let bare = url.username().is_empty()
         && url.password().is_none()
@@ -57,11 +58,11 @@ fn check(url: &Url, setting: &str) -> Result<(), Error> {
     )))
 }
 
-fn api_of(web: &Url) -> Url {
+fn default_api_url(web: &Url) -> Url {
     let hosted = web.domain().filter(|host| *host == "github.com" || host.ends_with(".ghe.com"));
     hosted
         .and_then(|host| Url::parse(&format!("{}://api.{host}", web.scheme())).ok())
-        .unwrap_or_else(|| below(web, "api/v3"))
+        .unwrap_or_else(|| join_path(web, "api/v3"))
 }
 
 #[cfg(test)]
@@ -76,13 +77,16 @@ mod tests {
             ("https://notgithub.com", "https://notgithub.com/api/v3/user"),
             ("http://git.example:8080/hub/", "http://git.example:8080/hub/api/v3/user"),
         ] {
-            assert_eq!(Site::new(web.parse().unwrap(), None).unwrap().api("user").as_str(), api);
+            assert_eq!(
+                BaseUrls::new(web.parse().unwrap(), None).unwrap().api("user").as_str(),
+                api
+            );
         }
     }
 
     #[test]
     fn only_plain_http_on_loopback_goes_round_a_proxy() {
-        let local = |web: &str| Site::new(web.parse().unwrap(), None).unwrap().is_local();
+        let local = |web: &str| BaseUrls::new(web.parse().unwrap(), None).unwrap().is_local();
         assert!(local("http://127.0.0.1:9") && local("http://localhost") && local("http://[::1]"));
         assert!(!local("https://localhost") && !local("http://git.example"));
     }
@@ -90,7 +94,7 @@ mod tests {
     #[test]
     fn an_address_with_a_password_is_refused_without_showing_it() {
         for web in ["https://x:hunter2@git.example", "ssh://git.example", "https://a/?hunter2"] {
-            let error = Site::new(web.parse().unwrap(), None).err().unwrap().to_string();
+            let error = BaseUrls::new(web.parse().unwrap(), None).err().unwrap().to_string();
             assert!(error.contains("VAUBAAN_GITHUB_URL") && !error.contains("hunter2"));
         }
     }
