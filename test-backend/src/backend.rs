@@ -1,4 +1,4 @@
-//! The handle through which a program runs and steers the stand-in.
+//! The handle through which a program runs and controls the stand-in.
 
 use std::{
     collections::BTreeMap,
@@ -14,7 +14,7 @@ use crate::{
     access::{Token, random_secret},
     import, repository,
     server::Server,
-    site::{Site, lock},
+    state::{BackendState, lock},
 };
 
 /// How to start the stand-in.
@@ -40,8 +40,8 @@ impl Default for Options {
 
 /// A running stand-in. It has its own threads, so sync and async code use it alike, and it stops when dropped.
 pub struct Backend {
-    pub(crate) site: Arc<Site>,
-    // In this order, so that the server stops before its folder goes.
+    pub(crate) state: Arc<BackendState>,
+    // Fields are dropped in order, so the server stops before its folder is removed.
     _server: Server,
     _temporary_root: Option<TempDir>,
 }
@@ -59,80 +59,81 @@ impl Backend {
             }
         };
         let url = format!("http://{}", listener.local_addr()?);
-        let site = Arc::new(Site::open(&root, &options.git, url, options.token)?);
+        let state = Arc::new(BackendState::open(&root, &options.git, url, options.token)?);
         Ok(Self {
-            _server: Server::start(listener, site.clone())?,
-            site,
+            _server: Server::start(listener, state.clone())?,
+            state,
             _temporary_root: temporary_root,
         })
     }
 
     /// `http://127.0.0.1:PORT`. Git is at `/OWNER/NAME.git`, and the REST API under `/api/v3`.
     pub fn url(&self) -> String {
-        self.site.url.clone()
+        self.state.url.clone()
     }
 
     /// The token that may do everything, workflows included.
     pub fn token(&self) -> String {
-        self.site.token.clone()
+        self.state.token.clone()
     }
 
     /// The git URL of a repository, with `token` in it.
     pub fn remote(&self, repository: &str, token: &str) -> String {
         format!(
             "{}/{repository}.git",
-            self.site.url.replacen("://", &format!("://x-access-token:{token}@"), 1)
+            self.state.url.replacen("://", &format!("://x-access-token:{token}@"), 1)
         )
     }
 
     /// Makes another token, for the person `login`.
     pub fn add_token(&self, login: &str, permissions: Permissions) -> String {
-        self.site.add_token(Token::personal(random_secret("ghp_", 36), login, permissions))
+        self.state.add_token(Token::personal(random_secret("ghp_", 36), login, permissions))
     }
 
-    /// Changes what a token may do, the first one included; a revoked token works again.
+    /// Sets the permissions of a token, which may be the one from [`Backend::token`]. A revoked
+    /// token becomes valid again.
     pub fn set_permissions(&self, token: &str, permissions: Permissions) {
-        let mut tokens = lock(&self.site.tokens);
+        let mut tokens = lock(&self.state.tokens);
         let new = || Token::personal(token.into(), "operator", Permissions::all());
         tokens.entry(token.into()).or_insert_with(new).permissions = permissions;
     }
 
-    /// Makes a token worthless.
+    /// Revokes a token, so that requests with it are refused.
     pub fn revoke_token(&self, token: &str) {
-        lock(&self.site.tokens).remove(token);
+        lock(&self.state.tokens).remove(token);
     }
 
     /// Makes an empty bare repository named `OWNER/NAME`, and returns its folder.
     pub fn create_repository(&self, name: &str, default_branch: &str) -> Result<PathBuf, Error> {
-        self.site.add_repository(name, |git| repository::initialize(git, default_branch))
+        self.state.add_repository(name, |git| repository::initialize(git, default_branch))
     }
 
     /// Copies the branches, tags and HEAD of a local repository, and returns the copy's folder.
     ///
     /// A detached HEAD becomes the default branch. A shallow history is rewritten to begin at its oldest commits.
     pub fn import_repository(&self, name: &str, source: &Path) -> Result<PathBuf, Error> {
-        self.site.add_repository(name, |git| import::copy(source, git))
+        self.state.add_repository(name, |git| import::copy(source, git))
     }
 
     /// Renames a repository. Its former name redirects, and its folder stays where it is.
     pub fn rename_repository(&self, from: &str, to: &str) -> Result<(), Error> {
-        self.site.rename_repository(from, to)
+        self.state.rename_repository(from, to)
     }
 
     /// The folder of a repository.
     pub fn repository_path(&self, name: &str) -> Result<PathBuf, Error> {
-        Ok(self.site.repository(name)?.git.dir().into())
+        Ok(self.state.repository(name)?.git.dir().into())
     }
 
     /// Every ref of a repository, by full name, with its id.
     pub fn refs(&self, repository: &str) -> Result<BTreeMap<String, String>, Error> {
-        self.site.repository(repository)?.refs()
+        self.state.repository(repository)?.refs()
     }
 
     /// Whether a repository stores this object, reachable or not.
     pub fn has_object(&self, repository: &str, id: &str) -> Result<bool, Error> {
         Ok(self
-            .site
+            .state
             .repository(repository)?
             .git
             .bytes(&["cat-file", "-e", "--end-of-options", id])
@@ -141,31 +142,31 @@ impl Backend {
 
     /// Every move of a ref by a push or the REST API, oldest first, deletions included.
     pub fn ref_log(&self, repository: &str) -> Result<Vec<RefMove>, Error> {
-        Ok(self.site.repository(repository)?.moves())
+        Ok(self.state.repository(repository)?.moves())
     }
 
     /// The logged requests, oldest first.
     pub fn requests(&self) -> Vec<Request> {
-        lock(&self.site.log).requests()
+        lock(&self.state.log).requests()
     }
 
     /// Empties the request log.
     pub fn clear_requests(&self) {
-        lock(&self.site.log).clear();
+        lock(&self.state.log).clear();
     }
 
     /// Changes switches, for the requests that arrive from now on.
     pub fn switch(&self, change: impl FnOnce(&mut Switches)) {
-        change(&mut lock(&self.site.switches));
+        change(&mut lock(&self.state.switches));
     }
 
-    /// Adds a fault. Of those that would strike a request, only the oldest does.
+    /// Adds a fault. If several faults select a request, only the oldest is applied.
     pub fn inject(&self, fault: Fault) -> FaultHandle {
-        lock(&self.site.faults).add(fault)
+        lock(&self.state.faults).add(fault)
     }
 
-    /// Releases every fault.
+    /// Ends every fault, and resumes the requests that faults have paused.
     pub fn clear_faults(&self) {
-        lock(&self.site.faults).clear();
+        lock(&self.state.faults).clear();
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{io, net::SocketAddr, path::PathBuf};
 
-/// Why the stand-in could not do what its owner asked.
+/// Why a method of [`Backend`](crate::Backend) failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -12,7 +12,7 @@ pub enum Error {
     /// The git program did not start.
     #[error("cannot run {0:?}: {1}; install git 2.39 or later")]
     NoGit(PathBuf, io::Error),
-    /// Git ran and failed; this is what it said.
+    /// Git ran and failed, with this message.
     #[error("git failed: {0}")]
     Git(String),
     /// The name is not one that GitHub would give a repository.

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{Kind, Request, switches::milliseconds};
 
-/// The requests that a fault strikes.
+/// The requests that a fault applies to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -54,7 +54,7 @@ pub enum On {
 }
 
 impl On {
-    /// Whether `request` is one of these; also handy for filtering the log.
+    /// Whether `request` is of this kind. Also useful for filtering the request log.
     pub fn matches(self, request: &Request) -> bool {
         use Kind::*;
         let kind = request.kind;
@@ -84,7 +84,8 @@ impl On {
     }
 }
 
-/// What happens to a request that a fault strikes.
+/// What a fault does to a request. "The work" is the stand-in's normal handling of the request,
+/// such as moving the refs of a push.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 #[non_exhaustive]
@@ -149,7 +150,8 @@ impl Effect {
     }
 }
 
-/// An effect, and when to apply it. Unless narrowed, it strikes every matching request until released.
+/// An effect, and the requests to apply it to. By default it applies to every matching request
+/// until [`FaultHandle::release`] is called.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Fault {
@@ -176,7 +178,7 @@ impl fmt::Debug for Condition {
 }
 
 impl Fault {
-    /// Strikes every request that `on` matches.
+    /// Applies `effect` to every request that `on` matches.
     pub fn new(on: On, effect: Effect) -> Self {
         Self {
             on,
@@ -190,27 +192,30 @@ impl Fault {
         }
     }
 
-    /// Strikes at most this many requests.
+    /// Applies the fault to at most this many requests.
     pub fn times(self, times: u64) -> Self {
         Self { times: Some(times), ..self }
     }
 
-    /// Lets the first `count` matching requests through.
+    /// Leaves the first `count` matching requests unaffected.
     pub fn skip(self, count: u64) -> Self {
         Self { skip: count, ..self }
     }
 
-    /// Strikes each matching request with this chance, drawn from `seed`.
+    /// Applies the fault to each matching request with this probability. `seed` seeds the random
+    /// choice.
     pub fn probability(self, probability: f64, seed: u64) -> Self {
         Self { probability: Some(probability), seed, ..self }
     }
 
-    /// Strikes only requests whose path or query contains `text`, such as a repository's name.
+    /// Applies the fault only to requests whose path or query contains `text`, such as a
+    /// repository's name.
     pub fn path_contains(self, text: &str) -> Self {
         Self { path_contains: Some(text.into()), ..self }
     }
 
-    /// Strikes only requests for which `condition` holds. It must not call the stand-in.
+    /// Applies the fault only to requests for which `condition` is true. `condition` runs under a
+    /// lock, so it must not call the stand-in.
     pub fn when(self, condition: impl Fn(&Request) -> bool + Send + Sync + 'static) -> Self {
         Self { condition: Some(Condition(Arc::new(condition))), ..self }
     }
@@ -230,12 +235,14 @@ pub struct FaultHandle {
 }
 
 impl FaultHandle {
-    /// How many requests it has struck. An effect that follows the work counts once the work is done.
+    /// How many requests the fault has been applied to. An effect that follows the work is counted
+    /// once the work is done.
     pub fn hits(&self) -> u64 {
         self.hits.load(Ordering::SeqCst)
     }
 
-    /// Blocks until it has struck a request. Async code polls [`hits`](Self::hits) instead.
+    /// Blocks until the fault has been applied to a request. Async code polls [`hits`](Self::hits)
+    /// instead.
     ///
     /// # Panics
     /// If none comes within a minute.
@@ -251,7 +258,7 @@ impl FaultHandle {
         }
     }
 
-    /// Ends the fault, and lets the requests that it paused go on.
+    /// Ends the fault, and resumes the requests that it paused.
     pub fn release(&self) {
         self.released.cancel();
     }
@@ -270,8 +277,8 @@ pub(crate) struct Faults(Vec<(Fault, fastrand::Rng, FaultHandle)>);
 
 impl Faults {
     pub fn add(&mut self, fault: Fault) -> FaultHandle {
-        let (handle, dice) = (FaultHandle::default(), fastrand::Rng::with_seed(fault.seed));
-        self.0.push((fault, dice, handle.clone()));
+        let (handle, rng) = (FaultHandle::default(), fastrand::Rng::with_seed(fault.seed));
+        self.0.push((fault, rng, handle.clone()));
         handle
     }
 
@@ -279,10 +286,11 @@ impl Faults {
         self.0.drain(..).for_each(|(_, _, handle)| handle.release());
     }
 
-    /// The oldest fault that strikes `request`, if any does.
-    pub fn strike(&mut self, request: &Request) -> Option<(Effect, FaultHandle)> {
+    /// The effect and handle of the oldest fault that applies to `request`. Updates the faults'
+    /// `skip` and `times` counts.
+    pub fn next_effect(&mut self, request: &Request) -> Option<(Effect, FaultHandle)> {
         self.0.retain(|(_, _, handle)| !handle.released.is_cancelled());
-        self.0.iter_mut().find_map(|(fault, dice, handle)| {
+        self.0.iter_mut().find_map(|(fault, rng, handle)| {
             if fault.times == Some(0) || !fault.matches(request) {
                 return None;
             }
@@ -290,7 +298,7 @@ impl Faults {
                 fault.skip -= 1;
                 return None;
             }
-            if fault.probability.is_some_and(|chance| dice.f64() >= chance) {
+            if fault.probability.is_some_and(|chance| rng.f64() >= chance) {
                 return None;
             }
             fault.times = fault.times.map(|left| left - 1);

@@ -1,4 +1,5 @@
-//! The one place that builds git commands, cut off from the user's configuration.
+//! Builds every git command that the stand-in runs. The commands ignore the user's git
+//! configuration.
 
 use std::{
     io::{Seek, Write},
@@ -17,7 +18,7 @@ const SETTINGS: [(&str, &str); 6] = [
     ("receive.autogc", "false"),
 ];
 
-/// A git program, pointed at one repository.
+/// A git program, and the repository that it runs in.
 #[derive(Clone)]
 pub(crate) struct Git {
     program: PathBuf,

@@ -1,7 +1,8 @@
 //! A GitHub stand-in for tests and demos.
 //!
 //! Git traffic is served by the real `git http-backend`, and the REST API is computed from the same
-//! repositories. Every request is logged, and [`Switches`] and [`Fault`]s change how it answers while it runs.
+//! repositories. Every request is logged. [`Switches`] and [`Fault`]s change the stand-in's answers
+//! while it runs.
 //!
 //! ```
 //! use test_backend::{Backend, Effect, Fault, On, Options};
@@ -19,18 +20,18 @@ mod error;
 mod faults;
 mod git;
 mod import;
-mod incoming;
 mod lfs;
 mod log;
 mod quota;
 mod reply;
 mod repository;
+mod request_body;
 mod rest;
 mod route;
 mod server;
 mod sign_in;
-mod site;
 mod smart_http;
+mod state;
 mod switches;
 
 pub use access::Permissions;

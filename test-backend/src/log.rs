@@ -7,9 +7,9 @@ use std::{
 
 use serde::Serialize;
 
-use crate::site::lock;
+use crate::state::lock;
 
-/// The log forgets its oldest request past this many.
+/// The most requests that the log keeps. The oldest request is dropped first.
 const CAPACITY: usize = 100_000;
 
 /// What a request asks for.
@@ -70,7 +70,7 @@ impl RefCommand {
 pub struct Request {
     /// Counts from 1, in order of arrival.
     pub number: u64,
-    /// What it asks for.
+    /// What the request asks for.
     pub kind: Kind,
     /// The HTTP method.
     pub method: String,
@@ -80,11 +80,12 @@ pub struct Request {
     pub headers: BTreeMap<String, String>,
     /// `OWNER/NAME`, as the request spelled it.
     pub repository: Option<String>,
-    /// The token or JWT that came with it, valid or not.
+    /// The token or JWT that came with the request, valid or not.
     pub token: Option<String>,
-    /// `None` until it is answered, and for good if the stand-in dropped the connection.
+    /// The answer's HTTP status. `None` until the request is answered, and permanently if the
+    /// stand-in dropped the connection.
     pub status: Option<u16>,
-    /// The bytes of its body that were read.
+    /// The bytes of the request's body that were read.
     pub bytes_in: u64,
     /// The bytes of the answer's body that were sent.
     pub bytes_out: u64,

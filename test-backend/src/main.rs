@@ -46,10 +46,14 @@ async fn main() -> ExitCode {
 async fn serve(arguments: Arguments) -> Result<(), Error> {
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let usual = Options::default();
-    let token = arguments.token.clone().unwrap_or(usual.token);
-    let github =
-        Backend::start(Options { root: arguments.root, listen: arguments.listen, token, ..usual })?;
+    let defaults = Options::default();
+    let token = arguments.token.clone().unwrap_or(defaults.token);
+    let github = Backend::start(Options {
+        root: arguments.root,
+        listen: arguments.listen,
+        token,
+        ..defaults
+    })?;
     github.switch(|switches| switches.delay = Duration::from_millis(arguments.delay.into()));
     for repository in &arguments.repositories {
         match repository.split_once('=') {

@@ -8,7 +8,7 @@ use crate::{
     Backend,
     access::Account,
     reply::{Reply, seconds_since_epoch},
-    site::lock,
+    state::lock,
 };
 
 /// More requests than the stand-in can serve in an hour.
@@ -22,7 +22,7 @@ impl Backend {
     /// The limit does not apply to an App's own requests, such as minting a token. A request for
     /// `rate_limit`, or one that a fault answers without doing the work, is not counted.
     pub fn set_rest_quota(&self, limit: u64) {
-        let mut quotas = lock(&self.site.quotas);
+        let mut quotas = lock(&self.state.quotas);
         quotas.limit = limit;
         quotas.start_hour();
     }

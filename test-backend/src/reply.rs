@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::Error;
 
-/// A refusal is an answer too, so that handlers can leave early with `?`.
+/// The error is also a reply to send, so that a handler can return a refusal early with `?`.
 pub(crate) type Outcome<T = Reply> = Result<T, Reply>;
 
 pub(crate) struct Reply {
@@ -42,7 +42,7 @@ impl Reply {
         Self::json(status, &error_body(status, message))
     }
 
-    /// The same, with one entry under `errors`.
+    /// An error in the REST API's format, with one entry under `errors`.
     pub fn detailed_error(status: u16, message: &str, detail: Value) -> Self {
         let mut body = error_body(status, message);
         body["errors"] = json!([detail]);
@@ -64,7 +64,7 @@ impl Reply {
         self
     }
 
-    /// Sends `body` in place of its own.
+    /// A response with this reply's status and headers, and with `body` as its body.
     pub fn streaming(self, body: Body) -> Response {
         let mut response = Response::new(body);
         *response.status_mut() =
@@ -80,7 +80,7 @@ impl Reply {
     }
 }
 
-/// The time `ahead` from now, in whole seconds.
+/// The Unix time, in whole seconds, that is `ahead` from now.
 pub(crate) fn seconds_since_epoch(ahead: Duration) -> u64 {
     (std::time::UNIX_EPOCH.elapsed().unwrap_or_default() + ahead).as_secs()
 }
@@ -108,7 +108,7 @@ impl From<io::Error> for Reply {
     }
 }
 
-/// Runs work that waits for git or the disk away from the server's threads.
+/// Runs `work`, which may block on git or the disk, on tokio's blocking threads.
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Outcome<T> + Send + 'static,
 ) -> Outcome<T> {

@@ -14,7 +14,7 @@ use crate::{
     git::{Git, is_object_id},
     lfs::Locks,
     rest::checks::Check,
-    site::lock,
+    state::lock,
 };
 
 /// A change of one ref, as read from the repository just before and just after it.
@@ -24,11 +24,11 @@ pub struct RefMove {
     /// The full name of the ref.
     #[serde(rename = "ref")]
     pub name: String,
-    /// What it really pointed at, whatever the client claimed; `None` if it was created.
+    /// The ref's actual old id, whatever the client claimed; `None` if the ref was created.
     pub old: Option<String>,
-    /// `None` if it was deleted.
+    /// The ref's new id; `None` if the ref was deleted.
     pub new: Option<String>,
-    /// The token that moved it.
+    /// The token that moved the ref.
     pub token: String,
     /// The [`Request::number`](crate::Request::number) of the request that moved it.
     pub request: u64,
@@ -92,7 +92,7 @@ impl Repository {
             .collect())
     }
 
-    /// Reads refs straight from their files, which spares each push two processes.
+    /// Reads refs directly from their files, which saves starting two git processes for each push.
     pub fn tips<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Tips {
         let packed = fs::read(self.git.dir().join("packed-refs")).unwrap_or_default();
         let packed = String::from_utf8_lossy(&packed);
@@ -133,8 +133,8 @@ impl Repository {
         lock(&self.moves).iter().map(|(_, moved)| moved.clone()).collect()
     }
 
-    /// Whether `id` first became a tip less than `span` ago.
-    pub fn arrived_within(&self, id: &str, span: Duration) -> bool {
+    /// Whether a ref was first moved to `id` less than `span` ago.
+    pub fn pushed_within(&self, id: &str, span: Duration) -> bool {
         let moves = lock(&self.moves);
         moves
             .iter()
@@ -147,7 +147,8 @@ impl Repository {
 pub(crate) fn initialize(git: &Git, default_branch: &str) -> Result<(), Error> {
     fs::create_dir_all(git.dir())?;
     git.bytes(&["init", "--bare", "--template=", &format!("--initial-branch={default_branch}")])?;
-    // Also in the file, so that a move made on the folder itself is in the reflog too.
+    // The setting is written to the repository's config too, so that the reflog also records ref
+    // changes that a test makes directly in the folder.
     let config = git.dir().join("config");
     Ok(fs::write(&config, fs::read_to_string(&config)? + "[core]\n\tlogAllRefUpdates = always\n")?)
 }

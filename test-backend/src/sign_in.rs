@@ -1,4 +1,5 @@
-//! Signing in with GitHub: OAuth's web flow, with PKCE. There is no page; the owner says who is at the browser.
+//! Signing in with GitHub: OAuth's web flow, with PKCE. There is no sign-in page: the user is set
+//! with [`Backend::sign_in_as`].
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -15,7 +16,7 @@ use crate::{
     access::{Token, random_secret},
     reply::{Outcome, Reply},
     server::{Call, form},
-    site::lock,
+    state::lock,
 };
 
 const CODE_LIFETIME: Duration = Duration::from_secs(600);
@@ -34,7 +35,7 @@ pub struct OAuthApp {
 pub(crate) struct SignIn {
     /// Secrets by client id.
     clients: HashMap<String, String>,
-    at_browser: Option<String>,
+    browser_user: Option<String>,
     /// By code.
     grants: HashMap<String, Grant>,
 }
@@ -42,8 +43,8 @@ pub(crate) struct SignIn {
 struct Grant {
     login: String,
     /// The parameters of the request for the code.
-    asked: BTreeMap<String, String>,
-    at: Instant,
+    parameters: BTreeMap<String, String>,
+    issued_at: Instant,
 }
 
 impl Backend {
@@ -51,13 +52,14 @@ impl Backend {
     pub fn add_oauth_app(&self) -> OAuthApp {
         let app =
             OAuthApp { client_id: random_secret("Ov23", 16), client_secret: random_secret("", 40) };
-        lock(&self.site.sign_in).clients.insert(app.client_id.clone(), app.client_secret.clone());
+        lock(&self.state.sign_in).clients.insert(app.client_id.clone(), app.client_secret.clone());
         app
     }
 
-    /// Says who consents to sign-ins from now on. With `None`, as at the start, they end in `access_denied`.
+    /// Sets the user who approves sign-ins from now on. With `None`, the default, sign-ins end in
+    /// `access_denied`.
     pub fn sign_in_as(&self, login: Option<&str>) {
-        lock(&self.site.sign_in).at_browser = login.map(Into::into);
+        lock(&self.state.sign_in).browser_user = login.map(Into::into);
     }
 }
 
@@ -70,46 +72,48 @@ pub(crate) fn answer(call: &Call) -> Outcome {
 }
 
 fn authorize(call: &Call) -> Outcome {
-    let mut sign_in = lock(&call.site.sign_in);
+    let mut sign_in = lock(&call.state.sign_in);
     call.parameter("client_id")
         .and_then(|id| sign_in.clients.get(id))
         .ok_or_else(Reply::not_found)?;
-    let back = call.parameter("redirect_uri").and_then(|uri| Url::parse(uri).ok());
-    let mut back =
-        back.ok_or_else(|| Reply::text(400, "The redirect_uri is missing, or is not a URL."))?;
+    let redirect_uri = call.parameter("redirect_uri").and_then(|uri| Url::parse(uri).ok());
+    let mut redirect_uri = redirect_uri
+        .ok_or_else(|| Reply::text(400, "The redirect_uri is missing, or is not a URL."))?;
     let weak_challenge = call.parameter("code_challenge").is_some()
         && call.parameter("code_challenge_method") != Some("S256");
-    let (name, value) = match sign_in.at_browser.clone() {
+    let (name, value) = match sign_in.browser_user.clone() {
         _ if weak_challenge && call.switches.pkce => ("error", "invalid_request".into()),
         None => ("error", "access_denied".into()),
         Some(login) => {
             let code = random_secret("", 20);
-            sign_in.grants.retain(|_, grant| grant.at.elapsed() < CODE_LIFETIME);
+            sign_in.grants.retain(|_, grant| grant.issued_at.elapsed() < CODE_LIFETIME);
             sign_in.grants.insert(
                 code.clone(),
-                Grant { login, asked: call.query.clone(), at: Instant::now() },
+                Grant { login, parameters: call.query.clone(), issued_at: Instant::now() },
             );
             ("code", code)
         }
     };
-    back.query_pairs_mut()
+    redirect_uri
+        .query_pairs_mut()
         .append_pair(name, &value)
         .extend_pairs(call.parameter("state").map(|state| ("state", state)));
-    Ok(Reply::empty(302).header("location", back))
+    Ok(Reply::empty(302).header("location", redirect_uri))
 }
 
-/// A refusal is a 200 too, with an `error` field.
+/// Exchanges a code for a token. As at GitHub, a refusal has status 200 and an `error` field.
 fn exchange(call: &Call) -> Reply {
     let mut sent = serde_json::from_slice(&call.body).unwrap_or_else(|_| form(&call.body));
     sent.extend(call.query.clone());
     let fields = match redeem(call, &sent) {
-        Ok(Grant { login, asked, .. }) => {
-            let scope = asked.get("scope").map(|scope| scope.replace(' ', ",")).unwrap_or_default();
+        Ok(Grant { login, parameters, .. }) => {
+            let scope =
+                parameters.get("scope").map(|scope| scope.replace(' ', ",")).unwrap_or_default();
             let mut permissions = Permissions::read_only().only(&[]);
             if !scope.contains(":org") {
                 permissions = permissions.without("members");
             }
-            let token = call.site.add_token(Token::personal(
+            let token = call.state.add_token(Token::personal(
                 random_secret("gho_", 36),
                 &login,
                 permissions,
@@ -133,7 +137,7 @@ fn exchange(call: &Call) -> Reply {
 }
 
 fn redeem(call: &Call, sent: &BTreeMap<String, String>) -> Result<Grant, &'static str> {
-    let mut sign_in = lock(&call.site.sign_in);
+    let mut sign_in = lock(&call.state.sign_in);
     let secret = sent.get("client_id").and_then(|id| sign_in.clients.get(id));
     if secret.is_none() || secret != sent.get("client_secret") {
         return Err("incorrect_client_credentials");
@@ -142,13 +146,14 @@ fn redeem(call: &Call, sent: &BTreeMap<String, String>) -> Result<Grant, &'stati
         .get("code_verifier")
         .map(|verifier| BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(verifier)));
     let is_good = |grant: &Grant| {
-        grant.at.elapsed() < CODE_LIFETIME
-            && grant.asked.get("client_id") == sent.get("client_id")
-            && (!call.switches.pkce || grant.asked.get("code_challenge") == digest.as_ref())
+        grant.issued_at.elapsed() < CODE_LIFETIME
+            && grant.parameters.get("client_id") == sent.get("client_id")
+            && (!call.switches.pkce || grant.parameters.get("code_challenge") == digest.as_ref())
     };
     let grant = sent.get("code").and_then(|code| sign_in.grants.remove(code)).filter(is_good);
     let grant = grant.ok_or("bad_verification_code")?;
-    let redirected_elsewhere =
-        sent.get("redirect_uri").is_some_and(|uri| Some(uri) != grant.asked.get("redirect_uri"));
+    let redirected_elsewhere = sent
+        .get("redirect_uri")
+        .is_some_and(|uri| Some(uri) != grant.parameters.get("redirect_uri"));
     if redirected_elsewhere { Err("redirect_uri_mismatch") } else { Ok(grant) }
 }

@@ -4,21 +4,23 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-/// How the stand-in behaves. The defaults are GitHub as far as it is known, with no delay and no rules.
+/// How the stand-in behaves. The defaults match GitHub's known behaviour, with no delay and no
+/// rules. "Unknown of GitHub" marks a behaviour that GitHub does not document.
 ///
 /// Switches apply to every repository. In JSON, durations are milliseconds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Switches {
-    /// Added to every request.
+    /// A delay before every request is handled.
     #[serde(with = "milliseconds")]
     pub delay: Duration,
     /// Close every connection without an answer.
     pub down: bool,
     /// A push fails if another to the same repository is in flight when it arrives.
     pub overlapping_pushes_fail: bool,
-    /// For this long after a push, the REST API does not know its tips.
+    /// For this long after a push, the REST API does not know the commits that the push moved refs
+    /// to.
     #[serde(with = "milliseconds")]
     pub api_lag: Duration,
     /// A request body that stalls for this long gets 408.
@@ -35,13 +37,14 @@ pub struct Switches {
     pub protected_branches: Vec<String>,
     /// Short names of branches that change only by pull request (GH006).
     pub locked_branches: Vec<String>,
-    /// The largest file, in bytes (GH001). GitHub's is 100 MiB; here it is off, as it costs a second pass.
+    /// The largest file, in bytes (GH001). GitHub's limit is 100 MiB. By default there is none
+    /// here, because the check reads each pack a second time.
     pub max_file_size: Option<u64>,
     /// The largest pack, in bytes.
     pub max_pack_size: u64,
     /// The most refs in one push.
     pub max_refs_per_push: Option<usize>,
-    /// Text that push protection takes for a secret (GH013).
+    /// Strings that push protection treats as secrets (GH013).
     pub blocked_secrets: Vec<String>,
     /// Files and folders that no new commit may change, on any ref (GH013).
     pub restricted_paths: Vec<String>,
@@ -54,7 +57,8 @@ pub struct Switches {
     pub compare_sees_custom_refs: bool,
     /// Whether compare takes the id of an annotated tag. Unknown of GitHub.
     pub compare_peels_tag_ids: bool,
-    /// Whether a workflow on a custom ref exempts the same one elsewhere. Unknown of GitHub.
+    /// Whether a token without the `workflows` permission may push a workflow file that only a
+    /// custom ref already holds. Unknown of GitHub.
     pub custom_refs_exempt_workflows: bool,
     /// Whether push protection scans pushes to custom refs. Unknown of GitHub.
     pub scans_custom_refs: bool,

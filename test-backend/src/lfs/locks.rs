@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{refusal, reply};
-use crate::{reply::Outcome, repository::Repository, rest::CREATED_AT, server::Call, site::lock};
+use crate::{reply::Outcome, repository::Repository, rest::CREATED_AT, server::Call, state::lock};
 
 #[derive(Default)]
 pub(crate) struct Locks {
@@ -13,14 +13,14 @@ pub(crate) struct Locks {
 }
 
 #[derive(Deserialize)]
-struct Ask {
+struct LockRequest {
     path: Option<String>,
     #[serde(default)]
     force: bool,
 }
 
 pub(super) fn answer(call: &Call, repository: &Repository, actor: &str, path: &[&str]) -> Outcome {
-    let (ask, mut locks) = (call.json::<Ask>()?, lock(&repository.lfs_locks));
+    let (request, mut locks) = (call.json::<LockRequest>()?, lock(&repository.lfs_locks));
     let is_ours = |held: &&Value| held["owner"]["name"] == actor;
     match (call.method(), path) {
         ("GET", []) => {
@@ -32,7 +32,7 @@ pub(super) fn answer(call: &Call, repository: &Repository, actor: &str, path: &[
             Ok(reply(200, json!({ "locks": locks.held.iter().filter(asked).collect::<Vec<_>>() })))
         }
         ("POST", []) => {
-            let path = ask.path.ok_or_else(|| refusal(422, "A lock needs a path."))?;
+            let path = request.path.ok_or_else(|| refusal(422, "A lock needs a path."))?;
             if let Some(held) = locks.held.iter().find(|held| held["path"] == path) {
                 return Err(reply(409, json!({ "lock": held, "message": "Lock exists" })));
             }
@@ -46,15 +46,15 @@ pub(super) fn answer(call: &Call, repository: &Repository, actor: &str, path: &[
             Ok(reply(200, json!({ "ours": ours, "theirs": theirs })))
         }
         ("POST", [id, "unlock"]) => {
-            let place = locks
+            let index = locks
                 .held
                 .iter()
                 .position(|held| held["id"] == *id)
                 .ok_or_else(|| refusal(404, "Lock not found"))?;
-            if !ask.force && !is_ours(&&locks.held[place]) {
+            if !request.force && !is_ours(&&locks.held[index]) {
                 return Err(refusal(403, "The lock belongs to someone else."));
             }
-            Ok(reply(200, json!({ "lock": locks.held.remove(place) })))
+            Ok(reply(200, json!({ "lock": locks.held.remove(index) })))
         }
         _ => Err(refusal(404, "Not Found")),
     }

@@ -1,4 +1,4 @@
-//! Git LFS: the batch API here, with signed transfer links and locks beside it.
+//! Git LFS: the batch API. Signed transfer links and locks are in the submodules.
 
 mod locks;
 mod transfer;
@@ -18,7 +18,7 @@ use crate::{
     reply::{Outcome, Reply},
     repository::Repository,
     server::Call,
-    smart_http::admit,
+    smart_http::authorize,
 };
 use transfer::Link;
 
@@ -29,8 +29,10 @@ const MAX_OBJECT_BYTES: u64 = 2 << 30;
 impl Backend {
     /// Stores an LFS object as if it had been uploaded, and returns its id.
     pub fn add_lfs_object(&self, repository: &str, content: &[u8]) -> Result<String, Error> {
-        let (folder, oid) =
-            (store(&*self.site.repository(repository)?), hex::encode(Sha256::digest(content)));
+        let (folder, oid) = (
+            objects_dir(&*self.state.repository(repository)?),
+            hex::encode(Sha256::digest(content)),
+        );
         fs::create_dir_all(&folder)?;
         fs::write(folder.join(&oid), content)?;
         Ok(oid)
@@ -38,12 +40,12 @@ impl Backend {
 
     /// The content of an LFS object, if the repository has it.
     pub fn lfs_object(&self, repository: &str, oid: &str) -> Result<Option<Vec<u8>>, Error> {
-        Ok(fs::read(store(&*self.site.repository(repository)?).join(oid)).ok())
+        Ok(fs::read(objects_dir(&*self.state.repository(repository)?).join(oid)).ok())
     }
 }
 
 /// The folder that holds a repository's objects, each under its id.
-fn store(repository: &Repository) -> PathBuf {
+fn objects_dir(repository: &Repository) -> PathBuf {
     repository.git.dir().join("lfs")
 }
 
@@ -63,7 +65,7 @@ struct Pointer {
 
 impl Pointer {
     fn stored_size(&self, repository: &Repository) -> Option<u64> {
-        fs::metadata(store(repository).join(&self.oid)).ok().map(|file| file.len())
+        fs::metadata(objects_dir(repository).join(&self.oid)).ok().map(|file| file.len())
     }
 }
 
@@ -85,8 +87,8 @@ pub(crate) fn answer(call: &Call) -> Outcome {
     let batch = (path == ["objects", "batch"]).then(|| call.json::<Batch>()).transpose()?;
     let reads = call.method() == "GET"
         || batch.as_ref().is_some_and(|batch| batch.operation == Operation::Download);
-    let (repository, token) =
-        admit(call, if reads { Level::Read } else { Level::Write }).map_err(|plain| {
+    let (repository, token) = authorize(call, if reads { Level::Read } else { Level::Write })
+        .map_err(|plain| {
             let body = json!({ "message": String::from_utf8_lossy(&plain.body).trim_end() })
                 .to_string()
                 .into();

@@ -1,4 +1,6 @@
-//! Signed links. As at GitHub, each takes exactly the `Authorization` header that came with it, or none.
+//! Uploads, downloads and verification through signed links. As at GitHub, a request must carry
+//! exactly the `Authorization` header that the batch answer gave with the link, or none if it gave
+//! none.
 
 use std::time::Duration;
 
@@ -9,11 +11,11 @@ use sha2::{Digest, Sha256};
 use tokio::{fs::File, io::AsyncWriteExt};
 use tokio_util::io::ReaderStream;
 
-use super::{Pointer, refusal, reply, store};
+use super::{Pointer, objects_dir, refusal, reply};
 use crate::{
-    incoming::Incoming,
     reply::{Outcome, Reply, seconds_since_epoch},
     repository::Repository,
+    request_body::RequestBody,
     server::Call,
 };
 
@@ -35,8 +37,8 @@ impl Link {
         let expiry = seconds_since_epoch(Duration::from_secs(seconds));
         let path = format!("_lfs/{self}/{}/{oid}/{size}/{expiry}", repository.id);
         let signature = sign(call, &path);
-        let site = call.switches.lfs_transfer_url.as_ref().unwrap_or(&call.site.url);
-        let mut action = json!({ "href": format!("{site}/{path}?signature={signature}"), "expires_in": seconds });
+        let base_url = call.switches.lfs_transfer_url.as_ref().unwrap_or(&call.state.url);
+        let mut action = json!({ "href": format!("{base_url}/{path}?signature={signature}"), "expires_in": seconds });
         if let Some(authorization) = self.authorization(&signature) {
             action["header"] = json!({ "Authorization": authorization });
         }
@@ -54,12 +56,12 @@ impl Link {
 
 fn sign(call: &Call, path: &str) -> String {
     hex::encode(hmac::sign(
-        &hmac::Key::new(hmac::HMAC_SHA256, call.site.token.as_bytes()),
+        &hmac::Key::new(hmac::HMAC_SHA256, call.state.token.as_bytes()),
         path.as_bytes(),
     ))
 }
 
-pub(crate) async fn transfer(call: &Call, body: &mut Incoming) -> Outcome<Response> {
+pub(crate) async fn transfer(call: &Call, body: &mut RequestBody) -> Outcome<Response> {
     let segments = call.segments();
     let [_, name, repository, oid, size, expiry] = segments[..] else {
         return Err(Reply::not_found());
@@ -82,13 +84,13 @@ pub(crate) async fn transfer(call: &Call, body: &mut Incoming) -> Outcome<Respon
             "Send this link the Authorization header that came with it, and no other.",
         ));
     }
-    let repository = call.site.repository_by_id(repository).ok_or_else(Reply::not_found)?;
+    let repository = call.state.repository_by_id(repository).ok_or_else(Reply::not_found)?;
     let pointer = Pointer { oid: oid.into(), size: size.parse().unwrap_or(0) };
     match link {
         Link::Upload => upload(call, &repository, &pointer, body).await.map(Into::into),
         Link::Verify => verify(&repository, &pointer, body).await.map(Into::into),
         Link::Download => {
-            let file = File::open(store(&repository).join(oid)).await?;
+            let file = File::open(objects_dir(&repository).join(oid)).await?;
             let head = Reply::new(200, "application/octet-stream", "")
                 .header("content-length", file.metadata().await?.len());
             Ok(head.streaming(Body::from_stream(ReaderStream::with_capacity(file, 1 << 16))))
@@ -100,7 +102,7 @@ async fn upload(
     call: &Call,
     repository: &Repository,
     pointer: &Pointer,
-    body: &mut Incoming,
+    body: &mut RequestBody,
 ) -> Outcome {
     let Some(length) = call.header("content-length") else {
         return Err(Reply::text(
@@ -111,7 +113,7 @@ async fn upload(
     if length.parse() != Ok(pointer.size) {
         return Err(Reply::text(400, "The upload is not of the size that was announced."));
     }
-    let folder = store(repository);
+    let folder = objects_dir(repository);
     std::fs::create_dir_all(&folder)?;
     let (file, path) = tempfile::NamedTempFile::new_in(&folder)?.into_parts();
     let (mut file, mut digest) = (File::from_std(file), Sha256::new());
@@ -127,9 +129,9 @@ async fn upload(
     Ok(Reply::empty(200))
 }
 
-async fn verify(repository: &Repository, pointer: &Pointer, body: &mut Incoming) -> Outcome {
+async fn verify(repository: &Repository, pointer: &Pointer, body: &mut RequestBody) -> Outcome {
     body.read_all().await?;
-    let claimed = serde_json::from_slice::<Pointer>(&body.ahead)
+    let claimed = serde_json::from_slice::<Pointer>(&body.buffer)
         .ok()
         .filter(|claimed| claimed.oid == pointer.oid);
     let claimed =

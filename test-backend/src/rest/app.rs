@@ -16,8 +16,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
+    common_json::{self, CREATED_AT},
     redirect_if_renamed,
-    shapes::{self, CREATED_AT},
 };
 use crate::{
     Backend, Permissions,
@@ -25,14 +25,14 @@ use crate::{
     reply::{Outcome, Reply, seconds_since_epoch},
     repository::Repository,
     server::Call,
-    site::lock,
+    state::lock,
 };
 
-/// What PKCS#8 puts before the PKCS#1 form of a 2048-bit key.
+/// The length of the header that PKCS#8 puts before the PKCS#1 form of a 2048-bit key.
 const PKCS8_HEADER_BYTES: usize = 26;
 const MAX_JWT_LIFETIME_SECONDS: u64 = 600;
 
-/// A GitHub App, as its owner knows it.
+/// The ids and private key of a GitHub App.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct App {
@@ -65,7 +65,7 @@ impl Backend {
             "-----BEGIN {label}-----\n{}-----END {label}-----\n",
             lines.collect::<String>()
         );
-        let mut installations = lock(&self.site.installations);
+        let mut installations = lock(&self.state.installations);
         let (app_id, id) = (100 + installations.len() as u64, 500 + installations.len() as u64);
         installations.push(Installation {
             id,
@@ -76,9 +76,9 @@ impl Backend {
         App { id: app_id, installation_id: id, private_key_pem }
     }
 
-    /// Ends every installation token now, whatever expiry it was given.
+    /// Expires every installation token now, whatever expiry it was given.
     pub fn expire_app_tokens(&self) {
-        lock(&self.site.tokens).retain(|_, token| token.login().is_some());
+        lock(&self.state.tokens).retain(|_, token| token.login().is_some());
     }
 }
 
@@ -94,7 +94,7 @@ fn authenticate(call: &Call) -> Outcome<Installation> {
     let (header, claims) = (object(header)?, object(claims)?);
     let issuer = claims["iss"].as_u64().or_else(|| claims["iss"].as_str()?.parse().ok());
     let installation =
-        lock(&call.site.installations).iter().find(|found| Some(found.app_id) == issuer).cloned();
+        lock(&call.state.installations).iter().find(|found| Some(found.app_id) == issuer).cloned();
     let installation = installation.ok_or_else(|| refuse("Integration not found"))?;
     let key = UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, &installation.public_key);
     if header["alg"] != "RS256" || key.verify(signed.as_bytes(), &decode(signature)?).is_err() {
@@ -128,22 +128,22 @@ pub(super) fn describe(call: &Call) -> Outcome {
 pub(super) fn find_installation(call: &Call, repository: Option<Arc<Repository>>) -> Outcome {
     let Installation { id, app_id, permissions, .. } = authenticate(call)?;
     let repository = repository
-        .filter(|found| call.site.is_visible(found, &permissions))
+        .filter(|found| call.state.is_visible(found, &permissions))
         .ok_or_else(Reply::not_found)?;
     redirect_if_renamed(call, &repository)?;
-    let site = &call.site.url;
+    let base_url = &call.state.url;
     let owner = repository.owner();
-    // GitHub's description asks for the fields of a user and of an enterprise at once.
+    // GitHub's OpenAPI schema requires the fields of both a user and an enterprise here.
     let enterprise =
         json!({ "name": owner, "slug": owner, "created_at": CREATED_AT, "updated_at": CREATED_AT });
-    let account = shapes::merged(shapes::user(site, &owner), enterprise);
+    let account = common_json::merged(common_json::user(base_url, &owner), enterprise);
     let installation = json!({
         "id": id, "app_id": app_id, "app_slug": "stand-in",
         "target_id": account["id"], "target_type": "Organization", "account": account,
         "repository_selection": selection(&permissions), "permissions": permissions.levels, "events": [],
-        "access_tokens_url": format!("{site}/api/v3/app/installations/{id}/access_tokens"),
-        "repositories_url": format!("{site}/api/v3/installation/repositories"),
-        "html_url": format!("{site}/settings/installations/{id}"),
+        "access_tokens_url": format!("{base_url}/api/v3/app/installations/{id}/access_tokens"),
+        "repositories_url": format!("{base_url}/api/v3/installation/repositories"),
+        "html_url": format!("{base_url}/settings/installations/{id}"),
         "created_at": CREATED_AT, "updated_at": CREATED_AT,
         "single_file_name": null, "suspended_by": null, "suspended_at": null,
     });
@@ -151,7 +151,7 @@ pub(super) fn find_installation(call: &Call, repository: Option<Arc<Repository>>
 }
 
 #[derive(Deserialize)]
-struct Narrowing {
+struct TokenRequest {
     /// Names without their owner.
     #[serde(default)]
     repositories: Vec<String>,
@@ -177,21 +177,21 @@ pub(super) fn mint_token(call: &Call, id: &str) -> Outcome {
     });
     let (usable_from, usable_until) = (now + call.switches.app_token_lag, Some(now + lifetime));
     let account = Account::Installation(installation.id);
-    call.site.add_token(Token { value, account, permissions, usable_from, usable_until });
+    call.state.add_token(Token { value, account, permissions, usable_from, usable_until });
     Ok(Reply::json(201, &answer))
 }
 
-fn narrow(call: &Call, mut granted: Permissions, asked: Narrowing) -> Outcome<Permissions> {
-    if !asked.permissions.iter().all(|(name, level)| granted.allows(name, *level)) {
+fn narrow(call: &Call, mut granted: Permissions, requested: TokenRequest) -> Outcome<Permissions> {
+    if !requested.permissions.iter().all(|(name, level)| granted.allows(name, *level)) {
         return Err(Reply::error(
             422,
             "The permissions requested are not granted to this installation.",
         ));
     }
     let mut names = Vec::new();
-    for short_name in &asked.repositories {
-        let mut found = call.site.repositories_called(short_name);
-        found.retain(|repository| call.site.is_visible(repository, &granted));
+    for short_name in &requested.repositories {
+        let mut found = call.state.repositories_named(short_name);
+        found.retain(|repository| call.state.is_visible(repository, &granted));
         if found.is_empty() {
             let message = "There is at least one repository that does not exist or is not accessible to the parent installation.";
             return Err(Reply::error(422, message));
@@ -201,8 +201,8 @@ fn narrow(call: &Call, mut granted: Permissions, asked: Narrowing) -> Outcome<Pe
     if !names.is_empty() {
         granted.repositories = Some(names);
     }
-    if !asked.permissions.is_empty() {
-        granted.levels = asked.permissions;
+    if !requested.permissions.is_empty() {
+        granted.levels = requested.permissions;
         granted.levels.insert("metadata".into(), Level::Read);
     }
     Ok(granted)

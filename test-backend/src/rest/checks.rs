@@ -3,14 +3,14 @@
 use serde_json::{Value, json};
 
 use super::{
-    Scope, commits,
+    RepoContext, commits,
+    common_json::{CREATED_AT, merged},
     page::Page,
-    shapes::{CREATED_AT, merged},
 };
 use crate::{
     Backend, Error,
     reply::{Outcome, Reply},
-    site::lock,
+    state::lock,
 };
 
 /// A check run or a status.
@@ -64,7 +64,7 @@ impl Backend {
     }
 
     fn set_check(&self, repository: &str, check: Check) -> Result<(), Error> {
-        let repository = self.site.repository(repository)?;
+        let repository = self.state.repository(repository)?;
         let mut checks = lock(&repository.checks);
         checks.retain(|old| {
             (old.is_run, &old.commit, &old.name) != (check.is_run, &check.commit, &check.name)
@@ -75,39 +75,40 @@ impl Backend {
 }
 
 /// The runs or the statuses of a commit, numbered.
-fn of_commit(scope: &Scope, commit: &str, runs: bool) -> Vec<(u32, Check)> {
-    let checks = lock(&scope.repository.checks).clone();
+fn of_commit(context: &RepoContext, commit: &str, runs: bool) -> Vec<(u32, Check)> {
+    let checks = lock(&context.repository.checks).clone();
     (1..).zip(checks).filter(|(_, check)| check.is_run == runs && check.commit == commit).collect()
 }
 
-/// One page of `items` under `key`, beside `fields` and their number.
-fn counted(scope: &Scope, fields: Value, key: &str, items: &[Value]) -> Reply {
-    let page = Page::of(scope);
+/// An answer with `fields`, the requested page of `items` under `key`, and the total number of
+/// items.
+fn page_with_total(context: &RepoContext, fields: Value, key: &str, items: &[Value]) -> Reply {
+    let page = Page::of(context);
     let answer = merged(fields, json!({ "total_count": items.len(), key: page.slice(items) }));
-    page.link(scope, items.len(), Reply::json(200, &answer))
+    page.link(context, items.len(), Reply::json(200, &answer))
 }
 
-pub(super) fn runs(scope: &Scope, name: &str) -> Outcome {
-    let commit = commits::find(scope, name)?.id;
-    let runs = of_commit(scope, &commit, true).into_iter().map(|(id, Check { name, result, summary, .. })| {
-        let html_url = format!("{}/runs/{id}", scope.html_url);
+pub(super) fn runs(context: &RepoContext, name: &str) -> Outcome {
+    let commit = commits::find(context, name)?.id;
+    let runs = of_commit(context, &commit, true).into_iter().map(|(id, Check { name, result, summary, .. })| {
+        let html_url = format!("{}/runs/{id}", context.html_url);
         json!({
             "id": id, "node_id": format!("CR_{id}"), "head_sha": commit, "name": name, "conclusion": result,
             "status": if result.is_some() { "completed" } else { "in_progress" },
-            "url": format!("{}/check-runs/{id}", scope.api_url), "html_url": html_url, "details_url": html_url,
+            "url": format!("{}/check-runs/{id}", context.api_url), "html_url": html_url, "details_url": html_url,
             "started_at": CREATED_AT, "completed_at": result.is_some().then_some(CREATED_AT),
             "output": { "title": summary.lines().next(), "summary": summary, "text": null, "annotations_count": 0 },
         })
     });
-    Ok(counted(scope, json!({}), "check_runs", &runs.collect::<Vec<_>>()))
+    Ok(page_with_total(context, json!({}), "check_runs", &runs.collect::<Vec<_>>()))
 }
 
-pub(super) fn combined_status(scope: &Scope, name: &str) -> Outcome {
-    let commit = commits::find(scope, name)?.id;
-    let statuses = of_commit(scope, &commit, false).into_iter().map(|(id, Check { name, result, summary, .. })| {
+pub(super) fn combined_status(context: &RepoContext, name: &str) -> Outcome {
+    let commit = commits::find(context, name)?.id;
+    let statuses = of_commit(context, &commit, false).into_iter().map(|(id, Check { name, result, summary, .. })| {
         json!({
             "id": id, "node_id": format!("SC_{id}"), "context": name, "state": result, "description": summary,
-            "target_url": format!("{}/statuses/{id}", scope.html_url), "created_at": CREATED_AT, "updated_at": CREATED_AT,
+            "target_url": format!("{}/statuses/{id}", context.html_url), "created_at": CREATED_AT, "updated_at": CREATED_AT,
         })
     });
     let statuses: Vec<_> = statuses.collect();
@@ -117,5 +118,5 @@ pub(super) fn combined_status(scope: &Scope, name: &str) -> Outcome {
         (_, true) => "pending",
         _ => "success",
     };
-    Ok(counted(scope, json!({ "state": state, "sha": commit }), "statuses", &statuses))
+    Ok(page_with_total(context, json!({ "state": state, "sha": commit }), "statuses", &statuses))
 }

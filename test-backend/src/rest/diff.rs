@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Scope, shapes::escape};
+use super::{RepoContext, common_json::escape};
 
 /// A longer patch is left out, with no count of its lines, as GitHub leaves out large ones.
 const MAX_PATCH_BYTES: usize = 1 << 20;
@@ -24,7 +24,7 @@ pub(super) struct File {
 
 impl File {
     /// A modified file that no commit has.
-    pub fn invented(name: &str) -> Self {
+    pub fn fake(name: &str) -> Self {
         let patch = "@@ -1 +1 @@\n-before\n+after\n".into();
         Self {
             name: name.into(),
@@ -40,15 +40,15 @@ impl File {
         self.patch.lines().filter(|line| line.starts_with(sign)).count()
     }
 
-    pub fn json(&self, scope: &Scope, commit: &str) -> Value {
+    pub fn json(&self, context: &RepoContext, commit: &str) -> Value {
         let (added, deleted) = (self.count('+'), self.count('-'));
         let path = escape(&self.name);
         let mut file = json!({
             "sha": self.blob, "filename": self.name, "status": self.status,
             "additions": added, "deletions": deleted, "changes": added + deleted,
-            "blob_url": format!("{}/blob/{commit}/{path}", scope.html_url),
-            "raw_url": format!("{}/raw/{commit}/{path}", scope.html_url),
-            "contents_url": format!("{}/contents/{path}?ref={commit}", scope.api_url),
+            "blob_url": format!("{}/blob/{commit}/{path}", context.html_url),
+            "raw_url": format!("{}/raw/{commit}/{path}", context.html_url),
+            "contents_url": format!("{}/contents/{path}?ref={commit}", context.api_url),
         });
         if let Some(patch) = self.patch.strip_suffix('\n') {
             file["patch"] = patch.into();
@@ -60,14 +60,15 @@ impl File {
     }
 }
 
-/// The files at the places `wanted` among those that differ, in path order, and how many differ in all.
+/// Lists the files that differ between `from` and `to`, in path order. Returns the files at the
+/// indices `wanted`, and the total number of files.
 pub(super) fn files(
-    scope: &Scope,
+    context: &RepoContext,
     from: &str,
     to: &str,
     wanted: Range<usize>,
 ) -> io::Result<(Vec<File>, usize)> {
-    let git = scope.git().clone().with("core.bigFileThreshold", MAX_PATCH_BYTES);
+    let git = context.git().clone().with("core.bigFileThreshold", MAX_PATCH_BYTES);
     let mut command =
         git.command(&["diff-tree", "-r", "-z", "--find-renames", "--raw", "--patch", from, to]);
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;

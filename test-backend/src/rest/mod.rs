@@ -3,18 +3,18 @@
 pub(crate) mod app;
 pub(crate) mod checks;
 mod commits;
+mod common_json;
 mod diff;
 mod git_data;
 mod page;
 pub(crate) mod people;
 pub(crate) mod pulls;
-mod shapes;
 
 use std::sync::Arc;
 
 use serde_json::json;
 
-pub(crate) use shapes::{CREATED_AT, merged};
+pub(crate) use common_json::{CREATED_AT, merged};
 
 use crate::{
     access::{Level, Token},
@@ -22,23 +22,23 @@ use crate::{
     reply::{Outcome, Reply},
     repository::Repository,
     server::Call,
-    site::lock,
+    state::lock,
 };
 
-/// A request about a repository that its token can see.
-struct Scope<'a> {
+/// A request about one repository, with that repository and a token that may see it.
+struct RepoContext<'a> {
     call: &'a Call,
     repository: Arc<Repository>,
     token: Token,
     /// The repository's address in the API.
     api_url: String,
-    /// Its address for people.
+    /// The address of the repository's web page.
     html_url: String,
     /// The path below the repository, without the query.
     endpoint: &'a str,
 }
 
-impl Scope<'_> {
+impl RepoContext<'_> {
     fn git(&self) -> &Git {
         &self.repository.git
     }
@@ -61,7 +61,7 @@ pub(crate) fn answer(call: &Call) -> Reply {
         return rate_limit(call);
     }
     let account = call.account();
-    let rate = match lock(&call.site.quotas).count_request(&account) {
+    let rate = match lock(&call.state.quotas).count_request(&account) {
         Ok(rate) => rate,
         Err(refusal) => return refusal,
     };
@@ -87,14 +87,14 @@ fn route(call: &Call) -> Outcome {
         ("GET", ["app"]) => app::describe(call),
         ("POST", ["app", "installations", id, "access_tokens"]) => app::mint_token(call, id),
         ("GET", ["repos", owner, name, "installation"]) => {
-            app::find_installation(call, call.site.repository(&format!("{owner}/{name}")).ok())
+            app::find_installation(call, call.state.repository(&format!("{owner}/{name}")).ok())
         }
         ("GET", ["repositories", id, "installation"]) => {
-            app::find_installation(call, call.site.repository_by_id(id))
+            app::find_installation(call, call.state.repository_by_id(id))
         }
         ("DELETE", ["installation", "token"]) => {
             let token = authenticate(call)?;
-            lock(&call.site.tokens).remove(&token.value);
+            lock(&call.state.tokens).remove(&token.value);
             Ok(Reply::empty(204))
         }
         ("GET", ["user"]) => people::user(call),
@@ -102,19 +102,20 @@ fn route(call: &Call) -> Outcome {
             people::membership(call, organization, team, login)
         }
         (_, ["repos", owner, name, rest @ ..]) => {
-            let scope = enter(call, call.site.repository(&format!("{owner}/{name}")).ok(), 5)?;
-            redirect_if_renamed(call, &scope.repository)?;
-            route_in_repository(&scope, rest)
+            let context =
+                repo_context(call, call.state.repository(&format!("{owner}/{name}")).ok(), 5)?;
+            redirect_if_renamed(call, &context.repository)?;
+            route_in_repository(&context, rest)
         }
         (_, ["repositories", id, rest @ ..]) => {
-            route_in_repository(&enter(call, call.site.repository_by_id(id), 4)?, rest)
+            route_in_repository(&repo_context(call, call.state.repository_by_id(id), 4)?, rest)
         }
         _ => Err(Reply::not_found()),
     }
 }
 
-fn route_in_repository(scope: &Scope, path: &[&str]) -> Outcome {
-    let method = scope.call.method();
+fn route_in_repository(context: &RepoContext, path: &[&str]) -> Outcome {
+    let method = context.call.method();
     let permission = match path {
         [] => "metadata",
         ["pulls" | "issues", ..] => "pull_requests",
@@ -122,23 +123,25 @@ fn route_in_repository(scope: &Scope, path: &[&str]) -> Outcome {
         ["commits", _, .., "status"] => "statuses",
         _ => "contents",
     };
-    scope.require(permission, if method == "GET" { Level::Read } else { Level::Write })?;
+    context.require(permission, if method == "GET" { Level::Read } else { Level::Write })?;
     match (method, path) {
-        ("GET", []) => Ok(Reply::json(200, &shapes::repository(scope))),
-        ("GET", ["compare", range @ ..]) => commits::compare(scope, &range.join("/")),
-        ("GET", ["commits"]) => commits::list(scope),
-        ("GET", ["commits", name @ .., "check-runs"]) => checks::runs(scope, &name.join("/")),
+        ("GET", []) => Ok(Reply::json(200, &common_json::repository(context))),
+        ("GET", ["compare", range @ ..]) => commits::compare(context, &range.join("/")),
+        ("GET", ["commits"]) => commits::list(context),
+        ("GET", ["commits", name @ .., "check-runs"]) => checks::runs(context, &name.join("/")),
         ("GET", ["commits", name @ .., "status"]) => {
-            checks::combined_status(scope, &name.join("/"))
+            checks::combined_status(context, &name.join("/"))
         }
-        ("GET", ["commits", name @ ..]) => commits::get(scope, &name.join("/")),
-        (_, ["git", collection, name @ ..]) => git_data::route(scope, collection, &name.join("/")),
-        ("POST", ["pulls"]) => pulls::create(scope),
-        ("GET", ["pulls"]) => pulls::list(scope),
-        ("GET", ["pulls", number]) => pulls::get(scope, number),
-        ("GET", ["pulls", number, "reviews"]) => pulls::remarks(scope, number, "pulls/reviews"),
+        ("GET", ["commits", name @ ..]) => commits::get(context, &name.join("/")),
+        (_, ["git", collection, name @ ..]) => {
+            git_data::route(context, collection, &name.join("/"))
+        }
+        ("POST", ["pulls"]) => pulls::create(context),
+        ("GET", ["pulls"]) => pulls::list(context),
+        ("GET", ["pulls", number]) => pulls::get(context, number),
+        ("GET", ["pulls", number, "reviews"]) => pulls::comments(context, number, "pulls/reviews"),
         ("GET", [kind @ ("pulls" | "issues"), number, "comments"]) => {
-            pulls::remarks(scope, number, &format!("{kind}/comments"))
+            pulls::comments(context, number, &format!("{kind}/comments"))
         }
         _ => Err(Reply::not_found()),
     }
@@ -147,19 +150,26 @@ fn route_in_repository(scope: &Scope, path: &[&str]) -> Outcome {
 fn authenticate(call: &Call) -> Outcome<Token> {
     let secret =
         call.credential.secret().ok_or_else(|| Reply::error(401, "Requires authentication"))?;
-    call.site.usable_token(secret).ok_or_else(|| Reply::error(401, "Bad credentials"))
+    call.state.usable_token(secret).ok_or_else(|| Reply::error(401, "Bad credentials"))
 }
 
-/// Every repository is private: one that the token cannot see does not exist. `depth` segments name it.
-fn enter(call: &Call, repository: Option<Arc<Repository>>, depth: usize) -> Outcome<Scope<'_>> {
+/// Checks that the request's token may see `repository`. Every repository is private, so one that
+/// the token cannot see gets 404. `depth` is the number of path segments up to the end of the
+/// repository's name or id.
+fn repo_context(
+    call: &Call,
+    repository: Option<Arc<Repository>>,
+    depth: usize,
+) -> Outcome<RepoContext<'_>> {
     call.credential.secret().ok_or_else(Reply::not_found)?;
     let token = authenticate(call)?;
-    let repository = repository.filter(|found| call.site.is_visible(found, &token.permissions));
+    let repository = repository.filter(|found| call.state.is_visible(found, &token.permissions));
     let repository = repository.ok_or_else(Reply::not_found)?;
-    let (site, name) = (&call.site.url, repository.name());
+    let (base_url, name) = (&call.state.url, repository.name());
     let endpoint = call.path_after(depth).split('?').next().unwrap_or_default();
-    let (api_url, html_url) = (format!("{site}/api/v3/repos/{name}"), format!("{site}/{name}"));
-    Ok(Scope { call, repository, token, api_url, html_url, endpoint })
+    let (api_url, html_url) =
+        (format!("{base_url}/api/v3/repos/{name}"), format!("{base_url}/{name}"));
+    Ok(RepoContext { call, repository, token, api_url, html_url, endpoint })
 }
 
 fn redirect_if_renamed(call: &Call, repository: &Repository) -> Outcome<()> {
@@ -172,7 +182,7 @@ fn redirect_if_renamed(call: &Call, repository: &Repository) -> Outcome<()> {
         return Ok(());
     }
     let location =
-        format!("{}/api/v3/repositories/{}/{}", call.site.url, repository.id, call.path_after(5));
+        format!("{}/api/v3/repositories/{}/{}", call.state.url, repository.id, call.path_after(5));
     Err(Reply::redirect(
         if call.method() == "GET" { 301 } else { 307 },
         location.trim_end_matches('/'),
@@ -182,7 +192,7 @@ fn redirect_if_renamed(call: &Call, repository: &Repository) -> Outcome<()> {
 /// Answers `GET /rate_limit`, which GitHub does not count against the quota.
 fn rate_limit(call: &Call) -> Reply {
     let account = call.account();
-    let rate = lock(&call.site.quotas).rate_limit(&account);
+    let rate = lock(&call.state.quotas).rate_limit(&account);
     let body = json!({ "rate": rate, "resources": { "core": rate, "search": rate } });
     let outcome = check_headers(call).and_then(|()| authenticate(call));
     rate.add_headers(outcome.map_or_else(|refusal| refusal, |_| Reply::json(200, &body)))

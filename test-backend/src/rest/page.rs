@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::Scope;
+use super::RepoContext;
 use crate::reply::Reply;
 
 pub(super) struct Page {
@@ -13,22 +13,22 @@ pub(super) struct Page {
 }
 
 impl Page {
-    /// The page asked for: 30 items unless told, and 100 at most.
-    pub fn of(scope: &Scope) -> Self {
-        Self::sized(scope, 30, 100)
+    /// The page that the request asks for. A page has 30 items by default, and 100 at most.
+    pub fn of(context: &RepoContext) -> Self {
+        Self::sized(context, 30, 100)
     }
 
-    pub fn sized(scope: &Scope, usual: usize, most: usize) -> Self {
+    pub fn sized(context: &RepoContext, default_size: usize, max_size: usize) -> Self {
         let number = |name| {
-            scope.call.parameter(name)?.parse::<u32>().ok().filter(|n| *n > 0).map(|n| n as usize)
+            context.call.parameter(name)?.parse::<u32>().ok().filter(|n| *n > 0).map(|n| n as usize)
         };
         Self {
             number: number("page").unwrap_or(1),
-            size: number("per_page").map_or(usual, |size| size.min(most)),
+            size: number("per_page").map_or(default_size, |size| size.min(max_size)),
         }
     }
 
-    /// The places on this page, among `total` items.
+    /// The indices of this page's items, in a list of `total` items.
     pub fn range(&self, total: usize) -> Range<usize> {
         ((self.number - 1) * self.size).min(total)..(self.number * self.size).min(total)
     }
@@ -38,26 +38,26 @@ impl Page {
     }
 
     /// Answers with the page of `items` that was asked for, as an array.
-    pub fn answer<T>(scope: &Scope, items: &[T], describe: impl Fn(&T) -> Value) -> Reply {
-        let page = Self::of(scope);
+    pub fn answer<T>(context: &RepoContext, items: &[T], describe: impl Fn(&T) -> Value) -> Reply {
+        let page = Self::of(context);
         page.link(
-            scope,
+            context,
             items.len(),
             Reply::json(200, &page.slice(items).iter().map(describe).collect()),
         )
     }
 
     /// Adds the links to the other pages.
-    pub fn link(&self, scope: &Scope, total: usize, reply: Reply) -> Reply {
+    pub fn link(&self, context: &RepoContext, total: usize, reply: Reply) -> Reply {
         let (number, last) = (self.number, total.div_ceil(self.size));
         let link = |(relation, page, _): (&str, usize, bool)| {
             let mut query = url::form_urlencoded::Serializer::new(String::new());
-            query.extend_pairs(scope.call.query.iter().filter(|(name, _)| *name != "page"));
+            query.extend_pairs(context.call.query.iter().filter(|(name, _)| *name != "page"));
             let query = query.append_pair("page", &page.to_string()).finish();
-            let (site, id) = (&scope.call.site.url, scope.repository.id);
+            let (base_url, id) = (&context.call.state.url, context.repository.id);
             format!(
-                "<{site}/api/v3/repositories/{id}/{}?{query}>; rel=\"{relation}\"",
-                scope.endpoint
+                "<{base_url}/api/v3/repositories/{id}/{}?{query}>; rel=\"{relation}\"",
+                context.endpoint
             )
         };
         let (earlier, later) = (number > 1, number < last);

@@ -4,20 +4,20 @@ use serde_json::{Value, json};
 
 use super::{
     authenticate,
-    shapes::{self, CREATED_AT, each, merged},
+    common_json::{self, CREATED_AT, fields_with_value, merged},
 };
 use crate::{
     Backend,
     access::Level,
     reply::{Outcome, Reply},
     server::Call,
-    site::lock,
+    state::lock,
 };
 
-/// How a person stands to a team.
+/// A user's membership of a team.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Membership {
-    /// Not in it.
+    /// Not a member.
     None,
     /// Invited, and not yet a member.
     Pending,
@@ -28,7 +28,7 @@ pub enum Membership {
 impl Backend {
     /// Puts a person in a team, named `ORGANIZATION/SLUG`, or takes them out.
     pub fn set_membership(&self, team: &str, login: &str, membership: Membership) {
-        lock(&self.site.memberships).insert(format!("{team}/{login}").to_lowercase(), membership);
+        lock(&self.state.memberships).insert(format!("{team}/{login}").to_lowercase(), membership);
     }
 }
 
@@ -37,16 +37,16 @@ pub(super) fn user(call: &Call) -> Outcome {
     let login =
         token.login().ok_or_else(|| Reply::error(403, "Resource not accessible by integration"))?;
     let parts = [
-        each("name bio blog company email hireable location", Value::Null),
-        each("followers following public_gists public_repos", 0.into()),
-        each("created_at updated_at", CREATED_AT.into()),
+        fields_with_value("name bio blog company email hireable location", Value::Null),
+        fields_with_value("followers following public_gists public_repos", 0.into()),
+        fields_with_value("created_at updated_at", CREATED_AT.into()),
     ];
-    Ok(Reply::json(200, &parts.into_iter().fold(shapes::user(&call.site.url, login), merged)))
+    Ok(Reply::json(200, &parts.into_iter().fold(common_json::user(&call.state.url, login), merged)))
 }
 
 pub(super) fn membership(call: &Call, organization: &str, team: &str, login: &str) -> Outcome {
     let may_look = authenticate(call)?.permissions.allows("members", Level::Read);
-    let state = match lock(&call.site.memberships)
+    let state = match lock(&call.state.memberships)
         .get(&format!("{organization}/{team}/{login}").to_lowercase())
     {
         Some(Membership::Active) if may_look => "active",
@@ -55,6 +55,6 @@ pub(super) fn membership(call: &Call, organization: &str, team: &str, login: &st
     };
     Ok(Reply::json(
         200,
-        &json!({ "state": state, "role": "member", "url": format!("{}{}", call.site.url, call.request.path) }),
+        &json!({ "state": state, "role": "member", "url": format!("{}{}", call.state.url, call.request.path) }),
     ))
 }

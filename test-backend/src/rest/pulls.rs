@@ -1,20 +1,20 @@
-//! Pull requests, and what people say on them.
+//! Pull requests, with their reviews and comments.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Scope,
+    RepoContext,
     commits::{self, Comparison, without_owner},
+    common_json::{self, CREATED_AT, fields_with_value, merged},
     diff,
     page::Page,
-    shapes::{self, CREATED_AT, each, merged},
 };
 use crate::{
     Backend, Error,
     access::Level,
     reply::{Outcome, Reply},
-    site::lock,
+    state::lock,
 };
 
 /// A pull request that was opened through the API.
@@ -29,25 +29,26 @@ pub struct PullRequest {
     pub body: Option<String>,
     /// The short name of the branch with the changes.
     pub head: String,
-    /// The short name of the branch that they are for.
+    /// The short name of the branch to merge into.
     pub base: String,
     /// Whether it is a draft.
     pub draft: bool,
-    /// Whether it has not been closed.
+    /// Whether the pull request is open.
     pub open: bool,
     /// The login that opened it.
     pub author: String,
-    /// The ids of head and base when it was opened, which stand once a branch is gone.
+    /// The ids of head and base when the pull request was opened. They are reported if a branch is
+    /// later deleted.
     #[serde(skip)]
-    first_ids: [String; 2],
+    opening_ids: [String; 2],
     #[serde(skip)]
-    remarks: Vec<Remark>,
+    comments: Vec<Comment>,
 }
 
 /// A review or a comment.
 #[derive(Clone, Debug)]
-struct Remark {
-    /// The end of the path that lists it.
+struct Comment {
+    /// Which list it is in: `pulls/reviews`, `pulls/comments` or `issues/comments`.
     list: &'static str,
     author: String,
     fields: Value,
@@ -56,7 +57,7 @@ struct Remark {
 impl Backend {
     /// The pull requests of a repository, oldest first.
     pub fn pull_requests(&self, repository: &str) -> Result<Vec<PullRequest>, Error> {
-        Ok(lock(&self.site.repository(repository)?.pulls).clone())
+        Ok(lock(&self.state.repository(repository)?.pulls).clone())
     }
 
     /// Closes a pull request without merging it.
@@ -73,24 +74,24 @@ impl Backend {
         state: &str,
         body: &str,
     ) -> Result<(), Error> {
-        let remark = Remark {
+        let comment = Comment {
             list: "pulls/reviews",
             author: author.into(),
             fields: json!({ "state": state, "body": body }),
         };
-        self.change_pull(repository, number, |pull| pull.remarks.push(remark))
+        self.change_pull(repository, number, |pull| pull.comments.push(comment))
     }
 
-    /// Adds a comment on a pull request: on a path and line of its diff if `place` is given, else in its conversation.
+    /// Adds a comment on a pull request: on a path and line of its diff if `diff_line` is given, else in its conversation.
     pub fn add_comment(
         &self,
         repository: &str,
         number: usize,
         author: &str,
-        place: Option<(&str, u32)>,
+        diff_line: Option<(&str, u32)>,
         body: &str,
     ) -> Result<(), Error> {
-        let (list, fields) = match place {
+        let (list, fields) = match diff_line {
             Some((path, line)) => (
                 "pulls/comments",
                 json!({ "body": body, "path": path, "line": line, "side": "RIGHT" }),
@@ -98,7 +99,7 @@ impl Backend {
             None => ("issues/comments", json!({ "body": body })),
         };
         self.change_pull(repository, number, |pull| {
-            pull.remarks.push(Remark { list, author: author.into(), fields })
+            pull.comments.push(Comment { list, author: author.into(), fields })
         })
     }
 
@@ -108,7 +109,7 @@ impl Backend {
         number: usize,
         change: impl FnOnce(&mut PullRequest),
     ) -> Result<(), Error> {
-        let repository = self.site.repository(name)?;
+        let repository = self.state.repository(name)?;
         let mut pulls = lock(&repository.pulls);
         pulls
             .iter_mut()
@@ -135,34 +136,34 @@ fn invalid(detail: Value) -> Reply {
     )
 }
 
-pub(super) fn create(scope: &Scope) -> Outcome {
-    scope.require("contents", Level::Read)?;
-    let NewPull { title, head, base, body, draft } = scope.call.json()?;
-    let head = without_owner(scope, &head).trim_start_matches("refs/heads/").to_string();
+pub(super) fn create(context: &RepoContext) -> Outcome {
+    context.require("contents", Level::Read)?;
+    let NewPull { title, head, base, body, draft } = context.call.json()?;
+    let head = without_owner(context, &head).trim_start_matches("refs/heads/").to_string();
     let base = base.trim_start_matches("refs/heads/").to_string();
     let custom = |message: String| invalid(json!({ "code": "custom", "message": message }));
     let tip = |field, branch| {
-        branch_tip(scope, branch)
+        branch_tip(context, branch)
             .ok_or_else(|| invalid(json!({ "field": field, "code": "invalid" })))
     };
-    let first_ids = [tip("head", &head)?, tip("base", &base)?];
+    let opening_ids = [tip("head", &head)?, tip("base", &base)?];
     if title.is_empty() {
         return Err(invalid(json!({ "field": "title", "code": "missing_field" })));
     }
-    let comparison = Comparison::of(scope, &first_ids[1], &first_ids[0])
+    let comparison = Comparison::of(context, &opening_ids[1], &opening_ids[0])
         .map_err(|_| custom(format!("The {head} branch has no history in common with {base}")))?;
     if comparison.ahead.is_empty() {
         return Err(custom(format!("No commits between {base} and {head}")));
     }
-    let mut pulls = lock(&scope.repository.pulls);
+    let mut pulls = lock(&context.repository.pulls);
     if pulls.iter().any(|pull| pull.open && pull.head == head && pull.base == base) {
         return Err(custom(format!(
             "A pull request already exists for {}:{head}.",
-            scope.repository.owner()
+            context.repository.owner()
         )));
     }
     let (number, draft, author) =
-        (pulls.len() + 1, draft.unwrap_or(false), scope.token.actor().into());
+        (pulls.len() + 1, draft.unwrap_or(false), context.token.actor().into());
     let pull = PullRequest {
         number,
         title,
@@ -172,21 +173,21 @@ pub(super) fn create(scope: &Scope) -> Outcome {
         draft,
         open: true,
         author,
-        first_ids,
-        remarks: Vec::new(),
+        opening_ids,
+        comments: Vec::new(),
     };
     pulls.push(pull.clone());
     drop(pulls);
-    Ok(Reply::json(201, &in_full(scope, &pull)?))
+    Ok(Reply::json(201, &detail_json(context, &pull)?))
 }
 
-pub(super) fn list(scope: &Scope) -> Outcome {
-    let call = scope.call;
+pub(super) fn list(context: &RepoContext) -> Outcome {
+    let call = context.call;
     // GitHub ignores a `head` without its owner, and lists everything.
     let head = call
         .parameter("head")
         .filter(|head| head.contains(':'))
-        .map(|head| without_owner(scope, head));
+        .map(|head| without_owner(context, head));
     let state = call.parameter("state").unwrap_or("open");
     let wanted = |pull: &&PullRequest| {
         (state == "all" || pull.open == (state == "open"))
@@ -194,90 +195,96 @@ pub(super) fn list(scope: &Scope) -> Outcome {
             && call.parameter("base").is_none_or(|base| base == pull.base)
     };
     let pulls: Vec<_> =
-        lock(&scope.repository.pulls).iter().rev().filter(wanted).cloned().collect();
-    Ok(Page::answer(scope, &pulls, |pull| in_brief(scope, pull)))
+        lock(&context.repository.pulls).iter().rev().filter(wanted).cloned().collect();
+    Ok(Page::answer(context, &pulls, |pull| summary_json(context, pull)))
 }
 
-pub(super) fn get(scope: &Scope, number: &str) -> Outcome {
-    Ok(Reply::json(200, &in_full(scope, &find(scope, number)?)?))
+pub(super) fn get(context: &RepoContext, number: &str) -> Outcome {
+    Ok(Reply::json(200, &detail_json(context, &find(context, number)?)?))
 }
 
-/// Answers one of the lists that [`Remark::list`] names.
-pub(super) fn remarks(scope: &Scope, number: &str, list: &str) -> Outcome {
-    let pull = find(scope, number)?;
-    let remarks: Vec<_> =
-        (1..).zip(&pull.remarks).filter(|(_, remark)| remark.list == list).collect();
-    Ok(Page::answer(scope, &remarks, |(id, remark): &(i64, _)| {
-        // A second apart, so that the three lists can be merged in order.
+/// Answers one of the lists that [`Comment::list`] names.
+pub(super) fn comments(context: &RepoContext, number: &str, list: &str) -> Outcome {
+    let pull = find(context, number)?;
+    let comments: Vec<_> =
+        (1..).zip(&pull.comments).filter(|(_, comment)| comment.list == list).collect();
+    Ok(Page::answer(context, &comments, |(id, comment): &(i64, _)| {
+        // Comments are dated a second apart, so that a client can merge the three lists in order.
         let time = CREATED_AT.parse::<jiff::Timestamp>().unwrap_or_default()
             + jiff::SignedDuration::from_secs(*id);
         let times = if list == "pulls/reviews" { "submitted_at" } else { "created_at updated_at" };
         let common = json!({
-            "id": id, "node_id": format!("PRC_{id}"), "user": shapes::user(&scope.call.site.url, &remark.author),
-            "html_url": format!("{}/pull/{number}#comment-{id}", scope.html_url), "author_association": "MEMBER",
+            "id": id, "node_id": format!("PRC_{id}"), "user": common_json::user(&context.call.state.url, &comment.author),
+            "html_url": format!("{}/pull/{number}#comment-{id}", context.html_url), "author_association": "MEMBER",
         });
-        [remark.fields.clone(), each(times, time.to_string().into())]
+        [comment.fields.clone(), fields_with_value(times, time.to_string().into())]
             .into_iter()
             .fold(common, merged)
     }))
 }
 
-fn find(scope: &Scope, number: &str) -> Outcome<PullRequest> {
-    lock(&scope.repository.pulls)
+fn find(context: &RepoContext, number: &str) -> Outcome<PullRequest> {
+    lock(&context.repository.pulls)
         .iter()
         .find(|pull| number.parse() == Ok(pull.number))
         .cloned()
         .ok_or_else(Reply::not_found)
 }
 
-fn branch_tip(scope: &Scope, branch: &str) -> Option<String> {
-    scope.repository.tips([format!("refs/heads/{branch}").as_str()]).into_values().next()
+fn branch_tip(context: &RepoContext, branch: &str) -> Option<String> {
+    context.repository.tips([format!("refs/heads/{branch}").as_str()]).into_values().next()
 }
 
 /// The ids of head and base.
-fn ids(scope: &Scope, pull: &PullRequest) -> [String; 2] {
-    let [head, base] = pull.first_ids.clone();
-    [branch_tip(scope, &pull.head).unwrap_or(head), branch_tip(scope, &pull.base).unwrap_or(base)]
+fn ids(context: &RepoContext, pull: &PullRequest) -> [String; 2] {
+    let [head, base] = pull.opening_ids.clone();
+    [
+        branch_tip(context, &pull.head).unwrap_or(head),
+        branch_tip(context, &pull.base).unwrap_or(base),
+    ]
 }
 
-fn in_brief(scope: &Scope, pull: &PullRequest) -> Value {
-    let (site, owner, number) = (&scope.call.site.url, scope.repository.owner(), pull.number);
-    let (url, html_url) =
-        (format!("{}/pulls/{number}", scope.api_url), format!("{}/pull/{number}", scope.html_url));
+fn summary_json(context: &RepoContext, pull: &PullRequest) -> Value {
+    let (base_url, owner, number) =
+        (&context.call.state.url, context.repository.owner(), pull.number);
+    let (url, html_url) = (
+        format!("{}/pulls/{number}", context.api_url),
+        format!("{}/pull/{number}", context.html_url),
+    );
     let side = |branch: &str, id: String| {
-        let (label, user) = (format!("{owner}:{branch}"), shapes::user(site, &owner));
-        json!({ "label": label, "ref": branch, "sha": id, "user": user, "repo": shapes::repository(scope) })
+        let (label, user) = (format!("{owner}:{branch}"), common_json::user(base_url, &owner));
+        json!({ "label": label, "ref": branch, "sha": id, "user": user, "repo": common_json::repository(context) })
     };
-    let [head, base] = ids(scope, pull);
+    let [head, base] = ids(context, pull);
     let fields = json!({
         "id": number, "node_id": format!("PR_{number}"), "number": number, "url": url, "html_url": html_url,
         "state": if pull.open { "open" } else { "closed" }, "title": pull.title, "body": pull.body, "draft": pull.draft,
-        "head": side(&pull.head, head), "base": side(&pull.base, base), "user": shapes::user(site, &pull.author),
+        "head": side(&pull.head, head), "base": side(&pull.base, base), "user": common_json::user(base_url, &pull.author),
         "labels": [], "locked": false, "author_association": "MEMBER", "closed_at": (!pull.open).then_some(CREATED_AT),
-        "_links": each("self html issue comments review_comments review_comment commits statuses", json!({ "href": url })),
+        "_links": fields_with_value("self html issue comments review_comments review_comment commits statuses", json!({ "href": url })),
     });
     let parts = [
-        shapes::links(
+        common_json::links(
             &url,
             "comments commits diff issue patch review_comment review_comments statuses",
         ),
-        each("assignee auto_merge merge_commit_sha merged_at milestone", Value::Null),
-        each("created_at updated_at", CREATED_AT.into()),
+        fields_with_value("assignee auto_merge merge_commit_sha merged_at milestone", Value::Null),
+        fields_with_value("created_at updated_at", CREATED_AT.into()),
     ];
     parts.into_iter().fold(fields, merged)
 }
 
-fn in_full(scope: &Scope, pull: &PullRequest) -> Outcome<Value> {
-    let [head, base] = ids(scope, pull);
-    let comparison = Comparison::of(scope, &base, &head)?;
+fn detail_json(context: &RepoContext, pull: &PullRequest) -> Outcome<Value> {
+    let [head, base] = ids(context, pull);
+    let comparison = Comparison::of(context, &base, &head)?;
     let (files, changed_files) =
-        diff::files(scope, &comparison.merge_base.id, &head, 0..commits::MAX_FILES_OF_A_COMMIT)?;
+        diff::files(context, &comparison.merge_base.id, &head, 0..commits::MAX_FILES_OF_A_COMMIT)?;
     let lines = |sign| files.iter().map(|file| file.count(sign)).sum::<usize>();
-    let remarks = |list| pull.remarks.iter().filter(|remark| remark.list == list).count();
+    let comments = |list| pull.comments.iter().filter(|comment| comment.list == list).count();
     let more = json!({
         "commits": comparison.ahead.len(), "changed_files": changed_files, "additions": lines('+'), "deletions": lines('-'),
-        "comments": remarks("issues/comments"), "review_comments": remarks("pulls/comments"),
+        "comments": comments("issues/comments"), "review_comments": comments("pulls/comments"),
         "merged": false, "merged_by": null, "mergeable": null, "mergeable_state": "unknown", "maintainer_can_modify": false,
     });
-    Ok(merged(in_brief(scope, pull), more))
+    Ok(merged(summary_json(context, pull), more))
 }

@@ -8,16 +8,16 @@ use serde::de::DeserializeOwned;
 use crate::{
     Effect, Request, Switches,
     access::{Account, Credential},
-    incoming::Incoming,
     log::Entry,
     reply::{Outcome, Reply},
+    request_body::RequestBody,
     route::Route,
-    site::{Site, lock},
+    state::{BackendState, lock},
 };
 
 pub(crate) struct Call {
-    pub site: Arc<Site>,
-    /// The switches as they stood on arrival.
+    pub state: Arc<BackendState>,
+    /// The switches as they were when the request arrived.
     pub switches: Switches,
     pub route: Route,
     pub request: Request,
@@ -26,21 +26,21 @@ pub(crate) struct Call {
     pub query: BTreeMap<String, String>,
     /// The whole body; empty for a push or an LFS transfer, which are streamed.
     pub body: Bytes,
-    /// A fault that the handler itself has to act out.
+    /// The effect of a fault that the request's handler must apply, such as refusing a push.
     pub effect: Option<Effect>,
     /// Whether another push to the repository was in flight on arrival.
     pub overlaps: bool,
-    /// Percent-decoded, without the first slash.
+    /// The path, percent-decoded and without the first slash.
     path: String,
 }
 
 impl Call {
-    /// Logs the request.
-    pub fn arrive(
-        site: Arc<Site>,
+    /// Parses the request's head and adds the request to the log. The body is returned unread.
+    pub fn receive(
+        state: Arc<BackendState>,
         path: String,
         request: axum::extract::Request,
-    ) -> (Self, Incoming) {
+    ) -> (Self, RequestBody) {
         let (head, body) = request.into_parts();
         let query = form(head.uri.query().unwrap_or_default().as_bytes());
         let segments: Vec<_> = path.split('/').collect();
@@ -48,7 +48,7 @@ impl Call {
             Route::of(head.method.as_str(), &segments, query.get("service").map(String::as_str));
         let credential = Credential::of(&head.headers);
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let entry = lock(&site.log).add(Request {
+        let entry = lock(&state.log).add(Request {
             kind: route.kind(),
             method: head.method.to_string(),
             path: head.uri.to_string(),
@@ -61,16 +61,16 @@ impl Call {
             token: credential.secret().map(Into::into),
             ..Default::default()
         });
-        let (request, switches) = (lock(&entry).clone(), lock(&site.switches).clone());
+        let (request, switches) = (lock(&entry).clone(), lock(&state.switches).clone());
         let gzipped = request
             .headers
             .get("content-encoding")
             .is_some_and(|encoding| encoding.ends_with("gzip"));
-        let incoming = Incoming::new(body, gzipped, switches.stall_limit, entry.clone());
+        let request_body = RequestBody::new(body, gzipped, switches.stall_limit, entry.clone());
         let (body, effect, overlaps) = (Bytes::new(), None, false);
         (
             Self {
-                site,
+                state,
                 switches,
                 route,
                 request,
@@ -82,13 +82,13 @@ impl Call {
                 overlaps,
                 path,
             },
-            incoming,
+            request_body,
         )
     }
 
     /// The account of the request's access token; `None` without a valid access token.
     pub fn account(&self) -> Option<Account> {
-        Some(self.site.usable_token(self.credential.secret()?)?.account)
+        Some(self.state.usable_token(self.credential.secret()?)?.account)
     }
 
     pub fn method(&self) -> &str {
@@ -112,7 +112,7 @@ impl Call {
         self.query.get(name).map(String::as_str)
     }
 
-    /// The body as JSON; none counts as `{}`.
+    /// The body as JSON. An empty body counts as `{}`.
     pub fn json<T: DeserializeOwned>(&self) -> Outcome<T> {
         serde_json::from_slice(if self.body.is_empty() { b"{}" } else { &self.body }).map_err(
             |error| {

@@ -1,4 +1,5 @@
-//! The control API under `/_control`, for programs that cannot use the library. It is never logged or faulted.
+//! The control API under `/_control`, for programs that cannot use the library. Its requests are
+//! not logged, and faults do not apply to them.
 
 use std::sync::Arc;
 
@@ -15,37 +16,37 @@ use crate::{
     access::Credential,
     reply::{Outcome, Reply},
     rest::merged,
-    site::{Site, lock},
+    state::{BackendState, lock},
 };
 
 pub(super) async fn handle(
-    State(site): State<Arc<Site>>,
+    State(state): State<Arc<BackendState>>,
     Path(path): Path<String>,
     method: Method,
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
-    if Credential::of(&headers).secret() != Some(&site.token) {
+    if Credential::of(&headers).secret() != Some(&state.token) {
         return Reply::error(401, "Send the stand-in's token, as `Authorization: Bearer TOKEN`.")
             .into();
     }
-    answer(&site, method.as_str(), &path, &body).unwrap_or_else(|refusal| refusal).into()
+    answer(&state, method.as_str(), &path, &body).unwrap_or_else(|refusal| refusal).into()
 }
 
-fn answer(site: &Site, method: &str, path: &str, body: &[u8]) -> Outcome {
+fn answer(state: &BackendState, method: &str, path: &str, body: &[u8]) -> Outcome {
     match (method, path) {
-        ("GET", "requests") => return Ok(Reply::json(200, &json!(lock(&site.log).requests()))),
-        ("GET", "switches") => return Ok(Reply::json(200, &json!(*lock(&site.switches)))),
+        ("GET", "requests") => return Ok(Reply::json(200, &json!(lock(&state.log).requests()))),
+        ("GET", "switches") => return Ok(Reply::json(200, &json!(*lock(&state.switches)))),
         ("GET", _) if let Some(name) = path.strip_prefix("ref-log/") => {
             let repository =
-                site.repository(name).map_err(|error| Reply::error(404, &error.to_string()))?;
+                state.repository(name).map_err(|error| Reply::error(404, &error.to_string()))?;
             return Ok(Reply::json(200, &json!(repository.moves())));
         }
-        ("DELETE", "requests") => lock(&site.log).clear(),
-        ("POST", "faults") => drop(lock(&site.faults).add(parse(body)?)),
-        ("DELETE", "faults") => lock(&site.faults).clear(),
+        ("DELETE", "requests") => lock(&state.log).clear(),
+        ("POST", "faults") => drop(lock(&state.faults).add(parse(body)?)),
+        ("DELETE", "faults") => lock(&state.faults).clear(),
         ("PATCH", "switches") => {
-            let mut switches = lock(&site.switches);
+            let mut switches = lock(&state.switches);
             let changed = merged(json!(*switches), Value::Object(parse(body)?));
             *switches = serde_json::from_value(changed).map_err(not_understood)?;
         }

@@ -1,4 +1,4 @@
-//! Acting out a fault around a request's work.
+//! Applies a fault's effect before, after or instead of `work`, the normal handling of a request.
 
 use std::{io, time::Duration};
 
@@ -7,14 +7,14 @@ use futures_util::{StreamExt, stream};
 use serde_json::json;
 
 use super::{Call, work};
-use crate::{Effect, FaultHandle, incoming::Incoming, reply::Reply, site::lock};
+use crate::{Effect, FaultHandle, reply::Reply, request_body::RequestBody, state::lock};
 
-/// `None` drops the connection.
+/// Answers a request under `effect`. Returns `None` to close the connection without an answer.
 pub(super) async fn apply(
     effect: Effect,
     fault: &FaultHandle,
     mut call: Call,
-    body: &mut Incoming,
+    body: &mut RequestBody,
 ) -> Option<Response> {
     if matches!(
         effect,
@@ -54,7 +54,7 @@ fn instead_of_work(effect: &Effect, call: &Call) -> Option<Reply> {
         },
         Effect::RateLimit(reset_in) => {
             let account = call.account();
-            lock(&call.site.quotas).rate_limit(&account).spent(*reset_in).refusal()
+            lock(&call.state.quotas).rate_limit(&account).spent(*reset_in).refusal()
         }
         Effect::SecondaryRateLimit(wait) => {
             Reply::error(429, "You have exceeded a secondary rate limit.")
@@ -88,7 +88,8 @@ fn cut(body: Body, length: usize) -> Body {
         std::future::ready(chunk)
     });
     Body::from_stream(start.chain(stream::once(async {
-        // The server sends what it has buffered only while the body keeps it waiting.
+        // The server flushes its buffer only when the body has no chunk ready, so wait before
+        // failing.
         tokio::time::sleep(Duration::from_millis(10)).await;
         Err(io::Error::other("cut"))
     })))

@@ -1,4 +1,5 @@
-//! The HTTP server: its thread, and the way of each request through log, delay, fault and work.
+//! The HTTP server and its thread. Each request is logged, delayed if the switches say so, checked
+//! against the faults, and then passed to its handler.
 
 mod call;
 mod control;
@@ -26,17 +27,15 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use call::{Call, form};
 
 use crate::{
-    Kind,
-    incoming::Incoming,
-    lfs,
+    Kind, lfs,
     log::Entry,
     reply::{Outcome, Reply, blocking},
     repository::Repository,
+    request_body::RequestBody,
     rest,
     route::{Route, Service},
-    sign_in,
-    site::{Site, lock},
-    smart_http,
+    sign_in, smart_http,
+    state::{BackendState, lock},
 };
 
 pub(crate) struct Server {
@@ -45,14 +44,14 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    pub fn start(listener: std::net::TcpListener, site: Arc<Site>) -> io::Result<Self> {
+    pub fn start(listener: std::net::TcpListener, state: Arc<BackendState>) -> io::Result<Self> {
         listener.set_nonblocking(true)?;
         let stop = CancellationToken::new();
         let stopped = stop.clone();
         let router = Router::new()
             .route("/_control/{*path}", any(control::handle))
             .route("/{*path}", any(handle))
-            .with_state(site);
+            .with_state(state);
         let runtime =
             tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
         let listener = {
@@ -77,13 +76,14 @@ impl Drop for Server {
 }
 
 async fn handle(
-    State(site): State<Arc<Site>>,
+    State(state): State<Arc<BackendState>>,
     Path(path): Path<String>,
     request: Request,
 ) -> Response {
-    let (call, body) = Call::arrive(site, path, request);
+    let (call, body) = Call::receive(state, path, request);
     let entry = call.entry.clone();
-    // In a task of its own, so that work once begun is finished even if the client goes away.
+    // The request is handled in its own task, so that it is completed even if the client
+    // disconnects.
     match tokio::spawn(async move { Some(logged(answer(call, body).await?, entry)) }).await {
         Ok(Some(response)) => response,
         // A body that fails at once makes the server close the connection before it has sent anything.
@@ -93,8 +93,8 @@ async fn handle(
     }
 }
 
-/// `None` drops the connection.
-async fn answer(mut call: Call, mut body: Incoming) -> Option<Response> {
+/// Answers one request. Returns `None` to close the connection without an answer.
+async fn answer(mut call: Call, mut body: RequestBody) -> Option<Response> {
     let read = read_request(&mut call, &mut body).await;
     if call.switches.down {
         return None;
@@ -106,7 +106,7 @@ async fn answer(mut call: Call, mut body: Incoming) -> Option<Response> {
     if !call.switches.delay.is_zero() {
         tokio::time::sleep(call.switches.delay).await;
     }
-    let fault = lock(&call.site.faults).strike(&call.request);
+    let fault = lock(&call.state.faults).next_effect(&call.request);
     let response = match fault {
         Some((effect, handle)) => effects::apply(effect, &handle, call, &mut body).await?,
         None => work(call, &mut body).await,
@@ -116,14 +116,14 @@ async fn answer(mut call: Call, mut body: Incoming) -> Option<Response> {
 }
 
 /// Reads enough of the body to log what it asks for, and to match faults.
-async fn read_request(call: &mut Call, body: &mut Incoming) -> Outcome<()> {
+async fn read_request(call: &mut Call, body: &mut RequestBody) -> Outcome<()> {
     match call.route {
         Route::Rpc(Service::UploadPack) => smart_http::read_fetch(call, body).await?,
         Route::Rpc(Service::ReceivePack) => smart_http::read_push(call, body).await?,
         Route::LfsTransfer => {}
         _ => {
             body.read_all().await?;
-            call.body = body.ahead.split().freeze();
+            call.body = body.buffer.split().freeze();
         }
     }
     let mut entry = lock(&call.entry);
@@ -132,7 +132,7 @@ async fn read_request(call: &mut Call, body: &mut Incoming) -> Outcome<()> {
     Ok(())
 }
 
-async fn work(call: Call, body: &mut Incoming) -> Response {
+async fn work(call: Call, body: &mut RequestBody) -> Response {
     let outcome = match call.route {
         Route::Advertisement(service) => smart_http::advertise(&call, service).await,
         Route::Rpc(Service::UploadPack) => smart_http::fetch(&call).await,
@@ -156,13 +156,13 @@ fn logged(response: Response, entry: Entry) -> Response {
     response.map(|body| Body::from_stream(body.into_data_stream().inspect_ok(count)))
 }
 
-/// Counts a push against its repository from its arrival to its answer.
+/// Counts a push as in flight to its repository, from the push's arrival until it is answered.
 struct PushInFlight(Arc<Repository>);
 
 impl PushInFlight {
     fn enter(call: &mut Call) -> Option<Self> {
         let name = call.request.repository.as_ref().filter(|_| call.request.kind == Kind::Push)?;
-        let repository = call.site.repository(name).ok()?;
+        let repository = call.state.repository(name).ok()?;
         call.overlaps = repository.pushes_in_flight.fetch_add(1, Ordering::SeqCst) > 0;
         Some(Self(repository))
     }

@@ -12,9 +12,9 @@ use tokio_util::io::ReaderStream;
 use crate::{
     Switches,
     git::Git,
-    incoming::MAX_BUFFERED,
     reply::{Outcome, Reply},
     repository::Repository,
+    request_body::MAX_BUFFERED,
     route::Service,
     server::Call,
 };
@@ -42,11 +42,13 @@ impl Cgi {
             command.env("GIT_PROTOCOL", call.header("git-protocol").unwrap_or_default());
         }
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        // Git is never killed, which could leave a ref locked: it ends when its pipes close.
+        // Git is never killed, because that could leave a ref locked. Git exits when its pipes
+        // close.
         Ok(Self(tokio::process::Command::from(command).spawn()?))
     }
 
-    /// Sends part of the request. If git has stopped listening, its answer says why.
+    /// Writes part of the request to git. A failed write is ignored: git has stopped reading, and
+    /// git's answer gives the reason.
     pub async fn send(&mut self, bytes: &[u8]) {
         if let Some(stdin) = &mut self.0.stdin
             && stdin.write_all(bytes).await.is_err()

@@ -1,4 +1,5 @@
-//! GitHub's refusals that need a push's objects, which are read in a quarantine of their own.
+//! GitHub's rules that depend on a push's objects. The objects are read in a temporary folder, so a
+//! refused push adds nothing to the repository.
 
 use std::fs::{self, File};
 
@@ -20,7 +21,7 @@ const RULE_VIOLATION: &str = "push declined due to repository rule violations";
 const MAX_POINTER_SIZE: u64 = 1024;
 
 /// A version of a file that a new commit brings.
-struct Version {
+struct FileVersion {
     path: String,
     /// `None` if the commit removes the file.
     blob: Option<String>,
@@ -47,7 +48,8 @@ pub(super) fn check(
     let quarantine = tempfile::tempdir()?;
     fs::create_dir(quarantine.path().join("pack"))?;
     let git = repository.git.clone().quarantined(quarantine.path());
-    // A broken or incomplete pack is left for receive-pack to refuse, in its own words.
+    // A broken or incomplete pack is passed on, so that receive-pack refuses it with git's own
+    // message.
     if git.bytes_from(&["index-pack", "--stdin", "--fix-thin"], pack).is_err() {
         return Ok(());
     }
@@ -83,8 +85,9 @@ pub(super) fn check(
     Ok(())
 }
 
-/// What the commits between the refs `known` and `tip` change. A merge counts where it differs from every parent.
-fn new_versions(git: &Git, tip: &str, known: &str) -> Result<Vec<Version>, Error> {
+/// The file versions in the commits that `tip` reaches and the refs `known` do not. A merge
+/// contributes only the files that differ from every parent.
+fn new_versions(git: &Git, tip: &str, known: &str) -> Result<Vec<FileVersion>, Error> {
     let log = git.text(&[
         "log",
         "--format=",
@@ -101,7 +104,7 @@ fn new_versions(git: &Git, tip: &str, known: &str) -> Result<Vec<Version>, Error
     let mut versions = Vec::new();
     while let Some(record) = fields.find(|field| field.trim_start().starts_with(':')) {
         let blob = record.rsplit(' ').nth(1).filter(|id| id.bytes().any(|digit| digit != b'0'));
-        versions.push(Version {
+        versions.push(FileVersion {
             blob: blob.map(Into::into),
             path: fields.next().unwrap_or_default().into(),
         });
@@ -113,17 +116,17 @@ fn new_versions(git: &Git, tip: &str, known: &str) -> Result<Vec<Version>, Error
 fn new_workflow<'a>(
     git: &Git,
     switches: &Switches,
-    versions: &'a [Version],
+    versions: &'a [FileVersion],
 ) -> Result<Option<&'a str>, Error> {
     let scope = if switches.custom_refs_exempt_workflows { "refs/" } else { "refs/heads/" };
-    for Version { path, blob } in
+    for FileVersion { path, blob } in
         versions.iter().filter(|version| version.path.starts_with(".github/workflows/"))
     {
         let Some(blob) = blob else { continue };
         let tips = git.text(&["for-each-ref", "--format=%(objectname)", scope])?;
-        let questions: String = tips.lines().map(|tip| format!("{tip}:{path}\n")).collect();
+        let queries: String = tips.lines().map(|tip| format!("{tip}:{path}\n")).collect();
         if !git
-            .text_from(&["cat-file", "--batch-check=%(objectname)"], &questions)?
+            .text_from(&["cat-file", "--batch-check=%(objectname)"], &queries)?
             .lines()
             .any(|id| id == blob)
         {
@@ -138,7 +141,7 @@ fn violation(
     switches: &Switches,
     command: &RefCommand,
     tip: &str,
-    versions: &[Version],
+    versions: &[FileVersion],
 ) -> Result<Option<String>, Error> {
     let restricted = |path: &str| {
         switches.restricted_paths.iter().any(|rule| std::path::Path::new(path).starts_with(rule))
@@ -150,7 +153,7 @@ fn violation(
         return Ok(None);
     }
     let known = if switches.rescans_moved_commits { "--branches" } else { "--all" };
-    for Version { path, blob } in new_versions(git, tip, known)? {
+    for FileVersion { path, blob } in new_versions(git, tip, known)? {
         let content =
             blob.and_then(|blob| git.text(&["cat-file", "blob", &blob]).ok()).unwrap_or_default();
         if switches.blocked_secrets.iter().any(|secret| content.contains(secret)) {
@@ -163,7 +166,11 @@ fn violation(
 }
 
 /// The message for a file that is too large, or for pointers to LFS objects that were never uploaded.
-fn bad_file(git: &Git, switches: &Switches, versions: &[Version]) -> Result<Option<String>, Error> {
+fn bad_file(
+    git: &Git,
+    switches: &Switches,
+    versions: &[FileVersion],
+) -> Result<Option<String>, Error> {
     if switches.max_file_size.is_none() && !switches.require_lfs_objects {
         return Ok(None);
     }
@@ -171,8 +178,8 @@ fn bad_file(git: &Git, switches: &Switches, versions: &[Version]) -> Result<Opti
         .iter()
         .filter_map(|version| Some((&version.path, version.blob.as_ref()?)))
         .collect();
-    let questions: String = files.iter().map(|(_, blob)| format!("{blob}\n")).collect();
-    let sizes = git.text_from(&["cat-file", "--batch-check=%(objectsize)"], &questions)?;
+    let queries: String = files.iter().map(|(_, blob)| format!("{blob}\n")).collect();
+    let sizes = git.text_from(&["cat-file", "--batch-check=%(objectsize)"], &queries)?;
     let megabytes = |bytes: u64| format!("{:.2} MB", bytes as f64 / f64::from(1 << 20));
     let mut unknown = Vec::new();
     for ((path, blob), size) in files.into_iter().zip(sizes.lines()) {

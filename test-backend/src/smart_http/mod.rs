@@ -1,4 +1,4 @@
-//! Git's smart HTTP protocol, with GitHub's gate in front of `git http-backend`.
+//! Git's smart HTTP protocol: GitHub's access checks and rules, and then `git http-backend`.
 
 mod cgi;
 mod contents;
@@ -16,36 +16,36 @@ pub(crate) use push::{push, read_push};
 use crate::{
     Kind,
     access::{Credential, Level, Token},
-    incoming::Incoming,
     reply::{Outcome, Reply},
     repository::Repository,
+    request_body::RequestBody,
     route::{Route, Service},
     server::Call,
 };
 use cgi::Cgi;
 
 /// Checks the token, and finds the repository that a git or LFS request names.
-pub(crate) fn admit(call: &Call, level: Level) -> Outcome<(Arc<Repository>, Token)> {
+pub(crate) fn authorize(call: &Call, level: Level) -> Outcome<(Arc<Repository>, Token)> {
     let challenge =
         |text| Reply::text(401, text).header("www-authenticate", "Basic realm=\"GitHub\"");
     let Credential::Basic(secret) = &call.credential else {
         return Err(challenge("Repository not found."));
     };
-    let token = call.site.usable_token(secret).ok_or_else(|| {
+    let token = call.state.usable_token(secret).ok_or_else(|| {
         challenge("Invalid username or token. Password authentication is not supported for Git operations.")
     })?;
     let name = call.request.repository.as_deref().unwrap_or_default();
     let repository = call
-        .site
+        .state
         .repository(name)
         .ok()
-        .filter(|found| call.site.is_visible(found, &token.permissions));
+        .filter(|found| call.state.is_visible(found, &token.permissions));
     let repository = repository.ok_or_else(|| Reply::text(404, "Repository not found."))?;
     if !repository.name().eq_ignore_ascii_case(name) {
         let status = if matches!(call.route, Route::Advertisement(_)) { 301 } else { 307 };
         return Err(Reply::redirect(
             status,
-            &format!("{}/{}.git/{}", call.site.url, repository.name(), call.path_after(2)),
+            &format!("{}/{}.git/{}", call.state.url, repository.name(), call.path_after(2)),
         ));
     }
     if !token.permissions.allows("contents", level) {
@@ -59,7 +59,7 @@ pub(crate) fn admit(call: &Call, level: Level) -> Outcome<(Arc<Repository>, Toke
 
 pub(crate) async fn advertise(call: &Call, service: Service) -> Outcome<Response> {
     let level = if service == Service::ReceivePack { Level::Write } else { Level::Read };
-    let (repository, _) = admit(call, level)?;
+    let (repository, _) = authorize(call, level)?;
     if service == Service::UploadPack
         && call.header("git-protocol").is_some_and(|asked| asked.contains("version=2"))
     {
@@ -68,7 +68,8 @@ pub(crate) async fn advertise(call: &Call, service: Service) -> Outcome<Response
     Cgi::start(call, &repository, service)?.stream().await
 }
 
-/// GitHub's list, which stock git's differs from by version, and which it sends after a `# service` line.
+/// GitHub's protocol v2 capabilities, which GitHub sends after a `# service` line. They are written
+/// out here because stock git's list varies with its version.
 fn capabilities(filters: bool) -> Reply {
     let fetch =
         if filters { "fetch=shallow wait-for-done filter" } else { "fetch=shallow wait-for-done" };
@@ -81,9 +82,9 @@ fn capabilities(filters: bool) -> Reply {
         .header("cache-control", "no-cache")
 }
 
-pub(crate) async fn read_fetch(call: &mut Call, body: &mut Incoming) -> Outcome<()> {
+pub(crate) async fn read_fetch(call: &mut Call, body: &mut RequestBody) -> Outcome<()> {
     body.read_all().await?;
-    call.body = body.ahead.split().freeze();
+    call.body = body.buffer.split().freeze();
     call.request.arguments = pkt_line::payloads(&call.body).map(pkt_line::text).collect();
     if call.request.arguments.iter().any(|line| line == "command=ls-refs") {
         call.request.kind = Kind::LsRefs;
@@ -92,7 +93,7 @@ pub(crate) async fn read_fetch(call: &mut Call, body: &mut Incoming) -> Outcome<
 }
 
 pub(crate) async fn fetch(call: &Call) -> Outcome<Response> {
-    let (repository, _) = admit(call, Level::Read)?;
+    let (repository, _) = authorize(call, Level::Read)?;
     let mut cgi = Cgi::start(call, &repository, Service::UploadPack)?;
     cgi.send(&call.body).await;
     cgi.stream().await

@@ -1,29 +1,32 @@
-//! A push: read its commands, apply GitHub's rules, and hand what is left to git.
+//! Handles a push: reads its commands, applies GitHub's rules, and passes the commands that were
+//! not refused to git.
 
 use std::{io::Seek, sync::Arc};
 
 use bytes::{Buf, Bytes};
 use tokio::{fs::File, io::AsyncReadExt};
 
-use super::{admit, cgi::Cgi, contents, pkt_line, report::Report, rules};
+use super::{authorize, cgi::Cgi, contents, pkt_line, report::Report, rules};
 use crate::{
     Kind, RefCommand, Request,
     access::{Level, Token},
     git::is_object_id,
-    incoming::{Incoming, MAX_BUFFERED},
     reply::{Outcome, Reply, blocking},
     repository::{Repository, Tips},
+    request_body::{MAX_BUFFERED, RequestBody},
     route::Service,
     server::Call,
 };
 
 const NO_ID: &str = "0000000000000000000000000000000000000000";
 
-/// A push with a pack up to this size has wholly arrived before a fault pauses it.
+/// This much of a pack is read before faults apply, so a small push has arrived in full before a
+/// fault can pause it.
 const PACK_READ_AHEAD: usize = 1 << 16;
 
-/// Reads up to the pack. `shallow` lines are dropped, as GitHub ignores them.
-pub(crate) async fn read_push(call: &mut Call, body: &mut Incoming) -> Outcome<()> {
+/// Reads the commands and options that precede the pack. `shallow` lines are dropped, as GitHub
+/// ignores them.
+pub(crate) async fn read_push(call: &mut Call, body: &mut RequestBody) -> Outcome<()> {
     if call.header("content-encoding").is_some() && !call.switches.gzipped_pushes {
         body.discard().await;
         return Err(Reply::text(415, "A push must not be compressed."));
@@ -39,26 +42,26 @@ pub(crate) async fn read_push(call: &mut Call, body: &mut Incoming) -> Outcome<(
         push.push_options = read_section(body).await?;
     }
     body.read_ahead(PACK_READ_AHEAD).await?;
-    push.pack_objects = body.ahead.get(8..12).map(|mut count| count.get_u32());
+    push.pack_objects = body.buffer.get(8..12).map(|mut count| count.get_u32());
     Ok(())
 }
 
-async fn read_section(body: &mut Incoming) -> Outcome<Vec<String>> {
+async fn read_section(body: &mut RequestBody) -> Outcome<Vec<String>> {
     let (mut lines, mut total) = (Vec::new(), 0);
     while total < MAX_BUFFERED {
         body.read_ahead(4).await?;
-        let length = pkt_line::declared_length(&body.ahead).ok_or_else(malformed)?;
+        let length = pkt_line::declared_length(&body.buffer).ok_or_else(malformed)?;
         if length == 0 {
-            body.ahead.advance(4);
+            body.buffer.advance(4);
             return Ok(lines);
         }
         if length < 4 || !body.read_ahead(length).await? {
             return Err(malformed());
         }
-        lines.push(pkt_line::text(&body.ahead.split_to(length)[4..]));
+        lines.push(pkt_line::text(&body.buffer.split_to(length)[4..]));
         total += length;
     }
-    Err(Incoming::too_large())
+    Err(RequestBody::too_large())
 }
 
 fn parse_command(line: &str) -> Option<RefCommand> {
@@ -77,8 +80,8 @@ fn asks_for(push: &Request, capability: &str) -> bool {
     push.capabilities.iter().any(|asked| asked == capability)
 }
 
-pub(crate) async fn push(call: Call, body: &mut Incoming) -> Outcome {
-    let (repository, token) = admit(&call, Level::Write)?;
+pub(crate) async fn push(call: Call, body: &mut RequestBody) -> Outcome {
+    let (repository, token) = authorize(&call, Level::Write)?;
     let call = Arc::new(call);
     let mut report = rules::check_commands(&call, &repository);
     let mut pack = Pack::Arriving(body);
@@ -104,7 +107,7 @@ pub(crate) async fn push(call: Call, body: &mut Incoming) -> Outcome {
     Ok(report.reply(&call.request))
 }
 
-/// The commands that nothing has refused; in an atomic push, one refusal takes the others with it.
+/// The commands that have not been refused. In an atomic push, one refusal refuses every command.
 fn remaining<'a>(push: &'a Request, report: &mut Report) -> Vec<&'a RefCommand> {
     if asks_for(push, "atomic") && !report.refused.is_empty() {
         report.refuse_all(push, "atomic push failure", "");
@@ -113,7 +116,7 @@ fn remaining<'a>(push: &'a Request, report: &mut Report) -> Vec<&'a RefCommand> 
 }
 
 enum Pack<'a> {
-    Arriving(&'a mut Incoming),
+    Arriving(&'a mut RequestBody),
     Spooled(File),
 }
 
@@ -138,7 +141,8 @@ async fn receive(
     report: &mut Report,
 ) -> Outcome<()> {
     let mut cgi = Cgi::start(call, repository, Service::ReceivePack)?;
-    // Git moves no ref before it has the last piece, so that one is kept back until the repository is locked.
+    // Git moves no ref until it has the whole request, so the last chunk is withheld until the
+    // repository is locked.
     let mut last = Bytes::from(encode(&call.request, commands));
     let has_pack = commands.iter().any(|command| command.new.is_some());
     while has_pack && let Some(chunk) = pack.next().await? {
@@ -175,7 +179,7 @@ fn encode(push: &Request, commands: &[&RefCommand]) -> Vec<u8> {
     }))
 }
 
-/// Puts GitHub's words in place of stock git's.
+/// Replaces stock git's refusal reasons with GitHub's.
 fn reword(report: &mut Report, commands: &[&RefCommand], before: &Tips) {
     let unpack_failed = report.unpack != "ok";
     if unpack_failed {

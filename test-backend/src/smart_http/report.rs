@@ -6,7 +6,7 @@ use super::pkt_line::{self, FLUSH, MAX_PAYLOAD};
 use crate::{Request, reply::Reply};
 
 pub(super) struct Report {
-    /// `ok`, or why the pack was not taken.
+    /// `ok`, or why the pack could not be unpacked.
     pub unpack: String,
     /// The `ng` reason of each ref that was refused.
     pub refused: HashMap<String, String>,
@@ -25,20 +25,21 @@ impl Report {
     pub fn refuse(&mut self, name: &str, reason: &str, message: &str) {
         if !self.refused.contains_key(name) {
             self.refused.insert(name.into(), reason.into());
-            self.say(message);
+            self.add_message(message);
         }
     }
 
     pub fn refuse_all(&mut self, push: &Request, reason: &str, message: &str) {
         push.commands.iter().for_each(|command| self.refuse(&command.name, reason, ""));
-        self.say(message);
+        self.add_message(message);
     }
 
-    fn say(&mut self, message: &str) {
+    fn add_message(&mut self, message: &str) {
         self.messages.extend(message.lines().flat_map(|line| [line, "\n"]));
     }
 
-    /// Adds git's own answer, which has side bands; `false` if git gave up before its report.
+    /// Adds the statuses and messages from git's sideband answer. Returns `false` if git exited
+    /// without a report.
     pub fn add_answer(&mut self, answer: &[u8]) -> bool {
         let mut report = Vec::new();
         for payload in pkt_line::payloads(answer) {

@@ -1,4 +1,4 @@
-//! GitHub's refusals that need only a push's ref commands.
+//! GitHub's rules that depend only on a push's ref commands.
 
 use super::report::Report;
 use crate::{
@@ -41,12 +41,12 @@ fn refusal_of_all(call: &Call) -> Option<(&str, String)> {
     if switches.overlapping_pushes_fail && call.overlaps {
         return Some(("failed", "fatal error in commit_refs".into()));
     }
-    if let Some(most) =
-        switches.max_refs_per_push.filter(|most| call.request.commands.len() > *most)
+    if let Some(limit) =
+        switches.max_refs_per_push.filter(|limit| call.request.commands.len() > *limit)
     {
         return Some((
             HOOK_DECLINED,
-            format!("error: Pushes can not update more than {most} branches or tags."),
+            format!("error: Pushes can not update more than {limit} branches or tags."),
         ));
     }
     switches.declining_hook.clone().map(|message| (HOOK_DECLINED, message))
@@ -67,7 +67,8 @@ fn bad_name(name: &str) -> Option<&'static str> {
     )
 }
 
-/// Refuses what branch protection forbids. `is_forced` is asked only when it matters.
+/// Refuses what branch protection forbids. `is_forced` is called only for an update to a protected
+/// branch.
 pub(super) fn check_protection(
     switches: &Switches,
     command: &RefCommand,

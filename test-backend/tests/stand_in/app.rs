@@ -9,8 +9,8 @@ use test_backend::Permissions;
 use crate::support::*;
 
 #[test]
-fn only_a_sound_jwt_finds_the_installation() {
-    let Scene { github, .. } = Scene::new();
+fn only_a_valid_jwt_finds_the_installation() {
+    let Fixture { github, .. } = Fixture::new();
     let (app, mut impostor) =
         (github.install_app(Permissions::all()), github.install_app(Permissions::all()));
     impostor.id = app.id;
@@ -24,8 +24,8 @@ fn only_a_sound_jwt_finds_the_installation() {
 
 #[test]
 fn tokens_are_narrowed_and_expire() {
-    let scene = Scene::new();
-    let github = &scene.github;
+    let fixture = Fixture::new();
+    let github = &fixture.github;
     github.create_repository("acme/other", "main").unwrap();
     let app = github.install_app(Permissions::all().without("workflows"));
     let path = format!("/app/installations/{}/access_tokens", app.installation_id);
@@ -43,7 +43,7 @@ fn tokens_are_narrowed_and_expire() {
     assert_eq!(mint(json!({ "repositories": ["absent"] })).status, 422);
     let narrow = token(json!({ "repositories": ["app"], "permissions": { "contents": "read" } }));
     assert_eq!((status(APP, &narrow), status("acme/other", &narrow)), (200, 404));
-    scene.git_fails(&format!("push {} main:new", github.remote(APP, &narrow)), &["403"]);
+    fixture.git_fails(&format!("push {} main:new", github.remote(APP, &narrow)), &["403"]);
     let pulls = send(rest(github, Method::GET, "/repos/acme/app/pulls", &narrow));
     assert_eq!(pulls.refusal(), (403, "Resource not accessible by integration"));
 

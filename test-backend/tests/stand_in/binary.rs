@@ -25,13 +25,13 @@ fn program() -> Command {
 }
 
 #[test]
-fn it_serves_a_copy_and_is_steered_over_http() {
-    let (scene, root) = (Scene::new(), tempfile::tempdir().unwrap());
+fn it_serves_a_copy_and_is_controlled_over_http() {
+    let (fixture, root) = (Fixture::new(), tempfile::tempdir().unwrap());
     let mut command = program();
     command
         .arg("--root")
         .arg(root.path())
-        .arg(format!("--repo=acme/copy={}", scene.dir.path().display()));
+        .arg(format!("--repo=acme/copy={}", fixture.dir.path().display()));
     let mut running = Running(command.stdout(Stdio::piped()).spawn().unwrap());
     let greeting =
         BufReader::new(running.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
@@ -44,23 +44,23 @@ fn it_serves_a_copy_and_is_steered_over_http() {
     assert_eq!(send(request(Method::GET, &format!("{url}/_control/requests"))).status, 401);
     let fault = json!({ "on": "push", "effect": { "answer": { "status": 502 } }, "times": 1 });
     assert_eq!(send(control(Method::POST, "faults").json(&fault)).status, 204);
-    scene.git_fails(&push, &["502"]);
+    fixture.git_fails(&push, &["502"]);
     assert_eq!(
         send(control(Method::PATCH, "switches").json(&json!({ "declining_hook": "closed" })))
             .status,
         204
     );
-    scene.git_fails(&push, &["closed"]);
+    fixture.git_fails(&push, &["closed"]);
     assert!(
         send(control(Method::PATCH, "switches").json(&json!({ "dealy": 5 })))
             .text
             .contains("unknown field `dealy`")
     );
     send(control(Method::PATCH, "switches").json(&json!({ "declining_hook": null })));
-    scene.git(&push);
+    fixture.git(&push);
     assert_eq!(
         column(&send(control(Method::GET, "ref-log/acme/copy")).json, "/new"),
-        [&scene.root]
+        [&fixture.root]
     );
     let requests = send(control(Method::GET, "requests")).json;
     assert_eq!(column(&requests, "/kind").iter().filter(|kind| **kind == "push").count(), 3);

@@ -9,23 +9,23 @@ use crate::support::*;
 
 #[test]
 fn files_are_the_net_diff_from_the_merge_base() {
-    let scene = Scene::new();
-    scene.commit("kind", "file\n");
-    let fork = scene.commit("old name", "the same long content\n");
-    scene.git("branch topic");
-    scene.commit("only-on-main", "x");
-    scene.git("switch topic");
-    let first = scene.commit("passing", "x");
+    let fixture = Fixture::new();
+    fixture.commit("kind", "file\n");
+    let fork = fixture.commit("old name", "the same long content\n");
+    fixture.git("branch topic");
+    fixture.commit("only-on-main", "x");
+    fixture.git("switch topic");
+    let first = fixture.commit("passing", "x");
     for gone in ["passing", "kind", "old name"] {
-        std::fs::remove_file(scene.dir.path().join(gone)).unwrap();
+        std::fs::remove_file(fixture.dir.path().join(gone)).unwrap();
     }
-    std::os::unix::fs::symlink("target", scene.dir.path().join("kind")).unwrap();
-    scene.write("README.md", "one\n2\n3\n");
-    scene.write("z.bin", [0, 1, 2]);
-    let second = scene.commit("new name", "the same long content\n");
-    scene.git("push origin main topic:a/topic");
+    std::os::unix::fs::symlink("target", fixture.dir.path().join("kind")).unwrap();
+    fixture.write("README.md", "one\n2\n3\n");
+    fixture.write("z.bin", [0, 1, 2]);
+    let second = fixture.commit("new name", "the same long content\n");
+    fixture.git("push origin main topic:a/topic");
 
-    let answer = scene.get("/compare/main...acme:a/topic").json;
+    let answer = fixture.get("/compare/main...acme:a/topic").json;
     assert_eq!(
         [&answer["status"], &answer["ahead_by"], &answer["behind_by"]],
         [&json!("diverged"), &json!(2), &json!(1)]
@@ -47,26 +47,26 @@ fn files_are_the_net_diff_from_the_merge_base() {
         (&format!("main...{fork}"), "behind"),
         (&format!("{fork}...main"), "ahead"),
     ] {
-        assert_eq!(scene.get(&format!("/compare/{range}")).json["status"], status);
+        assert_eq!(fixture.get(&format!("/compare/{range}")).json["status"], status);
     }
 }
 
 #[test]
 fn long_lists_are_cut_and_paged() {
-    let scene = Scene::new();
+    let fixture = Fixture::new();
     let commit = |n: u32| {
-        let from = if n == 0 { format!("from {}\n", scene.root) } else { String::new() };
+        let from = if n == 0 { format!("from {}\n", fixture.root) } else { String::new() };
         let file = format!("M 644 inline f{n:03}\ndata 2\nx\n");
         format!(
             "commit refs/heads/long\ncommitter a <a@example.com> 1 +0000\ndata 3\n{n:03}\n{from}{file}\n"
         )
     };
-    scene.write("script", (0..310).map(commit).collect::<String>());
-    let script = File::open(scene.dir.path().join("script")).unwrap();
-    succeeded(scene.command("fast-import").stdin(script).output().unwrap());
-    scene.git("push origin long");
+    fixture.write("script", (0..310).map(commit).collect::<String>());
+    let script = File::open(fixture.dir.path().join("script")).unwrap();
+    succeeded(fixture.command("fast-import").stdin(script).output().unwrap());
+    fixture.git("push origin long");
 
-    let unpaged = scene.get("/compare/main...long").json;
+    let unpaged = fixture.get("/compare/main...long").json;
     let (messages, files) =
         (column(&unpaged["commits"], "/commit/message"), column(&unpaged["files"], "/filename"));
     assert_eq!(
@@ -74,31 +74,31 @@ fn long_lists_are_cut_and_paged() {
         (Some(310), 250, "060")
     );
     assert_eq!((files.len(), files[299]), (300, "f299"));
-    let first = scene.get("/compare/main...long?per_page=500");
+    let first = fixture.get("/compare/main...long?per_page=500");
     assert_eq!(column(&first.json["commits"], "/commit/message")[99], "099");
     assert!(
         first
             .header("link")
             .contains("/repositories/1000/compare/main...long?per_page=500&page=2>; rel=\"next\"")
     );
-    let last = scene.get("/compare/main...long?per_page=100&page=4").json;
+    let last = fixture.get("/compare/main...long?per_page=100&page=4").json;
     assert_eq!((column(&last["commits"], "/sha").len(), last.get("files")), (10, None));
-    assert_eq!(column(&scene.get("/commits?sha=long").json, "/sha").len(), 30);
+    assert_eq!(column(&fixture.get("/commits?sha=long").json, "/sha").len(), 30);
 }
 
 #[test]
 fn what_cannot_be_compared_is_not_found() {
-    let scene = Scene::new();
-    scene.git("switch --orphan other");
-    scene.commit("a", "a");
-    scene.git("push origin other");
+    let fixture = Fixture::new();
+    fixture.git("switch --orphan other");
+    fixture.commit("a", "a");
+    fixture.git("push origin other");
     assert_eq!(
-        scene.get("/compare/main...other").refusal(),
+        fixture.get("/compare/main...other").refusal(),
         (404, "No common ancestor between main and other.")
     );
     for range in ["main..main", "main...absent", "main...--all", "main...fork:main"] {
         assert_eq!(
-            scene.get(&format!("/compare/{range}")).refusal(),
+            fixture.get(&format!("/compare/{range}")).refusal(),
             (404, "Not Found"),
             "{range}"
         );
@@ -107,34 +107,34 @@ fn what_cannot_be_compared_is_not_found() {
 
 #[test]
 fn what_is_unknown_of_github_is_a_switch() {
-    let scene = Scene::new();
-    let tip = scene.commit("a", "a");
-    scene.git("tag -m tag v1 HEAD~");
-    scene.git("push origin v1 main:refs/custom/a");
-    let status = |head: &str| scene.get(&format!("/compare/{}...{head}", scene.root)).status;
-    let tag = scene.git("rev-parse v1");
+    let fixture = Fixture::new();
+    let tip = fixture.commit("a", "a");
+    fixture.git("tag -m tag v1 HEAD~");
+    fixture.git("push origin v1 main:refs/custom/a");
+    let status = |head: &str| fixture.get(&format!("/compare/{}...{head}", fixture.root)).status;
+    let tag = fixture.git("rev-parse v1");
     assert_eq!((status(&tip), status(&tag)), (200, 404));
-    scene.github.switch(|switches| {
+    fixture.github.switch(|switches| {
         (switches.compare_sees_custom_refs, switches.compare_peels_tag_ids) = (false, true)
     });
     assert_eq!((status(&tip), status(&tag)), (404, 200));
-    scene.github.switch(|switches| switches.api_lag = Duration::from_secs(3600));
+    fixture.github.switch(|switches| switches.api_lag = Duration::from_secs(3600));
     assert_eq!(
-        scene.get(&format!("/commits/{tip}")).refusal(),
+        fixture.get(&format!("/commits/{tip}")).refusal(),
         (422, &*format!("No commit found for SHA: {tip}"))
     );
 }
 
 #[test]
 fn faults_make_it_fail_or_lie() {
-    let scene = Scene::new();
+    let fixture = Fixture::new();
     let invented = "5".repeat(40);
     let lies =
         [Effect::CompareExtraPath("extra".into()), Effect::CompareExtraCommit(invented.clone())];
     for effect in [Effect::DiffTooSlow, Effect::DiffUnavailable].into_iter().chain(lies) {
-        scene.github.inject(Fault::new(On::Compare, effect).times(1));
+        fixture.github.inject(Fault::new(On::Compare, effect).times(1));
     }
-    let compare = || scene.get("/compare/main...main");
+    let compare = || fixture.get("/compare/main...main");
     for status in [422, 500] {
         let answer = compare();
         assert_eq!(

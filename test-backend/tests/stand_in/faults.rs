@@ -13,12 +13,12 @@ use test_backend::{Backend, Effect, Fault, On, Options};
 use crate::support::*;
 
 #[test]
-fn a_fault_strikes_as_often_as_it_is_told() {
-    let scene = Scene::new();
+fn a_fault_applies_only_to_the_requests_that_it_selects() {
+    let fixture = Fixture::new();
     let statuses = |fault| {
-        scene.github.inject(fault);
-        let statuses: Vec<_> = (0..12).map(|_| scene.get("").status).collect();
-        scene.github.clear_faults();
+        fixture.github.inject(fault);
+        let statuses: Vec<_> = (0..12).map(|_| fixture.get("").status).collect();
+        fixture.github.clear_faults();
         statuses
     };
     let fault = Fault::new(On::Api, Effect::server_error(502));
@@ -33,19 +33,19 @@ fn a_fault_strikes_as_often_as_it_is_told() {
 
 #[test]
 fn both_rate_limits_carry_their_headers() {
-    let scene = Scene::new();
-    scene.github.inject(Fault::new(On::Api, Effect::RateLimit(Duration::from_secs(5))).times(1));
-    scene
+    let fixture = Fixture::new();
+    fixture.github.inject(Fault::new(On::Api, Effect::RateLimit(Duration::from_secs(5))).times(1));
+    fixture
         .github
         .inject(Fault::new(On::Api, Effect::SecondaryRateLimit(Duration::from_secs(7))).times(1));
-    let (hourly, secondary) = (scene.get(""), scene.get(""));
+    let (hourly, secondary) = (fixture.get(""), fixture.get(""));
     assert_eq!((hourly.status, hourly.header("x-ratelimit-remaining")), (403, "0"));
     assert_eq!((secondary.status, secondary.header("retry-after")), (429, "7"));
 }
 
 #[test]
 fn a_failed_push_moves_the_ref_only_if_the_fault_follows_the_work() {
-    let scene = Scene::new();
+    let fixture = Fixture::new();
     let cases = [
         (Effect::DropRequest, false),
         (Effect::WorkflowCheckTimeout, false),
@@ -55,59 +55,60 @@ fn a_failed_push_moves_the_ref_only_if_the_fault_follows_the_work() {
         (Effect::CutAnswer(6), true),
     ];
     for (number, (effect, moves)) in cases.into_iter().enumerate() {
-        let fault = scene.github.inject(Fault::new(On::BranchPush, effect.clone()));
-        scene.git(&format!("push origin main:refs/custom/{number}"));
-        scene.git_fails(&format!("push origin main:refs/heads/{number}"), &[]);
-        assert_eq!(scene.tip(&format!("refs/heads/{number}")).is_some(), moves, "{effect:?}");
+        let fault = fixture.github.inject(Fault::new(On::BranchPush, effect.clone()));
+        fixture.git(&format!("push origin main:refs/custom/{number}"));
+        fixture.git_fails(&format!("push origin main:refs/heads/{number}"), &[]);
+        assert_eq!(fixture.tip(&format!("refs/heads/{number}")).is_some(), moves, "{effect:?}");
         fault.release();
     }
 }
 
 #[test]
 fn a_paused_push_waits_for_its_release_and_fails_those_that_overlap_it() {
-    let scene = Scene::new();
-    scene.github.switch(|switches| switches.overlapping_pushes_fail = true);
+    let fixture = Fixture::new();
+    fixture.github.switch(|switches| switches.overlapping_pushes_fail = true);
     for (effect, branch, moved_while_paused) in
         [(Effect::PauseBefore, "a", false), (Effect::PauseAfter, "b", true)]
     {
-        let pause = scene.github.inject(Fault::new(On::Push, effect).times(1));
-        let push = scene
+        let pause = fixture.github.inject(Fault::new(On::Push, effect).times(1));
+        let push = fixture
             .command(&format!("push origin main:{branch}"))
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
         pause.wait_for_hit();
-        assert_eq!(scene.tip(&format!("refs/heads/{branch}")).is_some(), moved_while_paused);
-        scene
+        assert_eq!(fixture.tip(&format!("refs/heads/{branch}")).is_some(), moved_while_paused);
+        fixture
             .git_fails("push origin main:overlapping", &["fatal error in commit_refs", "(failed)"]);
         pause.release();
         succeeded(push.wait_with_output().unwrap());
-        assert!(scene.tip(&format!("refs/heads/{branch}")).is_some());
+        assert!(fixture.tip(&format!("refs/heads/{branch}")).is_some());
     }
 }
 
 #[test]
 fn it_can_be_slow_or_down() {
-    let scene = Scene::new();
-    scene.github.switch(|switches| switches.down = true);
+    let fixture = Fixture::new();
+    fixture.github.switch(|switches| switches.down = true);
     assert!(
-        try_send(scene.api(Method::GET, "")).unwrap_err().is_request(),
+        try_send(fixture.api(Method::GET, "")).unwrap_err().is_request(),
         "no status line is sent"
     );
-    assert_eq!(scene.github.requests().pop().unwrap().status, None);
-    scene
+    assert_eq!(fixture.github.requests().pop().unwrap().status, None);
+    fixture
         .github
         .switch(|switches| (switches.down, switches.delay) = (false, Duration::from_millis(200)));
     let start = Instant::now();
-    assert_eq!(scene.get("").status, 200);
+    assert_eq!(fixture.get("").status, 200);
     assert!(start.elapsed() >= Duration::from_millis(200));
 }
 
 #[test]
 fn a_stalled_body_gets_408() {
-    let scene = Scene::new();
-    scene.github.switch(|switches| switches.stall_limit = Duration::from_millis(50));
-    let mut socket = TcpStream::connect(scene.github.url().trim_start_matches("http://")).unwrap();
+    let fixture = Fixture::new();
+    fixture.github.switch(|switches| switches.stall_limit = Duration::from_millis(50));
+    let mut socket =
+        TcpStream::connect(fixture.github.url().trim_start_matches("http://")).unwrap();
     socket
         .write_all(
             b"POST /acme/app/git-receive-pack HTTP/1.1\r\nhost: a\r\ncontent-length: 9\r\n\r\n00",

@@ -7,8 +7,9 @@ use test_backend::Permissions;
 
 use crate::support::*;
 
-fn lfs(scene: &Scene, token: &str, path: &str, body: Value) -> Answer {
-    let post = request(Method::POST, &format!("{}/{APP}.git/info/lfs/{path}", scene.github.url()));
+fn lfs(fixture: &Fixture, token: &str, path: &str, body: Value) -> Answer {
+    let post =
+        request(Method::POST, &format!("{}/{APP}.git/info/lfs/{path}", fixture.github.url()));
     send(
         post.basic_auth("x-access-token", Some(token))
             .header("accept", "application/vnd.git-lfs+json")
@@ -24,15 +25,20 @@ fn follow(method: Method, action: &Value) -> RequestBuilder {
 
 #[test]
 fn an_object_goes_up_and_down_by_signed_links() {
-    let scene = Scene::new();
-    let (token, oid) = (scene.github.token(), hex::encode(Sha256::digest("large")));
+    let fixture = Fixture::new();
+    let (token, oid) = (fixture.github.token(), hex::encode(Sha256::digest("large")));
     let pointer = json!({ "oid": oid, "size": 5 });
     let batch = |token: &str, operation| {
-        lfs(&scene, token, "objects/batch", json!({ "operation": operation, "objects": [pointer] }))
+        lfs(
+            &fixture,
+            token,
+            "objects/batch",
+            json!({ "operation": operation, "objects": [pointer] }),
+        )
     };
     let object = |operation| batch(&token, operation).json["objects"][0].clone();
     assert_eq!(
-        batch(&scene.github.add_token("dba", Permissions::read_only()), "upload").status,
+        batch(&fixture.github.add_token("dba", Permissions::read_only()), "upload").status,
         403
     );
     assert_eq!(object("download")["error"]["code"], 404);
@@ -50,7 +56,7 @@ fn an_object_goes_up_and_down_by_signed_links() {
         (send(follow(Method::PUT, &actions["upload"]).body("large")).status, verify()),
         (200, 200)
     );
-    assert_eq!(scene.github.lfs_object(APP, &oid).unwrap().unwrap(), b"large");
+    assert_eq!(fixture.github.lfs_object(APP, &oid).unwrap().unwrap(), b"large");
     assert_eq!(object("upload").get("actions"), None);
 
     let download = &object("download")["actions"]["download"];
@@ -64,19 +70,20 @@ fn an_object_goes_up_and_down_by_signed_links() {
 
 #[test]
 fn a_lock_has_one_owner() {
-    let scene = Scene::new();
-    let (owner, other) = (scene.github.token(), scene.github.add_token("dba", Permissions::all()));
+    let fixture = Fixture::new();
+    let (owner, other) =
+        (fixture.github.token(), fixture.github.add_token("dba", Permissions::all()));
     assert_eq!(
-        [&owner, &other].map(|token| lfs(&scene, token, "locks", json!({ "path": "a" })).status),
+        [&owner, &other].map(|token| lfs(&fixture, token, "locks", json!({ "path": "a" })).status),
         [201, 409]
     );
     assert_eq!(
-        column(&lfs(&scene, &other, "locks/verify", json!({})).json["theirs"], "/path"),
+        column(&lfs(&fixture, &other, "locks/verify", json!({})).json["theirs"], "/path"),
         ["a"]
     );
     assert_eq!(
         [&other, &owner, &owner]
-            .map(|token| lfs(&scene, token, "locks/1/unlock", json!({})).status),
+            .map(|token| lfs(&fixture, token, "locks/1/unlock", json!({})).status),
         [403, 200, 404]
     );
 }

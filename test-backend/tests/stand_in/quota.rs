@@ -13,28 +13,28 @@ fn quota(answer: &Answer) -> (u16, [u64; 3]) {
 
 #[test]
 fn by_default_requests_are_counted_against_a_limit_too_high_to_reach() {
-    let (status, [limit, remaining, used]) = quota(&Scene::new().get(""));
+    let (status, [limit, remaining, used]) = quota(&Fixture::new().get(""));
     assert_eq!((status, remaining, used), (200, limit - 1, 1));
     assert!(limit >= 1_000_000_000);
 }
 
 #[test]
 fn a_spent_quota_refuses_rest_requests_until_a_new_hour_starts() {
-    let scene = Scene::new();
-    scene.github.set_rest_quota(2);
-    assert_eq!(quota(&scene.get("")), (200, [2, 1, 1]));
-    assert_eq!(quota(&scene.get("/pulls/9")), (404, [2, 0, 2]));
-    let refused = scene.get("");
+    let fixture = Fixture::new();
+    fixture.github.set_rest_quota(2);
+    assert_eq!(quota(&fixture.get("")), (200, [2, 1, 1]));
+    assert_eq!(quota(&fixture.get("/pulls/9")), (404, [2, 0, 2]));
+    let refused = fixture.get("");
     assert_eq!(quota(&refused), (403, [2, 0, 2]));
     assert_eq!(refused.refusal().1, "API rate limit exceeded.");
 
-    let status = send(rest(&scene.github, Method::GET, "/rate_limit", &scene.github.token()));
+    let status = send(rest(&fixture.github, Method::GET, "/rate_limit", &fixture.github.token()));
     assert_eq!(quota(&status), (200, [2, 0, 2]));
     assert_eq!(status.json["resources"]["core"]["used"], 2);
-    assert!(scene.git("ls-remote origin").contains(&scene.root));
+    assert!(fixture.git("ls-remote origin").contains(&fixture.root));
 
-    scene.github.set_rest_quota(2);
-    let renewed = scene.get("");
+    fixture.github.set_rest_quota(2);
+    let renewed = fixture.get("");
     assert_eq!(quota(&renewed), (200, [2, 1, 1]));
     let reset = |answer: &Answer| answer.header("x-ratelimit-reset").parse::<i64>().unwrap();
     assert!(reset(&renewed) > reset(&refused));
@@ -43,8 +43,8 @@ fn a_spent_quota_refuses_rest_requests_until_a_new_hour_starts() {
 
 #[test]
 fn the_tokens_of_one_user_or_installation_share_a_quota() {
-    let scene = Scene::new();
-    let github = &scene.github;
+    let fixture = Fixture::new();
+    let github = &fixture.github;
     let app = github.install_app(Permissions::all());
     github.set_rest_quota(1);
     let mint = || {

@@ -7,8 +7,8 @@ use crate::support::*;
 
 #[test]
 fn requests_are_checked_as_github_checks_them() {
-    let scene = Scene::new();
-    let github = &scene.github;
+    let fixture = Fixture::new();
+    let github = &fixture.github;
     assert_eq!(
         send(rest(github, Method::GET, "/repos/ACME/App", &github.token())).json["default_branch"],
         "main"
@@ -21,9 +21,9 @@ fn requests_are_checked_as_github_checks_them() {
         send(request(Method::GET, &format!("{}/api/v3/repos/{APP}", github.url()))).status,
         404
     );
-    assert_eq!(send(scene.api(Method::GET, "").header("user-agent", "")).status, 403);
+    assert_eq!(send(fixture.api(Method::GET, "").header("user-agent", "")).status, 403);
     assert_eq!(
-        send(scene.api(Method::GET, "").header("x-github-api-version", "2020-01-01")).status,
+        send(fixture.api(Method::GET, "").header("x-github-api-version", "2020-01-01")).status,
         400
     );
     github.create_repository("acme/empty", "trunk").unwrap();
@@ -33,41 +33,41 @@ fn requests_are_checked_as_github_checks_them() {
 
 #[test]
 fn refs_are_read_and_moved() {
-    let scene = Scene::new();
-    let (root, tip) = (scene.root.clone(), scene.commit("a", "a"));
-    scene.git("push origin main");
+    let fixture = Fixture::new();
+    let (root, tip) = (fixture.root.clone(), fixture.commit("a", "a"));
+    fixture.git("push origin main");
     let create = |id: &str| {
         send(
-            scene
+            fixture
                 .api(Method::POST, "/git/refs")
                 .json(&json!({ "ref": "refs/custom/one", "sha": id })),
         )
     };
     let update = |force| {
         send(
-            scene
+            fixture
                 .api(Method::PATCH, "/git/refs/custom/one")
                 .json(&json!({ "sha": root, "force": force })),
         )
     };
-    let delete = |name| send(scene.api(Method::DELETE, &format!("/git/refs/{name}")));
+    let delete = |name| send(fixture.api(Method::DELETE, &format!("/git/refs/{name}")));
     assert_eq!(create(&"1".repeat(40)).refusal(), (422, "Object does not exist"));
     assert_eq!(create(&tip).status, 201);
     assert_eq!(create(&tip).refusal(), (422, "Reference already exists"));
     assert_eq!(update(false).refusal(), (422, "Update is not a fast forward"));
     assert_eq!(update(true).json["object"]["sha"], root);
     assert_eq!(
-        (scene.get("/git/ref/custom/one").status, scene.get("/git/ref/custom/o").status),
+        (fixture.get("/git/ref/custom/one").status, fixture.get("/git/ref/custom/o").status),
         (200, 404)
     );
     for listing in ["/git/matching-refs/custom/o", "/git/refs/custom/o"] {
-        assert_eq!(column(&scene.get(listing).json, "/ref"), ["refs/custom/one"]);
+        assert_eq!(column(&fixture.get(listing).json, "/ref"), ["refs/custom/one"]);
     }
     assert_eq!(
         ["heads/main", "custom/one", "custom/one"].map(|name| delete(name).status),
         [422, 204, 422]
     );
-    let log = scene.github.ref_log(APP).unwrap();
+    let log = fixture.github.ref_log(APP).unwrap();
     assert_eq!(
         log[2..].iter().map(|moved| moved.new.clone()).collect::<Vec<_>>(),
         [Some(tip), Some(root), None]
@@ -76,36 +76,36 @@ fn refs_are_read_and_moved() {
 
 #[test]
 fn objects_are_read() {
-    let scene = Scene::new();
-    let tip = scene.commit("src/a", "text");
-    scene.git("tag -m release v1");
-    scene.git("push origin main v1");
+    let fixture = Fixture::new();
+    let tip = fixture.commit("src/a", "text");
+    fixture.git("tag -m release v1");
+    fixture.git("push origin main v1");
     let object = |kind: &str, name: &str| {
-        scene.get(&format!("/git/{kind}/{}", scene.git(&format!("rev-parse {name}"))))
+        fixture.get(&format!("/git/{kind}/{}", fixture.git(&format!("rev-parse {name}"))))
     };
-    assert_eq!(column(&scene.get("/git/trees/main").json["tree"], "/path"), ["README.md", "src"]);
+    assert_eq!(column(&fixture.get("/git/trees/main").json["tree"], "/path"), ["README.md", "src"]);
     assert_eq!(
-        column(&scene.get("/git/trees/main?recursive=1").json["tree"], "/mode"),
+        column(&fixture.get("/git/trees/main?recursive=1").json["tree"], "/mode"),
         ["100644", "040000", "100644"]
     );
     assert_eq!(object("blobs", "main:src/a").json["content"], "dGV4dA==\n");
-    assert_eq!(object("commits", "main").json["parents"][0]["sha"], scene.root);
+    assert_eq!(object("commits", "main").json["parents"][0]["sha"], fixture.root);
     assert_eq!(object("tags", "v1").json["object"]["sha"], tip);
     assert_eq!(object("tags", "main").status, 404);
     assert_eq!(
-        column(&scene.get(&format!("/commits/{}", scene.root)).json["files"], "/filename"),
+        column(&fixture.get(&format!("/commits/{}", fixture.root)).json["files"], "/filename"),
         ["README.md"]
     );
 }
 
 #[test]
-fn a_pull_request_is_opened_once_and_collects_remarks() {
-    let scene = Scene::new();
-    let tip = scene.commit("a", "a\n");
-    scene.git("push origin main:fix main~:refs/heads/nothing");
+fn a_pull_request_is_opened_once_and_lists_its_comments() {
+    let fixture = Fixture::new();
+    let tip = fixture.commit("a", "a\n");
+    fixture.git("push origin main:fix main~:refs/heads/nothing");
     let open = |head| {
         send(
-            scene
+            fixture
                 .api(Method::POST, "/pulls")
                 .json(&json!({ "title": "Fix", "head": head, "base": "main" })),
         )
@@ -117,37 +117,37 @@ fn a_pull_request_is_opened_once_and_collects_remarks() {
         open("fix").json["errors"][0]["message"],
         "A pull request already exists for acme:fix."
     );
-    assert_eq!(column(&scene.get("/pulls?head=acme:fix").json, "/head/sha"), [&tip]);
-    assert_eq!(scene.get("/pulls?head=acme:other").json, json!([]));
-    assert_eq!(scene.get("/pulls/1").json["additions"], 1);
+    assert_eq!(column(&fixture.get("/pulls?head=acme:fix").json, "/head/sha"), [&tip]);
+    assert_eq!(fixture.get("/pulls?head=acme:other").json, json!([]));
+    assert_eq!(fixture.get("/pulls/1").json["additions"], 1);
 
-    scene.github.add_review(APP, 1, "dba", "CHANGES_REQUESTED", "not yet").unwrap();
-    scene.github.add_comment(APP, 1, "dba", Some(("a", 1)), "here").unwrap();
-    scene.github.add_comment(APP, 1, "reviewer-1", None, "agreed").unwrap();
+    fixture.github.add_review(APP, 1, "dba", "CHANGES_REQUESTED", "not yet").unwrap();
+    fixture.github.add_comment(APP, 1, "dba", Some(("a", 1)), "here").unwrap();
+    fixture.github.add_comment(APP, 1, "reviewer-1", None, "agreed").unwrap();
     for (list, body) in [
         ("/pulls/1/reviews", "not yet"),
         ("/pulls/1/comments", "here"),
         ("/issues/1/comments", "agreed"),
     ] {
-        assert_eq!(column(&scene.get(list).json, "/body"), [body]);
+        assert_eq!(column(&fixture.get(list).json, "/body"), [body]);
     }
-    scene.github.close_pull_request(APP, 1).unwrap();
+    fixture.github.close_pull_request(APP, 1).unwrap();
     assert_eq!(open("fix").json["number"], 2);
-    assert_eq!(column(&scene.get("/pulls?state=all").json, "/state"), ["open", "closed"]);
+    assert_eq!(column(&fixture.get("/pulls?state=all").json, "/state"), ["open", "closed"]);
 }
 
 #[test]
 fn checks_and_statuses_belong_to_a_commit() {
-    let scene = Scene::new();
-    let (github, root) = (&scene.github, &scene.root);
-    assert_eq!(scene.get("/commits/main/status").json["state"], "pending");
+    let fixture = Fixture::new();
+    let (github, root) = (&fixture.github, &fixture.root);
+    assert_eq!(fixture.get("/commits/main/status").json["state"], "pending");
     github.set_check_run(APP, root, "test", None, "").unwrap();
     github.set_check_run(APP, root, "test", Some("failure"), "2 tests failed").unwrap();
     github.set_check_run(APP, &"1".repeat(40), "elsewhere", Some("success"), "").unwrap();
     github.set_status(APP, root, "lint", "success", "clean").unwrap();
     assert_eq!(
-        column(&scene.get("/commits/heads/main/check-runs").json["check_runs"], "/conclusion"),
+        column(&fixture.get("/commits/heads/main/check-runs").json["check_runs"], "/conclusion"),
         ["failure"]
     );
-    assert_eq!(scene.get("/commits/main/status").json["state"], "success");
+    assert_eq!(fixture.get("/commits/main/status").json["state"], "success");
 }

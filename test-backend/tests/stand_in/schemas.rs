@@ -35,7 +35,7 @@ impl Description {
     }
 
     /// What is wrong with `answer` to `operation`, such as `get /user`.
-    fn objection(&mut self, operation: &str, answer: &Answer) -> Option<String> {
+    fn violation(&mut self, operation: &str, answer: &Answer) -> Option<String> {
         assert!(matches!(answer.status, 200 | 201), "{operation}: {answer:?}");
         let (method, template) = operation.split_once(' ').unwrap();
         let path = template.replace('/', "~1").replace('{', "%7B").replace('}', "%7D");
@@ -53,19 +53,19 @@ impl Description {
 #[test]
 #[ignore = "needs GitHub's OpenAPI description"]
 fn answers_agree_with_githubs_schemas() {
-    let scene = Scene::new();
-    let github = &scene.github;
-    scene.git("mv README.md renamed");
-    let tip = scene.commit("src/a b", "text\n");
-    scene.git("tag -m release v1");
-    scene.git("push origin main:fix v1");
+    let fixture = Fixture::new();
+    let github = &fixture.github;
+    fixture.git("mv README.md renamed");
+    let tip = fixture.commit("src/a b", "text\n");
+    fixture.git("tag -m release v1");
+    fixture.git("push origin main:fix v1");
     github.set_membership("acme/dba", "operator", Membership::Active);
     let app = github.install_app(Permissions::all());
     let (token, jwt) = (github.token(), jwt(&app, 540));
     let call = |method, path: &str, token: &str| send(rest(github, method, path, token));
-    let write = |method, path, body| send(scene.api(method, path).json(&body));
+    let write = |method, path, body| send(fixture.api(method, path).json(&body));
     let object = |kind: &str, name: &str| {
-        scene.get(&format!("/git/{kind}/{}", scene.git(&format!("rev-parse {name}"))))
+        fixture.get(&format!("/git/{kind}/{}", fixture.git(&format!("rev-parse {name}"))))
     };
     let mint = format!("/app/installations/{}/access_tokens", app.installation_id);
     let membership = "/orgs/acme/teams/dba/memberships/operator";
@@ -81,19 +81,19 @@ fn answers_agree_with_githubs_schemas() {
             call(Method::POST, &mint, &jwt),
         ),
         ("get REPO/installation", call(Method::GET, "/repos/acme/app/installation", &jwt)),
-        ("get REPO", scene.get("")),
-        ("get REPO/compare/{basehead}", scene.get("/compare/main...fix")),
-        ("get REPO/commits", scene.get("/commits?sha=fix")),
-        ("get REPO/commits/{ref}", scene.get("/commits/fix")),
+        ("get REPO", fixture.get("")),
+        ("get REPO/compare/{basehead}", fixture.get("/compare/main...fix")),
+        ("get REPO/commits", fixture.get("/commits?sha=fix")),
+        ("get REPO/commits/{ref}", fixture.get("/commits/fix")),
         ("get REPO/git/blobs/{file_sha}", object("blobs", "main:renamed")),
         ("get REPO/git/commits/{commit_sha}", object("commits", "main")),
         ("get REPO/git/tags/{tag_sha}", object("tags", "v1")),
-        ("get REPO/git/trees/{tree_sha}", scene.get("/git/trees/fix?recursive=1")),
-        ("get REPO/git/ref/{ref}", scene.get("/git/ref/tags/v1")),
-        ("get REPO/git/matching-refs/{ref}", scene.get("/git/matching-refs/heads")),
+        ("get REPO/git/trees/{tree_sha}", fixture.get("/git/trees/fix?recursive=1")),
+        ("get REPO/git/ref/{ref}", fixture.get("/git/ref/tags/v1")),
+        ("get REPO/git/matching-refs/{ref}", fixture.get("/git/matching-refs/heads")),
         (
             "post REPO/git/refs",
-            write(Method::POST, "/git/refs", json!({ "ref": "refs/heads/a", "sha": scene.root })),
+            write(Method::POST, "/git/refs", json!({ "ref": "refs/heads/a", "sha": fixture.root })),
         ),
         (
             "patch REPO/git/refs/{ref}",
@@ -103,16 +103,16 @@ fn answers_agree_with_githubs_schemas() {
             "post REPO/pulls",
             write(Method::POST, "/pulls", json!({ "title": "Fix", "head": "fix", "base": "main" })),
         ),
-        ("get REPO/pulls", scene.get("/pulls")),
+        ("get REPO/pulls", fixture.get("/pulls")),
     ];
     let mut description = Description::load();
     let check = |(operation, answer): &(&str, _)| {
-        description.objection(&operation.replace("REPO", "/repos/{owner}/{repo}"), answer)
+        description.violation(&operation.replace("REPO", "/repos/{owner}/{repo}"), answer)
     };
     let objections: Vec<_> = answers.iter().filter_map(check).collect();
     assert!(objections.is_empty(), "{}", objections.join("\n"));
     assert!(
-        description.objection("get /user", &scene.get("")).is_some(),
+        description.violation("get /user", &fixture.get("")).is_some(),
         "a wrong answer is noticed"
     );
 }

@@ -13,24 +13,26 @@ use test_backend::{Backend, Options};
 
 pub const APP: &str = "acme/app";
 
-pub struct Scene {
+pub struct Fixture {
     pub github: Backend,
     pub dir: TempDir,
     /// The first commit, which is `main` on both sides.
     pub root: String,
 }
 
-impl Scene {
+impl Fixture {
     pub fn new() -> Self {
         let github = Backend::start(Options::default()).unwrap();
         github.create_repository(APP, "main").unwrap();
-        let mut scene = Self { github, dir: TempDir::new().unwrap(), root: String::new() };
-        scene.git("init --initial-branch=main");
-        scene
-            .git(&format!("remote add origin {}", scene.github.remote(APP, &scene.github.token())));
-        scene.root = scene.commit("README.md", "one\ntwo\n");
-        scene.git("push origin main");
-        scene
+        let mut fixture = Self { github, dir: TempDir::new().unwrap(), root: String::new() };
+        fixture.git("init --initial-branch=main");
+        fixture.git(&format!(
+            "remote add origin {}",
+            fixture.github.remote(APP, &fixture.github.token())
+        ));
+        fixture.root = fixture.commit("README.md", "one\ntwo\n");
+        fixture.git("push origin main");
+        fixture
     }
 
     pub fn command(&self, line: &str) -> Command {

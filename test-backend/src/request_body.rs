@@ -1,4 +1,5 @@
-//! A request's body: counted, inflated, and read ahead only as far as is needed to tell what it asks for.
+//! A request's body. It is counted and decompressed as it is read, and only as much is buffered as
+//! is needed to classify the request.
 
 use std::{io::Write, time::Duration};
 
@@ -11,26 +12,27 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 use crate::{
     log::Entry,
     reply::{Outcome, Reply},
-    site::lock,
+    state::lock,
 };
 
-/// The most that is held in memory of anything but a pack or an LFS object, which are streamed.
+/// The most bytes of a body that are held in memory. Packs and LFS objects are streamed, and may be
+/// larger.
 pub(crate) const MAX_BUFFERED: usize = 64 << 20;
 
-pub(crate) struct Incoming {
-    /// Read, and not yet passed on.
-    pub ahead: BytesMut,
+pub(crate) struct RequestBody {
+    /// Bytes that have been read from the connection and not yet consumed.
+    pub buffer: BytesMut,
     rest: Option<BodyDataStream>,
     inflater: Option<GzDecoder<Vec<u8>>>,
     stall_limit: Duration,
     entry: Entry,
 }
 
-impl Incoming {
+impl RequestBody {
     pub fn new(body: Body, gzipped: bool, stall_limit: Duration, entry: Entry) -> Self {
         let inflater = gzipped.then(|| GzDecoder::new(Vec::new()));
         Self {
-            ahead: BytesMut::new(),
+            buffer: BytesMut::new(),
             rest: Some(body.into_data_stream()),
             inflater,
             stall_limit,
@@ -38,16 +40,16 @@ impl Incoming {
         }
     }
 
-    /// Reads until `length` bytes are ahead; `false` if the body ends first.
+    /// Reads until `buffer` holds `length` bytes; `false` if the body ends first.
     pub async fn read_ahead(&mut self, length: usize) -> Outcome<bool> {
-        while self.ahead.len() < length {
+        while self.buffer.len() < length {
             let Some(chunk) = self.receive().await? else { return Ok(false) };
-            self.ahead.extend_from_slice(&chunk);
+            self.buffer.extend_from_slice(&chunk);
         }
         Ok(true)
     }
 
-    /// Reads the whole body into `ahead`.
+    /// Reads the whole body into `buffer`.
     pub async fn read_all(&mut self) -> Outcome<()> {
         if self.read_ahead(MAX_BUFFERED).await? { Err(Self::too_large()) } else { Ok(()) }
     }
@@ -58,7 +60,7 @@ impl Incoming {
 
     /// The next piece of the body, never an empty one.
     pub async fn next(&mut self) -> Outcome<Option<Bytes>> {
-        self.read_ahead(1).await.map(|more| more.then(|| self.ahead.split().freeze()))
+        self.read_ahead(1).await.map(|more| more.then(|| self.buffer.split().freeze()))
     }
 
     pub async fn copy_to(&mut self, sink: &mut (impl AsyncWrite + Unpin)) -> Outcome<()> {
@@ -68,7 +70,8 @@ impl Incoming {
         Ok(sink.flush().await?)
     }
 
-    /// Reads to the end, so that a client that is still sending hears the answer.
+    /// Reads and drops the rest of the body, so that a client that is still sending can receive the
+    /// answer.
     pub async fn discard(&mut self) {
         while let Ok(Some(_)) = self.next().await {}
     }

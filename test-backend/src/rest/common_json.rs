@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::Scope;
+use super::RepoContext;
 use crate::access::Level;
 
-/// When everything here was made.
+/// The creation time that every object reports.
 pub(crate) const CREATED_AT: &str = "2026-01-01T00:00:00Z";
 
 /// Adds the fields of `more` to `object`.
@@ -17,7 +17,7 @@ pub(crate) fn merged(mut object: Value, more: Value) -> Value {
 }
 
 /// An object with the same `value` under each of the space-separated `names`.
-pub(super) fn each(names: &str, value: Value) -> Value {
+pub(super) fn fields_with_value(names: &str, value: Value) -> Value {
     names.split_whitespace().map(|name| (name, value.clone())).collect()
 }
 
@@ -31,7 +31,7 @@ pub(super) fn escape(text: &str) -> String {
     url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
 }
 
-/// A person's id follows from the login, so that it is the same in every run.
+/// A user's id is a hash of the login, so that the id is the same in every run.
 fn user_id(login: &str) -> u32 {
     login
         .to_lowercase()
@@ -40,19 +40,20 @@ fn user_id(login: &str) -> u32 {
         >> 1
 }
 
-pub(super) fn user(site: &str, login: &str) -> Value {
+pub(super) fn user(base_url: &str, login: &str) -> Value {
     let id = user_id(login);
-    let url = format!("{site}/api/v3/user/{id}");
+    let url = format!("{base_url}/api/v3/user/{id}");
     let names = "avatar events followers following gists organizations received_events repos starred subscriptions";
     let fields = json!({
-        "login": login, "id": id, "node_id": format!("U_{id}"), "url": url, "html_url": format!("{site}/{id}"),
+        "login": login, "id": id, "node_id": format!("U_{id}"), "url": url, "html_url": format!("{base_url}/{id}"),
         "gravatar_id": "", "site_admin": false, "type": if login.ends_with("[bot]") { "Bot" } else { "User" },
     });
     merged(links(&url, names), fields)
 }
 
-pub(super) fn repository(scope: &Scope) -> Value {
-    let (full_name, id, html_url) = (scope.repository.name(), scope.repository.id, &scope.html_url);
+pub(super) fn repository(context: &RepoContext) -> Value {
+    let (full_name, id, html_url) =
+        (context.repository.name(), context.repository.id, &context.html_url);
     let (owner, name) = full_name.split_once('/').unwrap_or_default();
     let names = "archive assignees blobs branches collaborators comments commits compare contents contributors \
         deployments downloads events forks git_commits git_refs git_tags hooks issue_comment issue_events issues keys \
@@ -61,20 +62,20 @@ pub(super) fn repository(scope: &Scope) -> Value {
     let counts = "forks forks_count open_issues open_issues_count size stargazers_count watchers watchers_count \
         network_count subscribers_count";
     let flags = "fork archived disabled has_downloads has_issues has_projects has_wiki has_pages has_discussions";
-    let may_push = scope.token.permissions.allows("contents", Level::Write);
+    let may_push = context.token.permissions.allows("contents", Level::Write);
     let fields = json!({
         "id": id, "node_id": format!("R_{id}"), "name": name, "full_name": full_name, "private": true,
-        "owner": user(&scope.call.site.url, owner), "url": scope.api_url, "html_url": html_url,
-        "default_branch": scope.repository.default_branch(),
+        "owner": user(&context.call.state.url, owner), "url": context.api_url, "html_url": html_url,
+        "default_branch": context.repository.default_branch(),
         "permissions": { "admin": false, "push": may_push, "pull": true },
     });
     let parts = [
-        links(&scope.api_url, names),
-        each(counts, 0.into()),
-        each(flags, false.into()),
-        each("description homepage language license mirror_url", Value::Null),
-        each("created_at updated_at pushed_at", CREATED_AT.into()),
-        each("clone_url git_url ssh_url svn_url", format!("{html_url}.git").into()),
+        links(&context.api_url, names),
+        fields_with_value(counts, 0.into()),
+        fields_with_value(flags, false.into()),
+        fields_with_value("description homepage language license mirror_url", Value::Null),
+        fields_with_value("created_at updated_at pushed_at", CREATED_AT.into()),
+        fields_with_value("clone_url git_url ssh_url svn_url", format!("{html_url}.git").into()),
     ];
     parts.into_iter().fold(fields, merged)
 }

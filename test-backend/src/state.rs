@@ -1,4 +1,4 @@
-//! Everything that the running stand-in knows.
+//! The state of the running stand-in: repositories, tokens, switches, faults and the request log.
 
 use std::{
     collections::HashMap,
@@ -19,12 +19,12 @@ use crate::{
     sign_in::SignIn,
 };
 
-/// Locks without minding a panic elsewhere: every update here is a single step.
+/// Locks `mutex`, ignoring poisoning. No code in this crate leaves locked data half updated.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(crate) struct Site {
+pub(crate) struct BackendState {
     pub url: String,
     /// The token that may do everything.
     pub token: String,
@@ -42,11 +42,11 @@ pub(crate) struct Site {
     repositories: Mutex<HashMap<String, Arc<Repository>>>,
 }
 
-impl Site {
+impl BackendState {
     /// Serves the repositories at `root/OWNER/NAME.git`.
     pub fn open(root: &Path, program: &Path, url: String, token: String) -> Result<Self, Error> {
         fs::create_dir_all(root)?;
-        let site = Self {
+        let state = Self {
             url,
             token: token.clone(),
             switches: Default::default(),
@@ -60,18 +60,18 @@ impl Site {
             git: Git::new(program, &root.canonicalize()?),
             repositories: Default::default(),
         };
-        site.add_token(Token::personal(token, "operator", Permissions::all()));
+        state.add_token(Token::personal(token, "operator", Permissions::all()));
         for owner in fs::read_dir(root)? {
             let owner = owner?;
             for folder in fs::read_dir(owner.path()).into_iter().flatten() {
                 let path =
                     format!("{}/{}", owner.file_name().display(), folder?.file_name().display());
                 if let Some(name) = path.strip_suffix(".git") {
-                    site.register(name);
+                    state.register(name);
                 }
             }
         }
-        Ok(site)
+        Ok(state)
     }
 
     pub fn add_token(&self, token: Token) -> String {
@@ -84,7 +84,7 @@ impl Site {
         lock(&self.tokens).get(value).filter(|token| token.is_usable()).cloned()
     }
 
-    /// Adds a repository whose folder `fill` makes; nothing is left if that fails.
+    /// Adds a repository. `fill` creates its folder, which is removed again if `fill` fails.
     pub fn add_repository(
         &self,
         name: &str,
@@ -124,7 +124,7 @@ impl Site {
     }
 
     /// The repositories of any owner that are, or were, called `short_name`.
-    pub fn repositories_called(&self, short_name: &str) -> Vec<Arc<Repository>> {
+    pub fn repositories_named(&self, short_name: &str) -> Vec<Arc<Repository>> {
         let ending = format!("/{}", short_name.to_lowercase());
         lock(&self.repositories)
             .iter()
@@ -133,7 +133,7 @@ impl Site {
             .collect()
     }
 
-    /// Whether `permissions` reach `repository`, under any name it has had.
+    /// Whether `permissions` cover `repository`, under its current name or a former one.
     pub fn is_visible(&self, repository: &Repository, permissions: &Permissions) -> bool {
         let is_it =
             |name: &String| self.repository(name).is_ok_and(|named| named.id == repository.id);
