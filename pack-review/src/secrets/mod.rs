@@ -2,6 +2,7 @@
 
 mod builtin;
 mod gitleaks;
+mod private_key;
 mod rule;
 mod search;
 #[cfg(test)]
@@ -10,6 +11,7 @@ mod tests;
 use std::{
     collections::HashSet,
     io::{self, Read},
+    ops::Range,
     sync::OnceLock,
 };
 
@@ -63,6 +65,7 @@ impl Scanner {
     }
 
     /// Replaces each secret by its provider's fixed prefix and stars. Line breaks are kept.
+    /// In a private key, each line of key material is replaced, and any other text is kept.
     ///
     /// Rules that are limited to some paths do not apply.
     pub fn mask(&self, text: &str) -> String {
@@ -74,28 +77,41 @@ impl Scanner {
         self.masked(Some(path), content)
     }
 
-    /// Searches the same windows as `scan`, so that nothing is hidden from a reader that was not also reported.
     fn masked(&self, path: Option<&RepoPath>, bytes: &[u8]) -> Vec<u8> {
-        let (mut masked, mut done, mut start) = (Vec::with_capacity(bytes.len()), 0, 0);
+        let (mut masked, mut done) = (Vec::with_capacity(bytes.len()), 0);
+        for (range, replacement) in self.replacements(path, bytes) {
+            if range.start >= done {
+                masked.extend_from_slice(&bytes[done..range.start]);
+                masked.extend_from_slice(replacement.as_bytes());
+                done = range.start;
+            }
+            let past = range.end.clamp(done, bytes.len());
+            masked.extend(bytes[done..past].iter().filter(|&&byte| byte == b'\n'));
+            done = past;
+        }
+        masked.extend_from_slice(&bytes[done..]);
+        masked
+    }
+
+    /// The ranges to mask, in order of their start, each with the text that replaces it. They may overlap.
+    ///
+    /// Searches the same windows as `scan`, so that nothing is hidden from a reader that was not also reported.
+    fn replacements(&self, path: Option<&RepoPath>, bytes: &[u8]) -> Vec<(Range<usize>, String)> {
+        let (mut replacements, mut start) = (Vec::new(), 0);
         while start < bytes.len() {
             let (from, until) = (start.saturating_sub(CONTEXT), start + WINDOW + OVERLAP);
             let end = if until > bytes.len() { bytes.len() } else { start + WINDOW };
             let window = &bytes[from..until.min(bytes.len())];
             let all = self.search(window, start - from, |rule| rule.applies_to(path));
             for found in all.into_iter().filter(|found| from + found.match_start < end) {
-                if from + found.span.start >= done {
-                    masked.extend_from_slice(&bytes[done..from + found.span.start]);
-                    masked.extend_from_slice(found.masked.as_bytes());
-                    done = from + found.span.start;
+                for range in found.to_mask {
+                    replacements.push((from + range.start..from + range.end, found.masked.clone()));
                 }
-                let past = (from + found.span.end).clamp(done, bytes.len());
-                masked.extend(bytes[done..past].iter().filter(|&&byte| byte == b'\n'));
-                done = past;
             }
             start = end;
         }
-        masked.extend_from_slice(&bytes[done..]);
-        masked
+        replacements.sort_by_key(|(range, _)| range.start);
+        replacements
     }
 
     /// The different secrets in a file, or in a message if there is no path. Reads to the end, in bounded memory.

@@ -29,7 +29,7 @@ impl LazyRegex {
     }
 }
 
-fn compile(text: &str) -> Result<Regex, regex::Error> {
+pub(super) fn compile(text: &str) -> Result<Regex, regex::Error> {
     RegexBuilder::new(text).unicode(false).build()
 }
 

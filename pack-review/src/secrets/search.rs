@@ -5,13 +5,15 @@ use std::{cmp::Reverse, collections::BTreeSet, ops::Range};
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use sha2::{Digest, Sha256};
 
-use super::{STARS, Scanner, rule::SecretRule};
+use super::{STARS, Scanner, private_key::key_material, rule::SecretRule};
 
 pub(super) struct Found<'a> {
     pub rule: &'a SecretRule,
     pub match_start: usize,
     /// Where the value stands in the buffer.
     pub span: Range<usize>,
+    /// The ranges of the buffer to mask: the whole value or, for a private key, each line of key material.
+    pub to_mask: Vec<Range<usize>>,
     pub masked: String,
     /// Leaves white space out, so that a key is the same key with other line endings or indentation.
     pub digest: [u8; 32],
@@ -83,16 +85,20 @@ impl Scanner {
                 }
             };
             let place = |index: usize| index * width + shift;
+            let place_range = |range: Range<usize>| place(range.start)..place(range.end - 1) + 1;
             for rule in group.iter().map(|&(_, rule)| &self.rules[rule]) {
                 for (match_start, span) in
                     rule.find(text, start.saturating_sub(shift).div_ceil(width))
                 {
                     let value = &text[span.clone()];
                     let words = value.split(u8::is_ascii_whitespace);
+                    let to_mask = key_material(text, match_start, &span);
+                    let to_mask = to_mask.unwrap_or_else(|| vec![span.clone()]);
                     found.push(Found {
                         rule,
                         match_start: place(match_start),
-                        span: place(span.start)..place(span.end - 1) + 1,
+                        span: place_range(span),
+                        to_mask: to_mask.into_iter().map(place_range).collect(),
                         masked: format!(
                             "{}{STARS}",
                             String::from_utf8_lossy(&value[..rule.prefix])
