@@ -3,28 +3,54 @@
 use std::{collections::BTreeSet, path::Path};
 
 use gix::{ObjectId, hash::Kind};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
 
 use super::{
     Policy,
     load::Loader,
-    read::{ACTIONS, EFFECTS},
-    source::{self, Diagnostic, Field, PolicyError, Result, Source},
+    source::{self, Diagnostic, PolicyError, Result, Source},
+    values::{ActionName, Count, EffectName, FilePath, Size, Table, Text},
 };
 use crate::{
-    Action, Change, Effect, Entry, RepoPath, Secret, Update,
+    Action, Change, Effect, Entry, Secret, Update,
     facts::{ChangeFacts, CommitFacts, Content, Facts, RefFacts},
 };
 
 const MAX_COMMITS: u64 = 1_000_000;
 
-#[rustfmt::skip]
-const CASE_KEYS: &[&str] = &[
-    "name", "expect", "rules", "branch", "tag", "action", "own", "paths", "link_paths", "submodule_paths", "commits",
-    "size", "binary", "added_text", "secret", "message", "author", "signed",
-];
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct CasesFile {
+    policy: Option<Spanned<Text>>,
+    default_branch: Option<Text>,
+    cases: Vec<Spanned<Table<Case>>>,
+}
 
-/// How one case came out.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Case {
+    name: Option<Text>,
+    expect: Option<EffectName>,
+    rules: Option<Vec<Text>>,
+    branch: Option<Text>,
+    tag: Option<Text>,
+    action: Option<ActionName>,
+    own: bool,
+    paths: Vec<FilePath>,
+    link_paths: Vec<FilePath>,
+    submodule_paths: Vec<FilePath>,
+    commits: Option<Count>,
+    size: Option<Spanned<Size>>,
+    binary: Option<Spanned<bool>>,
+    added_text: Option<Spanned<String>>,
+    secret: bool,
+    message: Option<String>,
+    author: Option<String>,
+    signed: Option<bool>,
+}
+
+/// The result of one case.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct CaseResult {
@@ -45,47 +71,60 @@ pub fn run_policy_cases(file: &Path, policy: Option<Policy>) -> Result<Vec<CaseR
     let text = source::read_file(file).map_err(|message| {
         PolicyError(Diagnostic { file: Some(name.clone()), line: None, message })
     })?;
-    let source = Source::parse(Some(&name), &text)?;
-    let root = source.root();
-    let Some(cases) =
-        root.get("cases").map(Field::items).transpose()?.filter(|cases| !cases.is_empty())
-    else {
-        return Err(root.error(
+    let source = Source { file: Some(&name), text: &text };
+    let written: CasesFile = source.parse(|table| {
+        let cases = table.get("cases").map(Spanned::get_ref);
+        cases.is_none_or(|cases| cases.as_array().is_some_and(|list| list.is_empty())).then_some(
             "there are no `[[cases]]`; this takes a file of cases, which names its `policy`",
-        ));
-    };
-    root.only(&["policy", "default_branch", "cases"])?;
-    let policy = match (policy, root.get("policy")) {
+        )
+    })?;
+    let policy = match (policy, &written.policy) {
         (Some(policy), _) => policy,
-        (None, Some(field)) => {
-            Loader::default()
-                .named(&field.text()?, file.parent().unwrap_or(file), &|fault| field.error(fault))?
+        (None, Some(name)) => {
+            let fail = |fault| source.error(name.span(), fault);
+            Loader::default().load(&name.get_ref().0, file.parent().unwrap_or(file), &fail)?
         }
         (None, None) => {
-            return Err(root.error("name the policy to test, as in `policy = \"policy.toml\"`"));
+            return Err(
+                source.error(0..0, "name the policy to test, as in `policy = \"policy.toml\"`")
+            );
         }
     };
-    let default_branch = root.get("default_branch").map(Field::text).transpose()?;
-    cases
-        .into_iter()
-        .map(|case| run(case, &policy, default_branch.as_deref().unwrap_or("main")))
-        .collect()
+    let default_branch = written.default_branch.as_ref().map_or("main", |name| &name.0);
+    written.cases.iter().map(|case| run(case, &policy, default_branch, source)).collect()
 }
 
-fn run(table: Field, policy: &Policy, default_branch: &str) -> Result<CaseResult> {
-    table.only(CASE_KEYS)?;
-    let expect = table
-        .get("expect")
-        .ok_or_else(|| table.error("this case needs `expect`: allow, ask or deny"))?;
-    let expected = expect.choice(EFFECTS, Effect::as_str)?;
+fn run(
+    table: &Spanned<Table<Case>>,
+    policy: &Policy,
+    default_branch: &str,
+    source: Source,
+) -> Result<CaseResult> {
+    let Table(case) = table.get_ref();
+    let Some(EffectName(expected)) = case.expect else {
+        return Err(source.error(table.span(), "this case needs `expect`: allow, ask or deny"));
+    };
+    let about_files = [
+        ("added_text", case.added_text.as_ref().map(Spanned::span)),
+        ("size", case.size.as_ref().map(Spanned::span)),
+        ("binary", case.binary.as_ref().map(Spanned::span)),
+    ];
+    if let Some((key, span)) = about_files.into_iter().find(|(_, span)| span.is_some())
+        && [&case.paths, &case.link_paths, &case.submodule_paths].iter().all(|it| it.is_empty())
+    {
+        return Err(source.error(span, format!("`{key}` describes files; add `paths`")));
+    }
+    let facts =
+        facts(case, policy, default_branch).map_err(|fault| source.error(table.span(), fault))?;
+    let (verdict, rules) = verdict(policy, &facts, default_branch);
     let expected_rules =
-        table.optional("rules", |field| field.list(Field::text))?.map(BTreeSet::from_iter);
-    let (verdict, rules) = verdict(policy, &facts(table, policy, default_branch)?, default_branch);
-    let line = table.note("").line.unwrap_or(1);
+        case.rules.as_ref().map(|list| list.iter().map(|it| it.0.clone()).collect());
+    let line = source.note(table.span(), "").line.unwrap_or(1);
     Ok(CaseResult {
-        name: table
-            .optional("name", Field::text)?
-            .unwrap_or_else(|| format!("the case on line {line}")),
+        name: case
+            .name
+            .as_ref()
+            .map_or_else(|| format!("the case on line {line}"), |it| it.0.clone()),
         line,
         passed: verdict == expected
             && expected_rules.as_ref().is_none_or(|expected| *expected == rules),
@@ -118,15 +157,19 @@ fn verdict(policy: &Policy, facts: &Facts, default_branch: &str) -> (Effect, BTr
 }
 
 /// The push that a case describes. One commit id stands for all of its commits, which are alike.
-fn facts(case: Field, policy: &Policy, default_branch: &str) -> Result<Facts> {
+fn facts(
+    case: &Case,
+    policy: &Policy,
+    default_branch: &str,
+) -> std::result::Result<Facts, &'static str> {
     let id = ObjectId::null(Kind::Sha1).into();
-    let update = update(case)?;
+    let update = update(case).ok_or("this case needs either `branch` or `tag`")?;
     let is_delete = update.action == Action::Delete;
-    let count = case.optional("commits", Field::count)?.unwrap_or(u64::from(!is_delete));
+    let count = case.commits.as_ref().map_or(u64::from(!is_delete), |count| count.0);
     if count > MAX_COMMITS {
-        return Err(case.error("`commits` can be at most 1_000_000"));
+        return Err("`commits` can be at most 1_000_000");
     }
-    let secret = case.optional("secret", Field::flag)?.unwrap_or(false).then(|| Secret {
+    let secret = case.secret.then(|| Secret {
         kind: String::new(),
         commit: id,
         path: None,
@@ -134,26 +177,27 @@ fn facts(case: Field, policy: &Policy, default_branch: &str) -> Result<Facts> {
         masked: String::new(),
         fingerprint: String::new(),
     });
-    let changes = changes(case, policy, &secret)?;
+    let changes = changes(case, policy, &secret);
     if (is_delete && count > 0) || (count == 0 && !changes.is_empty()) {
-        return Err(case.error("paths come with commits, and a delete brings neither"));
+        return Err("paths come with commits, and a delete brings neither");
     }
-    let text = |key| case.optional(key, Field::raw).map(|text| text.unwrap_or_default().as_bytes());
-    let mut matched = policy.match_commit(text("author")?, text("message")?);
-    // A case that does not give the author or message is not about the rules that ask for it.
+    let [author, message] =
+        [&case.author, &case.message].map(|it| it.as_deref().unwrap_or_default());
+    let mut matched = policy.match_commit(author.as_bytes(), message.as_bytes());
+    // If a case leaves out the author or the message, rules with a condition on that value do not fire.
     matched.retain(|name| {
         policy.rule(name).is_some_and(|rule| {
-            (case.get("author").is_some()
+            (case.author.is_some()
                 || (rule.when.authors.is_none() && rule.when.except_authors.is_none()))
-                && (case.get("message").is_some()
+                && (case.message.is_some()
                     || (rule.when.message.is_none() && rule.when.except_message.is_none()))
         })
     });
-    let signed = case.optional("signed", Field::flag)?.unwrap_or(true);
+    let signed = case.signed.unwrap_or(true);
     let branch = update.name.strip_prefix("refs/heads/");
     let pushed = RefFacts {
         protected: branch.is_some_and(|branch| policy.is_protected(branch, Some(default_branch))),
-        own: case.optional("own", Field::flag)?.unwrap_or(false) && branch.is_some(),
+        own: case.own && branch.is_some(),
         commits: (0..count as u32).collect(),
         changes: (0..changes.len() as u32).collect(),
         secrets: secret.into_iter().filter(|_| changes.is_empty()).collect(),
@@ -168,31 +212,29 @@ fn facts(case: Field, policy: &Policy, default_branch: &str) -> Result<Facts> {
     Ok(Facts { refs: vec![pushed], commits: commits.collect(), changes })
 }
 
-fn update(case: Field) -> Result<Update> {
-    let action = case.optional("action", |field| field.choice(ACTIONS, Action::as_str))?;
-    let full = |prefix, name: String| format!("{prefix}{}", name.trim_start_matches(prefix));
-    let (name, action) =
-        match (case.optional("branch", Field::text)?, case.optional("tag", Field::text)?, action) {
-            (Some(branch), None, _) => {
-                (full("refs/heads/", branch), action.unwrap_or(Action::Update))
-            }
-            (None, Some(tag), Some(Action::Update)) => (full("refs/tags/", tag), Action::Force),
-            (None, Some(tag), _) => (full("refs/tags/", tag), action.unwrap_or(Action::Create)),
-            _ => return Err(case.error("this case needs either `branch` or `tag`")),
-        };
-    Ok(Update { name, old: None, new: None, action })
+/// `None` unless the case names either a branch or a tag.
+fn update(case: &Case) -> Option<Update> {
+    let full = |prefix, name: &Text| format!("{prefix}{}", name.0.trim_start_matches(prefix));
+    let action = case.action.as_ref().map(|action| action.0);
+    let (name, action) = match (&case.branch, &case.tag, action) {
+        (Some(branch), None, _) => (full("refs/heads/", branch), action.unwrap_or(Action::Update)),
+        (None, Some(tag), Some(Action::Update)) => (full("refs/tags/", tag), Action::Force),
+        (None, Some(tag), _) => (full("refs/tags/", tag), action.unwrap_or(Action::Create)),
+        _ => return None,
+    };
+    Some(Update { name, old: None, new: None, action })
 }
 
-fn changes(case: Field, policy: &Policy, secret: &Option<Secret>) -> Result<Vec<ChangeFacts>> {
+fn changes(case: &Case, policy: &Policy, secret: &Option<Secret>) -> Vec<ChangeFacts> {
     let id = ObjectId::null(Kind::Sha1).into();
-    let added_text = case.optional("added_text", Field::raw)?.unwrap_or_default();
-    let size = case.optional("size", Field::size)?.unwrap_or(added_text.len() as u64);
-    let binary = case.optional("binary", Field::flag)?.unwrap_or(false);
+    let added_text = case.added_text.as_ref().map_or("", |text| text.get_ref());
+    let size = case.size.as_ref().map_or(added_text.len() as u64, |size| size.get_ref().0);
+    let binary = case.binary.as_ref().is_some_and(|binary| *binary.get_ref());
     let mut changes = Vec::new();
-    for (key, mode) in
-        [("paths", 0o100644), ("link_paths", 0o120000), ("submodule_paths", 0o160000)]
+    for (paths, mode) in
+        [(&case.paths, 0o100644), (&case.link_paths, 0o120000), (&case.submodule_paths, 0o160000)]
     {
-        for path in case.optional(key, |field| field.list(path))?.unwrap_or_default() {
+        for FilePath(path) in paths {
             let entry = Entry { mode, id };
             let mut content = Content {
                 size,
@@ -202,27 +244,12 @@ fn changes(case: Field, policy: &Policy, secret: &Option<Secret>) -> Result<Vec<
             };
             added_text
                 .lines()
-                .for_each(|line| policy.match_added(&path, line.as_bytes(), &mut content.matched));
-            let change = Change { path, commit: Some(id), old: None, new: Some(entry) };
+                .for_each(|line| policy.match_added(path, line.as_bytes(), &mut content.matched));
+            let change =
+                Change { path: path.clone(), commit: Some(id), old: None, new: Some(entry) };
             changes
                 .push(ChangeFacts { change, content: (!entry.is_submodule()).then_some(content) });
         }
     }
-    match ["added_text", "size", "binary"].into_iter().find_map(|key| case.get(key)) {
-        Some(field) if changes.is_empty() => {
-            Err(field.error(format!("`{}` describes files; add `paths`", field.key)))
-        }
-        _ => Ok(changes),
-    }
-}
-
-fn path(item: Field) -> Result<RepoPath> {
-    let text = item.text()?;
-    let path = text.trim_start_matches("./").trim_start_matches('/');
-    if path.is_empty() || path.ends_with('/') || path.contains(['\\', '*']) {
-        return Err(
-            item.error(format!("{text:?} must be the path of one file, such as \"src/main.rs\""))
-        );
-    }
-    Ok(path.as_bytes().into())
+    changes
 }

@@ -3,78 +3,87 @@
 use super::{
     Policy, Rule, SECRETS,
     patterns::Patterns,
-    source::{self, Diagnostic, Field},
+    read::{PolicyFile, RuleTable},
+    source::{self, Diagnostic, Source},
+    values::Table,
 };
 use crate::{Action, Effect};
 
-/// Checks what the file at `root` says; `base` is what it extends, and `policy` the result.
-pub(super) fn check(base: &Policy, policy: &Policy, root: Field) -> Vec<Diagnostic> {
+/// Checks `file`. `base` is the policy that the file extends, and `policy` is the result.
+pub(super) fn check(
+    base: &Policy,
+    policy: &Policy,
+    file: &PolicyFile,
+    source: Source,
+) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
-    if root.get("extends").is_none() && policy.rule("workflows").is_none() {
-        warnings.push(root.note(
+    if file.extends.is_none() && policy.rule("workflows").is_none() {
+        warnings.push(source.note(0..0,
             "without `extends`, only the `secrets` rule is inherited, so workflow changes land unreviewed; \
              add `extends = \"guarded\"`",
         ));
     }
-    if let Some(field) = root.get("protected")
+    if let Some(list) = &file.protected
         && !policy.protected.has_default_branch()
         && !policy.protected.texts().iter().any(|text| text == "**")
     {
-        warnings.push(
-            field.note("`protected` replaces the inherited list and lacks \"@default\"; add it"),
-        );
+        warnings.push(source.note(
+            list.span(),
+            "`protected` replaces the inherited list and lacks \"@default\"; add it",
+        ));
     }
-    for table in root.get("rules").and_then(|rules| rules.entries().ok()).unwrap_or_default() {
-        let Some(rule) = policy.rule(table.key) else { continue };
-        let faults =
-            [effect_fault(base, table, rule), never_fires(rule), unprotected_branch(policy, rule)];
-        warnings.extend(
-            faults
-                .into_iter()
-                .flatten()
-                .map(|fault| table.note(format!("rule `{}` {fault}", table.key))),
-        );
-        for list in ["paths", "except_paths"].into_iter().filter_map(|key| table.get(key)) {
-            warnings
-                .extend(list.items().unwrap_or_default().into_iter().filter_map(narrow_pattern));
+    for (name, table) in file.rules_in_file_order() {
+        let Some(rule) = policy.rule(name) else { continue };
+        let (span, Table(table)) = (table.span(), table.get_ref());
+        let faults = [
+            effect_fault(base, name, table, rule),
+            never_fires(rule),
+            unprotected_branch(policy, rule),
+        ];
+        for fault in faults.into_iter().flatten() {
+            warnings.push(source.note(span.clone(), format!("rule `{name}` {fault}")));
+        }
+        for item in table.paths.iter().chain(&table.except_paths).flat_map(|list| list.get_ref()) {
+            let fault = narrow_pattern(item.get_ref().0.trim());
+            warnings.extend(fault.map(|fault| source.note(item.span(), fault)));
         }
     }
     warnings
 }
 
-/// Ends a message about a new rule that may be a misspelling of an inherited one.
+/// The suffix "; did you mean …?" if `name` may be a misspelling of a rule in `base`, or else nothing.
 pub(super) fn similar_rule(base: &Policy, name: &str) -> String {
     let nearest = source::nearest(name, base.rules().map(|(name, _)| name));
     nearest.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
 }
 
-fn effect_fault(base: &Policy, table: Field, rule: &Rule) -> Option<String> {
+fn effect_fault(base: &Policy, name: &str, table: &RuleTable, rule: &Rule) -> Option<String> {
     let when = &rule.when;
     let unconditional =
         !(when.about_refs() || when.about_changes() || when.about_commits() || when.over.is_some());
-    let is_expansion = table.get("reason").is_some() && table.get("approvals").is_some();
-    Some(match (base.rule(table.key).map(|inherited| inherited.effect), rule.effect) {
+    let is_expansion = table.reason.is_some() && table.approvals.is_some();
+    Some(match (base.rule(name).map(|inherited| inherited.effect), rule.effect) {
         // The output of `policy show` spells out the rules that are off.
         (None, Effect::Allow) if is_expansion && base.rules.len() == 1 => return None,
         (None, Effect::Allow) => format!(
             "does nothing: `allow` only switches an inherited rule off, and exempts nothing from other rules \
              (`except_paths` does){}",
-            similar_rule(base, table.key)
+            similar_rule(base, name)
         ),
         (Some(Effect::Allow), Effect::Allow) => {
             "does nothing: it is off (`allow`) in the extended policy too".into()
         }
-        (Some(_), Effect::Allow) if table.key == SECRETS => {
+        (Some(_), Effect::Allow) if name == SECRETS => {
             "is off, so credentials reach GitHub; a reviewer can waive a single finding instead"
                 .into()
         }
-        (Some(_), Effect::Allow) if table.get("paths").is_some() => {
+        (Some(_), Effect::Allow) if table.paths.is_some() => {
             "is switched off for every path by `allow`; to exempt some, use `except_paths`".into()
         }
         (None, _) if unconditional => {
-            format!("has no condition, so it fires on every push{}", similar_rule(base, table.key))
+            format!("has no condition, so it fires on every push{}", similar_rule(base, name))
         }
-        (_, Effect::Deny) if table.get("reviewers").is_some() => {
+        (_, Effect::Deny) if table.reviewers.is_some() => {
             "denies, so its `reviewers` are never asked; use `effect = \"ask\"`".into()
         }
         _ => return None,
@@ -109,29 +118,29 @@ fn unprotected_branch(policy: &Policy, rule: &Rule) -> Option<String> {
     {
         return None;
     }
-    let is_open = |branch: &&String| *branch != "**" && !policy.protected.matches_name(branch);
-    let branch = rule.when.branches.as_ref()?.texts().iter().find(is_open)?;
+    let is_unprotected =
+        |branch: &&String| *branch != "**" && !policy.protected.matches_name(branch);
+    let branch = rule.when.branches.as_ref()?.texts().iter().find(is_unprotected)?;
     Some(format!(
         "checks paths on {branch:?}, which `protected` does not name, so a change can get there unseen by way of \
          another branch; add it to `protected`"
     ))
 }
 
-/// Patterns that mean more in `.gitignore` than they do here.
-fn narrow_pattern(item: Field) -> Option<Diagnostic> {
-    let text = item.raw().ok()?.trim();
+/// Warns of a pattern that matches fewer paths in a policy than it would in `.gitignore`.
+fn narrow_pattern(text: &str) -> Option<String> {
     let last = text.rsplit('/').next()?;
     let folder_like = last
         .bytes()
         .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte));
     if text.starts_with("*.") && !text.contains('/') {
-        Some(item.note(format!(
+        Some(format!(
             "{text:?} matches only in the top folder; write \"**/{text}\" for all folders, or \"/{text}\" if you mean that"
-        )))
+        ))
     } else if folder_like && !last.is_empty() && !text.starts_with('/') {
-        Some(item.note(format!(
+        Some(format!(
             "{text:?} matches only a file; write \"{text}/**\" for a folder, or \"/{text}\" if you mean that"
-        )))
+        ))
     } else {
         None
     }

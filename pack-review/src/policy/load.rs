@@ -1,4 +1,4 @@
-//! Presets, files and `extends`.
+//! Loads a policy from a preset or a file, and follows `extends`.
 
 use std::{
     collections::BTreeMap,
@@ -7,12 +7,14 @@ use std::{
     time::Duration,
 };
 
+use toml::Spanned;
+
 use super::{
     HoldAt, Limits, Mode, Policy, Rule, SECRETS, lint,
     patterns::{DEFAULT_BRANCH, Patterns, Subject},
-    read,
-    rule::Conditions,
-    source::{self, Diagnostic, Field, MAX_TEXT, PolicyError, Result, Source},
+    read::PolicyFile,
+    source::{self, Diagnostic, MAX_TEXT, PolicyError, Result, Source},
+    values::Text,
 };
 use crate::Effect;
 
@@ -39,41 +41,37 @@ impl Policy {
     pub fn load(preset_or_file: &str) -> Result<(Policy, Vec<Diagnostic>)> {
         let mut loader = Loader::default();
         let fail = |message| PolicyError(Diagnostic { file: None, line: None, message });
-        let policy = loader.named(preset_or_file, Path::new(""), &fail)?;
+        let policy = loader.load(preset_or_file, Path::new(""), &fail)?;
         Ok((policy, loader.warnings))
     }
 
     /// Reads a policy without touching any file, so `extends` may name only a preset.
     pub fn parse(text: &str) -> Result<Policy> {
-        let source = Source::parse(None, text)?;
-        let base = match source.root().get("extends") {
-            None => Self::bare(),
-            Some(field) => {
-                let name = field.raw()?;
+        let source = Source { file: None, text };
+        let file = PolicyFile::parse(source)?;
+        let base = match &file.extends {
+            None => Self::defaults(),
+            Some(extends) => {
+                let Text(name) = extends.get_ref();
                 Self::preset(name).ok_or_else(|| {
-                    field.error(format!(
-                        "here `extends` can name only a preset, not {name:?}; {}",
-                        suggest_preset(name)
-                    ))
+                    let hint = suggest_preset(name);
+                    let fault =
+                        format!("here `extends` can name only a preset, not {name:?}; {hint}");
+                    source.error(extends.span(), fault)
                 })?
             }
         };
-        base.extended(source.root())
+        base.extended(&file, source)
     }
 
     /// What a file without `extends` starts from: the default settings, and of the rules only `secrets`.
-    fn bare() -> Self {
+    fn defaults() -> Self {
         let only = |text: &str| {
             Patterns::new(vec![text.to_owned()], Subject::Branch).expect("the pattern is fixed")
         };
-        let secrets = Rule {
-            effect: Effect::Deny,
-            reason: "This push adds what looks like a credential. Once at GitHub, it could not be taken back.".into(),
-            reviewers: Vec::new(),
-            approvals: 1,
-            slack_channel: None,
-            when: Conditions { secret: true, ..Conditions::default() },
-        };
+        let reason = "This push adds what looks like a credential. Once at GitHub, it could not be taken back.";
+        let mut secrets = Rule::new(Effect::Deny, reason.to_owned());
+        secrets.when.secret = true;
         Self {
             mode: Mode::Enforce,
             hold_for: Duration::from_secs(72 * 3600),
@@ -90,26 +88,22 @@ impl Policy {
         }
     }
 
-    fn extended(mut self, root: Field) -> Result<Self> {
-        if root.entries()?.is_empty() {
-            return Err(root.error("the policy is empty; start it with `extends = \"guarded\"`"));
-        }
-        read::apply(&mut self, root)?;
+    fn extended(mut self, file: &PolicyFile, source: Source) -> Result<Self> {
+        file.apply(&mut self, source)?;
         if let Some(secrets) = self.rule(SECRETS)
             && secrets.effect == Effect::Ask
             && self.hold_at == HoldAt::Github
         {
-            let field = root
-                .get("rules")
-                .and_then(|rules| rules.get(SECRETS))
-                .or(root.get("hold_at"))
-                .unwrap_or(root);
-            return Err(field.error(
+            let span = file.rules.get(SECRETS).map(Spanned::span);
+            return Err(source.error(
+                span.or(file.hold_at.as_ref().map(Spanned::span)).unwrap_or_default(),
                 "`secrets` can only ask with `hold_at = \"gateway\"`: a push held at GitHub has published the secret",
             ));
         }
         if self.to_toml().len() > MAX_TEXT {
-            return Err(root.error("with all that it inherits, the policy is larger than 1 MiB"));
+            return Err(
+                source.error(0..0, "with all that it inherits, the policy is larger than 1 MiB")
+            );
         }
         Ok(self)
     }
@@ -127,8 +121,8 @@ pub(super) struct Loader {
 }
 
 impl Loader {
-    /// Loads a preset, or a file relative to `folder`. `fail` places an error where the name was written.
-    pub fn named(
+    /// Loads a preset, or a file relative to `folder`. `fail` gives an error the file and line of `name`.
+    pub fn load(
         &mut self,
         name: &str,
         folder: &Path,
@@ -157,18 +151,17 @@ impl Loader {
         }
         self.chain.push(identity);
 
-        let source = Source::parse(Some(&file), &text)?;
-        let root = source.root();
-        let base = match root.get("extends") {
-            None => Policy::bare(),
-            Some(field) => {
-                self.named(&field.text()?, path.parent().unwrap_or(folder), &|fault| {
-                    field.error(fault)
-                })?
+        let source = Source { file: Some(&file), text: &text };
+        let file = PolicyFile::parse(source)?;
+        let base = match &file.extends {
+            None => Policy::defaults(),
+            Some(name) => {
+                let fail = |fault| source.error(name.span(), fault);
+                self.load(&name.get_ref().0, path.parent().unwrap_or(folder), &fail)?
             }
         };
-        let policy = base.clone().extended(root)?;
-        self.warnings.extend(lint::check(&base, &policy, root));
+        let policy = base.clone().extended(&file, source)?;
+        self.warnings.extend(lint::check(&base, &policy, &file, source));
         Ok(policy)
     }
 }

@@ -8,6 +8,7 @@ mod patterns;
 mod read;
 mod rule;
 mod source;
+mod values;
 mod write;
 
 use std::{

@@ -39,7 +39,7 @@ pub(super) struct Patterns {
 }
 
 impl Patterns {
-    /// Compiles patterns that have been through [`tidy`].
+    /// Compiles patterns that have been through [`normalize`].
     pub fn new(texts: Vec<String>, subject: Subject) -> Result<Self, String> {
         let mut set = GlobSetBuilder::new();
         for text in
@@ -90,7 +90,7 @@ fn glob(text: &str, subject: Subject) -> Result<Glob, String> {
 }
 
 /// Rewrites a pattern whose meaning is clear into the form that matches, and refuses one that could never match.
-pub(super) fn tidy(written: &str, subject: Subject) -> Result<String, String> {
+pub(super) fn normalize(written: &str, subject: Subject) -> Result<String, String> {
     let mut text = written.trim();
     let prefixes: &[&str] = match subject {
         Subject::Path => &["/", "./"],

@@ -1,118 +1,159 @@
-//! Lays the keys of one file over the policy that it extends.
+//! The keys of a policy file, and how they override the policy that the file extends.
 
-use std::time::Duration;
+use std::collections::BTreeMap;
 
-use regex::bytes::{Regex, RegexBuilder};
+use serde::Deserialize;
+use toml::Spanned;
 
 use super::{
-    HoldAt, Limits, Mode, Policy, Rule, SIGNED_COMMITS,
+    Policy, Rule, SIGNED_COMMITS, lint,
     patterns::{self, Patterns, Subject},
-    rule::{Conditions, Over},
-    source::{Field, PolicyError, Result},
+    source::{Result, Source},
+    values::*,
 };
-use crate::{Action, Effect};
-
-pub(super) const EFFECTS: &[Effect] = &[Effect::Allow, Effect::Ask, Effect::Deny];
-pub(super) const ACTIONS: &[Action] =
-    &[Action::Create, Action::Update, Action::Force, Action::Delete];
 
 const MAX_RULES: usize = 200;
-const MAX_HOLD: Duration = Duration::from_secs(365 * 24 * 3600);
 
 #[rustfmt::skip]
-const POLICY_KEYS: &[&str] = &[
+pub(super) const TOP_LEVEL_KEYS: &[&str] = &[
     "extends", "mode", "branches", "tags", "protected", "hold_for", "hold_at", "lfs", "require_signed_push",
     "require_signed_commits", "creator_may_approve", "limits", "rules",
 ];
-#[rustfmt::skip]
-const LIMIT_KEYS: &[&str] = &[
-    "commits", "paths", "file_size", "pushes_per_minute", "pushes_per_day", "pack_size", "lfs_file_size",
-    "lfs_bytes_per_day",
-];
-#[rustfmt::skip]
-const RULE_KEYS: &[&str] = &[
-    "effect", "reason", "reviewers", "approvals", "slack_channel", "branches", "tags", "actions", "protected", "own",
-    "paths", "link_paths", "submodule_paths", "except_paths", "larger_than", "binary", "added_text", "secret",
-    "message", "except_message", "authors", "except_authors", "over",
-];
 
-pub(super) fn apply(policy: &mut Policy, root: Field) -> Result<()> {
-    for field in root.entries()? {
-        match field.key {
-            "extends" => {}
-            "mode" => policy.mode = field.choice(&[Mode::Enforce, Mode::Observe], Mode::as_str)?,
-            "branches" => policy.branches = globs(field, Subject::Branch)?,
-            "tags" => policy.tags = globs(field, Subject::Tag)?,
-            "protected" => policy.protected = globs(field, Subject::Branch)?,
-            "hold_for" => policy.hold_for = hold_time(field)?,
-            "hold_at" => {
-                policy.hold_at = field.choice(&[HoldAt::Github, HoldAt::Gateway], HoldAt::as_str)?
-            }
-            "lfs" => policy.lfs = field.flag()?,
-            "require_signed_push" => policy.require_signed_push = field.flag()?,
-            "require_signed_commits" => policy.require_signed_commits = field.flag()?,
-            "creator_may_approve" => policy.creator_may_approve = field.flag()?,
-            "limits" => field
-                .entries()?
-                .into_iter()
-                .try_for_each(|limit| set_limit(&mut policy.limits, limit))?,
-            "rules" => {
-                field.entries()?.into_iter().try_for_each(|rule| apply_rule(policy, rule))?
-            }
-            _ => return Err(field.unknown(POLICY_KEYS)),
+type Globs = Spanned<Vec<Spanned<PatternText>>>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PolicyFile {
+    pub extends: Option<Spanned<Text>>,
+    mode: Option<ModeName>,
+    branches: Option<Globs>,
+    tags: Option<Globs>,
+    pub protected: Option<Globs>,
+    hold_for: Option<HoldTime>,
+    pub hold_at: Option<Spanned<HoldAtName>>,
+    lfs: Option<bool>,
+    require_signed_push: Option<bool>,
+    require_signed_commits: Option<bool>,
+    creator_may_approve: Option<bool>,
+    limits: Option<Table<LimitsTable>>,
+    #[serde(default)]
+    pub rules: BTreeMap<String, Spanned<Table<RuleTable>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LimitsTable {
+    commits: Option<Count>,
+    paths: Option<Count>,
+    file_size: Option<Size>,
+    pushes_per_minute: Option<Count>,
+    pushes_per_day: Option<Count>,
+    pack_size: Option<Size>,
+    lfs_file_size: Option<Size>,
+    lfs_bytes_per_day: Option<Size>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct RuleTable {
+    effect: Option<EffectName>,
+    pub reason: Option<Text>,
+    pub reviewers: Option<Vec<Text>>,
+    pub approvals: Option<Approvals>,
+    slack_channel: Option<Text>,
+    branches: Option<Globs>,
+    tags: Option<Globs>,
+    actions: Option<Vec<ActionName>>,
+    protected: Option<bool>,
+    own: Option<bool>,
+    pub paths: Option<Globs>,
+    link_paths: Option<Globs>,
+    submodule_paths: Option<Globs>,
+    pub except_paths: Option<Globs>,
+    larger_than: Option<Size>,
+    binary: Option<bool>,
+    added_text: Option<RegexText>,
+    secret: Option<OnlyTrue>,
+    message: Option<RegexText>,
+    except_message: Option<RegexText>,
+    authors: Option<Globs>,
+    except_authors: Option<Globs>,
+    over: Option<OverCounts>,
+}
+
+/// For each of the fields that the table `$from` has, sets the field of the same name in `$to`.
+macro_rules! set {
+    ($to:expr, $from:expr, [$($field:ident),*], |$value:ident| $convert:expr) => {
+        $(if let Some($value) = &$from.$field {
+            $to.$field = $convert.into();
+        })*
+    };
+}
+
+impl PolicyFile {
+    pub fn parse(source: Source) -> Result<Self> {
+        const EMPTY: &str = "the policy is empty; start it with `extends = \"guarded\"`";
+        source.parse(|table| table.is_empty().then_some(EMPTY))
+    }
+
+    pub fn rules_in_file_order(&self) -> Vec<(&String, &Spanned<Table<RuleTable>>)> {
+        let mut rules = Vec::from_iter(&self.rules);
+        rules.sort_by_key(|(_, table)| table.span().start);
+        rules
+    }
+
+    pub fn apply(&self, policy: &mut Policy, source: Source) -> Result<()> {
+        set!(policy, self, [mode, hold_for], |it| it.0);
+        set!(policy, self, [hold_at], |it| it.get_ref().0);
+        set!(policy, self, [branches, protected], |it| globs(it, Subject::Branch, source)?);
+        set!(policy, self, [tags], |it| globs(it, Subject::Tag, source)?);
+        set!(policy, self, [lfs, creator_may_approve], |it| *it);
+        set!(policy, self, [require_signed_push, require_signed_commits], |it| *it);
+        if let Some(Table(table)) = &self.limits {
+            set!(policy.limits, table, [commits, paths, pushes_per_minute, pushes_per_day], |it| {
+                it.0
+            });
+            set!(policy.limits, table, [file_size, pack_size], |it| it.0);
+            set!(policy.limits, table, [lfs_file_size, lfs_bytes_per_day], |it| it.0);
         }
+        for (name, table) in self.rules_in_file_order() {
+            let (span, Table(table)) = (table.span(), table.get_ref());
+            let mut rule = match policy.rules.remove(name) {
+                Some(inherited) => inherited,
+                None => new_rule(policy, name, table).map_err(|fault| source.error(span, fault))?,
+            };
+            table.apply(&mut rule, source)?;
+            policy.rules.insert(name.clone(), rule);
+        }
+        Ok(())
     }
-    Ok(())
 }
 
-fn set_limit(limits: &mut Limits, field: Field) -> Result<()> {
-    match field.key {
-        "commits" => limits.commits = field.count()?,
-        "paths" => limits.paths = field.count()?,
-        "file_size" => limits.file_size = field.size()?,
-        "pushes_per_minute" => limits.pushes_per_minute = field.count()?,
-        "pushes_per_day" => limits.pushes_per_day = field.count()?,
-        "pack_size" => limits.pack_size = Some(field.size()?),
-        "lfs_file_size" => limits.lfs_file_size = field.size()?,
-        "lfs_bytes_per_day" => limits.lfs_bytes_per_day = field.size()?,
-        _ => return Err(unknown_in_table(field, LIMIT_KEYS)),
+impl RuleTable {
+    fn apply(&self, rule: &mut Rule, source: Source) -> Result<()> {
+        set!(rule, self, [effect, approvals], |it| it.0);
+        set!(rule, self, [reason, slack_channel], |it| it.0.clone());
+        set!(rule, self, [reviewers], |list| Vec::from_iter(list.iter().map(|it| it.0.clone())));
+        let (when, paths) = (&mut rule.when, |list| globs(list, Subject::Path, source));
+        set!(when, self, [branches], |it| globs(it, Subject::RuleBranch, source)?);
+        set!(when, self, [tags], |it| globs(it, Subject::Tag, source)?);
+        set!(when, self, [paths, link_paths, submodule_paths, except_paths], |it| paths(it)?);
+        set!(when, self, [authors, except_authors], |it| globs(it, Subject::Address, source)?);
+        set!(when, self, [actions], |list| Vec::from_iter(list.iter().map(|it| it.0)));
+        set!(when, self, [protected, own, binary], |it| *it);
+        set!(when, self, [larger_than, secret, over], |it| it.0);
+        set!(when, self, [added_text, message, except_message], |it| it.0.clone());
+        Ok(())
     }
-    Ok(())
 }
 
-fn apply_rule(policy: &mut Policy, table: Field) -> Result<()> {
-    let name = table.key;
-    let fields = table.entries()?;
-    let inherited = policy.rules.remove(name);
-    let is_new = inherited.is_none();
-    if is_new {
-        check_new_name(policy, table)?;
-    }
-    let mut rule = inherited.unwrap_or_else(|| Rule {
-        effect: Effect::Allow,
-        reason: format!("The policy's rule `{name}` applies to this push."),
-        reviewers: Vec::new(),
-        approvals: 1,
-        slack_channel: None,
-        when: Conditions::default(),
-    });
-    fields.into_iter().try_for_each(|field| set_rule_field(&mut rule, field))?;
-    if is_new && table.get("effect").is_none() {
-        let hint = super::lint::similar_rule(policy, name);
-        return Err(table.error(format!(
-            "the new rule `{name}` needs `effect = \"ask\"` or `effect = \"deny\"`{hint}"
-        )));
-    }
-    policy.rules.insert(name.to_owned(), rule);
-    Ok(())
-}
-
-fn check_new_name(policy: &Policy, table: Field) -> Result<()> {
-    let name = table.key;
+/// The defaults of a rule that `policy` does not have yet, or why `table` cannot add the rule.
+fn new_rule(policy: &Policy, name: &str, table: &RuleTable) -> std::result::Result<Rule, String> {
     let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
     let same =
         |other: &&String| other.replace('_', "-").eq_ignore_ascii_case(&name.replace('_', "-"));
-    Err(table.error(if !plain || !(1..=64).contains(&name.len()) {
+    Err(if !plain || !(1..=64).contains(&name.len()) {
         format!("the rule name {name:?} must be 1 to 64 letters, digits, `-` or `_`")
     } else if let Some(other) = policy.rules.keys().find(same) {
         format!("the rule `{name}` is spelled almost like another; did you mean `{other}`?")
@@ -120,108 +161,19 @@ fn check_new_name(policy: &Policy, table: Field) -> Result<()> {
         format!("the name `{name}` is taken; set `require_signed_commits` instead")
     } else if policy.rules.len() >= MAX_RULES {
         format!("a policy has at most {MAX_RULES} rules; one rule can list many paths")
+    } else if let Some(EffectName(effect)) = table.effect {
+        return Ok(Rule::new(effect, format!("The policy's rule `{name}` applies to this push.")));
     } else {
-        return Ok(());
-    }))
-}
-
-fn set_rule_field(rule: &mut Rule, field: Field) -> Result<()> {
-    let when = &mut rule.when;
-    match field.key {
-        "effect" => rule.effect = field.choice(EFFECTS, Effect::as_str)?,
-        "reason" => rule.reason = field.text()?,
-        "reviewers" => rule.reviewers = field.list(Field::text)?,
-        "approvals" => match field.count()? {
-            count @ 1..=100 => rule.approvals = count as u32,
-            _ => {
-                return Err(field
-                    .error("`approvals` must be from 1 to 100; `effect = \"allow\"` asks nobody"));
-            }
-        },
-        "slack_channel" => rule.slack_channel = Some(field.text()?),
-        "branches" => when.branches = Some(globs(field, Subject::RuleBranch)?),
-        "tags" => when.tags = Some(globs(field, Subject::Tag)?),
-        "actions" => when.actions = Some(field.list(|item| item.choice(ACTIONS, Action::as_str))?),
-        "protected" => when.protected = Some(field.flag()?),
-        "own" => when.own = Some(field.flag()?),
-        "paths" => when.paths = Some(globs(field, Subject::Path)?),
-        "link_paths" => when.link_paths = Some(globs(field, Subject::Path)?),
-        "submodule_paths" => when.submodule_paths = Some(globs(field, Subject::Path)?),
-        "except_paths" => when.except_paths = Some(globs(field, Subject::Path)?),
-        "larger_than" => when.larger_than = Some(field.size()?),
-        "binary" => when.binary = Some(field.flag()?),
-        "added_text" => when.added_text = Some(regex(field)?),
-        "secret" if field.flag()? => when.secret = true,
-        "secret" => {
-            return Err(
-                field.error("`secret` can only be true; `effect = \"allow\"` switches a rule off")
-            );
-        }
-        "message" => when.message = Some(regex(field)?),
-        "except_message" => when.except_message = Some(regex(field)?),
-        "authors" => when.authors = Some(globs(field, Subject::Address)?),
-        "except_authors" => when.except_authors = Some(globs(field, Subject::Address)?),
-        "over" => when.over = Some(over(field)?),
-        _ => return Err(unknown_in_table(field, RULE_KEYS)),
-    }
-    Ok(())
-}
-
-/// A setting typed at the end of a file lands in the last table, which is rarely obvious.
-fn unknown_in_table(field: Field, known: &[&str]) -> PolicyError {
-    if POLICY_KEYS.contains(&field.key) {
-        return field.error(format!(
-            "`{}` belongs at the top of the file, above the first [table]",
-            field.key
-        ));
-    }
-    field.unknown(known)
-}
-
-fn over(table: Field) -> Result<Over> {
-    table.only(&["paths", "commits"])?;
-    let over = Over {
-        paths: table.optional("paths", Field::count)?,
-        commits: table.optional("commits", Field::count)?,
-    };
-    over.paths
-        .or(over.commits)
-        .map(|_| over)
-        .ok_or_else(|| table.error("`over` needs `paths`, `commits` or both"))
-}
-
-fn globs(field: Field, subject: Subject) -> Result<Patterns> {
-    let texts = field
-        .list(|item| patterns::tidy(item.pattern()?, subject).map_err(|fault| item.error(fault)))?;
-    Patterns::new(texts, subject).map_err(|fault| field.error(fault))
-}
-
-fn regex(field: Field) -> Result<Regex> {
-    let text = field.pattern()?;
-    if text.is_empty() {
-        return Err(field.error(format!("`{}` is empty, so it would match everything", field.key)));
-    }
-    if text.contains('\u{8}') {
-        return Err(field.error(
-            "in double quotes, `\\b` is a backspace; put the regular expression in single quotes",
-        ));
-    }
-    RegexBuilder::new(text).size_limit(2 << 20).build().map_err(|error| {
-        let error = error.to_string();
-        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        field.error(format!("`{}` is not a valid regular expression: {cause}", field.key))
+        let hint = lint::similar_rule(policy, name);
+        format!("the new rule `{name}` needs `effect = \"ask\"` or `effect = \"deny\"`{hint}")
     })
 }
 
-fn hold_time(field: Field) -> Result<Duration> {
-    // In lower case, so that "30M" is minutes and not months.
-    let time = field
-        .raw()
-        .ok()
-        .and_then(|text| humantime::parse_duration(&text.trim().to_lowercase()).ok());
-    time.filter(|time| !time.is_zero() && *time <= MAX_HOLD).ok_or_else(|| {
-        field.error(
-            "`hold_for` must be a time of at most 365 days, such as \"30m\", \"72h\" or \"7d\"",
-        )
-    })
+fn globs(list: &Globs, subject: Subject, source: Source) -> Result<Patterns> {
+    let texts = list.get_ref().iter().map(|item| {
+        patterns::normalize(&item.get_ref().0, subject)
+            .map_err(|fault| source.error(item.span(), fault))
+    });
+    let patterns = Patterns::new(texts.collect::<Result<_>>()?, subject);
+    patterns.map_err(|fault| source.error(list.span(), fault))
 }

@@ -22,6 +22,14 @@ pub struct Rule {
     pub(super) when: Conditions,
 }
 
+impl Rule {
+    /// A rule without conditions, which one approval by any reviewer satisfies.
+    pub(super) fn new(effect: Effect, reason: String) -> Self {
+        let when = Conditions::default();
+        Self { effect, reason, reviewers: Vec::new(), approvals: 1, slack_channel: None, when }
+    }
+}
+
 /// A condition that is absent always holds.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Conditions {

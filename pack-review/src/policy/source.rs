@@ -1,13 +1,9 @@
-//! Typed values out of a TOML file, with errors that name the file, the line and the likely fix.
+//! Deserializes a TOML file, with errors that name the file, the line and the likely fix.
 
-use std::{fmt, fs::File, io::Read, path::Path};
+use std::{fmt, fs::File, io::Read, ops::Range, path::Path};
 
-use bytesize::ByteSize;
-use serde::Serialize;
-use toml::{
-    Spanned,
-    de::{DeTable, DeValue},
-};
+use serde::{Serialize, de::DeserializeOwned};
+use toml::de::{DeTable, Deserializer};
 
 /// The size of the largest policy or cases file, and of a policy once expanded.
 pub(super) const MAX_TEXT: usize = 1 << 20;
@@ -65,7 +61,7 @@ pub(super) fn nearest<'a>(
         .map(|(_, name)| name)
 }
 
-/// Ends a message about a name that is not among `names`.
+/// The end of a message about an unknown name: the nearest of `names`, or else all of them.
 pub(super) fn suggest(typed: &str, names: &[&str]) -> String {
     match nearest(typed, names.iter().copied()) {
         Some(name) => format!("did you mean `{name}`?"),
@@ -73,173 +69,85 @@ pub(super) fn suggest(typed: &str, names: &[&str]) -> String {
     }
 }
 
+/// The text of a policy or cases file, and the file's name if it has one.
+#[derive(Clone, Copy)]
 pub(super) struct Source<'a> {
-    file: Option<&'a str>,
-    text: &'a str,
-    root: Spanned<DeValue<'a>>,
+    pub file: Option<&'a str>,
+    pub text: &'a str,
 }
 
-impl<'a> Source<'a> {
-    pub fn parse(file: Option<&'a str>, text: &'a str) -> Result<Self> {
-        let text = text.trim_start_matches('\u{feff}');
-        let fail = |offset, message| PolicyError(locate(file, text, offset, message));
+impl Source<'_> {
+    /// `check` sees the top-level table first, and can refuse the whole file with a message.
+    pub fn parse<T: DeserializeOwned>(
+        self,
+        check: fn(&DeTable) -> Option<&'static str>,
+    ) -> Result<T> {
+        let text = self.without_bom();
         if text.len() > MAX_TEXT {
-            return Err(fail(None, "the text is larger than 1 MiB".to_owned()));
+            return Err(self.error(None, "the text is larger than 1 MiB"));
         }
         let table = DeTable::parse(text).map_err(|error| {
-            let offset = error.span().map(|span| text.floor_char_boundary(span.start));
-            let start =
-                offset.and_then(|offset| text[..offset].rfind('\n')).map_or(0, |end| end + 1);
-            let line = String::from_iter(
-                text[start..].lines().next().unwrap_or_default().chars().take(60),
-            );
-            fail(offset, format!("not valid TOML: {}, in {line:?}", error.message()))
+            let before = &text[..text.floor_char_boundary(error.span().unwrap_or_default().start)];
+            let line = text[before.rfind('\n').map_or(0, |end| end + 1)..].lines().next();
+            let line = String::from_iter(line.unwrap_or_default().chars().take(60));
+            self.error(error.span(), format!("not valid TOML: {}, in {line:?}", error.message()))
         })?;
-        Ok(Self { file, text, root: Spanned::new(0..0, DeValue::Table(table.into_inner())) })
+        if let Some(message) = check(table.get_ref()) {
+            return Err(self.error(0..0, message));
+        }
+        T::deserialize(Deserializer::from(table)).map_err(|it| self.error(it.span(), reword(&it)))
     }
 
-    pub fn root(&self) -> Field<'_> {
-        Field { source: self, key: "", value: &self.root }
-    }
-}
-
-fn locate(file: Option<&str>, text: &str, offset: Option<usize>, message: String) -> Diagnostic {
-    let line = offset.map(|offset| {
-        1 + memchr::memchr_iter(b'\n', &text.as_bytes()[..offset.min(text.len())]).count()
-    });
-    Diagnostic { file: file.map(str::to_owned), line, message }
-}
-
-/// A value, and the key that it stands under.
-#[derive(Clone, Copy)]
-pub(super) struct Field<'a> {
-    source: &'a Source<'a>,
-    pub key: &'a str,
-    value: &'a Spanned<DeValue<'a>>,
-}
-
-impl<'a> Field<'a> {
-    pub fn note(self, message: impl Into<String>) -> Diagnostic {
-        locate(self.source.file, self.source.text, Some(self.value.span().start), message.into())
+    fn without_bom(&self) -> &str {
+        self.text.trim_start_matches('\u{feff}')
     }
 
-    pub fn error(self, message: impl Into<String>) -> PolicyError {
-        PolicyError(self.note(message))
-    }
-
-    fn expected(self, what: &str) -> PolicyError {
-        self.error(format!("`{}` must be {what}", self.key.escape_debug()))
-    }
-
-    pub fn unknown(self, known: &[&str]) -> PolicyError {
-        self.error(format!(
-            "unknown key `{}`; {}",
-            self.key.escape_debug(),
-            suggest(self.key, known)
-        ))
-    }
-
-    pub fn get(self, key: &'a str) -> Option<Self> {
-        Some(Self { key, value: self.value.get_ref().get(key)?, ..self })
-    }
-
-    pub fn optional<T>(
+    /// A message about the line on which `span` starts.
+    pub fn note(
         self,
-        key: &'a str,
-        read: impl FnOnce(Self) -> Result<T>,
-    ) -> Result<Option<T>> {
-        self.get(key).map(read).transpose()
+        span: impl Into<Option<Range<usize>>>,
+        message: impl Into<String>,
+    ) -> Diagnostic {
+        let text = self.without_bom().as_bytes();
+        let before = span.into().map(|span| &text[..span.start.min(text.len())]);
+        let line = before.map(|before| 1 + memchr::memchr_iter(b'\n', before).count());
+        Diagnostic { file: self.file.map(str::to_owned), line, message: message.into() }
     }
 
-    /// Refuses a table that has any other key.
-    pub fn only(self, known: &[&str]) -> Result<()> {
-        let other = self.entries()?.into_iter().find(|field| !known.contains(&field.key));
-        other.map_or(Ok(()), |field| Err(field.unknown(known)))
+    pub fn error(
+        self,
+        span: impl Into<Option<Range<usize>>>,
+        message: impl Into<String>,
+    ) -> PolicyError {
+        PolicyError(self.note(span, message))
     }
+}
 
-    /// A table's entries, in the order written.
-    pub fn entries(self) -> Result<Vec<Self>> {
-        let table = self
-            .value
-            .get_ref()
-            .as_table()
-            .ok_or_else(|| self.expected("a table of keys and values"))?;
-        let mut fields: Vec<_> =
-            table.iter().map(|(key, value)| Self { key: key.get_ref(), value, ..self }).collect();
-        fields.sort_by_key(|field| field.value.span().start);
-        Ok(fields)
-    }
-
-    pub fn items(self) -> Result<Vec<Self>> {
-        let array = self
-            .value
-            .get_ref()
-            .as_array()
-            .ok_or_else(|| self.expected("a list, such as [\"a\", \"b\"]"))?;
-        Ok(array.iter().map(|value| Self { value, ..self }).collect())
-    }
-
-    pub fn list<T>(self, each: impl Fn(Self) -> Result<T>) -> Result<Vec<T>> {
-        self.items()?.into_iter().map(each).collect()
-    }
-
-    /// A string exactly as written.
-    pub fn raw(self) -> Result<&'a str> {
-        self.value.get_ref().as_str().ok_or_else(|| self.expected("text in quotes"))
-    }
-
-    /// A glob or regular expression. Text copied from a page may bring characters that would stop it matching.
-    pub fn pattern(self) -> Result<&'a str> {
-        let text = self.raw()?;
-        if text.contains(['\u{a0}', '\u{200b}', '\u{202f}', '\u{feff}']) {
-            return Err(
-                self.error(format!("{text:?} has a no-break or zero-width space; type it again"))
-            );
+/// Turns serde's message into one that names the key and says what to write instead.
+fn reword(error: &toml::de::Error) -> String {
+    // The keys that lead to the value are available only from `Display`: "MESSAGE\nin `a.b`\n".
+    let (message, shown) = (error.message(), error.to_string());
+    let path = shown.strip_prefix(message).and_then(|rest| rest.strip_prefix("\nin `"));
+    let path = path.and_then(|path| path.strip_suffix("`\n")).unwrap_or_default();
+    let key = path.rsplit('.').next().unwrap_or_default().escape_debug();
+    let (found, expected) = message.rsplit_once(", expected ").unwrap_or_default();
+    if let Some(typed) = found.strip_prefix("unknown field `").and_then(|it| it.strip_suffix('`')) {
+        let known = Vec::from_iter(expected.split('`').skip(1).step_by(2));
+        // A setting typed at the end of a file lands in the last table, which is rarely obvious.
+        let can_be_last_table = known.contains(&"effect") || known.contains(&"file_size");
+        if can_be_last_table && super::read::TOP_LEVEL_KEYS.contains(&typed) {
+            return format!("`{typed}` belongs at the top of the file, above the first [table]");
         }
-        Ok(text)
+        return format!("unknown key `{}`; {}", typed.escape_debug(), suggest(typed, &known));
     }
-
-    pub fn text(self) -> Result<String> {
-        match self.raw()?.trim() {
-            "" => Err(self.expected("text that is not empty")),
-            text if text.len() > 1000 => Err(self.expected("at most 1,000 bytes long")),
-            text => Ok(text.to_owned()),
-        }
-    }
-
-    pub fn flag(self) -> Result<bool> {
-        self.value.get_ref().as_bool().ok_or_else(|| self.expected("true or false, without quotes"))
-    }
-
-    pub fn count(self) -> Result<u64> {
-        let integer = self.value.get_ref().as_integer();
-        integer
-            .and_then(|integer| i64::from_str_radix(integer.as_str(), integer.radix()).ok())
-            .and_then(|integer| u64::try_from(integer).ok())
-            .ok_or_else(|| self.expected("a whole number, zero or more, without quotes"))
-    }
-
-    pub fn size(self) -> Result<u64> {
-        let bytes = match self.raw() {
-            Ok(text) => text.trim().parse::<ByteSize>().ok().map(|size| size.as_u64()),
-            Err(_) => self.count().ok(),
-        };
-        bytes
-            .filter(|&bytes| bytes < 1 << 50)
-            .ok_or_else(|| self.expected("a size below 1PiB, such as \"100MiB\""))
-    }
-
-    pub fn choice<T: Copy>(self, options: &[T], name: fn(T) -> &'static str) -> Result<T> {
-        let typed = self.raw()?.trim();
-        options.iter().copied().find(|&option| name(option).eq_ignore_ascii_case(typed)).ok_or_else(
-            || {
-                let names: Vec<_> = options.iter().copied().map(name).collect();
-                self.error(format!(
-                    "`{}` cannot be {typed:?}; {}",
-                    self.key,
-                    suggest(typed, &names)
-                ))
-            },
-        )
-    }
+    let wanted = match (message.strip_prefix("{key}"), expected) {
+        (Some(rest), _) => return format!("`{key}`{rest}"),
+        (_, "a boolean") => "true or false, without quotes",
+        (_, "i64") => "a whole number, zero or more, without quotes",
+        (_, "a string") => "text in quotes",
+        (_, "a sequence") => "a list, such as [\"a\", \"b\"]",
+        (_, "a map") => "a table of keys and values",
+        _ => return message.to_owned(),
+    };
+    format!("`{key}` must be {wanted}")
 }

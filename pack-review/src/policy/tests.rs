@@ -69,6 +69,13 @@ fn the_stored_form_reads_back_unchanged() {
     }
 }
 
+/// Stored policies are compared as text, so this text can never change.
+#[test]
+fn the_stored_form_is_stable_to_the_byte() {
+    let stored = include_str!("stored.toml").replace("\r\n", "\n");
+    assert_eq!(Policy::parse(&stored).unwrap().to_toml(), stored);
+}
+
 #[test]
 fn the_stored_form_keeps_every_key() {
     let written: toml::Table = EVERY_KEY.parse().unwrap();
@@ -105,6 +112,15 @@ fn errors_name_the_line_and_the_fix() {
         ("branches = ['a, b']", "one glob in each string"),
         ("branches = ['refs/tags/v1']", "short names"),
         ("protected = ['@main']", "only special name"),
+        ("lfs = 'no'", "`lfs` must be true or false, without quotes"),
+        ("mode = 1", "`mode` must be text in quotes"),
+        ("rules = 1", "`rules` must be a table of keys and values"),
+        ("[limits]\npaths = '1'", "`paths` must be a whole number"),
+        ("[limits]\nother = 1", "unknown key `other`; expected one of: commits, paths, file_size,"),
+        ("[rules.tags]\nlfs = true", "line 3: `lfs` belongs at the top"),
+        ("[rules.tags]\nover = [1, 2]", "`over` must be a table of keys and values"),
+        ("[rules.tags]\nover = { path = 1 }", "unknown key `path`; did you mean `paths`?"),
+        ("[rules.tags]\nreviewers = [\n'a',\n' ']", "line 5: `reviewers` must be text that is not"),
         ("hold_for = 72", "such as \"30m\""),
         ("[limits]\nfile_size = 'big'", "line 3: `file_size` must be a size"),
         ("[limits]\ncommits = -1", "whole number"),

@@ -1,50 +1,116 @@
 //! The expanded form of a policy, in which missions store it.
+//!
+//! Stored policies are compared as text, so the output for a given policy must never change.
 
-use toml::Value;
+use std::time::Duration;
+
+use bytesize::{GB, GIB, KIB, MB, MIB};
+use regex::bytes::Regex;
+use toml_edit::{Array, DocumentMut, Item, Table, Value};
 
 use super::{Policy, Rule, patterns::Patterns};
+use crate::Action;
 
 const LINE_WIDTH: usize = 100;
+
+/// Adds the named fields of `$from` to `$table`, converted by `$convert`. A field that is `None` is left out.
+macro_rules! put {
+    ($table:expr, $from:expr, [$($field:ident),*], |$value:ident: $type:ty| $convert:expr) => {
+        $(if let Some($value) = Option::<$type>::from($from.$field.clone()) {
+            insert(&mut $table, stringify!($field), $convert);
+        })*
+    };
+}
 
 impl Policy {
     /// The policy with everything spelled out and no `extends`. [`Policy::parse`] reads it back unchanged.
     pub fn to_toml(&self) -> String {
-        let mut out = Writer::default();
-        out.text("mode", self.mode.as_str());
-        out.list("branches", self.branches.texts());
-        out.list("tags", self.tags.texts());
-        out.list("protected", self.protected.texts());
-        match self.hold_for.as_nanos() % 3_600_000_000_000 {
-            0 => out.text("hold_for", &format!("{}h", self.hold_for.as_secs() / 3600)),
-            _ => out.text("hold_for", &humantime::format_duration(self.hold_for).to_string()),
-        }
-        out.text("hold_at", self.hold_at.as_str());
-        out.bare("lfs", Some(self.lfs));
-        out.bare("require_signed_push", Some(self.require_signed_push));
-        out.bare("require_signed_commits", Some(self.require_signed_commits));
-        out.bare("creator_may_approve", Some(self.creator_may_approve));
+        let (mut top, mut limits) = (Table::new(), Table::new());
+        insert(&mut top, "mode", self.mode.as_str());
+        put!(top, self, [branches, tags, protected], |it: Patterns| list(it.texts()));
+        insert(&mut top, "hold_for", duration(self.hold_for));
+        insert(&mut top, "hold_at", self.hold_at.as_str());
+        put!(top, self, [lfs, require_signed_push, require_signed_commits], |it: bool| it);
+        put!(top, self, [creator_may_approve], |it: bool| it);
+        put!(limits, self.limits, [commits, paths], |it: u64| count(it));
+        put!(limits, self.limits, [file_size, pack_size], |it: u64| size(it));
+        put!(limits, self.limits, [pushes_per_minute, pushes_per_day], |it: u64| count(it));
+        put!(limits, self.limits, [lfs_file_size, lfs_bytes_per_day], |it: u64| size(it));
+        let mut rules = Table::from_iter(self.rules().map(|(name, rule)| (name, rule_table(rule))));
+        rules.set_implicit(true);
+        top.extend([("limits", limits), ("rules", rules)]);
+        DocumentMut::from(top).to_string()
+    }
+}
 
-        let limits = self.limits;
-        out.0 += "\n[limits]\n";
-        out.bare("commits", Some(limits.commits));
-        out.bare("paths", Some(limits.paths));
-        out.size("file_size", Some(limits.file_size));
-        out.size("pack_size", limits.pack_size);
-        out.bare("pushes_per_minute", Some(limits.pushes_per_minute));
-        out.bare("pushes_per_day", Some(limits.pushes_per_day));
-        out.size("lfs_file_size", Some(limits.lfs_file_size));
-        out.size("lfs_bytes_per_day", Some(limits.lfs_bytes_per_day));
+fn rule_table(rule: &Rule) -> Item {
+    let (mut table, when) = (Table::new(), &rule.when);
+    insert(&mut table, "effect", rule.effect.as_str());
+    insert(&mut table, "reason", text(&rule.reason));
+    if !rule.reviewers.is_empty() {
+        insert(&mut table, "reviewers", list(&rule.reviewers));
+    }
+    insert(&mut table, "approvals", count(rule.approvals.into()));
+    put!(table, rule, [slack_channel], |it: String| text(&it));
+    put!(table, when, [branches, tags], |it: Patterns| list(it.texts()));
+    put!(table, when, [actions], |it: Vec<Action>| Array::from_iter(it.iter().map(|a| a.as_str())));
+    put!(table, when, [protected, own], |it: bool| it);
+    put!(table, when, [paths, link_paths], |it: Patterns| list(it.texts()));
+    put!(table, when, [submodule_paths, except_paths], |it: Patterns| list(it.texts()));
+    put!(table, when, [larger_than], |it: u64| size(it));
+    put!(table, when, [binary], |it: bool| it);
+    table.extend(when.secret.then_some(("secret", true)));
+    put!(table, when, [added_text, message, except_message], |it: Regex| text(it.as_str()));
+    put!(table, when, [authors, except_authors], |it: Patterns| list(it.texts()));
+    if let Some(over) = when.over {
+        let mut counts = Table::new();
+        put!(counts, over, [paths, commits], |it: u64| count(it));
+        insert(&mut table, "over", counts.into_inline_table());
+    }
+    table.into()
+}
 
-        self.rules().for_each(|(name, rule)| out.rule(name, rule));
-        out.0
+/// A list that does not fit on its key's line gets one line for each item.
+fn insert(table: &mut Table, key: &str, value: impl Into<Value>) {
+    let mut value = value.into();
+    if let Value::Array(list) = &mut value
+        && key.len() + list.to_string().len() > LINE_WIDTH
+    {
+        list.iter_mut().for_each(|item| item.decor_mut().set_prefix("\n    "));
+        list.set_trailing_comma(true);
+        list.set_trailing("\n");
+    }
+    table.insert(key, value.into());
+}
+
+fn list(items: &[String]) -> Array {
+    items.iter().map(|item| text(item)).collect()
+}
+
+/// TOML's integers are signed, so a number that no file could have set is written as the largest one.
+fn count(number: u64) -> Value {
+    i64::try_from(number).unwrap_or(i64::MAX).into()
+}
+
+/// Uses the largest unit that keeps the size exact.
+fn size(bytes: u64) -> Value {
+    let units = [("GiB", GIB), ("MiB", MIB), ("GB", GB), ("MB", MB), ("KiB", KIB)];
+    let unit = units.into_iter().find(|(_, unit)| bytes.is_multiple_of(*unit));
+    unit.map_or_else(|| count(bytes), |(name, unit)| format!("{}{name}", bytes / unit).into())
+}
+
+fn duration(time: Duration) -> Value {
+    match time.as_nanos() % Duration::from_hours(1).as_nanos() {
+        0 => format!("{}h", time.as_secs() / 3600).into(),
+        _ => text(&humantime::format_duration(time).to_string()),
     }
 }
 
 /// A TOML string on one line, in which nothing is invisible or could steer a terminal.
-fn quoted(text: &str) -> String {
+fn text(text: &str) -> Value {
     let is_plain = |c: char| c == ' ' || c.is_ascii_graphic() || c.is_alphanumeric();
     if text.chars().all(is_plain) {
-        return Value::from(text).to_string();
+        return text.into();
     }
     let escaped = text.chars().map(|c| match c {
         '"' | '\\' => format!("\\{c}"),
@@ -53,92 +119,5 @@ fn quoted(text: &str) -> String {
         ..='\u{ffff}' => format!("\\u{:04X}", u32::from(c)),
         _ => format!("\\U{:08X}", u32::from(c)),
     });
-    format!("\"{}\"", String::from_iter(escaped))
-}
-
-#[derive(Default)]
-struct Writer(String);
-
-impl Writer {
-    fn rule(&mut self, name: &str, rule: &Rule) {
-        self.0 += &format!("\n[rules.{name}]\n");
-        self.text("effect", rule.effect.as_str());
-        self.text("reason", &rule.reason);
-        if !rule.reviewers.is_empty() {
-            self.list("reviewers", &rule.reviewers);
-        }
-        self.bare("approvals", Some(rule.approvals));
-        rule.slack_channel.iter().for_each(|channel| self.text("slack_channel", channel));
-
-        let when = &rule.when;
-        self.patterns("branches", &when.branches);
-        self.patterns("tags", &when.tags);
-        if let Some(actions) = &when.actions {
-            self.list("actions", &Vec::from_iter(actions.iter().map(|action| action.as_str())));
-        }
-        self.bare("protected", when.protected);
-        self.bare("own", when.own);
-        self.patterns("paths", &when.paths);
-        self.patterns("link_paths", &when.link_paths);
-        self.patterns("submodule_paths", &when.submodule_paths);
-        self.patterns("except_paths", &when.except_paths);
-        self.size("larger_than", when.larger_than);
-        self.bare("binary", when.binary);
-        self.bare("secret", when.secret.then_some(true));
-        let regexes = [
-            ("added_text", &when.added_text),
-            ("message", &when.message),
-            ("except_message", &when.except_message),
-        ];
-        for (key, regex) in regexes {
-            regex.iter().for_each(|regex| self.text(key, regex.as_str()));
-        }
-        self.patterns("authors", &when.authors);
-        self.patterns("except_authors", &when.except_authors);
-        if let Some(over) = when.over {
-            let counts = [("paths", over.paths), ("commits", over.commits)];
-            let counts = Vec::from_iter(
-                counts.into_iter().filter_map(|(key, most)| Some(format!("{key} = {}", most?))),
-            );
-            self.bare("over", Some(format!("{{ {} }}", counts.join(", "))));
-        }
-    }
-
-    fn bare(&mut self, key: &str, value: Option<impl std::fmt::Display>) {
-        self.0.extend(value.map(|value| format!("{key} = {value}\n")));
-    }
-
-    fn text(&mut self, key: &str, text: &str) {
-        self.bare(key, Some(quoted(text)));
-    }
-
-    /// In the largest unit that keeps it exact.
-    fn size(&mut self, key: &str, bytes: Option<u64>) {
-        let Some(bytes) = bytes else { return };
-        let units = [
-            ("GiB", 1 << 30),
-            ("MiB", 1 << 20),
-            ("GB", 1_000_000_000),
-            ("MB", 1_000_000),
-            ("KiB", 1 << 10),
-        ];
-        match units.into_iter().find(|(_, unit)| bytes.is_multiple_of(*unit)) {
-            Some((name, unit)) => self.text(key, &format!("{}{name}", bytes / unit)),
-            None => self.bare(key, Some(bytes)),
-        }
-    }
-
-    fn patterns(&mut self, key: &str, patterns: &Option<Patterns>) {
-        patterns.iter().for_each(|patterns| self.list(key, patterns.texts()));
-    }
-
-    fn list(&mut self, key: &str, items: &[impl AsRef<str>]) {
-        let items = Vec::from_iter(items.iter().map(|item| quoted(item.as_ref())));
-        let line = format!("[{}]", items.join(", "));
-        let fits = key.len() + line.len() <= LINE_WIDTH;
-        self.bare(
-            key,
-            Some(if fits { line } else { format!("[\n    {},\n]", items.join(",\n    ")) }),
-        );
-    }
+    format!("\"{}\"", String::from_iter(escaped)).parse().unwrap_or_else(|_| text.into())
 }
