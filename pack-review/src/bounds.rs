@@ -14,21 +14,21 @@ const SIMPLIFY: &str = "Rebase instead of merging, or push fewer commits at a ti
 const RESHAPE: &str = "Rewrite the commit that brings it.";
 const REPACK: &str = "Push again with `git -c pack.window=0 push`.";
 
-/// Something that a pusher can grow, and how far.
+/// The limit on one quantity that a pusher controls, with the words of the refusal.
 #[derive(Clone, Copy)]
 pub(crate) struct Bound {
     what: &'static str,
     pub max: u64,
     in_bytes: bool,
-    next: &'static str,
+    advice: &'static str,
 }
 
-const fn count(what: &'static str, max: u64, next: &'static str) -> Bound {
-    Bound { what, max, in_bytes: false, next }
+const fn count(what: &'static str, max: u64, advice: &'static str) -> Bound {
+    Bound { what, max, in_bytes: false, advice }
 }
 
-const fn bytes(what: &'static str, max: u64, next: &'static str) -> Bound {
-    Bound { what, max, in_bytes: true, next }
+const fn bytes(what: &'static str, max: u64, advice: &'static str) -> Bound {
+    Bound { what, max, in_bytes: true, advice }
 }
 
 pub(crate) const OBJECTS: Bound = count(
@@ -37,14 +37,14 @@ pub(crate) const OBJECTS: Bound = count(
     "Run `git fetch` first, or push fewer commits at a time.",
 );
 pub(crate) const EXPANSION: Bound = bytes("The unpacked size of the pack", 4 * GIB, SPLIT);
-/// Each byte of a pack raises `EXPANSION` by this much.
+/// Each byte of a pack raises the `EXPANSION` limit by this many bytes.
 pub(crate) const EXPANSION_PER_BYTE: u64 = 100;
 pub(crate) const DECODED: Bound = bytes("The data unpacked to review the push", GIB, SPLIT);
-/// Each unpacked byte of a pack raises `DECODED` by this much.
+/// Each unpacked byte of a pack raises the `DECODED` limit by this many bytes.
 pub(crate) const DECODED_PER_BYTE: u64 = 8;
 pub(crate) const STRUCTURE_SIZE: Bound =
     bytes("The size of a commit, tag or tree", 16 * MIB, RESHAPE);
-pub(crate) const HELD_SIZE: Bound =
+pub(crate) const IN_MEMORY_SIZE: Bound =
     bytes("The size of a file that has to be unpacked in memory", 128 * MIB, REPACK);
 pub(crate) const DELTA_DEPTH: Bound = count("The length of a chain of deltas", 4_095, REPACK);
 pub(crate) const FETCHED: Bound =
@@ -117,9 +117,9 @@ impl Bound {
             return Ok(());
         }
         let show = |number: u64| if self.in_bytes { size(number) } else { number.to_string() };
-        let Self { what, next, .. } = self;
+        let Self { what, advice, .. } = self;
         Err(Error::Limit(format!(
-            "{what} reached {}; the limit is {}. {next}",
+            "{what} reached {}; the limit is {}. {advice}",
             show(value),
             show(self.max)
         )))
@@ -129,14 +129,15 @@ impl Bound {
         self.check(len as u64)
     }
 
-    /// Adds to a running total, and checks it.
+    /// Adds `more` to `total`, and checks the sum against the limit.
     pub fn spend(self, total: &mut u64, more: u64) -> Result<()> {
         *total = total.saturating_add(more);
         self.check(*total)
     }
 }
 
-/// A size that is both readable and exact, so that a value just past a limit differs from it.
+/// Formats a size both rounded and exact, so that a value just past a limit does not read the same
+/// as the limit.
 pub(crate) fn size(bytes: u64) -> String {
     if bytes < 1024 {
         format!("{bytes} bytes")
@@ -145,7 +146,7 @@ pub(crate) fn size(bytes: u64) -> String {
     }
 }
 
-/// Set by the caller when nobody waits for the answer any more.
+/// A flag that the caller of a review sets to stop the review.
 #[derive(Clone, Default)]
 pub(crate) struct Cancel(pub Arc<AtomicBool>);
 

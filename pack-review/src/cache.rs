@@ -9,11 +9,12 @@ use lru::LruCache;
 
 use crate::{Oid, object::Object};
 
-/// What an object costs beside its data: the key, list links and allocations.
+/// The bytes that a cached object takes besides its data: the key, list links and allocations.
 const OVERHEAD: usize = 160;
 
-/// Drops the least recently used objects, but keeps two: a delta's result and its base.
-pub(crate) struct Recent<K: Hash + Eq> {
+/// Drops the least recently used objects past `max_bytes`, but always keeps two, so that a delta's
+/// result and its base both fit.
+pub(crate) struct ObjectLru<K: Hash + Eq> {
     objects: LruCache<K, Object>,
     bytes: usize,
     max_bytes: usize,
@@ -23,7 +24,7 @@ pub(crate) fn cost(object: &Object) -> usize {
     object.data.len() + OVERHEAD
 }
 
-impl<K: Hash + Eq> Recent<K> {
+impl<K: Hash + Eq> ObjectLru<K> {
     pub fn new(max_bytes: usize) -> Self {
         Self { objects: LruCache::unbounded(), bytes: 0, max_bytes }
     }
@@ -45,13 +46,14 @@ type Key = (Arc<str>, Oid);
 
 /// Commits and trees that upstream has, shared by all reviews in a process.
 ///
-/// It only saves requests. An object's presence says nothing about where upstream has it.
+/// The cache only saves requests. A cached commit is never taken as evidence that a branch reaches
+/// that commit.
 #[derive(Clone)]
-pub struct Cache(Arc<Mutex<Recent<Key>>>);
+pub struct Cache(Arc<Mutex<ObjectLru<Key>>>);
 
 impl Cache {
     pub fn new(max_bytes: usize) -> Self {
-        Self(Arc::new(Mutex::new(Recent::new(max_bytes))))
+        Self(Arc::new(Mutex::new(ObjectLru::new(max_bytes))))
     }
 
     pub(crate) fn get(&self, repository: &Arc<str>, id: Oid) -> Option<Object> {
@@ -66,7 +68,7 @@ impl Cache {
         self.lock().max_bytes
     }
 
-    fn lock(&self) -> MutexGuard<'_, Recent<Key>> {
+    fn lock(&self) -> MutexGuard<'_, ObjectLru<Key>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

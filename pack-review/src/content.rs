@@ -1,4 +1,5 @@
-//! Reads what a push adds: sizes, secrets, and the lines that rules ask about.
+//! Reads the files and messages that a push adds, for their sizes, their secrets and the lines that
+//! `added_text` rules match.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet, hash_map},
@@ -9,7 +10,7 @@ use gix::bstr::ByteSlice;
 
 use crate::{
     Change, Commit, Oid, Policy, RepoPath, Scanner, Secret, Signers, bounds,
-    changes::Found,
+    changes::FoundChange,
     diff,
     error::{Error, Result},
     facts::{ChangeFacts, CommitFacts, Content},
@@ -18,19 +19,20 @@ use crate::{
     store::Store,
 };
 
-/// As in git, a file is binary if it has a NUL this near its start.
+/// As in git, a file is binary if it has a NUL within this many bytes of its start.
 const BINARY_PROBE: u64 = 8_000;
-/// Worth a thread of its own.
+/// Files of at least this size are scanned two at a time, on two threads.
 const LARGE_FILE: u64 = 1 << 20;
-/// In a file with a larger version, every line counts as added.
+/// If either version of a file is larger than this, every line of the new version counts as added.
 const MAX_LINE_DIFF: u64 = 4 << 20;
 const MAX_TEXT: usize = 2_000;
-/// Of the files that a commit deletes, so many are searched for the secrets in the files that it adds.
+/// The most files, among those that one commit deletes, that are searched for a secret that the
+/// commit adds.
 const MAX_DELETED: usize = 1_000;
 
-/// What content is held against.
+/// The rules and keys that files, commits and tags are checked against.
 #[derive(Clone, Copy)]
-pub(crate) struct Checks<'a> {
+pub(crate) struct ContentChecks<'a> {
     pub policy: &'a Policy,
     pub scanner: &'a Scanner,
     pub signers: &'a Signers,
@@ -42,11 +44,12 @@ struct Scan {
     hits: Vec<Hit>,
 }
 
-/// The path is part of the key because rules and fingerprints depend on it.
+/// Scan results by blob and path. The path is in the key because rules and fingerprints depend on
+/// the path.
 type Scans<'a> = HashMap<(Oid, &'a RepoPath), Scan>;
 
-/// Commits, and the digests of the values in files that they delete.
-type Moved = HashSet<(Option<Oid>, [u8; 32])>;
+/// Pairs of a commit and the digest of a secret in a file that the commit deletes.
+type MovedSecrets = HashSet<(Option<Oid>, [u8; 32])>;
 
 fn blob_of(entry: Option<crate::Entry>) -> Option<Oid> {
     entry.filter(|entry| !entry.is_submodule()).map(|entry| entry.id)
@@ -57,8 +60,8 @@ fn secret(hit: &Hit, commit: Oid, path: Option<&RepoPath>) -> Secret {
     Secret { kind, commit, path: path.cloned(), line, masked, fingerprint }
 }
 
-impl Checks<'_> {
-    /// Checks the new commits' own text.
+impl ContentChecks<'_> {
+    /// Checks the headers, message and signature of each new commit.
     pub fn commits(
         &self,
         store: &mut Store,
@@ -88,7 +91,8 @@ impl Checks<'_> {
         self.signers.verify(&payload.to_bstring(), &signature).is_ok()
     }
 
-    /// The secrets in a commit or tag. Lines count from the message's first; a header is line 0.
+    /// The unwaived secrets in a commit or tag object. Line 1 is the first line of the message, and
+    /// every header is line 0.
     pub fn secrets_in(&self, id: Oid, mut data: &[u8]) -> Result<Vec<Secret>> {
         let header_lines = object::split_message(data).0.find_iter("\n").count() as u64 + 2;
         let hits = self.scanner.scan(None, &mut data)?;
@@ -101,16 +105,16 @@ impl Checks<'_> {
             .collect())
     }
 
-    /// Reads the blobs that the changes bring. It takes at most one request for those that did not
-    /// come in the push, and two for the earlier versions of files in which a secret was found.
-    pub fn changes(&self, store: &mut Store, found: Vec<Found>) -> Result<Vec<ChangeFacts>> {
+    /// Reads the blobs that the changes add. Fetching takes at most one request for blobs that are
+    /// not in the pack, and two for the earlier versions of files in which a secret was found.
+    pub fn changes(&self, store: &mut Store, found: Vec<FoundChange>) -> Result<Vec<ChangeFacts>> {
         let mut added: Vec<_> =
             (0..found.len()).filter_map(|at| Some((at, self.added_blob(&found[at])?))).collect();
         let diffed = added
             .iter()
             .map(|&(at, _)| &found[at].change)
             .filter(|it| self.policy.wants_added_text(&it.path));
-        store.need_blobs(
+        store.fetch_missing_blobs(
             added
                 .iter()
                 .map(|&(_, blob)| blob)
@@ -119,7 +123,8 @@ impl Checks<'_> {
         for &(at, blob) in &added {
             self.check_size(&found[at], store.blob(blob)?.size)?;
         }
-        added.sort_by_cached_key(|&(_, blob)| store.blob(blob).ok().map(|header| header.rank));
+        added
+            .sort_by_cached_key(|&(_, blob)| store.blob(blob).ok().map(|header| header.read_order));
 
         let (mut scans, mut hits) = (Scans::new(), 0);
         let files = added.iter().map(|&(at, blob)| (blob, &found[at].change.path));
@@ -134,8 +139,10 @@ impl Checks<'_> {
                 Some(Content { size, binary: scan.binary, matched, secrets: Vec::new() });
         }
 
-        added.retain(|&(at, blob)| self.suspects(&scans, &found[at], blob).next().is_some());
-        store.need_blobs(added.iter().flat_map(|&(at, _)| found[at].before.iter().copied()))?;
+        added.retain(|&(at, blob)| self.unwaived_hits(&scans, &found[at], blob).next().is_some());
+        store.fetch_missing_blobs(
+            added.iter().flat_map(|&(at, _)| found[at].parent_blobs.iter().copied()),
+        )?;
         let moved = self.moved_secrets(store, &mut scans, &found, &added, &mut hits)?;
         for (at, blob) in added {
             contents[at].get_or_insert_default().secrets =
@@ -148,17 +155,19 @@ impl Checks<'_> {
             .collect())
     }
 
-    /// A renamed file or a difference between tips is read only for rules about content,
-    /// which neither must get around.
-    fn added_blob(&self, Found { change, inherited, .. }: &Found) -> Option<Oid> {
+    /// The blob to read for a change, if any. A renamed file or a difference between tips has no
+    /// new content, but is read if a rule about content covers its path, so that the rule cannot be
+    /// evaded.
+    fn added_blob(&self, FoundChange { change, blob_in_parent, .. }: &FoundChange) -> Option<Oid> {
         let blob = blob_of(change.new).filter(|&new| blob_of(change.old) != Some(new))?;
-        let is_new = change.commit.is_some() && !inherited;
+        let is_new = change.commit.is_some() && !blob_in_parent;
         (is_new || self.policy.wants_content(&change.path)).then_some(blob)
     }
 
-    fn check_size(&self, found: &Found, size: u64) -> Result<()> {
+    fn check_size(&self, found: &FoundChange, size: u64) -> Result<()> {
         let limit = self.policy.limits.file_size;
-        let Some(commit) = found.change.commit.filter(|_| size > limit && !found.inherited) else {
+        let Some(commit) = found.change.commit.filter(|_| size > limit && !found.blob_in_parent)
+        else {
             return Ok(());
         };
         Err(Error::Limit(format!(
@@ -191,7 +200,8 @@ impl Checks<'_> {
         Ok(Scan { binary: start.contains(&0), hits })
     }
 
-    /// Scans large files two at a time, since in a push of them the scan is most of the review.
+    /// Scans large files two at a time, because scanning dominates the review of a push of large
+    /// files.
     fn scan_large<'p>(
         &self,
         store: &mut Store,
@@ -206,8 +216,8 @@ impl Checks<'_> {
         for &[one, other] in large.as_chunks().0 {
             let (first, second) = (store.open_blob(one.0)?, store.open_blob(other.0)?);
             let (first, second) = std::thread::scope(|scope| {
-                let beside = scope.spawn(|| self.read(second, other.1));
-                (self.read(first, one.1), beside.join())
+                let other_thread = scope.spawn(|| self.read(second, other.1));
+                (self.read(first, one.1), other_thread.join())
             });
             let second = second.map_err(|_| Error::unavailable("a file could not be scanned"))?;
             for (file, scan) in [(one, first?), (other, second?)] {
@@ -218,35 +228,35 @@ impl Checks<'_> {
         Ok(())
     }
 
-    /// The unwaived hits in a blob that a new commit brings.
-    fn suspects<'s>(
+    /// The unwaived hits in `blob`, if a new commit adds that blob.
+    fn unwaived_hits<'s>(
         &'s self,
         scans: &'s Scans<'s>,
-        found: &'s Found,
+        found: &'s FoundChange,
         blob: Oid,
     ) -> impl Iterator<Item = &'s Hit> {
         let scan = scans
             .get(&(blob, &found.change.path))
-            .filter(|_| found.change.commit.is_some() && !found.inherited);
+            .filter(|_| found.change.commit.is_some() && !found.blob_in_parent);
         scan.into_iter()
             .flat_map(|scan| &scan.hits)
             .filter(|hit| !self.waivers.contains(&hit.fingerprint))
     }
 
-    /// The secrets in the files that a commit deletes, where it also adds a suspect one, which may be
-    /// one of them renamed and edited.
+    /// For each commit that creates a file with a secret, finds the secrets in the files that the
+    /// commit deletes. The created file may be a deleted one that was renamed and edited.
     fn moved_secrets<'p>(
         &self,
         store: &mut Store,
         scans: &mut Scans<'p>,
-        found: &'p [Found],
-        suspect: &[(usize, Oid)],
+        found: &'p [FoundChange],
+        with_secrets: &[(usize, Oid)],
         hits: &mut u64,
-    ) -> Result<Moved> {
+    ) -> Result<MovedSecrets> {
         let creations =
-            suspect.iter().map(|&(at, _)| &found[at].change).filter(|it| it.old.is_none());
+            with_secrets.iter().map(|&(at, _)| &found[at].change).filter(|it| it.old.is_none());
         let mut room: HashMap<_, _> = creations.map(|it| (it.commit, MAX_DELETED)).collect();
-        let renamed = found.iter().filter(|it| it.inherited).map(|it| &it.change);
+        let renamed = found.iter().filter(|it| it.blob_in_parent).map(|it| &it.change);
         let renamed: HashSet<_> = renamed.map(|it| (it.commit, blob_of(it.new))).collect();
         let mut deleted = Vec::new();
         for Change { path, commit, old, new } in found.iter().map(|it| &it.change) {
@@ -257,8 +267,8 @@ impl Checks<'_> {
                 deleted.push((*commit, blob, path));
             }
         }
-        store.need_blobs(deleted.iter().map(|&(_, blob, _)| blob))?;
-        let mut moved = Moved::new();
+        store.fetch_missing_blobs(deleted.iter().map(|&(_, blob, _)| blob))?;
+        let mut moved = MovedSecrets::new();
         for (commit, blob, path) in deleted {
             let scan = self.scan(store, scans, blob, path)?;
             bounds::SECRETS.spend(hits, scan.hits.len() as u64)?;
@@ -271,15 +281,15 @@ impl Checks<'_> {
         &self,
         store: &mut Store,
         scans: &mut Scans<'p>,
-        found: &'p Found,
+        found: &'p FoundChange,
         blob: Oid,
-        moved: &Moved,
+        moved: &MovedSecrets,
         hits: &mut u64,
     ) -> Result<Vec<Secret>> {
         let (path, mut old) = (&found.change.path, HashSet::new());
-        for &before in &found.before {
+        for &parent_blob in &found.parent_blobs {
             old.extend(
-                self.scan(store, scans, before, path)?.hits.iter().map(|hit| hit.value_digest),
+                self.scan(store, scans, parent_blob, path)?.hits.iter().map(|hit| hit.value_digest),
             );
         }
         bounds::SECRETS.spend(hits, old.len() as u64)?;
@@ -288,7 +298,7 @@ impl Checks<'_> {
                 || (found.change.old.is_none()
                     && moved.contains(&(found.change.commit, hit.value_digest)))
         };
-        let new = self.suspects(scans, found, blob).filter(|hit| !is_old(hit));
+        let new = self.unwaived_hits(scans, found, blob).filter(|hit| !is_old(hit));
         Ok(new.filter_map(|hit| Some(secret(hit, found.change.commit?, Some(path)))).collect())
     }
 
@@ -304,11 +314,11 @@ impl Checks<'_> {
         }
         let mut each = |line: &[u8]| self.policy.match_added(&change.path, line, &mut matched);
         let new = store.get(blob, Kind::Blob)?;
-        store.spend(new.data.len() as u64)?;
+        store.count_decoded(new.data.len() as u64)?;
         match blob_of(change.old) {
             Some(old) if store.blob(old)?.size.max(new.data.len() as u64) <= MAX_LINE_DIFF => {
                 let old = store.get(old, Kind::Blob)?;
-                store.spend(old.data.len() as u64)?;
+                store.count_decoded(old.data.len() as u64)?;
                 diff::added_lines(&old.data, &new.data, &mut each);
             }
             _ => new.data.lines_with_terminator().for_each(&mut each),
@@ -316,7 +326,7 @@ impl Checks<'_> {
         Ok(matched)
     }
 
-    /// A commit as people see it.
+    /// Describes a commit for the report, with secrets masked and long texts cut.
     pub fn describe(&self, id: Oid, data: &[u8]) -> Result<Commit> {
         let text = |bytes: &[u8]| {
             let mut text = self.scanner.mask(&bytes.to_str_lossy());

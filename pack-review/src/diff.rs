@@ -6,10 +6,11 @@ use gix::diff::blob::{self, Algorithm, InternedInput, Token};
 
 use crate::{Change, Entry, Source, bounds::Cancel, error::Result, object::Kind, store::Store};
 
-/// For a file among others, and for one that is asked for alone.
+/// The largest file that gets a diff in a call for several files; `MAX_LONE_FILE` applies in a call
+/// for one.
 const MAX_FILE: u64 = 1 << 20;
 const MAX_LONE_FILE: u64 = 8 << 20;
-/// Once one call has read this much, further files are `TooLarge`.
+/// Once one call has read this many bytes, further files are `TooLarge`.
 const MAX_TOTAL: u64 = 32 << 20;
 const CONTEXT: u32 = 3;
 
@@ -37,13 +38,14 @@ pub enum LineKind {
     Removed,
 }
 
-/// One diff for each change. `pack` is from `Review::write_pack`, if that never went upstream.
+/// Returns one diff for each change. If the push was never sent upstream, pass the result of
+/// `Review::write_pack` as `pack`.
 ///
-/// A file that is `TooLarge` among others may not be on its own. Where a file takes a submodule's
-/// place or the reverse, the file's side is shown.
+/// A file that is `TooLarge` in a call for several files may get a diff in a call of its own. Where
+/// a file replaces a submodule or the reverse, only the file is shown.
 pub fn diffs(changes: &[Change], pack: Option<File>, source: &Source) -> Result<Vec<FileDiff>> {
     let mut store = Store::new(source.clone(), pack, Cancel::default())?;
-    store.need_blobs(changes.iter().flat_map(blobs).flatten().map(|entry| entry.id))?;
+    store.fetch_missing_blobs(changes.iter().flat_map(blobs).flatten().map(|entry| entry.id))?;
     let (mut room, largest) =
         (MAX_TOTAL, if changes.len() == 1 { MAX_LONE_FILE } else { MAX_FILE });
     changes.iter().map(|change| file_diff(&mut store, change, largest, &mut room)).collect()
@@ -79,7 +81,8 @@ fn file_diff(store: &mut Store, change: &Change, largest: u64, room: &mut u64) -
     Ok(FileDiff::Text { hunks: hunks(&old, &new), old, new })
 }
 
-/// NULs alone do not make a file binary, or adding them would hide a change from its reviewer.
+/// NUL bytes alone do not make a file binary; otherwise a pusher could add one to hide a change
+/// from the reviewer.
 fn is_binary(data: &[u8]) -> bool {
     let printable = |c: &char| !c.is_control() || c.is_ascii_whitespace();
     let text = data

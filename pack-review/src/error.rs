@@ -11,7 +11,7 @@ pub enum Error {
     /// Neither the pack nor upstream has an object that the push needs.
     #[error("{0}")]
     Missing(String),
-    /// The push is too much, by the policy's limits or by a fixed bound.
+    /// The push exceeds one of the policy's limits, or a fixed bound.
     #[error("{0}")]
     Limit(String),
     /// Something could not be read, so nothing is known about the push.

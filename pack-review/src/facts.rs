@@ -4,13 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::{Change, Entry, Oid, RepoPath, Secret, Update};
 
-/// Commits and changes stand once, and each ref lists its own by index.
+/// Each commit and change is stored once, and each ref lists its commits and changes by index.
 #[derive(Debug, Default)]
 pub(crate) struct Facts {
     pub refs: Vec<RefFacts>,
     /// The new commits, parents before children.
     pub commits: Vec<CommitFacts>,
-    /// In the order of their commits; differences between tips come last.
+    /// The changes, in the order of their commits. Differences between tips come last.
     pub changes: Vec<ChangeFacts>,
 }
 
@@ -18,13 +18,13 @@ pub(crate) struct Facts {
 pub(crate) struct RefFacts {
     pub update: Update,
     pub protected: bool,
-    /// The branch is the mission's own.
+    /// The mission created the branch, and nobody else has moved it.
     pub own: bool,
     /// Ascending indexes into `Facts::commits`.
     pub commits: Vec<u32>,
     /// Ascending indexes into `Facts::changes`.
     pub changes: Vec<u32>,
-    /// Unwaived secrets in the tag objects that the ref brings.
+    /// Unwaived secrets in the tag objects between the ref and its commit.
     pub secrets: Vec<Secret>,
 }
 
@@ -33,9 +33,10 @@ pub(crate) struct CommitFacts {
     pub id: Oid,
     /// Names of the rules whose message and author conditions all hold for this commit.
     pub matched: BTreeSet<String>,
-    /// It has a good signature by one of the mission's keys. Looked at only if the policy requires it.
+    /// The commit has a good signature by one of the mission's keys. Always false unless the policy
+    /// requires signed commits.
     pub signed: bool,
-    /// Unwaived secrets in its headers and message.
+    /// Unwaived secrets in the commit's headers and message.
     pub secrets: Vec<Secret>,
 }
 
@@ -56,32 +57,33 @@ pub(crate) struct Content {
     pub secrets: Vec<Secret>,
 }
 
-/// A path's changes, taken together.
+/// The net effect of all changes to one path.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Chain {
+pub(crate) struct NetChange {
     /// The version before the first change, and the version after the last.
     pub old: Option<Entry>,
     pub new: Option<Entry>,
-    /// Each change starts where the one before it ended, which those on two sides of a merge need not.
-    pub unbroken: bool,
+    /// Each change starts from the version that the previous change left. Changes on two sides of a
+    /// merge may not.
+    pub contiguous: bool,
 }
 
-impl Chain {
+impl NetChange {
     pub fn of(change: &Change) -> Self {
-        Self { old: change.old, new: change.new, unbroken: true }
+        Self { old: change.old, new: change.new, contiguous: true }
     }
 }
 
-pub(crate) fn chains<'a>(
+pub(crate) fn net_change_by_path<'a>(
     changes: impl Iterator<Item = &'a Change>,
-) -> HashMap<&'a RepoPath, Chain> {
-    let mut chains = HashMap::<_, Chain>::new();
+) -> HashMap<&'a RepoPath, NetChange> {
+    let mut by_path = HashMap::<_, NetChange>::new();
     for change in changes {
-        let extend = |chain: &mut Chain| {
-            chain.unbroken &= chain.new == change.old;
-            chain.new = change.new;
+        let extend = |net: &mut NetChange| {
+            net.contiguous &= net.new == change.old;
+            net.new = change.new;
         };
-        chains.entry(&change.path).and_modify(extend).or_insert_with(|| Chain::of(change));
+        by_path.entry(&change.path).and_modify(extend).or_insert_with(|| NetChange::of(change));
     }
-    chains
+    by_path
 }

@@ -1,8 +1,9 @@
 //! Reviews a git push against a policy: pack in, findings out.
 //!
-//! [`review`] is synchronous and needs no clone. It asks for what the pack does not hold through
-//! [`Upstream`], in batches.
+//! [`review`] is synchronous and needs no clone. It fetches the objects that the pack lacks through
+//! [`Upstream`], in batches. "Upstream" is the repository that the push is meant for.
 
+mod analysis;
 mod bounds;
 mod cache;
 mod changes;
@@ -23,7 +24,6 @@ mod review;
 mod secrets;
 mod signature;
 mod store;
-mod survey;
 mod upstream;
 pub mod workflow;
 
@@ -35,7 +35,7 @@ pub use names::{Oid, RepoPath};
 pub use policy::{
     CaseResult, Diagnostic, HoldAt, Limits, Mode, Policy, PolicyError, Rule, run_policy_cases,
 };
-pub use push::{Command, Push, check_ref_name};
+pub use push::{Command, Push, ReviewInput, check_ref_name};
 pub use replay::replay;
 pub use report::{Action, Change, Commit, Effect, Entry, Finding, Report, Secret, Update, Version};
 pub use review::{Review, Tip, review};

@@ -48,7 +48,7 @@ pub(crate) fn expect_kind(id: Oid, found: Kind, expected: Kind) -> Result<()> {
     Err(Error::invalid(format!("Object {id} is a {found}, but is used as a {expected}")))
 }
 
-/// Takes the line `NAME ID` off the front.
+/// Removes the line `NAME ID` from the front of `data`, and returns the id.
 fn take_id(data: &mut &[u8], name: &str) -> Option<Oid> {
     let (hex, rest) = data.strip_prefix(name.as_bytes())?.split_at_checked(2 * ID_LEN)?;
     let (id, rest) = (ObjectId::from_hex(hex).ok()?, rest.strip_prefix(b"\n")?);
@@ -88,7 +88,7 @@ pub(crate) fn links(id: Oid, mut data: &[u8]) -> Result<Links> {
     Ok(Links { tree, parents })
 }
 
-/// Checks a new commit, and gives its author's address.
+/// Checks that a new commit is well formed, and returns its author's address.
 pub(crate) fn check_commit(id: Oid, data: &[u8]) -> Result<&[u8]> {
     let malformed = || Error::invalid(format!("Commit {id} has malformed headers"));
     let commit = CommitRef::from_bytes(data, SHA1).map_err(|_| malformed())?;
@@ -102,7 +102,7 @@ pub(crate) fn check_commit(id: Oid, data: &[u8]) -> Result<&[u8]> {
     Ok(commit.author().map_err(|_| malformed())?.email)
 }
 
-/// Checks a tag, and gives what it points at.
+/// Checks that a tag object is well formed, and returns its target.
 pub(crate) fn tag_target(id: Oid, data: &[u8]) -> Result<(Oid, Kind)> {
     match TagRef::from_bytes(data, SHA1) {
         Ok(tag) if !split_message(data).0.contains(&0) => {
@@ -112,17 +112,17 @@ pub(crate) fn tag_target(id: Oid, data: &[u8]) -> Result<(Oid, Kind)> {
     }
 }
 
-/// One line of a tree.
+/// One entry of a tree object.
 #[derive(Clone, Copy)]
-pub(crate) struct Row<'a> {
+pub(crate) struct TreeEntry<'a> {
     pub name: &'a [u8],
-    /// With the mode as git understands it.
+    /// The object id, and the mode as git normalizes it.
     pub entry: Entry,
     /// The mode is not written the way git writes it.
     pub odd_mode: bool,
 }
 
-impl Row<'_> {
+impl TreeEntry<'_> {
     pub fn is_folder(&self) -> bool {
         self.entry.mode == FOLDER
     }
@@ -130,12 +130,14 @@ impl Row<'_> {
     /// git's order, in which a folder's name ends with a slash.
     pub fn order(&self, other: &Self) -> Ordering {
         let shared = self.name.len().min(other.name.len());
-        let next = |row: &Self| row.name.get(shared).copied().or(row.is_folder().then_some(b'/'));
+        let next = |tree_entry: &Self| {
+            tree_entry.name.get(shared).copied().or(tree_entry.is_folder().then_some(b'/'))
+        };
         self.name[..shared].cmp(&other.name[..shared]).then_with(|| next(self).cmp(&next(other)))
     }
 
-    /// Why git would refuse to check this out.
-    pub fn flaw(&self) -> Option<String> {
+    /// Why git would refuse to check this entry out, if it would.
+    pub fn fault(&self) -> Option<String> {
         let options =
             component::Options { protect_windows: false, protect_hfs: true, protect_ntfs: true };
         let mode = self.entry.is_link().then_some(component::Mode::Symlink);
@@ -146,7 +148,7 @@ impl Row<'_> {
     }
 }
 
-fn take_row<'a>(data: &mut &'a [u8]) -> Option<Row<'a>> {
+fn take_tree_entry<'a>(data: &mut &'a [u8]) -> Option<TreeEntry<'a>> {
     let (digits, rest) = data.split_at(data.iter().take(8).position(|&byte| byte == b' ')?);
     let (name, rest) = rest[1..].split_at(memchr::memchr(0, &rest[1..])?);
     let (id, rest) = rest[1..].split_first_chunk::<ID_LEN>()?;
@@ -162,43 +164,46 @@ fn take_row<'a>(data: &mut &'a [u8]) -> Option<Row<'a>> {
     };
     *data = rest;
     let entry = Entry { mode, id: ObjectId::Sha1(*id).into() };
-    (!name.contains(&b'/')).then_some(Row {
+    (!name.contains(&b'/')).then_some(TreeEntry {
         name,
         entry,
         odd_mode: written != mode || digits[0] == b'0',
     })
 }
 
-/// A tree's rows, in git's order and without repeats even if the tree is not.
+/// A tree's entries, sorted in git's order and without duplicates, even if the tree object has them
+/// unsorted or twice.
 #[derive(Default)]
 pub(crate) struct Tree<'a> {
-    pub rows: Vec<Row<'a>>,
+    pub entries: Vec<TreeEntry<'a>>,
     disordered: bool,
 }
 
 impl<'a> Tree<'a> {
     pub fn parse(id: Oid, mut data: &'a [u8]) -> Result<Self> {
-        let mut rows = Vec::with_capacity(data.len() / 32);
+        let mut entries = Vec::with_capacity(data.len() / 32);
         while !data.is_empty() {
-            rows.push(
-                take_row(&mut data)
+            entries.push(
+                take_tree_entry(&mut data)
                     .ok_or_else(|| Error::invalid(format!("Tree {id} has a malformed entry")))?,
             );
         }
-        let disordered = !rows.is_sorted_by(|a, b| a.order(b).is_lt());
+        let disordered = !entries.is_sorted_by(|a, b| a.order(b).is_lt());
         if disordered {
-            rows.sort_by(Row::order);
-            rows.dedup_by(|a, b| a.order(b).is_eq());
+            entries.sort_by(TreeEntry::order);
+            entries.dedup_by(|a, b| a.order(b).is_eq());
         }
-        Ok(Self { rows, disordered })
+        Ok(Self { entries, disordered })
     }
 
-    /// Whether tools could disagree about what the tree holds.
+    /// Whether the tree has unsorted or duplicate names, so that tools could disagree about its
+    /// content.
     pub fn is_ambiguous(&self) -> bool {
-        let is_also_a_file = |folder: &Row| {
-            let file = Row { entry: Entry { mode: 0o100644, ..folder.entry }, ..*folder };
-            self.rows.binary_search_by(|row| row.order(&file)).is_ok()
+        let is_also_a_file = |folder: &TreeEntry| {
+            let file = TreeEntry { entry: Entry { mode: 0o100644, ..folder.entry }, ..*folder };
+            self.entries.binary_search_by(|tree_entry| tree_entry.order(&file)).is_ok()
         };
-        self.disordered || self.rows.iter().filter(|row| row.is_folder()).any(is_also_a_file)
+        self.disordered
+            || self.entries.iter().filter(|tree_entry| tree_entry.is_folder()).any(is_also_a_file)
     }
 }

@@ -1,4 +1,4 @@
-//! What a review is asked about.
+//! The input to a review, and the checks on its ref names.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,7 +12,7 @@ const MAX_REF_NAME: usize = 255;
 pub(crate) const BRANCHES: &str = "refs/heads/";
 const TAGS: &str = "refs/tags/";
 
-/// One ref's move, as the client sent it. The caller has checked `old` against upstream.
+/// One ref update, as the client sent it. The caller has checked `old` against upstream.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Command {
     pub name: String,
@@ -20,8 +20,8 @@ pub struct Command {
     pub new: Option<Oid>,
 }
 
-/// A push, and all that it is judged by. Ref names are full names.
-pub struct Push {
+/// A push, with the policy and the repository state to review it against. Ref names are full names.
+pub struct ReviewInput {
     pub commands: Vec<Command>,
     pub pack: Option<File>,
     /// Every branch now upstream.
@@ -30,15 +30,19 @@ pub struct Push {
     pub policy: Arc<Policy>,
     pub scanner: Arc<Scanner>,
     pub signers: Signers,
-    /// The branches that are the mission's own.
+    /// The branches that the mission created and that nobody else has moved.
     pub own: BTreeSet<String>,
-    /// The `Report::in_passing` of the repository's approved pushes.
+    /// File versions that nobody approved although an approved push contained them: the
+    /// `Report::in_passing` of the repository's approved pushes.
     pub distrusted: Vec<Version>,
     /// Fingerprints of secrets that a reviewer has waived.
     pub waivers: BTreeSet<String>,
-    /// Once set, the review soon ends as `Unavailable`.
+    /// Setting this flag makes the review stop soon with `Error::Unavailable`.
     pub cancel: Arc<AtomicBool>,
 }
+
+/// Another name for [`ReviewInput`].
+pub type Push = ReviewInput;
 
 /// Accepts the names of branches and tags that both git and GitHub accept.
 pub fn check_ref_name(name: &str) -> Result<(), String> {

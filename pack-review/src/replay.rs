@@ -1,4 +1,4 @@
-//! Judges a local history as if each of its steps had been pushed.
+//! Judges a local history as if each first-parent commit had been pushed on its own.
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -8,7 +8,7 @@ use std::{
 use crate::{
     Action, Commit, Effect, Finding, Oid, Policy, Scanner, Signers, Update, bounds,
     changes::{Comparer, Plan, check_paths},
-    content::Checks,
+    content::ContentChecks,
     error::{Error, Result},
     facts::{Facts, RefFacts},
     graph::{Graph, Node},
@@ -19,11 +19,13 @@ use crate::{
 const BRANCH: &str = "refs/heads/replay";
 const OBJECT_CACHE_BYTES: usize = 32 << 20;
 
-/// Judges each first-parent commit of `rev`, or the last `max`, as one push to an unprotected branch.
+/// Judges each first-parent commit of `rev`, or only the newest `max`, as one push to an
+/// unprotected branch.
 ///
-/// `each` gets their number, and the commits oldest first. A merge brings its side's commits.
-/// A push that would be refused outright has one finding, named `limit` or `invalid`.
-/// Signatures are not judged, since there is no mission whose keys could have made them.
+/// `each` is called for each commit, oldest first, with the total number of commits, the commit and
+/// its findings. The push of a merge includes the commits that it merges. A push that would be
+/// refused outright has one finding, named `limit` or `invalid`. Signatures are not judged, since
+/// there is no mission whose keys could have made them.
 pub fn replay(
     repository: &Path,
     rev: &str,
@@ -34,7 +36,7 @@ pub fn replay(
 ) -> Result<()> {
     let (mut store, tip, shallow) = open(repository, rev)?;
     let mut graph = Graph::default();
-    shallow.iter().for_each(|&id| graph.cut_at(id));
+    shallow.iter().for_each(|&id| graph.mark_shallow(id));
     let tip = graph.node(tip);
     graph.load(&mut store)?;
 
@@ -43,18 +45,19 @@ pub fn replay(
     let steps: Vec<_> = whole.take(max.unwrap_or(usize::MAX)).collect();
     let start = steps.last().and_then(|&first| graph.parents(first).first().copied());
     let mut on_branch: HashSet<_> =
-        graph.region(start.as_slice(), |_| true).0.into_iter().collect();
+        graph.commits_and_boundary(start.as_slice(), |_| true).0.into_iter().collect();
 
     let mut policy = policy.clone();
     policy.require_signed_commits = false;
-    let checks = Checks {
+    let checks = ContentChecks {
         policy: &policy,
         scanner,
         signers: &Signers::default(),
         waivers: &BTreeSet::new(),
     };
     for &step in steps.iter().rev() {
-        let (mut new, _) = graph.region(&[step], |commit| !on_branch.contains(&commit));
+        let (mut new, _) =
+            graph.commits_and_boundary(&[step], |commit| !on_branch.contains(&commit));
         on_branch.extend(&new);
         new.retain(|&commit| !shallow.contains(&graph.id(commit)));
         let id = graph.id(step);
@@ -94,13 +97,14 @@ fn facts(
     graph: &mut Graph,
     new: &[Node],
     tip: &Commit,
-    checks: Checks,
+    checks: ContentChecks,
 ) -> Result<Facts> {
     let limits = checks.policy.limits;
     bounds::commits(limits.commits).check_len(new.len())?;
     graph.reset_steps();
-    let plans: Vec<_> =
-        graph.answer(store, |graph| new.iter().map(|&it| Plan::for_commit(graph, it)).collect())?;
+    let plans: Vec<_> = graph.fetch_until_answered(store, |graph| {
+        new.iter().map(|&it| Plan::for_commit(graph, it)).collect()
+    })?;
     let comparisons = Comparer::default().compare(store, &plans, None)?;
     let found: Vec<_> = comparisons.into_iter().flat_map(|comparison| comparison.changes).collect();
     check_paths(&found, limits.paths)?;
@@ -108,7 +112,7 @@ fn facts(
 
     let old = tip.parents.first().copied();
     let action = old.map_or(Action::Create, |_| Action::Update);
-    let of_ref = RefFacts {
+    let ref_facts = RefFacts {
         update: Update { name: BRANCH.to_owned(), old, new: Some(tip.id), action },
         protected: false,
         own: true,
@@ -116,7 +120,7 @@ fn facts(
         changes: (0..found.len() as u32).collect(),
         secrets: Vec::new(),
     };
-    Ok(Facts { refs: vec![of_ref], commits, changes: checks.changes(store, found)? })
+    Ok(Facts { refs: vec![ref_facts], commits, changes: checks.changes(store, found)? })
 }
 
 fn refusal(rule: &str, message: String) -> Finding {

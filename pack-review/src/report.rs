@@ -6,29 +6,32 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Oid, RepoPath};
 
-/// Everything that a review found out about one push. It never holds a secret's value.
+/// Everything that a review found out about one push. A report never contains a secret's value.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
     /// The strictest effect among the findings that the policy's mode enforces.
     pub verdict: Effect,
-    /// One for each command, in the order sent.
+    /// One update for each command, in the order sent.
     pub updates: Vec<Update>,
     pub findings: Vec<Finding>,
     /// The new commits, children before parents.
     pub commits: Vec<Commit>,
     /// One net change for each changed path, in path order: the version before the first change,
-    /// and the version after the last. They are equal where a later commit undid the change.
+    /// and the version after the last. The two versions are equal where a later commit undid the
+    /// change.
     pub files: Vec<Change>,
     /// Each single change to the files that a rule's path or content condition matched, oldest first.
     pub flagged: Vec<Change>,
     /// Commits that a force push or delete leaves on no branch, newest first, at most 1,000.
     pub dropped: Vec<Commit>,
-    /// Flagged versions that some new commit holds and no pushed tip does.
+    /// Versions of flagged files that some new commit has and no pushed tip has. An approval does
+    /// not cover them.
     pub in_passing: Vec<Version>,
-    /// For each ref with `ask` findings, digests of what approving them would vouch for:
-    /// one for each rule and path, over that path's whole sequence of modes and contents.
-    /// `None` if a finding is about the ref update itself, which no earlier approval covers.
+    /// For each ref with `ask` findings, digests of the changes that an approval would cover: one
+    /// for each rule and path, over that path's whole sequence of modes and contents. `None` if a
+    /// finding is about the ref update itself or about a commit's message or author, which no
+    /// earlier approval covers.
     pub vouched: BTreeMap<String, Option<BTreeSet<String>>>,
 }
 
@@ -71,7 +74,7 @@ impl Action {
     }
 }
 
-/// One ref's move. A tag that moves is always `Force`.
+/// One ref update. The action of a tag that moves is always `Force`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Update {
     #[serde(rename = "ref")]
@@ -129,13 +132,13 @@ pub struct Secret {
     /// `None` for a commit or tag message.
     pub path: Option<RepoPath>,
     pub line: u64,
-    /// Stands in for the value, such as `ghp_********`.
+    /// The masked value, such as `ghp_********`.
     pub masked: String,
-    /// A digest of kind, path and value, so it survives a rebase.
+    /// A digest of kind, path and value, so the fingerprint stays the same after a rebase.
     pub fingerprint: String,
 }
 
-/// A commit as people see it, with secrets masked and each text cut to 2,000 bytes.
+/// A commit for display, with secrets masked and each text cut to 2,000 bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Commit {
@@ -151,7 +154,8 @@ pub struct Commit {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Change {
     pub path: RepoPath,
-    /// The (last) commit that made it. `None` if it is a difference between tips, not a new commit's work.
+    /// The commit that made the change, or the last one for a net change. `None` for a difference
+    /// between tips that no new commit made.
     pub commit: Option<Oid>,
     pub old: Option<Entry>,
     pub new: Option<Entry>,
@@ -180,8 +184,9 @@ impl Entry {
 pub struct Version {
     pub path: RepoPath,
     pub entry: Entry,
-    /// If given, the version is the file's absence from this commit, and `entry` is what was deleted.
-    /// Most commits lack most paths, so only the commit can tell a deletion.
+    /// If given, this version is the file's absence from that commit, and `entry` is the deleted
+    /// file. The commit is recorded because absence alone does not tell a deletion from a file that
+    /// never existed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deleted_in: Option<Oid>,
 }

@@ -1,4 +1,4 @@
-//! A review from start to verdict, and the questions that staging and landing ask afterwards.
+//! Runs a review, and gives its caller what staging and landing need afterwards.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -8,75 +8,76 @@ use std::{
 use gix::bstr::ByteSlice;
 
 use crate::{
-    Change, Oid, Push, RepoPath, Report, Source,
+    Change, Oid, RepoPath, Report, ReviewInput, Source,
+    analysis::{Analysis, RefUpdate},
     bounds::Cancel,
     changes::{Comparer, Plan},
-    content::Checks,
+    content::ContentChecks,
     error::{Error, Result},
     facts::Facts,
     graph::Node,
     push::check_commands,
     store::Store,
-    survey::{Move, Survey},
 };
 
 /// A reviewed push, with its objects.
 pub struct Review {
     report: Report,
-    survey: Survey,
-    /// The blobs that the new commits bring.
+    analysis: Analysis,
+    /// The blobs that the new commits add.
     blobs: Vec<Oid>,
 }
 
-/// Something that needs a staging ref.
+/// A pushed object that needs a staging ref, so that upstream keeps it and all that it reaches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Tip {
     /// A commit or a tag object.
     pub id: Oid,
     pub commit: Oid,
-    /// What to compare `commit` with. `None` if it brings no commits that another tip does not,
-    /// or shares no history with any branch.
+    /// The commit to compare `commit` with. `None` if `commit` reaches no new commit that another
+    /// tip does not, or shares no history with any branch.
     pub base: Option<Oid>,
 }
 
 /// Finds what a push changes, and applies its policy. Sends no object upstream.
-pub fn review(mut push: Push, source: Source) -> Result<Review> {
+pub fn review(mut push: ReviewInput, source: Source) -> Result<Review> {
     check_commands(&push.commands)?;
     let store = Store::new(source, push.pack.take(), Cancel(push.cancel.clone()))?;
-    let checks = Checks {
+    let checks = ContentChecks {
         policy: &push.policy,
         scanner: &push.scanner,
         signers: &push.signers,
         waivers: &push.waivers,
     };
-    let mut survey = Survey::start(&push, store)?;
-    let mut facts = survey.facts(&push, checks)?;
+    let mut analysis = Analysis::start(&push, store)?;
+    let mut facts = analysis.facts(&push, checks)?;
     let mut judgement = push.policy.judge(&facts);
-    if survey.add_tip_versions(&mut facts, &judgement.flagged)? {
+    if analysis.add_tip_versions(&mut facts, &judgement.flagged)? {
         judgement = push.policy.judge(&facts);
     }
-    let flagged = histories(&facts, &judgement.flagged);
+    let flagged = changes_to_flagged_paths(&facts, &judgement.flagged);
     let files = net_changes(&facts);
     let report = Report {
         verdict: judgement.verdict,
         findings: judgement.findings,
         vouched: judgement.vouched,
-        commits: survey.describe(&survey.commits.clone(), checks)?,
-        dropped: survey.dropped(&push, &facts.refs, checks)?,
-        in_passing: survey.in_passing(&flagged, &facts)?,
-        updates: facts.refs.into_iter().map(|of_ref| of_ref.update).collect(),
+        commits: analysis.describe(&analysis.commits.clone(), checks)?,
+        dropped: analysis.dropped(&push, &facts.refs, checks)?,
+        in_passing: analysis.in_passing(&flagged, &facts)?,
+        updates: facts.refs.into_iter().map(|ref_facts| ref_facts.update).collect(),
         files,
         flagged,
     };
-    let brought =
+    let added =
         facts.changes.iter().filter(|it| it.change.commit.is_some()).filter_map(|it| it.change.new);
-    let blobs = brought.filter(|entry| !entry.is_submodule()).map(|entry| entry.id).collect();
-    Ok(Review { report, survey, blobs })
+    let blobs = added.filter(|entry| !entry.is_submodule()).map(|entry| entry.id).collect();
+    Ok(Review { report, analysis, blobs })
 }
 
-/// Every change to a file of which a rule matched any change, since an approval lets them all in.
-fn histories(facts: &Facts, matched: &[u32]) -> Vec<Change> {
+/// All changes to each file of which a rule matched any change, because an approval lets all of
+/// them land.
+fn changes_to_flagged_paths(facts: &Facts, matched: &[u32]) -> Vec<Change> {
     let paths: HashSet<_> =
         matched.iter().map(|&at| &facts.changes[at as usize].change.path).collect();
     let all = facts.changes.iter().map(|it| &it.change);
@@ -88,7 +89,7 @@ fn net_changes(facts: &Facts) -> Vec<Change> {
     for change in facts.changes.iter().map(|facts| &facts.change) {
         let net = files.entry(&change.path).or_insert_with(|| change.clone());
         if change.commit.is_none() {
-            // A difference between tips already spans everything that the ref's move does to the path.
+            // A difference between tips already covers all that the ref update does to the path.
             net.old = change.old;
         }
         if change.commit.is_some() || net.new != change.new {
@@ -103,41 +104,47 @@ impl Review {
         &self.report
     }
 
-    /// The fewest objects from which everything that the push brings can be reached.
+    /// The fewest objects that together reach every new commit and pushed tag.
     pub fn tips(&self) -> Vec<Tip> {
-        let Survey { graph, moves, commits, .. } = &self.survey;
+        let Analysis { graph, ref_updates, commits, .. } = &self.analysis;
         let mut covered: HashSet<Node> =
             commits.iter().flat_map(|&commit| graph.parents(commit)).copied().collect();
         let mut tips: Vec<Tip> = Vec::new();
-        let (mut staged, mut by_tags_first) = (HashSet::new(), Vec::from_iter(moves));
-        by_tags_first
-            .sort_by_key(|one| one.target.as_ref().is_none_or(|target| target.tags.is_empty()));
-        for one in by_tags_first {
-            let Some((target, id)) = one.target.as_ref().zip(one.command.new) else { continue };
-            let brings = graph.is_new(target.commit) && covered.insert(target.commit);
-            if (brings || !target.tags.is_empty()) && staged.insert(id) {
-                let base = one
+        let (mut staged, mut by_tags_first) = (HashSet::new(), Vec::from_iter(ref_updates));
+        by_tags_first.sort_by_key(|ref_update| {
+            ref_update.target.as_ref().is_none_or(|target| target.tags.is_empty())
+        });
+        for ref_update in by_tags_first {
+            let Some((target, id)) = ref_update.target.as_ref().zip(ref_update.command.new) else {
+                continue;
+            };
+            let has_new_commits = graph.is_new(target.commit) && covered.insert(target.commit);
+            if (has_new_commits || !target.tags.is_empty()) && staged.insert(id) {
+                let base = ref_update
                     .boundary
                     .first()
-                    .filter(|_| brings)
-                    .map(|&fork| graph.id(one.old.unwrap_or(fork)));
+                    .filter(|_| has_new_commits)
+                    .map(|&fork| graph.id(ref_update.old.unwrap_or(fork)));
                 tips.push(Tip { id, commit: graph.id(target.commit), base });
             }
         }
         tips
     }
 
-    /// The pack for upstream: what came in the push, is reached by a pushed ref and is on no branch.
-    /// It is not thin, and its cursor is at the start.
+    /// Writes the pack for upstream: the pushed objects that a pushed ref reaches and no branch
+    /// does. The pack is not thin, and the file's cursor is at the start.
     pub fn write_pack(&mut self) -> Result<File> {
-        let Survey { store, graph, moves, commits, trees, .. } = &mut self.survey;
-        let tags =
-            moves.iter().filter_map(|one| one.target.as_ref()).flat_map(|target| &target.tags);
+        let Analysis { store, graph, ref_updates, commits, trees, .. } = &mut self.analysis;
+        let tags = ref_updates
+            .iter()
+            .filter_map(|ref_update| ref_update.target.as_ref())
+            .flat_map(|target| &target.tags);
         let commits = commits.iter().map(|&commit| graph.id(commit));
         store.write_pack(&tags.chain(&*trees).chain(&self.blobs).copied().chain(commits).collect())
     }
 
-    /// Holds upstream's comparison of `tip` against our own trees. Gives a sentence for each disagreement.
+    /// Checks the `paths` and `commits` that upstream's comparison lists for `tip` against this
+    /// review. Returns one sentence for each that the review cannot account for.
     pub fn cross_check(
         &mut self,
         tip: &Tip,
@@ -146,7 +153,10 @@ impl Review {
         commits: &[Oid],
     ) -> Result<Vec<String>> {
         let both = |review: &mut Self| {
-            Ok([review.strange_paths(tip, merge_base, paths)?, review.strange_commits(commits)?])
+            Ok([
+                review.unexpected_paths(tip, merge_base, paths)?,
+                review.unexpected_commits(commits)?,
+            ])
         };
         match both(self) {
             Ok(sentences) => Ok(sentences.concat()),
@@ -157,7 +167,7 @@ impl Review {
         }
     }
 
-    fn strange_paths(
+    fn unexpected_paths(
         &mut self,
         tip: &Tip,
         merge_base: Oid,
@@ -167,32 +177,33 @@ impl Review {
             return Ok(Vec::new());
         }
         let plans = [Plan::between(Some(merge_base), tip.commit)];
-        let ours = Comparer::default().compare(&mut self.survey.store, &plans, None)?;
-        // The API's JSON cannot spell a name that is not UTF-8.
+        let ours = Comparer::default().compare(&mut self.analysis.store, &plans, None)?;
+        // JSON cannot represent a path that is not UTF-8, so paths are compared in their lossy
+        // form.
         let ours = ours.iter().flat_map(|comparison| &comparison.changes);
         let ours: HashSet<_> =
             ours.map(|found| found.change.path.as_bstr().to_str_lossy()).collect();
-        let strange =
+        let unexpected =
             paths.iter().map(RepoPath::as_bstr).filter(|path| !ours.contains(&path.to_str_lossy()));
         let (from, to) = (merge_base.short(), tip.commit.short());
-        Ok(strange
+        Ok(unexpected
             .map(|path| {
                 format!("The comparison lists {path:?}, which is the same in {from} and {to}.")
             })
             .collect())
     }
 
-    fn strange_commits(&mut self, commits: &[Oid]) -> Result<Vec<String>> {
-        let Survey { store, graph, branches, .. } = &mut self.survey;
+    fn unexpected_commits(&mut self, commits: &[Oid]) -> Result<Vec<String>> {
+        let Analysis { store, graph, branches, .. } = &mut self.analysis;
         let mut listed: Vec<_> = commits.iter().map(|&commit| graph.node(commit)).collect();
         listed.retain(|&commit| !graph.is_new(commit));
         let unreached: HashSet<_> =
             graph.unreached(store, &listed, *branches)?.into_iter().collect();
-        let strange = listed
+        let unexpected = listed
             .iter()
             .filter(|commit| unreached.contains(commit))
             .map(|&commit| graph.id(commit).short());
-        Ok(strange
+        Ok(unexpected
             .map(|id| {
                 format!(
                     "The comparison lists commit {id}, which was not reviewed and is on no branch."
@@ -201,13 +212,15 @@ impl Review {
             .collect())
     }
 
-    /// Caches the pushed commits and the tips' trees. Call it only once upstream has them.
+    /// Caches the new commits and the trees of the pushed tips. Call this only once upstream has
+    /// those objects.
     pub fn remember(&mut self) {
-        let Survey { store, graph, moves, commits, trees, .. } = &mut self.survey;
-        let tips: Vec<_> = moves.iter().filter_map(Move::tip).map(|tip| graph.id(tip)).collect();
+        let Analysis { store, graph, ref_updates, commits, trees, .. } = &mut self.analysis;
+        let tips: Vec<_> =
+            ref_updates.iter().filter_map(RefUpdate::tip).map(|tip| graph.id(tip)).collect();
         let commits = commits.iter().rev().map(|&commit| graph.id(commit));
         // A failure here costs a later review one request, and nothing else.
         let trees = store.trees_of(&tips, trees.iter().copied().collect()).unwrap_or_default();
-        store.remember(tips.iter().copied().chain(trees).chain(commits)).ok();
+        store.cache_objects(tips.iter().copied().chain(trees).chain(commits)).ok();
     }
 }

@@ -1,4 +1,5 @@
-//! The objects that one review can see, and the requests that bring more.
+//! Gives one review its objects: from the pushed pack, from the cache, or by fetching from
+//! upstream.
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -19,7 +20,7 @@ use crate::{
 
 /// Keeps a request for objects by id to a few megabytes.
 const WANTS_PER_REQUEST: usize = 50_000;
-/// How often an object that upstream leaves out of its answer is wanted.
+/// How many times an object is requested if upstream leaves it out of the pack.
 const ATTEMPTS: usize = 8;
 
 enum Origin {
@@ -31,23 +32,24 @@ pub(crate) struct Store {
     packs: Packs,
     origin: Origin,
     fetched: u64,
-    /// The value of `fetched` at which a fetch is broken off.
-    ceiling: u64,
+    /// The value of `fetched`, in bytes, past which a fetch is aborted.
+    fetch_limit: u64,
     pub cancel: Cancel,
 }
 
-/// Counts what is written, and fails once there is too much.
-struct Metered<'a> {
+/// Counts the bytes written, and fails once `total` exceeds `fetch_limit` or the review is
+/// cancelled.
+struct LimitedWriter<'a> {
     file: BufWriter<&'a File>,
     total: &'a mut u64,
-    ceiling: u64,
+    fetch_limit: u64,
     cancel: &'a Cancel,
 }
 
-impl Write for Metered<'_> {
+impl Write for LimitedWriter<'_> {
     fn write(&mut self, data: &[u8]) -> io::Result<usize> {
         *self.total += data.len() as u64;
-        if *self.total > self.ceiling || self.cancel.check().is_err() {
+        if *self.total > self.fetch_limit || self.cancel.check().is_err() {
             return Err(io::Error::other("the review takes no more data"));
         }
         self.file.write_all(data).map(|()| data.len())
@@ -58,26 +60,26 @@ impl Write for Metered<'_> {
     }
 }
 
-fn withheld(id: Oid) -> Error {
+fn unreadable(id: Oid) -> Error {
     Error::unavailable(format!("object {id} could not be read"))
 }
 
 impl Store {
-    /// Checks and indexes `pack`, with the bases that it leaves out if it is thin.
+    /// Checks and indexes `pack`. If the pack is thin, fetches the delta bases that it leaves out.
     pub fn new(source: Source, pack: Option<File>, cancel: Cancel) -> Result<Self> {
         let repository = source.repository.as_str().into();
         let mut store = Self::with_origin(Origin::Upstream { source, repository }, cancel);
         let Some(pack) = pack else { return Ok(store) };
-        let mut waiting = store.packs.add_pushed(pack)?;
-        match store.fetch_by_id(waiting.bases(), Filter::NoTrees) {
+        let mut unresolved = store.packs.add_pushed(pack)?;
+        match store.fetch_by_id(unresolved.bases(), Filter::NoTrees) {
             // Some of the bases may be deltas in the pack itself, whose ids are not known yet.
             Err(Error::Missing(_)) => {
-                store.fetch_by_id(store.has(&waiting.bases())?, Filter::NoTrees)?
+                store.fetch_by_id(store.has(&unresolved.bases())?, Filter::NoTrees)?
             }
             other => other?,
         }
-        store.packs.resolve(&mut waiting)?;
-        match waiting.bases().first() {
+        store.packs.resolve(&mut unresolved)?;
+        match unresolved.bases().first() {
             Some(base) => Err(Error::missing(format!("{base}, the base of a delta"))),
             None => Ok(store),
         }
@@ -93,7 +95,7 @@ impl Store {
             packs: Packs::new(cancel.clone()),
             origin,
             fetched: 0,
-            ceiling: bounds::FETCHED.max,
+            fetch_limit: bounds::FETCHED.max,
             cancel,
         }
     }
@@ -102,8 +104,9 @@ impl Store {
         self.packs.is_pushed(id)
     }
 
-    /// An object that this review holds, and so cannot lose as it could a cached one.
-    pub fn held(&mut self, id: Oid) -> Result<Option<Object>> {
+    /// Looks for an object in this review's packs, or in the clone. Unlike a cached object, one
+    /// found here stays available.
+    pub fn find_uncached(&mut self, id: Oid) -> Result<Option<Object>> {
         let Origin::Clone(repository) = &self.origin else { return self.packs.read(id) };
         let found =
             repository.try_find_object(id).map_err(Error::unavailable)?.map(gix::Object::detach);
@@ -115,12 +118,12 @@ impl Store {
         source.cache.get(repository, id)
     }
 
-    /// The object, if it takes no request.
+    /// Looks for an object of any kind without fetching.
     pub fn find_any(&mut self, id: Oid) -> Result<Option<Object>> {
         if ObjectId::from(id) == ObjectId::empty_tree(SHA1) {
             return Ok(Some(Object { kind: Kind::Tree, data: Arc::default() }));
         }
-        Ok(self.held(id)?.or_else(|| self.cached(id)))
+        Ok(self.find_uncached(id)?.or_else(|| self.cached(id)))
     }
 
     pub fn find(&mut self, id: Oid, kind: Kind) -> Result<Option<Object>> {
@@ -128,13 +131,14 @@ impl Store {
         found.map(|object| object::expect_kind(id, object.kind, kind).map(|()| object)).transpose()
     }
 
-    /// The object, by a request of its own only if the cache has dropped it meanwhile.
+    /// Reads an object that was found earlier, and fetches it again if the cache has dropped it
+    /// since.
     pub fn get(&mut self, id: Oid, kind: Kind) -> Result<Object> {
         if let Some(object) = self.find(id, kind)? {
             return Ok(object);
         }
         self.fetch_by_id([id], Filter::NoTrees)?;
-        self.find(id, kind)?.ok_or_else(|| withheld(id))
+        self.find(id, kind)?.ok_or_else(|| unreadable(id))
     }
 
     pub fn links(&mut self, commit: Oid) -> Result<Option<Links>> {
@@ -146,11 +150,11 @@ impl Store {
     fn header(&self, id: Oid) -> Result<Option<Header>> {
         let Origin::Clone(repository) = &self.origin else { return Ok(self.packs.header(id)) };
         let found = repository.try_find_header(id).map_err(Error::unavailable)?;
-        Ok(found.map(|header| Header { kind: header.kind(), size: header.size(), rank: 0 }))
+        Ok(found.map(|header| Header { kind: header.kind(), size: header.size(), read_order: 0 }))
     }
 
-    /// Fetches those of the blobs that are not at hand.
-    pub fn need_blobs(&mut self, ids: impl IntoIterator<Item = Oid>) -> Result<()> {
+    /// Fetches the blobs among `ids` that are in none of this review's packs.
+    pub fn fetch_missing_blobs(&mut self, ids: impl IntoIterator<Item = Oid>) -> Result<()> {
         let mut absent = Vec::new();
         for id in ids {
             if self.header(id)?.is_none() {
@@ -160,9 +164,9 @@ impl Store {
         self.fetch_by_id(absent, Filter::NoTrees)
     }
 
-    /// Describes a blob that `need_blobs` was given.
+    /// The header of a blob that was passed to `fetch_missing_blobs`.
     pub fn blob(&self, id: Oid) -> Result<Header> {
-        let header = self.header(id)?.ok_or_else(|| withheld(id))?;
+        let header = self.header(id)?.ok_or_else(|| unreadable(id))?;
         object::expect_kind(id, header.kind, Kind::Blob).map(|()| header)
     }
 
@@ -174,19 +178,25 @@ impl Store {
         }
     }
 
-    /// Counts work on a blob's content that reading it did not count.
-    pub fn spend(&mut self, bytes: u64) -> Result<()> {
-        if matches!(self.origin, Origin::Clone(_)) { Ok(()) } else { self.packs.spend(bytes) }
+    /// Counts `bytes` against the bound on decoded data, for work on a blob beyond reading it.
+    pub fn count_decoded(&mut self, bytes: u64) -> Result<()> {
+        if matches!(self.origin, Origin::Clone(_)) {
+            Ok(())
+        } else {
+            self.packs.count_decoded(bytes)
+        }
     }
 
-    /// Fetches these objects without history. `Filter::NoBlobs` brings the trees below them too.
+    /// Fetches these objects without their history. `Filter::NoBlobs` also fetches the trees that
+    /// they contain.
     pub fn fetch_by_id(
         &mut self,
         ids: impl IntoIterator<Item = Oid>,
         filter: Filter,
     ) -> Result<()> {
         let mut ids = Vec::from_iter(BTreeSet::from_iter(ids));
-        // git may filter out a wanted object that another wanted object points at, so it is asked again.
+        // git may filter out a wanted object that another wanted object points at, so missing
+        // objects are requested again.
         for _ in 0..ATTEMPTS {
             for wants in ids.chunks(WANTS_PER_REQUEST) {
                 self.fetch(&Fetch {
@@ -198,10 +208,11 @@ impl Store {
             }
             ids.retain(|&id| self.packs.header(id).is_none());
         }
-        ids.first().map_or(Ok(()), |&id| Err(withheld(id)))
+        ids.first().map_or(Ok(()), |&id| Err(unreadable(id)))
     }
 
-    /// Fetches the commits that `wants` reach and `haves` do not, and perhaps more. Gives their ids.
+    /// Fetches the commits that `wants` reach and `haves` do not, and perhaps more. Returns the ids
+    /// of the fetched commits.
     pub fn fetch_history(&mut self, wants: Vec<Oid>, haves: Vec<Oid>) -> Result<HashSet<Oid>> {
         let sent = self.fetch(&Fetch { wants, haves, depth: None, filter: Filter::NoTrees })?;
         Ok(sent.into_iter().map(|(id, _)| id).collect())
@@ -220,15 +231,15 @@ impl Store {
         if ids.is_empty() { Ok(Vec::new()) } else { Ok(self.source()?.upstream.has(ids)?) }
     }
 
-    fn fetch(&mut self, ask: &Fetch) -> Result<Vec<(Oid, Kind)>> {
+    fn fetch(&mut self, request: &Fetch) -> Result<Vec<(Oid, Kind)>> {
         self.cancel.check()?;
         let source = self.source()?.clone();
         let file = tempfile::tempfile_in(&source.scratch)?;
-        let (total, ceiling, cancel) = (&mut self.fetched, self.ceiling, &self.cancel);
-        let mut out = Metered { file: BufWriter::new(&file), total, ceiling, cancel };
-        let (answer, flushed) = (source.upstream.fetch(ask, &mut out), out.flush());
+        let (total, fetch_limit, cancel) = (&mut self.fetched, self.fetch_limit, &self.cancel);
+        let mut out = LimitedWriter { file: BufWriter::new(&file), total, fetch_limit, cancel };
+        let (answer, flushed) = (source.upstream.fetch(request, &mut out), out.flush());
         drop(out);
-        bounds::FETCHED.lowered_to(self.ceiling).check(self.fetched)?;
+        bounds::FETCHED.lowered_to(self.fetch_limit).check(self.fetched)?;
         self.cancel.check()?;
         answer?;
         flushed?;
@@ -238,26 +249,27 @@ impl Store {
         })?;
         let worth_keeping =
             sent.iter().filter(|(_, kind)| matches!(kind, Kind::Commit | Kind::Tree));
-        self.remember(worth_keeping.map(|(id, _)| *id))?;
+        self.cache_objects(worth_keeping.map(|(id, _)| *id))?;
         Ok(sent)
     }
 
-    /// Runs optional work, and gives it up once it has fetched `bytes` or met any other limit.
-    pub fn within<T>(
+    /// Runs `work`. Returns `None` if `work` fetches more than `bytes` or exceeds any other limit.
+    pub fn try_with_fetch_limit<T>(
         &mut self,
         bytes: u64,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<Option<T>> {
-        self.ceiling = (self.fetched + bytes).min(bounds::FETCHED.max);
+        self.fetch_limit = (self.fetched + bytes).min(bounds::FETCHED.max);
         let result = work(self);
-        self.ceiling = bounds::FETCHED.max;
+        self.fetch_limit = bounds::FETCHED.max;
         match result {
             Err(Error::Limit(_)) => Ok(None),
             other => other.map(Some),
         }
     }
 
-    /// The trees of these commits, as far as they are `among` the given ones.
+    /// The root trees and subtrees of `commits`. A tree that is not in `among` is skipped, with its
+    /// subtrees.
     pub fn trees_of(&mut self, commits: &[Oid], mut among: HashSet<Oid>) -> Result<Vec<Oid>> {
         let (mut pending, mut trees) = (Vec::new(), Vec::new());
         for &commit in commits {
@@ -267,19 +279,22 @@ impl Store {
         }
         while let Some(id) = pending.pop() {
             let Some(tree) = self.find(id, Kind::Tree)? else { continue };
-            let rows = Tree::parse(id, &tree.data)?.rows;
+            let entries = Tree::parse(id, &tree.data)?.entries;
             pending.extend(
-                rows.iter()
-                    .filter(|row| row.is_folder() && among.remove(&row.entry.id))
-                    .map(|row| row.entry.id),
+                entries
+                    .iter()
+                    .filter(|tree_entry| {
+                        tree_entry.is_folder() && among.remove(&tree_entry.entry.id)
+                    })
+                    .map(|tree_entry| tree_entry.entry.id),
             );
             trees.push(id);
         }
         Ok(trees)
     }
 
-    /// Caches objects that upstream has: the first ones, if they would fill over half of the cache.
-    pub fn remember(&mut self, ids: impl IntoIterator<Item = Oid>) -> Result<()> {
+    /// Caches objects that upstream has, in the order given, until they fill half of the cache.
+    pub fn cache_objects(&mut self, ids: impl IntoIterator<Item = Oid>) -> Result<()> {
         let Origin::Upstream { source, repository } = &self.origin else { return Ok(()) };
         let mut room = source.cache.max_bytes() / 2;
         for id in ids {
@@ -291,7 +306,7 @@ impl Store {
         Ok(())
     }
 
-    /// A pack of those among `ids` that came in the push.
+    /// Writes a pack of the objects among `ids` that are in the pushed pack.
     pub fn write_pack(&mut self, ids: &HashSet<Oid>) -> Result<File> {
         let scratch = self.source()?.scratch.clone();
         self.packs.write(ids, &scratch)

@@ -1,4 +1,4 @@
-//! How a review asks for what the pack does not hold.
+//! The interface through which a review fetches the objects that the pack lacks.
 
 use std::{io::Write, path::PathBuf, sync::Arc};
 
@@ -6,11 +6,13 @@ use crate::{Cache, Error, Oid};
 
 /// The repository that a push is meant for. Each call is one protocol v2 request.
 pub trait Upstream: Send {
-    /// Writes the answer's pack, which must not be thin. Gives up as soon as a write fails.
-    fn fetch(&self, ask: &Fetch, pack: &mut dyn Write) -> Result<(), UpstreamError>;
+    /// Fetches a pack, which must not be thin, and writes it to `pack`. Must return as soon as a
+    /// write fails.
+    fn fetch(&self, request: &Fetch, pack: &mut dyn Write) -> Result<(), UpstreamError>;
 
-    /// The ids that upstream acknowledges under `wait-for-done`. Each covers its ancestors too.
-    /// They are commits, except for the delta bases of a thin pack that has no offset deltas.
+    /// Returns the ids that upstream acknowledges under `wait-for-done`. An acknowledged commit
+    /// implies its ancestors. The ids are of commits, except for the delta bases of a thin pack
+    /// that has no offset deltas.
     fn has(&self, commits: &[Oid]) -> Result<Vec<Oid>, UpstreamError>;
 }
 
@@ -55,8 +57,9 @@ impl From<UpstreamError> for Error {
 pub struct Source {
     pub upstream: Arc<dyn Upstream + Sync>,
     pub cache: Cache,
-    /// Keeps this repository's cached objects apart from all others.
+    /// The key that keeps this repository's objects apart from other repositories' in `cache`.
     pub repository: String,
-    /// A folder for temporary files. They have no names, so even a killed process leaves none.
+    /// A folder for temporary files. The files have no names, so even a killed process leaves none
+    /// behind.
     pub scratch: PathBuf,
 }

@@ -14,7 +14,7 @@ use flate2::{Compression, write::ZlibEncoder};
 use gix::{ObjectId, bstr::ByteSlice, hash::Kind::Sha1, objs::Kind};
 use gix_pack::data::entry::Header;
 use pack_review::{
-    Cache, Command, Fetch, Oid, Policy, Push, Scanner, Source, Upstream, UpstreamError,
+    Cache, Command, Fetch, Oid, Policy, ReviewInput, Scanner, Source, Upstream, UpstreamError,
 };
 
 const PERSON: &str = "a <a@example.com> 1 +0000";
@@ -77,7 +77,7 @@ fn review(mut pack: Vec<u8>, tip: ObjectId) -> Option<()> {
     pack.extend(hasher.try_finalize().ok()?.as_slice());
     let mut file = tempfile::tempfile().expect("a temporary file");
     file.write_all(&pack).expect("room for the pack");
-    let push = Push {
+    let push = ReviewInput {
         commands: vec![Command {
             name: "refs/tags/v1".to_owned(),
             old: None,

@@ -1,4 +1,5 @@
-//! The rule that decides whether a commit changes a path, given the path's version in a few commits.
+//! Decides whether a commit changes a path, from the path's versions in the commit, its parents and
+//! their merge bases.
 
 use std::collections::HashMap;
 
@@ -11,7 +12,7 @@ use crate::{
 /// How to get one version of a path. A term refers only to earlier terms.
 enum Term {
     Absent,
-    /// As it is in `Plan::commits[n]`.
+    /// The path's version in `Plan::commits[n]`.
     In(usize),
     /// The three-way merge of two terms over a third.
     Merged {
@@ -33,33 +34,34 @@ impl Value {
     }
 }
 
-/// What one commit is compared with.
+/// Describes the comparison of one commit with its parents, or with another commit.
 pub(crate) struct Plan {
-    /// The commit itself comes first.
+    /// The commits whose trees are read. The commit under comparison comes first.
     pub(super) commits: Vec<Oid>,
     terms: Vec<Term>,
     parents: Vec<usize>,
-    /// The term for the merge base of two parents, by their places, the lower first.
+    /// The term for the merge base of two parents, keyed by their indexes in `parents`, the lower
+    /// index first.
     bases: HashMap<(usize, usize), usize>,
-    /// The commit is new, so the trees it brings are checked.
-    pub(super) strict: bool,
+    /// The commit under comparison is new, so the trees that it adds must be well formed.
+    pub(super) is_new_commit: bool,
 }
 
 /// The term that stands for each list of merge bases.
-type Known = HashMap<Vec<Node>, usize>;
+type TermsByCommits = HashMap<Vec<Node>, usize>;
 
 impl Plan {
-    fn of(commit: Oid, strict: bool) -> Self {
+    fn of(commit: Oid, is_new_commit: bool) -> Self {
         Self {
             commits: vec![commit],
             terms: Vec::new(),
             parents: Vec::new(),
             bases: HashMap::new(),
-            strict,
+            is_new_commit,
         }
     }
 
-    /// The plain difference from `old`, or from nothing.
+    /// Compares `new` with `old`, or with an empty tree if there is no `old`.
     pub fn between(old: Option<Oid>, new: Oid) -> Self {
         let mut plan = Self::of(new, false);
         let term = plan.term_for(old);
@@ -67,16 +69,17 @@ impl Plan {
         plan
     }
 
-    /// What a new commit changes. `None` until more history is known.
+    /// Compares a new commit with its parents. Returns `None` if more history must be fetched
+    /// first.
     pub fn for_commit(graph: &mut Graph, commit: Node) -> Result<Option<Self>> {
         let (id, parents) = (graph.id(commit), graph.parents(commit).to_vec());
         if parents.len() < 2 {
             return Ok(Some(Self {
-                strict: true,
+                is_new_commit: true,
                 ..Self::between(parents.first().map(|&only| graph.id(only)), id)
             }));
         }
-        let (mut plan, mut known, mut complete) = (Self::of(id, true), Known::new(), true);
+        let (mut plan, mut known, mut complete) = (Self::of(id, true), TermsByCommits::new(), true);
         for (q, &second) in parents.iter().enumerate() {
             let term = plan.merged(graph, vec![second], &mut known)?;
             plan.parents.extend(term);
@@ -89,10 +92,11 @@ impl Plan {
         Ok(complete.then_some(plan))
     }
 
-    /// The difference between `tip` and its merge base with `other`. `None` until more history is known.
+    /// Compares `tip` with the merge base of `tip` and `other`. Returns `None` if more history must
+    /// be fetched first.
     pub fn since_fork(graph: &mut Graph, tip: Node, other: Node) -> Result<Option<Self>> {
         let mut plan = Self::of(graph.id(tip), false);
-        let base = plan.base(graph, tip, other, &mut Known::new())?;
+        let base = plan.base(graph, tip, other, &mut TermsByCommits::new())?;
         Ok(base.map(|base| Self { parents: vec![base], ..plan }))
     }
 
@@ -111,18 +115,19 @@ impl Plan {
         graph: &mut Graph,
         left: Node,
         right: Node,
-        known: &mut Known,
+        known: &mut TermsByCommits,
     ) -> Result<Option<usize>> {
         let Some(bases) = graph.merge_bases(&[left], right)? else { return Ok(None) };
         self.merged(graph, bases, known)
     }
 
-    /// The term for these commits merged one after the other, each time over their own merge bases.
+    /// The term for `commits` merged one after the other, each merge over its own merge bases.
+    /// Returns `None` if more history must be fetched first.
     fn merged(
         &mut self,
         graph: &mut Graph,
         commits: Vec<Node>,
-        known: &mut Known,
+        known: &mut TermsByCommits,
     ) -> Result<Option<usize>> {
         let mut stack = vec![commits.clone()];
         while let Some(list) = stack.pop() {
@@ -146,19 +151,21 @@ impl Plan {
         Ok(known.get(&commits).copied())
     }
 
-    /// Whether each parent is a commit, so that a path that is the same in all commits is unchanged.
+    /// Whether each parent term is a commit, and not an empty tree or a merge. If so, a path that
+    /// is the same in all commits is unchanged.
     pub(super) fn has_real_parents(&self) -> bool {
         self.parents.iter().all(|&term| matches!(self.terms[term], Term::In(_)))
     }
 
-    /// The most work that `changed_from` does.
+    /// An upper bound on the steps that one call of `changed_from` takes.
     pub(super) fn cost(&self) -> u64 {
         (self.terms.len() + self.bases.len()) as u64
     }
 
-    /// If the commit changes the path, the version that it replaces. `versions` follows `commits`.
+    /// If the commit changes a path, returns the version that the commit replaces. `versions` has
+    /// the path's version in each of `Plan::commits`, and `values` receives the value of each term.
     ///
-    /// Given a folder's versions, `None` means that the commit changes nothing inside it.
+    /// For a folder, `None` means that the commit changes nothing inside the folder.
     pub(super) fn changed_from(
         &self,
         versions: &[Option<Entry>],
@@ -176,11 +183,14 @@ impl Plan {
         }
         let result = Value::Is(versions[0]);
         let parents = || self.parents.iter().map(|&term| values[term]).enumerate();
-        let left_as_it_was = |p: usize, q: usize| {
+        let unchanged_since_base = |p: usize, q: usize| {
             values[self.parents[p]] == values[self.bases[&(p.min(q), p.max(q))]]
         };
-        let excused = |p| parents().any(|(q, value)| value == result && left_as_it_was(p, q));
-        parents().find(|&(p, value)| value != result && !excused(p)).map(|(_, value)| value.entry())
+        let explained_by_merge =
+            |p| parents().any(|(q, value)| value == result && unchanged_since_base(p, q));
+        parents()
+            .find(|&(p, value)| value != result && !explained_by_merge(p))
+            .map(|(_, value)| value.entry())
     }
 
     /// The parents' versions, from the `values` that `changed_from` filled.

@@ -1,7 +1,7 @@
-//! Merge bases and ancestry on a graph with open ends.
+//! Finds merge bases and ancestors in a graph in which the parents of some commits are unknown.
 //!
-//! A question is answered only if no history behind an open commit could change the answer.
-//! Otherwise it leaves a `Need`, and one request serves the needs of all questions.
+//! A query returns an answer only if no unknown history could change that answer. Otherwise the
+//! query records a `HistoryRequest`, and one fetch serves the requests of all queries.
 
 use std::{
     cmp::Reverse,
@@ -15,42 +15,43 @@ use crate::{
     store::Store,
 };
 
-/// After this many requests for one set of questions, the next is for all history.
+/// After this many fetches for one set of queries, the next fetch is for all history.
 const ROUNDS: usize = 8;
 
 const SIDES: [u8; 2] = [1, 2];
 const BOTH: u8 = 3;
-/// Below a common ancestor.
+/// Marks an ancestor of a common ancestor, as git's `STALE` flag does.
 const STALE: u8 = 4;
 const DONE: u8 = 8;
 
-/// What would answer a question: the history of `wants`, down to `floor`.
-struct Need {
+/// The history that a query needs: what `wants` reach and `have` does not.
+struct HistoryRequest {
     wants: Vec<Node>,
-    floor: Node,
-    /// A commit that probably contains the other side, which an empty answer would prove.
-    guess: Node,
+    have: Node,
+    /// A commit that probably reaches all of `wants`. If so, a fetch with this commit as its `have`
+    /// comes back empty, which proves it.
+    likely_have: Node,
 }
 
 #[derive(Default)]
 pub(super) struct Search {
-    needs: Vec<Need>,
+    requests: Vec<HistoryRequest>,
     bases: HashMap<(Vec<Node>, Node), Vec<Node>>,
     marks: Vec<u8>,
     steps: u64,
 }
 
-/// What one side reaches and the other is not known to.
+/// Describes the commits that one side of a query reaches and the other side is not known to reach.
 #[derive(Default)]
 struct Side {
-    open: Vec<Node>,
-    /// The highest of its commits that are not new.
+    parents_unknown: Vec<Node>,
+    /// Of those commits that are not new, the one with the highest generation.
     old: Option<Node>,
 }
 
 #[derive(Default)]
-struct Painting {
-    /// The highest known common ancestors.
+struct CommonWalk {
+    /// The known common ancestors that no other known common ancestor reaches.
     common: Vec<Node>,
     sides: [Side; 2],
 }
@@ -60,7 +61,7 @@ struct Queue<'a> {
     heap: BinaryHeap<(u32, Node)>,
     marks: &'a mut [u8],
     touched: Vec<Node>,
-    /// For each side, how many of them it reaches that are not stale.
+    /// For each side, the number of queued commits that the side reaches and that are not `STALE`.
     live: [isize; 2],
 }
 
@@ -83,8 +84,9 @@ impl Queue<'_> {
 }
 
 impl Graph {
-    /// Walks down from both sides until they have nothing more to tell.
-    fn paint(&mut self, left: &[Node], right: &[Node]) -> Result<Painting> {
+    /// Walks from `left` and `right` towards their ancestors, until no further commit can change
+    /// the result.
+    fn walk_to_common(&mut self, left: &[Node], right: &[Node]) -> Result<CommonWalk> {
         let Self { vertices, search, .. } = self;
         search.marks.resize(vertices.len(), 0);
         let mut queue = Queue {
@@ -96,22 +98,23 @@ impl Graph {
         for (tips, side) in [left, right].into_iter().zip(SIDES) {
             tips.iter().for_each(|&tip| queue.add(tip, vertices[tip].generation, side));
         }
-        let mut painting = Painting::default();
-        // Nothing unknown can lead into a side that has only new commits to itself.
+        let mut walk = CommonWalk::default();
+        // If only new commits are exclusive to one side, unknown history cannot reach them, so the
+        // walk can stop.
         let settled = |side: usize, queue: &Queue, sides: &[Side; 2]| {
             queue.live[side] == 0 && sides[side].old.is_none()
         };
-        while queue.live != [0; 2] && !(0..2).any(|side| settled(side, &queue, &painting.sides)) {
+        while queue.live != [0; 2] && !(0..2).any(|side| settled(side, &queue, &walk.sides)) {
             let Some((_, node)) = queue.heap.pop() else { break };
             let (vertex, mut mark) = (&vertices[node], queue.marks[node]);
             queue.set(node, mark | DONE);
             if mark == BOTH {
-                painting.common.push(node);
+                walk.common.push(node);
                 mark |= STALE;
             } else if mark & STALE == 0 && !vertex.new {
-                let side = &mut painting.sides[usize::from(mark == SIDES[1])];
+                let side = &mut walk.sides[usize::from(mark == SIDES[1])];
                 side.old.get_or_insert(node);
-                side.open.extend(vertex.open.then_some(node));
+                side.parents_unknown.extend(vertex.parents_unknown.then_some(node));
             }
             for ancestor in vertex.ancestors() {
                 search.steps += 1;
@@ -120,46 +123,51 @@ impl Graph {
         }
         queue.touched.iter().for_each(|&node| queue.marks[node] = 0);
         bounds::GRAPH_STEPS.check(search.steps)?;
-        painting.common.sort_by_key(|&node| Reverse(vertices[node].time));
-        Ok(painting)
+        walk.common.sort_by_key(|&node| Reverse(vertices[node].time));
+        Ok(walk)
     }
 
-    /// Whether an open commit of one side could lead into the other. If so, notes the need.
-    fn in_doubt(&mut self, painting: &Painting, side: usize) -> bool {
-        let (this, other) = (&painting.sides[side], &painting.sides[1 - side]);
-        let Some(other_top) = other.old.filter(|_| !this.open.is_empty()) else { return false };
-        let floor =
-            painting.common.iter().copied().find(|&node| !self.is_new(node)).unwrap_or(other_top);
-        let tops = painting.sides.iter().filter_map(|side| side.old);
-        let guess = tops.max_by_key(|top| self.standing.get(top)).unwrap_or(floor);
-        self.search.needs.push(Need {
-            wants: [&this.open[..], &other.open].concat(),
-            floor,
-            guess,
+    /// Whether the unknown history of `side` could reach commits of the other side. If so, records
+    /// a request for that history.
+    fn needs_more_history(&mut self, walk: &CommonWalk, side: usize) -> bool {
+        let (this, other) = (&walk.sides[side], &walk.sides[1 - side]);
+        let Some(other_top) = other.old.filter(|_| !this.parents_unknown.is_empty()) else {
+            return false;
+        };
+        let have =
+            walk.common.iter().copied().find(|&node| !self.is_new(node)).unwrap_or(other_top);
+        let tops = walk.sides.iter().filter_map(|side| side.old);
+        let likely_have = tops.max_by_key(|top| self.tip_priority.get(top)).unwrap_or(have);
+        self.search.requests.push(HistoryRequest {
+            wants: [&this.parents_unknown[..], &other.parents_unknown].concat(),
+            have,
+            likely_have,
         });
         true
     }
 
-    /// Whether one of `tips` reaches `commit`. `None` until more history is known.
+    /// Whether one of `tips` reaches `commit`. Returns `None` if more history must be fetched
+    /// first.
     pub fn reaches(&mut self, tips: &[Node], commit: Node) -> Result<Option<bool>> {
-        let painting = self.paint(&[commit], tips)?;
-        if painting.common == [commit] {
+        let walk = self.walk_to_common(&[commit], tips)?;
+        if walk.common == [commit] {
             return Ok(Some(true));
         }
-        Ok((!self.in_doubt(&painting, 1)).then_some(false))
+        Ok((!self.needs_more_history(&walk, 1)).then_some(false))
     }
 
-    /// The best common ancestors of `right` and any of `left`, by id. `None` until more history is known.
+    /// The merge bases of `right` and any of `left`, sorted by id. Returns `None` if more history
+    /// must be fetched first.
     pub fn merge_bases(&mut self, left: &[Node], right: Node) -> Result<Option<Vec<Node>>> {
-        let question = (left.to_vec(), right);
-        if let Some(bases) = self.search.bases.get(&question) {
+        let query = (left.to_vec(), right);
+        if let Some(bases) = self.search.bases.get(&query) {
             return Ok(Some(bases.clone()));
         }
-        let painting = self.paint(left, &[right])?;
-        if self.in_doubt(&painting, 0) || self.in_doubt(&painting, 1) {
+        let walk = self.walk_to_common(left, &[right])?;
+        if self.needs_more_history(&walk, 0) || self.needs_more_history(&walk, 1) {
             return Ok(None);
         }
-        let mut bases = painting.common;
+        let mut bases = walk.common;
         bounds::MERGE_TERMS.check_len(bases.len())?;
         for &base in &bases {
             let others: Vec<_> = bases.iter().copied().filter(|&other| other != base).collect();
@@ -168,54 +176,58 @@ impl Graph {
             }
         }
         bases.sort_by_key(|&base| self.id(base));
-        self.search.bases.insert(question, bases.clone());
+        self.search.bases.insert(query, bases.clone());
         Ok(Some(bases))
     }
 
-    /// Starts a new count of steps, for a graph that serves many pushes.
+    /// Resets the count of steps, for a graph that is used for many pushes.
     pub fn reset_steps(&mut self) {
         self.search.steps = 0;
     }
 
-    /// Runs `questions`, and fetches history, until it gives an answer.
-    pub fn answer<T>(
+    /// Calls `queries` until that returns an answer, and between calls fetches the history that was
+    /// requested.
+    pub fn fetch_until_answered<T>(
         &mut self,
         store: &mut Store,
-        questions: impl FnMut(&mut Self) -> Result<Option<T>>,
+        queries: impl FnMut(&mut Self) -> Result<Option<T>>,
     ) -> Result<T> {
-        self.answer_from(0, store, questions)
+        self.fetch_from_round(0, store, queries)
     }
 
-    /// Round 0 tries a guess. Every later round settles at least one need.
-    pub(super) fn answer_from<T>(
+    /// Round 0 fetches with a request's `likely_have`. Every later round satisfies at least one
+    /// request.
+    pub(super) fn fetch_from_round<T>(
         &mut self,
         first_round: usize,
         store: &mut Store,
-        mut questions: impl FnMut(&mut Self) -> Result<Option<T>>,
+        mut queries: impl FnMut(&mut Self) -> Result<Option<T>>,
     ) -> Result<T> {
         for round in first_round..=ROUNDS + 1 {
-            self.search.needs.clear();
-            if let Some(answer) = questions(self)? {
+            self.search.requests.clear();
+            if let Some(answer) = queries(self)? {
                 return Ok(answer);
             }
-            let needs = std::mem::take(&mut self.search.needs);
+            let requests = std::mem::take(&mut self.search.requests);
             let mut wants: BTreeSet<Node> =
-                needs.iter().flat_map(|need| &need.wants).copied().collect();
-            let floor = match round {
-                0 => needs.last().map(|need| need.guess),
-                1..ROUNDS => needs
+                requests.iter().flat_map(|request| &request.wants).copied().collect();
+            let have = match round {
+                0 => requests.last().map(|request| request.likely_have),
+                1..ROUNDS => requests
                     .iter()
-                    .map(|need| need.floor)
-                    .min_by_key(|&floor| self.vertices[floor].time),
+                    .map(|request| request.have)
+                    .min_by_key(|&have| self.vertices[have].time),
                 _ => None,
             };
-            let floor = floor.unwrap_or_else(|| {
-                wants.extend((0..self.vertices.len()).filter(|&node| self.vertices[node].open));
-                self.hub([])
+            let have = have.unwrap_or_else(|| {
+                wants.extend(
+                    (0..self.vertices.len()).filter(|&node| self.vertices[node].parents_unknown),
+                );
+                self.tip_set([])
             });
-            wants.remove(&floor);
+            wants.remove(&have);
             if !wants.is_empty() {
-                self.fetch(store, &Vec::from_iter(wants), floor)?;
+                self.fetch(store, &Vec::from_iter(wants), have)?;
             }
         }
         Err(Error::unavailable("upstream's answers about its history do not add up"))

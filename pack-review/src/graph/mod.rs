@@ -1,7 +1,7 @@
-//! The part of the commit graph that a review knows.
+//! The part of the commit graph that a review has loaded.
 //!
-//! Where knowledge ends, a commit is *open*: its parents are unknown. No answer here rests on
-//! commit dates, which a pusher chooses; they only steer which request is tried first.
+//! The parents of a commit are unknown until the commit is loaded. No result depends on commit
+//! dates, which a pusher chooses; dates only decide which fetch is tried first.
 
 mod ancestry;
 mod unreached;
@@ -18,21 +18,24 @@ use crate::{
     store::Store,
 };
 
-/// How many cached commits one review reads, so that its cost does not grow with the cache.
+/// The most cached commits that one review reads, so that a review's cost does not grow with the
+/// cache.
 const CACHED_COMMITS: usize = 10_000;
 
-/// A commit's place in the graph.
+/// The index of a commit in the graph.
 pub(crate) type Node = usize;
 
 struct Vertex {
     id: Oid,
     parents: Vec<Node>,
-    /// Further ancestors, known because upstream left them out of an answer.
-    below: Vec<Node>,
-    open: bool,
-    /// On no branch, so every commit that reaches it is new too. Upstream has all that are not new.
+    /// Commits that are known to be ancestors because upstream left them out of a fetch that named
+    /// this commit as a `have`.
+    indirect_ancestors: Vec<Node>,
+    parents_unknown: bool,
+    /// No branch reaches this commit, so every descendant is new too. Upstream has every commit
+    /// that is not new.
     new: bool,
-    /// The commit date or, while open, a child's.
+    /// The commit date or, until the commit is loaded, the date of a child.
     time: i64,
     /// Higher than that of any known ancestor.
     generation: u32,
@@ -40,7 +43,7 @@ struct Vertex {
 
 impl Vertex {
     fn ancestors(&self) -> impl Iterator<Item = Node> {
-        self.parents.iter().chain(&self.below).copied()
+        self.parents.iter().chain(&self.indirect_ancestors).copied()
     }
 }
 
@@ -48,27 +51,29 @@ impl Vertex {
 pub(crate) struct Graph {
     vertices: Vec<Vertex>,
     nodes: HashMap<Oid, Node>,
-    /// Branch tips, with the default branch's ranked highest: the likeliest to contain other commits.
-    standing: HashMap<Node, u8>,
+    /// The branch tips, by how likely each is to reach other commits. The default branch has the
+    /// highest number.
+    tip_priority: HashMap<Node, u8>,
     search: ancestry::Search,
     edges: u64,
     from_cache: usize,
 }
 
 impl Graph {
-    /// The commit's node, which is open until the next `load`.
+    /// Returns the commit's node, and adds one if needed. The parents of an added node are unknown
+    /// until the next `load`.
     pub fn node(&mut self, id: Oid) -> Node {
         self.node_at(id, i64::MAX)
     }
 
     fn node_at(&mut self, id: Oid, time: i64) -> Node {
         *self.nodes.entry(id).or_insert_with(|| {
-            let (parents, below) = (Vec::new(), Vec::new());
+            let (parents, indirect_ancestors) = (Vec::new(), Vec::new());
             self.vertices.push(Vertex {
                 id,
                 parents,
-                below,
-                open: true,
+                indirect_ancestors,
+                parents_unknown: true,
                 new: false,
                 time,
                 generation: 0,
@@ -77,15 +82,16 @@ impl Graph {
         })
     }
 
-    /// A node that is no commit, and stands for a set of tips by having them as parents.
-    pub fn hub(&mut self, tips: impl IntoIterator<Item = Oid>) -> Node {
+    /// Adds a node that is not a commit, and that stands for a set of tips by having them as its
+    /// parents.
+    pub fn tip_set(&mut self, tips: impl IntoIterator<Item = Oid>) -> Node {
         let parents = tips.into_iter().map(|tip| self.node(tip)).collect();
-        let (id, below) = (ObjectId::null(SHA1).into(), Vec::new());
+        let (id, indirect_ancestors) = (ObjectId::null(SHA1).into(), Vec::new());
         self.vertices.push(Vertex {
             id,
             parents,
-            below,
-            open: false,
+            indirect_ancestors,
+            parents_unknown: false,
             new: true,
             time: i64::MAX,
             generation: 0,
@@ -93,20 +99,20 @@ impl Graph {
         self.vertices.len() - 1
     }
 
-    /// The hub of the branches now upstream.
+    /// Adds the node that stands for the tips of all branches upstream.
     pub fn branches(&mut self, tips: impl IntoIterator<Item = Oid>, default: Option<Oid>) -> Node {
-        let hub = self.hub(tips);
-        self.standing = self.vertices[hub].parents.iter().map(|&tip| (tip, 1)).collect();
+        let tip_set = self.tip_set(tips);
+        self.tip_priority = self.vertices[tip_set].parents.iter().map(|&tip| (tip, 1)).collect();
         if let Some(default) = default.map(|id| self.node(id)) {
-            self.standing.insert(default, 2);
+            self.tip_priority.insert(default, 2);
         }
-        hub
+        tip_set
     }
 
-    /// Takes a commit to have no parents, as a shallow clone does.
-    pub fn cut_at(&mut self, id: Oid) {
+    /// Treats a commit as having no parents, as a shallow clone does.
+    pub fn mark_shallow(&mut self, id: Oid) {
         let node = self.node(id);
-        self.vertices[node].open = false;
+        self.vertices[node].parents_unknown = false;
     }
 
     pub fn id(&self, node: Node) -> Oid {
@@ -125,22 +131,23 @@ impl Graph {
         nodes.iter().map(|&node| self.id(node)).collect()
     }
 
-    /// Follows open commits, breadth first, as far as it takes no request.
+    /// Loads, breadth first, every commit of the graph and every ancestor that can be read without
+    /// a fetch.
     pub fn load(&mut self, store: &mut Store) -> Result<()> {
         let mut node = 0;
         while node < self.vertices.len() {
-            if self.vertices[node].open {
+            if self.vertices[node].parents_unknown {
                 self.load_one(node, store)?;
             }
             node += 1;
         }
-        self.number();
+        self.assign_generations();
         Ok(())
     }
 
     fn load_one(&mut self, node: Node, store: &mut Store) -> Result<()> {
         let id = self.id(node);
-        let mut found = store.held(id)?;
+        let mut found = store.find_uncached(id)?;
         if found.is_none() && self.from_cache < CACHED_COMMITS {
             found = store.cached(id).inspect(|_| self.from_cache += 1);
         }
@@ -151,11 +158,11 @@ impl Graph {
         bounds::GRAPH_EDGES.spend(&mut self.edges, parents.len() as u64)?;
         let parents = parents.into_iter().map(|parent| self.node_at(parent, time)).collect();
         let vertex = &mut self.vertices[node];
-        (vertex.parents, vertex.time, vertex.open) = (parents, time, false);
+        (vertex.parents, vertex.time, vertex.parents_unknown) = (parents, time, false);
         Ok(())
     }
 
-    fn number(&mut self) {
+    fn assign_generations(&mut self) {
         let mut seen = vec![false; self.vertices.len()];
         let enter = |node: Node| !std::mem::replace(&mut seen[node], true);
         for node in self.walk(0..self.vertices.len(), Vertex::ancestors, enter) {
@@ -167,7 +174,8 @@ impl Graph {
         }
     }
 
-    /// The nodes that `enter` lets in, ancestors first. It must let each in only once.
+    /// Walks from `tips` along `edges`, and returns the nodes that `enter` accepts, ancestors
+    /// first. `enter` must accept each node at most once.
     fn walk<'a, I: Iterator<Item = Node>>(
         &'a self,
         tips: impl IntoIterator<Item = Node>,
@@ -192,9 +200,14 @@ impl Graph {
         order
     }
 
-    /// The commits that `tips` reach through commits that are `inside`, parents first, and the
-    /// commits outside at which that ends, the first parents' first.
-    pub fn region(&self, tips: &[Node], inside: impl Fn(Node) -> bool) -> (Vec<Node>, Vec<Node>) {
+    /// Returns the commits that `tips` reach by way of commits for which `inside` is true, parents
+    /// first. Also returns the boundary: the other commits at which the walk stopped, those on
+    /// first-parent lines first.
+    pub fn commits_and_boundary(
+        &self,
+        tips: &[Node],
+        inside: impl Fn(Node) -> bool,
+    ) -> (Vec<Node>, Vec<Node>) {
         let (mut seen, mut boundary) = (HashSet::new(), Vec::new());
         let enter = |node| {
             let first = seen.insert(node);
@@ -214,34 +227,37 @@ impl Graph {
         seen
     }
 
-    /// Fetches the history of `wants` down to what `floor` reaches.
+    /// Fetches the commits that `wants` reach and `have` does not.
     ///
-    /// Upstream may send too much but never too little, so what it leaves out is below `floor`.
-    fn fetch(&mut self, store: &mut Store, wants: &[Node], floor: Node) -> Result<()> {
-        let (_, haves) = self.region(&[floor], |node| self.is_new(node));
+    /// Upstream may send too many commits but never too few, so a commit that it leaves out is an
+    /// ancestor of `have`.
+    fn fetch(&mut self, store: &mut Store, wants: &[Node], have: Node) -> Result<()> {
+        let (_, haves) = self.commits_and_boundary(&[have], |node| self.is_new(node));
         let sent = store.fetch_history(self.ids(wants), self.ids(&haves))?;
         self.load(store)?;
-        let (_, left_out) = self.region(wants, |node| sent.contains(&self.id(node)));
+        let (_, left_out) = self.commits_and_boundary(wants, |node| sent.contains(&self.id(node)));
         if haves.is_empty() && !left_out.is_empty() {
             return Err(crate::Error::unavailable(
                 "upstream left out commits that it was asked for",
             ));
         }
-        self.vertices[floor].below.extend(left_out.into_iter().filter(|&node| node != floor));
-        self.number();
+        self.vertices[have]
+            .indirect_ancestors
+            .extend(left_out.into_iter().filter(|&node| node != have));
+        self.assign_generations();
         Ok(())
     }
 }
 
-/// Whether `ancestor` is `of`, or in its history, at upstream. A commit that upstream lacks is not.
+/// Whether `ancestor` is `of`, or an ancestor of `of`, at upstream. False if upstream lacks either
+/// commit.
 pub fn is_ancestor(ancestor: Oid, of: Oid, source: Source) -> Result<bool> {
     let mut store = Store::new(source, None, Cancel::default())?;
     let mut graph = Graph::default();
     let (ancestor, tip) = (graph.node(ancestor), graph.node(of));
-    match graph
-        .load(&mut store)
-        .and_then(|()| graph.answer(&mut store, |graph| graph.reaches(&[tip], ancestor)))
-    {
+    match graph.load(&mut store).and_then(|()| {
+        graph.fetch_until_answered(&mut store, |graph| graph.reaches(&[tip], ancestor))
+    }) {
         Err(Error::Missing(_)) => Ok(false),
         answer => answer,
     }

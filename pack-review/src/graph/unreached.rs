@@ -1,26 +1,29 @@
-//! Which commits a set of branches does not reach.
+//! Finds the commits that a set of branch tips does not reach.
 
 use std::collections::HashSet;
 
 use super::{Graph, Node};
 use crate::{error::Result, store::Store};
 
-/// A proof from the graph at hand is tried for this many separate lines of commits.
+/// A proof without a fetch is tried only if the commits in question have at most this many roots.
 const LOCAL_PROOFS: usize = 8;
-/// Up to this many commits, upstream is asked about all at once instead of the oldest first.
+/// With up to this many pushed commits, upstream is asked whether it has each. With more, it is
+/// first asked about their roots.
 const ASK_AT_ONCE: usize = 256;
-/// The most that is fetched to confirm the list of dropped commits, on which no verdict rests.
+/// The most bytes that are fetched to confirm the list of dropped commits. No verdict depends on
+/// that list.
 const DROPPED_PROOF_BYTES: u64 = 1 << 20;
 
 impl Graph {
-    /// What `tips` reach and `hub` is not known to, parents first.
-    fn beyond(&self, tips: &[Node], hub: Node) -> Vec<Node> {
-        let reached = self.reached([hub]);
-        self.region(tips, |node| !reached[node]).0
+    /// The commits that `tips` reach and `tip_set` is not known to reach, parents first.
+    fn not_known_reached(&self, tips: &[Node], tip_set: Node) -> Vec<Node> {
+        let reached = self.reached([tip_set]);
+        self.commits_and_boundary(tips, |node| !reached[node]).0
     }
 
-    /// Those with no parent among `nodes`. Whatever does not reach these reaches none of `nodes`.
-    fn lowest(&self, nodes: &[Node]) -> Vec<Node> {
+    /// The `nodes` that have no parent among `nodes`. A commit that reaches none of these reaches
+    /// none of `nodes`.
+    fn roots(&self, nodes: &[Node]) -> Vec<Node> {
         let all: HashSet<_> = nodes.iter().collect();
         nodes
             .iter()
@@ -29,27 +32,28 @@ impl Graph {
             .collect()
     }
 
-    /// Those with no child among `nodes`.
-    fn highest(&self, nodes: &[Node]) -> Vec<Node> {
+    /// The `nodes` that have no child among `nodes`.
+    fn heads(&self, nodes: &[Node]) -> Vec<Node> {
         let parents: HashSet<_> = nodes.iter().flat_map(|&node| self.parents(node)).collect();
         nodes.iter().copied().filter(|node| !parents.contains(node)).collect()
     }
 
-    fn reaches_none(&mut self, hub: Node, nodes: &[Node]) -> Result<bool> {
+    fn reaches_none(&mut self, tip_set: Node, nodes: &[Node]) -> Result<bool> {
         let mut proven = true;
         for &node in nodes {
-            proven &= self.reaches(&[hub], node)? == Some(false);
+            proven &= self.reaches(&[tip_set], node)? == Some(false);
         }
         Ok(proven)
     }
 
-    fn proves_unreached(&mut self, hub: Node, nodes: &[Node]) -> Result<bool> {
-        let lowest = self.lowest(nodes);
-        let closed = nodes.iter().all(|&node| !self.vertices[node].open);
-        Ok(closed && lowest.len() <= LOCAL_PROOFS && self.reaches_none(hub, &lowest)?)
+    fn is_proven_unreached(&mut self, tip_set: Node, nodes: &[Node]) -> Result<bool> {
+        let roots = self.roots(nodes);
+        let all_loaded = nodes.iter().all(|&node| !self.vertices[node].parents_unknown);
+        Ok(all_loaded && roots.len() <= LOCAL_PROOFS && self.reaches_none(tip_set, &roots)?)
     }
 
-    /// Marks and gives the commits that `tips` reach and `branches` do not, parents first.
+    /// Marks as new, and returns, the commits that `tips` reach and `branches` does not, parents
+    /// first.
     pub fn find_new(
         &mut self,
         store: &mut Store,
@@ -57,57 +61,79 @@ impl Graph {
         branches: Node,
     ) -> Result<Vec<Node>> {
         self.load(store)?;
-        let mut new = self.beyond(tips, branches);
-        if !self.proves_unreached(branches, &new)? {
+        let mut new = self.not_known_reached(tips, branches);
+        if !self.is_proven_unreached(branches, &new)? {
             let had = self.had_upstream(store, &new)?;
             new.iter().for_each(|&node| self.vertices[node].new = !had[node]);
             new.retain(|&node| had[node]);
             new = self.unreached(store, &new, branches)?;
         }
         new.iter().for_each(|&node| self.vertices[node].new = true);
-        Ok(self.region(tips, |node| self.is_new(node)).0)
+        Ok(self.commits_and_boundary(tips, |node| self.is_new(node)).0)
     }
 
-    /// For each node, whether upstream has it. It must have whatever did not come in the push.
+    /// For each node of the graph, whether upstream is known to have it. Upstream must have those
+    /// of `nodes` that are not in the pack.
     fn had_upstream(&self, store: &Store, nodes: &[Node]) -> Result<Vec<bool>> {
         let (mut pushed, mut had): (Vec<_>, Vec<_>) =
             nodes.iter().partition(|&&node| store.is_pushed(self.id(node)));
         pushed.reverse();
-        if pushed.len() <= ASK_AT_ONCE || !store.has(&self.ids(&self.lowest(&pushed)))?.is_empty() {
+        if pushed.len() <= ASK_AT_ONCE || !store.has(&self.ids(&self.roots(&pushed)))?.is_empty() {
             had.extend(store.has(&self.ids(&pushed))?.iter().filter_map(|id| self.nodes.get(id)));
         }
         Ok(self.reached(had))
     }
 
-    /// The commits that `tips`, which upstream has, reach and `hub` does not, parents first.
-    pub fn unreached(&mut self, store: &mut Store, tips: &[Node], hub: Node) -> Result<Vec<Node>> {
-        self.narrow(store, tips, hub)?;
-        self.confirm(store, tips, hub)
+    /// The commits that `tips` reach and `tip_set` does not, parents first. Upstream must have
+    /// `tips`.
+    pub fn unreached(
+        &mut self,
+        store: &mut Store,
+        tips: &[Node],
+        tip_set: Node,
+    ) -> Result<Vec<Node>> {
+        self.fetch_unreached(store, tips, tip_set)?;
+        self.prove_unreached(store, tips, tip_set)
     }
 
-    /// Like `unreached`, but skewed dates may add commits if it is costly to rule that out.
-    pub fn dropped(&mut self, store: &mut Store, tips: &[Node], hub: Node) -> Result<Vec<Node>> {
-        self.narrow(store, tips, hub)?;
-        store.within(DROPPED_PROOF_BYTES, |store| self.confirm(store, tips, hub))?;
-        Ok(self.beyond(tips, hub))
+    /// Like `unreached`, but if the proof would fetch too much, skewed commit dates may add commits
+    /// to the result.
+    pub fn dropped(
+        &mut self,
+        store: &mut Store,
+        tips: &[Node],
+        tip_set: Node,
+    ) -> Result<Vec<Node>> {
+        self.fetch_unreached(store, tips, tip_set)?;
+        store.try_with_fetch_limit(DROPPED_PROOF_BYTES, |store| {
+            self.prove_unreached(store, tips, tip_set)
+        })?;
+        Ok(self.not_known_reached(tips, tip_set))
     }
 
-    /// Asks upstream, whose answer is right unless dates are skewed, and then too large.
-    fn narrow(&mut self, store: &mut Store, tips: &[Node], hub: Node) -> Result<()> {
+    /// Fetches the commits that `tips` reach and `tip_set` does not. If commit dates are skewed,
+    /// upstream sends more than those.
+    fn fetch_unreached(&mut self, store: &mut Store, tips: &[Node], tip_set: Node) -> Result<()> {
         self.load(store)?;
-        let rest = self.beyond(tips, hub);
-        if self.proves_unreached(hub, &rest)? {
+        let rest = self.not_known_reached(tips, tip_set);
+        if self.is_proven_unreached(tip_set, &rest)? {
             Ok(())
         } else {
-            self.fetch(store, &self.highest(&rest), hub)
+            self.fetch(store, &self.heads(&rest), tip_set)
         }
     }
 
-    /// Follows the parents from `hub` until it is certain that they pass the remaining commits by.
-    fn confirm(&mut self, store: &mut Store, tips: &[Node], hub: Node) -> Result<Vec<Node>> {
-        self.answer_from(1, store, |graph| {
-            let rest = graph.beyond(tips, hub);
-            Ok(graph.reaches_none(hub, &graph.lowest(&rest))?.then_some(rest))
+    /// Fetches the history of `tip_set` until it is certain which of the commits that `tips` reach
+    /// are outside that history, and returns those commits.
+    fn prove_unreached(
+        &mut self,
+        store: &mut Store,
+        tips: &[Node],
+        tip_set: Node,
+    ) -> Result<Vec<Node>> {
+        self.fetch_from_round(1, store, |graph| {
+            let rest = graph.not_known_reached(tips, tip_set);
+            Ok(graph.reaches_none(tip_set, &graph.roots(&rest))?.then_some(rest))
         })
     }
 }

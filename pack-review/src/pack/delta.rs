@@ -15,12 +15,13 @@ fn take_size(delta: &mut &[u8]) -> Option<u64> {
     None
 }
 
-/// Takes the sizes of the base and of the result off the front.
+/// Removes the sizes of the base and of the result from the front of `delta`, and returns them.
 pub(super) fn take_sizes(delta: &mut &[u8]) -> Option<(u64, u64)> {
     Some((take_size(delta)?, take_size(delta)?))
 }
 
-/// Takes a number of which only the bytes flagged in `present` are written.
+/// Removes a little-endian number from the front of `delta`. Only the bytes whose bits are set in
+/// `present` are stored; the others are zero.
 fn take_sparse(delta: &mut &[u8], present: u8) -> Option<usize> {
     let mut number = 0;
     for byte in (0..4).filter(|byte| present & (1 << byte) != 0) {
@@ -29,7 +30,8 @@ fn take_sparse(delta: &mut &[u8], present: u8) -> Option<usize> {
     Some(number)
 }
 
-/// The caller has bounded the result's size.
+/// Applies `delta` to `base`, or returns `None` if the delta is malformed. The caller must have
+/// checked the result's size against a bound.
 pub(super) fn apply(base: &[u8], mut delta: &[u8]) -> Option<Vec<u8>> {
     let (base_size, size) = take_sizes(&mut delta)?;
     if base_size != base.len() as u64 {

@@ -1,4 +1,5 @@
-//! Checks a pack and names its objects: one pass over the file, then the deltas, base by base.
+//! Checks a pack and computes the ids of its objects: first in one pass over the file, then by
+//! resolving the deltas on each base.
 
 use std::{
     cmp::Reverse,
@@ -12,7 +13,7 @@ use flate2::{Decompress, FlushDecompress, Status};
 use gix::hash::Hasher;
 use gix_pack::data::{self, entry::Header};
 
-use super::{BUFFER, Packs, Slot, Stretch, delta};
+use super::{BUFFER, FileRange, PackEntry, Packs, delta};
 use crate::{
     Oid,
     bounds::{self, Bound, Cancel},
@@ -21,7 +22,7 @@ use crate::{
 };
 
 const PACK_HEADER: usize = 12;
-/// No entry header that git writes is longer: a size, and a base's id.
+/// The longest entry header that git writes: a size, and the id of a delta's base.
 const MAX_ENTRY_HEADER: u64 = 32;
 
 fn corrupt(how: &str) -> Error {
@@ -42,15 +43,15 @@ fn check_size(kind: Kind, size: u64) -> Result<()> {
     if kind == Kind::Blob { Ok(()) } else { bounds::STRUCTURE_SIZE.check(size) }
 }
 
-/// A pack without its trailer, and the checksum of what has been read.
-struct Summed {
-    body: Stretch,
+/// Reads a pack without its trailer, and computes the checksum of the bytes read.
+struct ChecksumReader {
+    body: FileRange,
     sum: Hasher,
-    /// The disk failed, so an error is not the pack's fault.
+    /// Reading the file failed, so an error does not mean that the pack is malformed.
     failed: bool,
 }
 
-impl Read for Summed {
+impl Read for ChecksumReader {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
         let read = self.body.read(buffer).inspect_err(|_| self.failed = true)?;
         self.sum.update(&buffer[..read]);
@@ -59,9 +60,9 @@ impl Read for Summed {
 }
 
 /// Reads a pack from front to back.
-struct Pass {
+struct PackReader {
     file: Arc<File>,
-    input: BufReader<Summed>,
+    input: BufReader<ChecksumReader>,
     inflater: Decompress,
     output: Vec<u8>,
     expansion: Bound,
@@ -69,17 +70,17 @@ struct Pass {
     cancel: Cancel,
 }
 
-impl Pass {
-    /// Also gives the number of entries that the pack claims.
+impl PackReader {
+    /// Reads the pack's header. Also returns the number of entries that the header claims.
     fn start(file: Arc<File>, cancel: Cancel) -> Result<(Self, u32)> {
         let len = file.metadata()?.len();
         if len < (PACK_HEADER + ID_LEN) as u64 {
             return Err(corrupt("is cut short"));
         }
-        let body = Stretch { file: file.clone(), range: 0..len - ID_LEN as u64 };
+        let body = FileRange { file: file.clone(), range: 0..len - ID_LEN as u64 };
         let mut input = BufReader::with_capacity(
             BUFFER,
-            Summed { body, sum: gix::hash::hasher(SHA1), failed: false },
+            ChecksumReader { body, sum: gix::hash::hasher(SHA1), failed: false },
         );
         let mut header = [0; PACK_HEADER];
         input.read_exact(&mut header)?;
@@ -94,7 +95,7 @@ impl Pass {
         self.input.get_ref().body.range.start - self.input.buffer().len() as u64
     }
 
-    fn entry(&mut self) -> Result<(Header, Slot)> {
+    fn entry(&mut self) -> Result<(Header, PackEntry)> {
         let offset = self.offset();
         let entry = match data::Entry::from_read(
             &mut (&mut self.input).take(MAX_ENTRY_HEADER),
@@ -109,22 +110,22 @@ impl Pass {
         };
         let inflated = entry.decompressed_size;
         self.expansion.spend(&mut self.expanded, inflated)?;
-        let (size, name) = match entry.header.as_kind() {
+        let (size, id_and_kind) = match entry.header.as_kind() {
             Some(kind) => (inflated, Some((self.whole(kind, inflated)?, kind))),
             None => (self.delta(inflated)?, None),
         };
         let stream = entry.data_offset..self.offset();
         Ok((
             entry.header,
-            Slot {
+            PackEntry {
                 file: self.file.clone(),
                 stream,
                 inflated,
                 size,
                 base: None,
-                name,
+                id_and_kind,
                 depth: 0,
-                rank: 0,
+                read_order: 0,
             },
         ))
     }
@@ -136,16 +137,17 @@ impl Pass {
         finish(hasher)
     }
 
-    /// Gives the size of the delta's result, so that a bomb is refused before it is built.
+    /// Returns the size of the delta's result, so that an oversized result is refused before it is
+    /// built.
     fn delta(&mut self, inflated: u64) -> Result<u64> {
-        bounds::HELD_SIZE.check(inflated)?;
+        bounds::IN_MEMORY_SIZE.check(inflated)?;
         let mut start = Vec::new();
         self.inflate(inflated, |piece| {
             start.extend(piece.iter().take(delta::MAX_HEADER - start.len()))
         })?;
         let (_, size) = delta::take_sizes(&mut start.as_slice())
             .ok_or_else(|| corrupt("has a malformed delta"))?;
-        bounds::HELD_SIZE.check(size)?;
+        bounds::IN_MEMORY_SIZE.check(size)?;
         self.expansion.spend(&mut self.expanded, size)?;
         Ok(size)
     }
@@ -184,7 +186,7 @@ impl Pass {
             return Err(corrupt("has data after its last object"));
         }
         let (end, mut trailer) = (self.offset(), [0; ID_LEN]);
-        Stretch { file: self.file, range: end..end + ID_LEN as u64 }.read_exact(&mut trailer)?;
+        FileRange { file: self.file, range: end..end + ID_LEN as u64 }.read_exact(&mut trailer)?;
         if finish(self.input.into_inner().sum)? != gix::ObjectId::Sha1(trailer).into() {
             return Err(corrupt("does not match its checksum"));
         }
@@ -192,59 +194,63 @@ impl Pass {
     }
 }
 
-/// The deltas that have no name yet, by their base.
+/// The indexes of the deltas whose ids are not known yet, grouped by the index or the id of their
+/// base.
 #[derive(Default)]
-pub(crate) struct Waiting {
-    on_slot: BTreeMap<u32, Vec<u32>>,
+pub(crate) struct UnresolvedDeltas {
+    on_index: BTreeMap<u32, Vec<u32>>,
     on_id: BTreeMap<Oid, Vec<u32>>,
 }
 
-impl Waiting {
-    /// The delta with the most others resting on it is then resolved last, when its base is not needed again.
+impl UnresolvedDeltas {
+    /// Sorts the deltas on each base by the number of deltas that depend on them, largest first.
+    /// They are resolved in reverse order, so the largest comes when the base is no longer needed.
     fn put_heaviest_first(&mut self) {
         let mut weights: HashMap<u32, u32> = HashMap::new();
-        for (&base, deltas) in self.on_slot.iter_mut().rev() {
+        for (&base, deltas) in self.on_index.iter_mut().rev() {
             let weight = |delta: &u32| weights.get(delta).map_or(1, |below| below + 1);
             deltas.sort_by_key(|delta| Reverse(weight(delta)));
             weights.insert(base, deltas.iter().map(weight).sum());
         }
     }
 
-    /// The bases that a thin pack leaves out, and perhaps deltas in it that rest on those.
+    /// The ids of the bases that a thin pack leaves out. May include objects that are in the pack
+    /// as unresolved deltas.
     pub fn bases(&self) -> Vec<Oid> {
         self.on_id.keys().copied().collect()
     }
 }
 
 impl Packs {
-    /// Adds the pack that came in the push. It comes before any other.
-    pub fn add_pushed(&mut self, file: File) -> Result<Waiting> {
+    /// Adds the pushed pack. Must be called before any other pack is added.
+    pub fn add_pushed(&mut self, file: File) -> Result<UnresolvedDeltas> {
         let file = Arc::new(file);
-        let waiting = self.add(file.clone())?;
-        self.pushed = Some((file, self.slots.len() as u32));
-        Ok(waiting)
+        let unresolved = self.add(file.clone())?;
+        self.pushed = Some((file, self.entries.len() as u32));
+        Ok(unresolved)
     }
 
-    /// Adds a pack that needs no other, and gives the objects in it.
+    /// Adds a fetched pack, which must not be thin, and returns the objects in it.
     pub fn add_fetched(&mut self, file: File) -> Result<Vec<(Oid, Kind)>> {
-        let first = self.slots.len();
+        let first = self.entries.len();
         if !self.add(Arc::new(file))?.on_id.is_empty() {
             return Err(corrupt("is thin"));
         }
-        Ok(self.slots[first..].iter().filter_map(|slot| slot.name).collect())
+        Ok(self.entries[first..].iter().filter_map(|entry| entry.id_and_kind).collect())
     }
 
-    fn add(&mut self, file: Arc<File>) -> Result<Waiting> {
-        let first = self.slots.len() as u32;
-        let (mut pass, count) = Pass::start(file, self.cancel.clone())?;
+    fn add(&mut self, file: Arc<File>) -> Result<UnresolvedDeltas> {
+        let first = self.entries.len() as u32;
+        let (mut reader, count) = PackReader::start(file, self.cancel.clone())?;
         bounds::OBJECTS.check(u64::from(first) + u64::from(count))?;
-        let (mut offsets, mut whole, mut waiting) = (Vec::new(), Vec::new(), Waiting::default());
+        let (mut offsets, mut whole, mut unresolved) =
+            (Vec::new(), Vec::new(), UnresolvedDeltas::default());
         for index in first..first + count {
-            let offset = pass.offset();
-            let (header, slot) = pass.entry()?;
+            let offset = reader.offset();
+            let (header, entry) = reader.entry()?;
             match header {
                 Header::RefDelta { base_id } => {
-                    waiting.on_id.entry(base_id.into()).or_default().push(index)
+                    unresolved.on_id.entry(base_id.into()).or_default().push(index)
                 }
                 Header::OfsDelta { base_distance } => {
                     let base = offset
@@ -252,65 +258,65 @@ impl Packs {
                         .and_then(|base| offsets.binary_search(&base).ok());
                     let base =
                         base.ok_or_else(|| corrupt("has a delta that points at no object"))?;
-                    waiting.on_slot.entry(first + base as u32).or_default().push(index);
+                    unresolved.on_index.entry(first + base as u32).or_default().push(index);
                 }
                 _ => whole.push(index),
             }
             offsets.push(offset);
-            self.slots.push(slot);
+            self.entries.push(entry);
         }
-        self.expanded += pass.expanded;
-        pass.check_trailer()?;
-        waiting.put_heaviest_first();
+        self.expanded += reader.expanded;
+        reader.check_trailer()?;
+        unresolved.put_heaviest_first();
         for index in whole {
-            self.resolve_from(index, &mut waiting)?;
+            self.resolve_from(index, &mut unresolved)?;
         }
-        Ok(waiting)
+        Ok(unresolved)
     }
 
-    /// Names the deltas whose bases have been fetched since.
-    pub fn resolve(&mut self, waiting: &mut Waiting) -> Result<()> {
-        for id in waiting.bases() {
+    /// Resolves the deltas whose bases have been fetched since the pack was added.
+    pub fn resolve(&mut self, unresolved: &mut UnresolvedDeltas) -> Result<()> {
+        for id in unresolved.bases() {
             if let Some(&index) = self.by_id.get(&id) {
-                self.resolve_from(index, waiting)?;
+                self.resolve_from(index, unresolved)?;
             }
         }
         Ok(())
     }
 
-    /// Names every delta that rests on `root`, depth first.
-    fn resolve_from(&mut self, root: u32, waiting: &mut Waiting) -> Result<()> {
+    /// Resolves every delta that depends on the entry `root`, depth first.
+    fn resolve_from(&mut self, root: u32, unresolved: &mut UnresolvedDeltas) -> Result<()> {
         let mut stack = vec![root];
         while let Some(index) = stack.pop() {
-            let id = match self.slot(index).name {
+            let id = match self.entry(index).id_and_kind {
                 Some((id, _)) => id,
-                None => self.name_delta(index)?,
+                None => self.resolve_delta(index)?,
             };
             self.by_id.entry(id).or_insert(index);
-            self.ranked += 1;
-            self.slots[index as usize].rank = self.ranked;
-            let depth = self.slot(index).depth + 1;
-            for delta in [waiting.on_slot.remove(&index), waiting.on_id.remove(&id)]
+            self.last_read_order += 1;
+            self.entries[index as usize].read_order = self.last_read_order;
+            let depth = self.entry(index).depth + 1;
+            for delta in [unresolved.on_index.remove(&index), unresolved.on_id.remove(&id)]
                 .into_iter()
                 .flatten()
                 .flatten()
             {
                 bounds::DELTA_DEPTH.check(depth.into())?;
-                let slot = &mut self.slots[delta as usize];
-                (slot.base, slot.depth) = (Some(index), depth);
+                let entry = &mut self.entries[delta as usize];
+                (entry.base, entry.depth) = (Some(index), depth);
                 stack.push(delta);
             }
         }
         Ok(())
     }
 
-    fn name_delta(&mut self, index: u32) -> Result<Oid> {
-        let (object, size) = (self.read_slot(index)?, self.slot(index).size);
+    fn resolve_delta(&mut self, index: u32) -> Result<Oid> {
+        let (object, size) = (self.read_entry(index)?, self.entry(index).size);
         check_size(object.kind, size)?;
         let mut hasher = object_hasher(object.kind, size);
         hasher.update(&object.data);
         let id = finish(hasher)?;
-        self.slots[index as usize].name = Some((id, object.kind));
+        self.entries[index as usize].id_and_kind = Some((id, object.kind));
         Ok(id)
     }
 }

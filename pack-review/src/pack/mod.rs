@@ -1,6 +1,7 @@
-//! Packs on disk, read in place: the pushed one and those fetched to review it.
+//! Packs on disk, read in place: the pushed pack, and the packs fetched to review it.
 //!
-//! The files have no names and are never mapped, and memory holds only an index and a few objects.
+//! The files have no names and are never memory-mapped. Memory holds only an index and a few
+//! objects.
 
 mod delta;
 mod index;
@@ -19,22 +20,23 @@ use flate2::bufread::ZlibDecoder;
 use crate::{
     Oid,
     bounds::{self, Cancel},
-    cache::Recent,
+    cache::ObjectLru,
     error::{Error, Result},
     object::{Kind, Object},
 };
 
 const BUFFER: usize = 64 * 1024;
-/// Memory for unpacked objects, which are the bases of the deltas read next.
+/// The memory for recently unpacked objects, which are likely to be the bases of the deltas read
+/// next.
 const RECENT_BYTES: usize = 32 << 20;
 
-/// A stretch of a file, read without moving the file's cursor.
-struct Stretch {
+/// A byte range of a file, read without moving the file's cursor.
+struct FileRange {
     file: Arc<File>,
     range: Range<u64>,
 }
 
-impl Read for Stretch {
+impl Read for FileRange {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = (self.range.end - self.range.start).min(buffer.len() as u64) as usize;
         #[cfg(unix)]
@@ -55,26 +57,26 @@ impl Read for Stretch {
 }
 
 /// One entry of a pack.
-struct Slot {
+struct PackEntry {
     file: Arc<File>,
-    /// Where its zlib stream lies.
+    /// The position of the entry's zlib stream in `file`.
     stream: Range<u64>,
-    /// The length of what the stream holds: the object, or a delta.
+    /// The inflated length of the stream, which is the object or a delta.
     inflated: u64,
     /// The length of the object.
     size: u64,
-    /// The slot that a delta applies to.
+    /// For a delta, the index of the entry that it applies to.
     base: Option<u32>,
-    /// `None` for a delta whose base has not been found yet.
-    name: Option<(Oid, Kind)>,
+    /// The object's id and kind. `None` for a delta whose base has not been found yet.
+    id_and_kind: Option<(Oid, Kind)>,
     depth: u16,
-    /// Reading in this order finds each delta's base still in memory.
-    rank: u32,
+    /// If entries are read in ascending order of this number, each delta's base is still in memory.
+    read_order: u32,
 }
 
-impl Slot {
-    fn compressed(&self) -> Stretch {
-        Stretch { file: self.file.clone(), range: self.stream.clone() }
+impl PackEntry {
+    fn compressed(&self) -> FileRange {
+        FileRange { file: self.file.clone(), range: self.stream.clone() }
     }
 
     fn inflating(&self) -> impl Read + use<> {
@@ -83,7 +85,7 @@ impl Slot {
     }
 
     fn inflate(&self) -> Result<Vec<u8>> {
-        bounds::HELD_SIZE.check(self.inflated)?;
+        bounds::IN_MEMORY_SIZE.check(self.inflated)?;
         let mut data = vec![0; self.inflated as usize];
         self.inflating().read_exact(&mut data)?;
         Ok(data)
@@ -95,17 +97,17 @@ impl Slot {
 pub(crate) struct Header {
     pub kind: Kind,
     pub size: u64,
-    /// Objects are cheapest to read in this order.
-    pub rank: u32,
+    /// Objects are cheapest to read in ascending order of this number.
+    pub read_order: u32,
 }
 
 pub(crate) struct Packs {
-    slots: Vec<Slot>,
+    entries: Vec<PackEntry>,
     by_id: HashMap<Oid, u32>,
-    /// The pushed pack, which fills the first slots, and their number.
+    /// The pushed pack and the number of its entries, which come first in `entries`.
     pushed: Option<(Arc<File>, u32)>,
-    recent: Recent<u32>,
-    ranked: u32,
+    recent: ObjectLru<u32>,
+    last_read_order: u32,
     expanded: u64,
     decoded: u64,
     cancel: Cancel,
@@ -113,21 +115,21 @@ pub(crate) struct Packs {
 
 impl Packs {
     pub fn new(cancel: Cancel) -> Self {
-        let recent = Recent::new(RECENT_BYTES);
+        let recent = ObjectLru::new(RECENT_BYTES);
         Self {
-            slots: Vec::new(),
+            entries: Vec::new(),
             by_id: HashMap::new(),
             pushed: None,
             recent,
-            ranked: 0,
+            last_read_order: 0,
             expanded: 0,
             decoded: 0,
             cancel,
         }
     }
 
-    fn slot(&self, index: u32) -> &Slot {
-        &self.slots[index as usize]
+    fn entry(&self, index: u32) -> &PackEntry {
+        &self.entries[index as usize]
     }
 
     fn pushed_count(&self) -> u32 {
@@ -139,39 +141,39 @@ impl Packs {
     }
 
     pub fn header(&self, id: Oid) -> Option<Header> {
-        let slot = self.slot(*self.by_id.get(&id)?);
-        Some(Header { kind: slot.name?.1, size: slot.size, rank: slot.rank })
+        let entry = self.entry(*self.by_id.get(&id)?);
+        Some(Header { kind: entry.id_and_kind?.1, size: entry.size, read_order: entry.read_order })
     }
 
     pub fn read(&mut self, id: Oid) -> Result<Option<Object>> {
-        self.by_id.get(&id).copied().map(|index| self.read_slot(index)).transpose()
+        self.by_id.get(&id).copied().map(|index| self.read_entry(index)).transpose()
     }
 
-    /// Like `read`, but an object that is stored whole is never all in memory.
+    /// Like `read`, but streams an object that is not a delta instead of loading it into memory.
     pub fn open(&mut self, id: Oid) -> Result<Option<Box<dyn Read + Send>>> {
         let Some(&index) = self.by_id.get(&id) else { return Ok(None) };
-        self.spend(self.slot(index).size)?;
-        Ok(Some(match self.slot(index).base {
-            None => Box::new(self.slot(index).inflating()),
-            Some(_) => self.read_slot(index)?.into_reader(),
+        self.count_decoded(self.entry(index).size)?;
+        Ok(Some(match self.entry(index).base {
+            None => Box::new(self.entry(index).inflating()),
+            Some(_) => self.read_entry(index)?.into_reader(),
         }))
     }
 
-    fn read_slot(&mut self, index: u32) -> Result<Object> {
+    fn read_entry(&mut self, index: u32) -> Result<Object> {
         let mut deltas = Vec::new();
         let mut at = index;
         let mut object = loop {
             if let Some(object) = self.recent.get(&at) {
                 break object;
             }
-            match (self.slot(at).base, self.slot(at).name) {
+            match (self.entry(at).base, self.entry(at).id_and_kind) {
                 (Some(base), _) => deltas.push(std::mem::replace(&mut at, base)),
-                (None, Some((_, kind))) => break self.keep(at, kind, self.slot(at).inflate()?)?,
+                (None, Some((_, kind))) => break self.keep(at, kind, self.entry(at).inflate()?)?,
                 (None, None) => return Err(Error::invalid("A delta in the pack has no base")),
             }
         };
         for at in deltas.into_iter().rev() {
-            let data = delta::apply(&object.data, &self.slot(at).inflate()?)
+            let data = delta::apply(&object.data, &self.entry(at).inflate()?)
                 .ok_or_else(|| Error::invalid("A delta in the pack does not fit its base"))?;
             object = self.keep(at, object.kind, data)?;
         }
@@ -179,14 +181,15 @@ impl Packs {
     }
 
     fn keep(&mut self, index: u32, kind: Kind, data: Vec<u8>) -> Result<Object> {
-        self.spend(self.slot(index).inflated.max(data.len() as u64))?;
+        self.count_decoded(self.entry(index).inflated.max(data.len() as u64))?;
         let object = Object { kind, data: Arc::new(data) };
         self.recent.put(index, object.clone());
         Ok(object)
     }
 
-    /// Counts work on unpacked data, which a small pack could otherwise demand without end.
-    pub fn spend(&mut self, bytes: u64) -> Result<()> {
+    /// Counts `bytes` against the bound on decoded data. Without that bound, a small pack could
+    /// cause unlimited work.
+    pub fn count_decoded(&mut self, bytes: u64) -> Result<()> {
         self.cancel.check()?;
         bounds::DECODED
             .raised_by(self.expanded.saturating_mul(bounds::DECODED_PER_BYTE))

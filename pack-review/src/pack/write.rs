@@ -27,13 +27,14 @@ fn whole(kind: Kind) -> Header {
 }
 
 impl Packs {
-    /// A pack that needs no other, of those among `ids` that came in the push. Its cursor is at the start.
+    /// Writes a pack, not thin, of the objects among `ids` that are in the pushed pack. The file's
+    /// cursor is at the start.
     pub fn write(&mut self, ids: &HashSet<Oid>, scratch: &Path) -> Result<File> {
         let pushed = self.pushed_count();
         let mut kept: Vec<u32> = ids.iter().filter_map(|id| self.by_id.get(id).copied()).collect();
         kept.retain(|&index| index < pushed);
         let is_thin =
-            kept.iter().any(|&index| self.slot(index).base.is_some_and(|base| base >= pushed));
+            kept.iter().any(|&index| self.entry(index).base.is_some_and(|base| base >= pushed));
         let mut file = match &self.pushed {
             Some((file, _)) if kept.len() == pushed as usize && !is_thin => file.try_clone()?,
             _ => self.copy(kept, tempfile::tempfile_in(scratch)?)?,
@@ -43,7 +44,7 @@ impl Packs {
     }
 
     fn copy(&mut self, mut kept: Vec<u32>, file: File) -> Result<File> {
-        kept.sort_by_key(|&index| self.slot(index).rank);
+        kept.sort_by_key(|&index| self.entry(index).read_order);
         let mut out = BufWriter::with_capacity(BUFFER, gix::hash::io::Write::new(file, SHA1));
         out.write_all(&data::header::encode(data::Version::V2, kept.len() as u32))?;
         let mut written = HashSet::new();
@@ -58,26 +59,27 @@ impl Packs {
         Ok(file)
     }
 
-    /// Copies the compressed bytes, unless they are a delta on an object that stays behind.
+    /// Copies an entry's compressed bytes. A delta whose base is not in the new pack is written as
+    /// a whole object instead.
     fn copy_entry(
         &mut self,
         index: u32,
         written: &HashSet<u32>,
         out: &mut dyn Write,
     ) -> Result<()> {
-        let slot = self.slot(index);
-        let header = match slot.base {
-            None => slot.name.map(|(_, kind)| whole(kind)),
+        let entry = self.entry(index);
+        let header = match entry.base {
+            None => entry.id_and_kind.map(|(_, kind)| whole(kind)),
             Some(base) if written.contains(&base) => {
-                self.slot(base).name.map(|(id, _)| Header::RefDelta { base_id: id.into() })
+                self.entry(base).id_and_kind.map(|(id, _)| Header::RefDelta { base_id: id.into() })
             }
             Some(_) => None,
         };
         if let Some(header) = header {
-            header.write_to(slot.inflated, out)?;
-            io::copy(&mut slot.compressed(), out)?;
+            header.write_to(entry.inflated, out)?;
+            io::copy(&mut entry.compressed(), out)?;
         } else {
-            let object = self.read_slot(index)?;
+            let object = self.read_entry(index)?;
             whole(object.kind).write_to(object.data.len() as u64, out)?;
             let mut encoder = ZlibEncoder::new(out, Compression::default());
             encoder.write_all(&object.data)?;

@@ -19,7 +19,7 @@ use std::{
 use serde::Serialize;
 
 pub use cases::{CaseResult, run_policy_cases};
-use patterns::{Folded, Patterns};
+use patterns::{CaseFolded, Patterns};
 pub use rule::Rule;
 pub use source::{Diagnostic, PolicyError};
 
@@ -27,10 +27,10 @@ use crate::{Effect, RepoPath};
 
 /// The one rule that every policy has, and that blocks in every mode.
 const SECRETS: &str = "secrets";
-/// The name of the finding that `require_signed_commits` gives.
+/// The name of the finding for unsigned commits under `require_signed_commits`.
 const SIGNED_COMMITS: &str = "signed-commits";
 
-/// A policy with everything it inherits filled in, and its patterns compiled.
+/// A policy with all inherited settings filled in, and its patterns compiled.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Policy {
@@ -54,7 +54,7 @@ pub struct Policy {
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     Enforce,
-    /// Findings are recorded, and of the rules only `secrets` blocks.
+    /// Findings are recorded, but only the rule `secrets` holds or denies a push.
     Observe,
 }
 
@@ -84,7 +84,7 @@ impl HoldAt {
     }
 }
 
-/// Past one of these, a push is refused. Sizes are in bytes.
+/// A push that exceeds one of these limits is refused. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Limits {
@@ -93,7 +93,7 @@ pub struct Limits {
     pub file_size: u64,
     pub pushes_per_minute: u64,
     pub pushes_per_day: u64,
-    /// Applies where it is below the gateway's own limit.
+    /// The largest pack. Applies only if it is below the gateway's own limit.
     pub pack_size: Option<u64>,
     pub lfs_file_size: u64,
     pub lfs_bytes_per_day: u64,
@@ -141,7 +141,8 @@ impl Policy {
         !self.branches().is_empty()
     }
 
-    /// Both names are short, as for [`Policy::may_push`].
+    /// Whether `protected` matches the branch. Both arguments are short names, without
+    /// `refs/heads/`.
     pub fn is_protected(&self, branch_short: &str, default_branch: Option<&str>) -> bool {
         self.protected.matches_branch(branch_short, default_branch)
     }
@@ -172,18 +173,19 @@ impl Policy {
     /// Whether some rule needs the lines that a change adds to this path.
     pub(crate) fn wants_added_text(&self, path: &RepoPath) -> bool {
         self.active_rules().any(|(_, rule)| {
-            rule.when.added_text.is_some() && rule.when.may_select(&Folded::new(path.as_bstr()))
+            rule.when.added_text.is_some() && rule.when.may_select(&CaseFolded::new(path.as_bstr()))
         })
     }
 
     /// Whether some rule looks at the size or content of this file.
     pub(crate) fn wants_content(&self, path: &RepoPath) -> bool {
         self.active_rules().any(|(_, rule)| {
-            rule.when.about_content() && rule.when.may_select(&Folded::new(path.as_bstr()))
+            rule.when.about_content() && rule.when.may_select(&CaseFolded::new(path.as_bstr()))
         })
     }
 
-    /// Adds the rules whose `added_text` matches this line. The line may keep its ending.
+    /// Adds to `into` the names of the rules whose `added_text` matches this line. The line may
+    /// include its line ending.
     pub(crate) fn match_added(
         &self,
         path: &RepoPath,
@@ -198,7 +200,7 @@ impl Policy {
             if let Some(regex) = &rule.when.added_text
                 && !into.contains(name)
                 && regex.is_match(line)
-                && rule.when.may_select(&Folded::new(path.as_bstr()))
+                && rule.when.may_select(&CaseFolded::new(path.as_bstr()))
             {
                 into.insert(name.to_owned());
             }

@@ -12,18 +12,18 @@ pub(super) const DEFAULT_BRANCH: &str = "@default";
 pub(super) enum Subject {
     Path,
     Address,
-    /// Branch names, among which `@default` may stand.
+    /// Branch names in a top-level setting, where `@default` is allowed.
     Branch,
-    /// Branch names in a rule, which is not told the default branch.
+    /// Branch names in a rule, where `@default` is not allowed.
     RuleBranch,
     Tag,
 }
 
-/// Bytes with letter case removed, as paths and addresses are matched.
-pub(super) struct Folded(Vec<u8>);
+/// Bytes converted to lower case, because paths and addresses match without regard to letter case.
+pub(super) struct CaseFolded(Vec<u8>);
 
-impl Folded {
-    /// Goes by way of upper case, so that `ſ` equals `s`, as it does on the file systems that ignore case.
+impl CaseFolded {
+    /// Converts to upper case first, so that `ſ` equals `s`, as on file systems that ignore case.
     pub fn new(bytes: &[u8]) -> Self {
         if bytes.is_ascii() {
             return Self(bytes.to_ascii_lowercase());
@@ -61,7 +61,7 @@ impl Patterns {
         self.texts.iter().any(|text| text == DEFAULT_BRANCH)
     }
 
-    pub fn matches(&self, folded: &Folded) -> bool {
+    pub fn matches(&self, folded: &CaseFolded) -> bool {
         self.set.is_match_candidate(&Candidate::from_bytes(&folded.0))
     }
 
@@ -78,7 +78,7 @@ impl Patterns {
 fn glob(text: &str, subject: Subject) -> Result<Glob, String> {
     let pattern = match subject {
         Subject::Path | Subject::Address => {
-            Folded::new(text.as_bytes()).0.to_str_lossy().into_owned()
+            CaseFolded::new(text.as_bytes()).0.to_str_lossy().into_owned()
         }
         _ => text.to_owned(),
     };

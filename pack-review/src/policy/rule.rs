@@ -2,7 +2,7 @@
 
 use regex::bytes::Regex;
 
-use super::patterns::{Folded, Patterns};
+use super::patterns::{CaseFolded, Patterns};
 use crate::{
     Action, Effect, Entry,
     facts::{ChangeFacts, RefFacts},
@@ -53,14 +53,14 @@ pub(super) struct Conditions {
     pub over: Option<Over>,
 }
 
-/// Holds when either count is exceeded.
+/// The condition `over`, which holds when either count is exceeded.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Over {
     pub paths: Option<u64>,
     pub commits: Option<u64>,
 }
 
-fn listed(patterns: &Option<Patterns>, text: &Folded) -> bool {
+fn listed(patterns: &Option<Patterns>, text: &CaseFolded) -> bool {
     patterns.as_ref().is_some_and(|patterns| patterns.matches(text))
 }
 
@@ -95,7 +95,8 @@ impl Conditions {
             || self.except_authors.is_some()
     }
 
-    /// Commit and tag messages have no path or content, so only a rule that asks for neither covers their secrets.
+    /// Whether the rule fires on secrets in commit and tag messages. A message has no path or file
+    /// content, so the rule must have no condition on either.
     pub fn covers_message_secrets(&self) -> bool {
         self.secret && !self.names_paths() && !self.about_content()
     }
@@ -116,7 +117,8 @@ impl Conditions {
     }
 
     pub fn matches_commit(&self, author_email: &[u8], message: &[u8]) -> bool {
-        let (author, message) = (Folded::new(author_email.trim_ascii()), message.trim_ascii_end());
+        let (author, message) =
+            (CaseFolded::new(author_email.trim_ascii()), message.trim_ascii_end());
         self.authors.as_ref().is_none_or(|authors| authors.matches(&author))
             && !listed(&self.except_authors, &author)
             && self.message.as_ref().is_none_or(|regex| regex.is_match(message))
@@ -124,11 +126,11 @@ impl Conditions {
     }
 
     /// Whether a file or link at this path could meet the path conditions.
-    pub fn may_select(&self, path: &Folded) -> bool {
+    pub fn may_select(&self, path: &CaseFolded) -> bool {
         self.selects(path, true, false)
     }
 
-    fn selects(&self, path: &Folded, link: bool, submodule: bool) -> bool {
+    fn selects(&self, path: &CaseFolded, link: bool, submodule: bool) -> bool {
         let named = !self.names_paths()
             || listed(&self.paths, path)
             || (link && listed(&self.link_paths, path))
@@ -137,7 +139,7 @@ impl Conditions {
     }
 
     /// Whether one change meets all the path and content conditions of the rule called `name`.
-    pub fn matches_change(&self, name: &str, facts: &ChangeFacts, path: &Folded) -> bool {
+    pub fn matches_change(&self, name: &str, facts: &ChangeFacts, path: &CaseFolded) -> bool {
         let content = facts.content.as_ref();
         let either_side = |is: fn(Entry) -> bool| {
             facts.change.old.is_some_and(is) || facts.change.new.is_some_and(is)

@@ -2,13 +2,13 @@
 
 use super::rule::{LazyRegex, SecretRule};
 
-/// Below this, in bits per byte, a value is a placeholder such as a row of `x`.
+/// A value with at most this entropy, in bits per byte, is a placeholder such as a row of `x`.
 const MIN_ENTROPY: f64 = 3.0;
 
 /// Kind, keywords, length of the fixed prefix, and pattern. A capture group, if any, is the value.
 ///
 /// A pattern starts with `\b` only where its prefix is common inside other text: in a binary file or after
-/// `\n` or `%3D`, a letter stands right before a real token.
+/// `\n` or `%3D`, a letter can directly precede a real token.
 #[rustfmt::skip]
 pub(super) const RULES: &[(&str, &[&str], usize, &str)] = &[
     ("age-secret-key", &["age-secret-key-1"], 15, r"AGE-SECRET-KEY-1[0-9A-Z]{58}"),

@@ -1,7 +1,7 @@
 //! Reads an operator's rules from a file in the gitleaks format.
 //!
-//! Allowlists count only where they are about the matched text. A pusher chooses the path, the commit and the
-//! rest of the line, so allowlists on those are left out.
+//! Only allowlists on the matched text apply. A pusher chooses the path, the commit and the rest of
+//! the line, so allowlists on those are ignored.
 
 use std::collections::BTreeMap;
 

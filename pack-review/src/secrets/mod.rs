@@ -23,17 +23,19 @@ use search::Keywords;
 
 use crate::RepoPath;
 
-/// How much of a stream is searched at a time.
+/// A stream is searched in windows of this many bytes.
 const WINDOW: usize = 512 << 10;
-/// How far a window reads into the next, and so the longest secret that is always seen whole.
+/// How many bytes of the next window are searched too. A secret up to this length is always seen
+/// whole.
 const OVERLAP: usize = 32 << 10;
-/// How much of the last window is kept, for the sake of word boundaries.
+/// How many bytes of the previous window are kept, so that a regex can tell whether a match starts
+/// a word.
 const CONTEXT: usize = 4;
 /// How many different secrets of one file are reported singly.
 const MAX_HITS: usize = 1000;
 const STARS: &str = "********";
 
-/// A set of secret rules. Each is compiled when its keyword is first seen.
+/// A set of secret rules. A rule's regex is compiled when one of the rule's keywords is first seen.
 pub struct Scanner {
     rules: Vec<SecretRule>,
     keywords: OnceLock<Keywords>,
@@ -43,12 +45,13 @@ pub struct Scanner {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Hit {
     pub kind: String,
-    /// Where it first stands, counted from 1.
+    /// The line on which the secret first occurs, counted from 1.
     pub line: u64,
     pub masked: String,
     /// A digest of kind, path and value.
     pub fingerprint: String,
-    /// Tells whether another version of the file has the same value. Not for storing.
+    /// A digest of the value alone, to find the same secret in another version of the file. Never
+    /// stored.
     pub value_digest: [u8; 32],
 }
 
@@ -121,8 +124,11 @@ impl Scanner {
         data: &mut dyn Read,
     ) -> io::Result<Vec<Hit>> {
         let mut hits = Hits { path, list: Vec::new(), seen: HashSet::new(), overflow: None };
-        let mut by_name =
-            self.rules.iter().find(|rule| rule.bars_file(path)).map(|rule| (rule, Sha256::new()));
+        let mut by_name = self
+            .rules
+            .iter()
+            .find(|rule| rule.matches_by_path_alone(path))
+            .map(|rule| (rule, Sha256::new()));
         let (mut window, mut start, mut line) = (Vec::new(), 0, 1);
         loop {
             let wanted = start + WINDOW + OVERLAP - window.len();
@@ -157,8 +163,9 @@ fn count_lines(bytes: &[u8]) -> u64 {
     memchr::memchr_iter(b'\n', bytes).count() as u64
 }
 
-/// Past the bound, all further secrets are folded into one hit. It changes whenever they do, so no flood of old
-/// or waived secrets can hide a new one.
+/// Collects the hits of one file. Past `MAX_HITS`, all further secrets are combined into one hit
+/// whose digest changes whenever any of them does, so many old or waived secrets cannot hide a new
+/// one.
 struct Hits<'a> {
     path: Option<&'a RepoPath>,
     list: Vec<Hit>,

@@ -36,22 +36,23 @@ pub(super) fn compile(text: &str) -> Result<Regex, regex::Error> {
 #[derive(Default)]
 pub(super) struct SecretRule {
     pub id: String,
-    /// The regex runs only where one of these stands, in any letter case; or everywhere, if there are none.
+    /// The regex runs only on a buffer that contains one of these, in any letter case; or on every
+    /// buffer, if there are none.
     pub keywords: Vec<String>,
-    /// A rule without one is about the file's name alone.
+    /// A rule without a regex matches on the file's path alone.
     pub regex: Option<LazyRegex>,
     /// The capture group that holds the value. Zero means the first that matched, or else the whole match.
     pub group: usize,
-    /// A value must have more bits per byte than this.
+    /// A value must have more bits of entropy per byte than this.
     pub entropy: f64,
     /// How many leading bytes are the provider's fixed prefix, which may be shown.
     pub prefix: usize,
-    /// Passes over values that read like words: no digit and no capital after the prefix.
+    /// Ignores values that read like words: no digit and no capital letter after the prefix.
     pub skip_words: bool,
     pub path: Option<LazyRegex>,
     pub allowed_values: Vec<LazyRegex>,
     pub allowed_matches: Vec<LazyRegex>,
-    /// In lower case.
+    /// A value that contains one of these is ignored. They are stored in lower case.
     pub stopwords: Vec<String>,
 }
 
@@ -62,11 +63,12 @@ impl SecretRule {
             .is_none_or(|regex| path.is_some_and(|path| regex.get().is_match(path.as_bstr())))
     }
 
-    pub fn bars_file(&self, path: Option<&RepoPath>) -> bool {
+    pub fn matches_by_path_alone(&self, path: Option<&RepoPath>) -> bool {
         self.regex.is_none() && self.applies_to(path)
     }
 
-    /// For each secret from `start` on: where its match begins, and where its value stands.
+    /// For each secret from `start` on, returns where the regex's match begins and the range of the
+    /// value.
     pub fn find(&self, text: &[u8], mut start: usize) -> Vec<(usize, Range<usize>)> {
         let mut found = Vec::new();
         let Some(regex) = &self.regex else { return found };
@@ -82,7 +84,8 @@ impl SecretRule {
             if self.is_secret(value.as_bytes(), whole.as_bytes()) {
                 found.push((whole.start(), value.range()));
             }
-            // The delimiter after one value may be the one before the next.
+            // Resume at the end of the value, because the delimiter after one value may also be the
+            // delimiter before the next.
             start = value.end().max(whole.start() + 1);
         }
         found

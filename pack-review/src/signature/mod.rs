@@ -12,7 +12,8 @@ const MAX_KEYS: usize = 100;
 const MAX_KEY_SIZE: usize = 256 << 10;
 const MAX_SIGNATURE_SIZE: usize = 16 << 10;
 
-/// Why a key cannot be registered, or a signature does not count. It never quotes key material.
+/// Why a key cannot be registered, or a signature is not accepted. The message never quotes key
+/// material.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SignatureError {
@@ -106,7 +107,7 @@ impl Signers {
     }
 }
 
-/// One key on each line that is not blank or a comment.
+/// Parses one SSH public key from each line that is not blank or a comment.
 fn parse_ssh(text: &str) -> Option<Vec<PublicKey>> {
     let lines =
         text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));

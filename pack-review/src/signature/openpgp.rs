@@ -1,4 +1,5 @@
-//! OpenPGP. The library checks the mathematics; whether a key may sign is decided here.
+//! Verifies OpenPGP signatures. The `pgp` crate does the cryptography; this file decides whether a
+//! key may sign.
 
 use std::time::{Duration, SystemTime};
 
@@ -11,13 +12,13 @@ use pgp::{
 
 use super::{MISMATCH, SignatureError};
 
-/// A primary key or a subkey, with what its owner's own signatures say about it.
+/// A primary key or a subkey, with the validity that its self-signatures give it.
 #[derive(Clone, Debug)]
 pub(super) struct Key {
     material: Material,
-    /// The primary key's.
+    /// The fingerprint of the primary key, also for a subkey.
     pub fingerprint: String,
-    standing: Standing,
+    validity: Validity,
 }
 
 #[derive(Clone, Debug)]
@@ -27,7 +28,7 @@ enum Material {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Standing {
+struct Validity {
     revoked: bool,
     expires: Option<SystemTime>,
     may_sign: bool,
@@ -41,18 +42,18 @@ pub(super) fn parse(text: &str) -> Option<Vec<Key>> {
             let certificate = certificate.ok()?;
             let primary = &certificate.primary_key;
             let fingerprint = hex::encode_upper(primary.fingerprint().as_bytes());
-            let standing = primary_standing(&certificate)?;
+            let validity = primary_validity(&certificate)?;
             keys.push(Key {
                 material: Material::Primary(primary.clone()),
                 fingerprint: fingerprint.clone(),
-                standing,
+                validity,
             });
             keys.extend(certificate.public_subkeys.iter().filter_map(|subkey| {
-                let standing = subkey_standing(primary, standing, subkey)?;
+                let validity = subkey_validity(primary, validity, subkey)?;
                 Some(Key {
                     material: Material::Sub(subkey.key.clone()),
                     fingerprint: fingerprint.clone(),
-                    standing,
+                    validity,
                 })
             }));
         }
@@ -60,7 +61,7 @@ pub(super) fn parse(text: &str) -> Option<Vec<Key>> {
     (!keys.is_empty()).then_some(keys)
 }
 
-fn primary_standing(certificate: &SignedPublicKey) -> Option<Standing> {
+fn primary_validity(certificate: &SignedPublicKey) -> Option<Validity> {
     let (key, details) = (&certificate.primary_key, &certificate.details);
     let on_users = details.users.iter().flat_map(|user| {
         user.signatures.iter().filter(|signature| {
@@ -72,7 +73,7 @@ fn primary_standing(certificate: &SignedPublicKey) -> Option<Standing> {
         details.direct_signatures.iter().filter(|signature| signature.verify_key(key).is_ok());
     // Either kind of self-signature can carry the expiry and the flags.
     let current = Vec::from_iter([newest(on_users), newest(direct)].into_iter().flatten());
-    (!current.is_empty()).then(|| Standing {
+    (!current.is_empty()).then(|| Validity {
         revoked: details
             .revocation_signatures
             .iter()
@@ -82,25 +83,26 @@ fn primary_standing(certificate: &SignedPublicKey) -> Option<Standing> {
     })
 }
 
-fn subkey_standing(
+fn subkey_validity(
     primary: &PublicKey,
-    inherited: Standing,
+    inherited: Validity,
     subkey: &SignedPublicSubKey,
-) -> Option<Standing> {
+) -> Option<Validity> {
     let of_type = |kind| {
         let signatures =
             subkey.signatures.iter().filter(move |signature| signature.typ() == Some(kind));
         signatures.filter(|signature| signature.verify_subkey_binding(primary, &subkey.key).is_ok())
     };
     let binding = newest(of_type(SignatureType::SubkeyBinding))?;
-    // Without the subkey's own consent, anyone could attach someone else's signing key to theirs.
-    let consents = binding
+    // Without a back signature by the subkey, anyone could attach someone else's signing key to
+    // their own primary key.
+    let has_back_signature = binding
         .embedded_signature()
         .is_some_and(|back| back.verify_primary_key_binding(&subkey.key, primary).is_ok());
-    Some(Standing {
+    Some(Validity {
         revoked: inherited.revoked || of_type(SignatureType::SubkeyRevocation).next().is_some(),
         expires: inherited.expires.into_iter().chain(expiry(&subkey.key, binding)).min(),
-        may_sign: binding.key_flags().sign() && consents,
+        may_sign: binding.key_flags().sign() && has_back_signature,
     })
 }
 
@@ -116,7 +118,8 @@ fn end_of(start: SystemTime, lifetime: ExpirationDuration) -> Option<SystemTime>
     start.checked_add(Duration::from_secs(lifetime.as_secs()?.into()))
 }
 
-/// Keys are judged as of `now`, because the signer chooses the time that a signature claims.
+/// Returns the fingerprint of the signing key. Expiry is checked as of `now`, because the signer
+/// chooses the time that a signature claims.
 pub(super) fn verify(
     keys: &[Key],
     payload: &[u8],
@@ -153,9 +156,9 @@ pub(super) fn verify(
         let why = match matches {
             None => continue,
             Some(false) => return Err(MISMATCH),
-            Some(true) if key.standing.revoked => "has been revoked",
-            Some(true) if key.standing.expires.is_some_and(|end| end <= now) => "has expired",
-            Some(true) if !key.standing.may_sign => "is not marked for signing",
+            Some(true) if key.validity.revoked => "has been revoked",
+            Some(true) if key.validity.expires.is_some_and(|end| end <= now) => "has expired",
+            Some(true) if !key.validity.may_sign => "is not marked for signing",
             Some(true) => {
                 signer = Some(key.fingerprint.clone());
                 continue;
@@ -166,7 +169,7 @@ pub(super) fn verify(
     signer.ok_or_else(|| SignatureError::UnknownKey(issuer(&signature)))
 }
 
-/// `None` if the signature names another key.
+/// Whether `key` made the signature on `payload`. `None` if the signature names another key.
 fn signed_by(signature: &Signature, key: &impl VerifyingKey, payload: &[u8]) -> Option<bool> {
     let named = signature.issuer_fingerprint().contains(&&key.fingerprint())
         || signature.issuer_key_id().contains(&&key.legacy_key_id());

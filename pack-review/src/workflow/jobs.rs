@@ -1,11 +1,12 @@
 //! Changes to jobs: which exist, where they run, and what they may do.
 
 use super::{
-    Notes, compare_rest, compare_secrets, expressions, is_open_trigger, quote, steps, triggers,
-    yaml::Node,
+    Notes, compare_rest, compare_secrets, expressions, is_untrusted_trigger, quote, steps,
+    triggers, yaml::Node,
 };
 
-/// Well above the number of permission scopes that GitHub knows. It rejects a file with any other.
+/// Well above the number of permission scopes that GitHub knows. GitHub rejects a file with an
+/// unknown scope.
 const MAX_SCOPES: usize = 40;
 
 pub(super) fn compare(old_root: &Node, new_root: &Node, notes: &mut Notes) {
@@ -17,7 +18,7 @@ pub(super) fn compare(old_root: &Node, new_root: &Node, notes: &mut Notes) {
     for (name, _) in old_jobs.entries().filter(|(name, _)| new_jobs.get(name).is_none()) {
         notes.risky(format!("Removes the job {}, and whatever it checked.", quote(name)));
     }
-    let is_open = |root| triggers(root).into_keys().any(is_open_trigger);
+    let is_open = |root| triggers(root).into_keys().any(is_untrusted_trigger);
     let (was_open, now_open) = (is_open(old_root), is_open(new_root));
     for (name, new) in new_jobs.entries() {
         let subject = format!("The job {}", quote(name));
@@ -65,11 +66,12 @@ fn runners(job: &Node) -> Vec<&str> {
             .strip_prefix("${{")
             .and_then(|rest| rest.strip_suffix("}}")?.trim().strip_prefix("matrix."));
         let matrix = job.get("strategy").and_then(|strategy| strategy.get("matrix"));
-        // Only a lone label is looked up, which keeps the work linear.
+        // The matrix is consulted only if the job has exactly one label, which keeps the work
+        // linear.
         let values = key.zip(matrix).filter(|_| labels.is_empty()).map(|(key, matrix)| {
-            let rows =
+            let entries =
                 matrix.get("include").map(Node::items).unwrap_or_default().iter().chain([matrix]);
-            Vec::from_iter(rows.filter_map(|row| row.get(key)).flat_map(Node::texts))
+            Vec::from_iter(entries.filter_map(|row| row.get(key)).flat_map(Node::texts))
         });
         labels.extend(values.filter(|values| !values.is_empty()).unwrap_or_else(|| vec![label]));
     }

@@ -15,7 +15,7 @@ const MAX_NOTES: usize = 50;
 const MAX_QUOTED: usize = 100;
 
 /// Triggers that people without write access can fire, in a run that has the repository's secrets.
-const OPEN_TRIGGERS: &[&str] = &[
+const UNTRUSTED_TRIGGERS: &[&str] = &[
     "pull_request_target",
     "workflow_run",
     "issue_comment",
@@ -30,7 +30,7 @@ const OPEN_TRIGGERS: &[&str] = &[
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Note {
-    /// It gives the workflow more reach, takes a check away, or could not be read.
+    /// The change gives the workflow more access or removes a check, or the file could not be read.
     pub risky: bool,
     /// Plain text that quotes the file in backticks. Escape it like any other text from a push.
     pub text: String,
@@ -99,14 +99,14 @@ fn triggers(root: &Node) -> BTreeMap<&str, Option<&Node>> {
         .collect()
 }
 
-fn is_open_trigger(name: &str) -> bool {
-    OPEN_TRIGGERS.iter().any(|open| open.eq_ignore_ascii_case(name))
+fn is_untrusted_trigger(name: &str) -> bool {
+    UNTRUSTED_TRIGGERS.iter().any(|open| open.eq_ignore_ascii_case(name))
 }
 
 fn compare_triggers(old: &Node, new: &Node, notes: &mut Notes) {
     let (old, new) = (triggers(old), triggers(new));
     for (name, filter) in &new {
-        let (open, trigger) = (is_open_trigger(name), quote(name));
+        let (open, trigger) = (is_untrusted_trigger(name), quote(name));
         match (old.get(name), filter) {
             (None, _) if open => notes.risky(format!(
                 "Adds the trigger {trigger}: people without write access can start a run that has the repository's secrets."
@@ -133,7 +133,7 @@ fn compare_secrets(subject: &str, old: Option<&Node>, new: Option<&Node>, notes:
     }
 }
 
-/// Names the changed keys that nothing else explains.
+/// Adds a note that names the changed keys other than those in `explained`.
 fn compare_rest(subject: &str, old: &Node, new: &Node, explained: &[&str], notes: &mut Notes) {
     let keys: BTreeSet<_> = old.entries().chain(new.entries()).map(|(key, _)| key).collect();
     for key in
@@ -157,7 +157,7 @@ fn compare_rest(subject: &str, old: &Node, new: &Node, explained: &[&str], notes
     }
 }
 
-/// Text from the file, on one line and cut short.
+/// Formats text from the file for a note: on one line, and cut if long.
 fn quote(text: impl ToString) -> String {
     let text = Vec::from_iter(text.to_string().split_whitespace()).join(" ").replace('`', "'");
     match text.char_indices().nth(MAX_QUOTED) {

@@ -101,7 +101,8 @@ fn compare_actions(subject: &str, old: &Node, new: &Node, notes: &mut Notes) {
     }
 }
 
-/// Inputs, conditions, environment and the like. Steps have no identity, so an action's go by its name.
+/// Compares the steps' inputs, conditions, environment and the like. Steps need not have ids, so a
+/// step that uses an action is identified by the action's name.
 fn compare_settings(subject: &str, old: &Node, new: &Node, notes: &mut Notes) {
     let settings = |job| {
         BTreeSet::from_iter(of(job).iter().flat_map(|step| {

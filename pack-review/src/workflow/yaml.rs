@@ -9,11 +9,11 @@ use std::{
 use yaml_rust2::{Event, parser::Parser};
 
 const MAX_SIZE: usize = 1 << 20;
-/// The most bytes that a file may stand for once its aliases are expanded.
-const MAX_WEIGHT: usize = 4 << 20;
+/// The largest size of a file, in bytes, once its aliases are expanded.
+const MAX_EXPANDED_SIZE: usize = 4 << 20;
 const MAX_DEPTH: usize = 64;
-/// What a node weighs besides its text.
-const NODE_WEIGHT: usize = 16;
+/// The bytes that each node adds to the expanded size, besides its text.
+const NODE_OVERHEAD: usize = 16;
 
 /// Scalars stay text, so that the key `on` is never a boolean.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -92,7 +92,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Node, String> {
     let mut reader = Reader {
         parser: Parser::new_from_str(text),
         anchors: HashMap::new(),
-        weight: 0,
+        expanded_size: 0,
         deepest: 0,
     };
     let mut root = None;
@@ -109,14 +109,14 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Node, String> {
 
 struct Anchored {
     node: Node,
-    weight: usize,
+    expanded_size: usize,
     height: usize,
 }
 
 struct Reader<'a> {
     parser: Parser<std::str::Chars<'a>>,
     anchors: HashMap<usize, Anchored>,
-    weight: usize,
+    expanded_size: usize,
     /// The greatest depth reached within the node being read.
     deepest: usize,
 }
@@ -129,18 +129,19 @@ impl Reader<'_> {
         })
     }
 
-    fn spend(&mut self, weight: usize, depth: usize) -> Result<(), String> {
-        self.weight += weight;
+    fn spend(&mut self, expanded_size: usize, depth: usize) -> Result<(), String> {
+        self.expanded_size += expanded_size;
         self.deepest = self.deepest.max(depth);
-        if self.weight > MAX_WEIGHT || depth > MAX_DEPTH {
+        if self.expanded_size > MAX_EXPANDED_SIZE || depth > MAX_DEPTH {
             return Err("nests or repeats too much to be read".to_owned());
         }
         Ok(())
     }
 
     fn node(&mut self, event: Event, depth: usize) -> Result<Node, String> {
-        let (weight_before, deepest_before) = (self.weight, std::mem::take(&mut self.deepest));
-        self.spend(NODE_WEIGHT, depth)?;
+        let (weight_before, deepest_before) =
+            (self.expanded_size, std::mem::take(&mut self.deepest));
+        self.spend(NODE_OVERHEAD, depth)?;
         let (node, anchor) = match event {
             Event::Scalar(text, _, anchor, _) => {
                 self.spend(text.len(), depth)?;
@@ -152,14 +153,15 @@ impl Reader<'_> {
                 let target =
                     self.anchors.get(&anchor).ok_or("has an alias that contains itself")?;
                 let node = target.node.clone();
-                self.spend(target.weight, depth + target.height)?;
+                self.spend(target.expanded_size, depth + target.height)?;
                 (node, 0)
             }
             _ => return Err("is not valid YAML".to_owned()),
         };
         if anchor != 0 {
-            let (weight, height) = (self.weight - weight_before, self.deepest - depth);
-            self.anchors.insert(anchor, Anchored { node: node.clone(), weight, height });
+            let (expanded_size, height) =
+                (self.expanded_size - weight_before, self.deepest - depth);
+            self.anchors.insert(anchor, Anchored { node: node.clone(), expanded_size, height });
         }
         self.deepest = self.deepest.max(deepest_before);
         Ok(node)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pack_review::{Effect, Error, Policy, Push, Report, Secret};
+use pack_review::{Effect, Error, Policy, Report, ReviewInput, Secret};
 
 use crate::{
     upstream::Fault,
@@ -81,7 +81,7 @@ fn a_waiver_survives_a_rebase_and_covers_one_value() {
     let waivers = [secrets(world.review(TOPIC, first).report()).remove(0).fingerprint].into();
     let base = world.commit(&[root], &put("a", "1"));
     let rebased = world.commit(&[base], &put("config", &format!("{}\n{}\n", token(2), token(1))));
-    let found = secrets(&world.report(Push { waivers, ..world.push(&[(TOPIC, rebased)]) }));
+    let found = secrets(&world.report(ReviewInput { waivers, ..world.push(&[(TOPIC, rebased)]) }));
     assert_eq!(Vec::from_iter(found.iter().map(|secret| secret.line)), [1]);
 }
 
@@ -120,13 +120,19 @@ fn rules_see_added_lines_sizes_and_binary_files() {
     ] {
         let tip = world.commit(&[root], &edits);
         assert_eq!(
-            rules(&world.report(Push { policy: policy.clone(), ..world.push(&[(TOPIC, tip)]) })),
+            rules(
+                &world
+                    .report(ReviewInput { policy: policy.clone(), ..world.push(&[(TOPIC, tip)]) })
+            ),
             expected
         );
     }
     let elsewhere = world.commit(&[root], &piped);
     world.publish(&[(TOPIC, elsewhere)]);
-    assert_eq!(rules(&world.report(Push { policy, ..world.push(&[(MAIN, elsewhere)]) })), ["pipe"]);
+    assert_eq!(
+        rules(&world.report(ReviewInput { policy, ..world.push(&[(MAIN, elsewhere)]) })),
+        ["pipe"]
+    );
 }
 
 fn asking_about_drop(conditions: &str) -> Arc<Policy> {
@@ -140,7 +146,7 @@ fn one_matching_change_flags_the_whole_history_of_its_file() {
     let versions = ["DROP a;\n", "DROP a;\nDELETE b;\n", "DELETE b;\n"];
     let commits = world.line(root, 3, |at| put("m.sql", versions[at - 1]));
     let policy = asking_about_drop("");
-    let report = world.report(Push { policy, ..world.push(&[(TOPIC, commits[2])]) });
+    let report = world.report(ReviewInput { policy, ..world.push(&[(TOPIC, commits[2])]) });
     assert_eq!(Vec::from_iter(report.flagged.iter().filter_map(|it| it.commit)), commits);
     assert_eq!(report.in_passing.len(), 2);
 }
@@ -156,6 +162,9 @@ fn a_side_branch_cannot_stand_in_for_a_change_that_came_by_another_branch() {
     for parents in [[there_and_back, edited], [edited, there_and_back]] {
         let (merge, policy) =
             (world.commit(&parents, &edit), asking_about_drop("protected = true"));
-        assert_eq!(rules(&world.report(Push { policy, ..world.push(&[(MAIN, merge)]) })), ["drop"]);
+        assert_eq!(
+            rules(&world.report(ReviewInput { policy, ..world.push(&[(MAIN, merge)]) })),
+            ["drop"]
+        );
     }
 }

@@ -77,7 +77,7 @@ fn a_version_held_in_passing_is_not_trusted_afterwards() {
     world.land(review);
 
     let report = |world: &World, name, tip| {
-        world.report(pack_review::Push {
+        world.report(pack_review::ReviewInput {
             distrusted: distrusted.clone(),
             ..world.push(&[(name, tip)])
         })

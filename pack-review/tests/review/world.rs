@@ -10,7 +10,7 @@ use std::{
 };
 
 use pack_review::{
-    Cache, Command, Error, Oid, Policy, Push, Report, Review, Scanner, Signers, Source,
+    Cache, Command, Error, Oid, Policy, Report, Review, ReviewInput, Scanner, Signers, Source,
 };
 use tempfile::TempDir;
 
@@ -250,13 +250,13 @@ impl World {
     }
 
     /// A push under the `guarded` preset, with the pack given.
-    pub fn push_of(&self, moves: &[(&str, Option<Oid>)], pack: &[u8]) -> Push {
+    pub fn push_of(&self, moves: &[(&str, Option<Oid>)], pack: &[u8]) -> ReviewInput {
         let command = |&(name, new): &(&str, _)| Command {
             name: name.to_owned(),
             old: self.refs.get(name).copied(),
             new,
         };
-        Push {
+        ReviewInput {
             commands: moves.iter().map(command).collect(),
             pack: Some(file_of(pack)),
             branches: self.branches(),
@@ -272,7 +272,7 @@ impl World {
     }
 
     /// The push of a clone that has all of upstream's refs.
-    pub fn push(&self, moves: &[(&str, Oid)]) -> Push {
+    pub fn push(&self, moves: &[(&str, Oid)]) -> ReviewInput {
         let revs =
             lines("", moves.iter().map(|(_, id)| *id)) + &lines("^", self.refs.values().copied());
         let moves: Vec<_> = moves.iter().map(|&(name, id)| (name, Some(id))).collect();
@@ -285,7 +285,7 @@ impl World {
         Source { upstream, cache, repository: "acme/app".to_owned(), scratch }
     }
 
-    pub fn try_review(&self, push: Push) -> Result<Review, Error> {
+    pub fn try_review(&self, push: ReviewInput) -> Result<Review, Error> {
         self.traffic();
         pack_review::review(push, self.source())
     }
@@ -294,7 +294,7 @@ impl World {
         self.try_review(self.push(&[(name, tip)])).unwrap()
     }
 
-    pub fn report(&self, push: Push) -> Report {
+    pub fn report(&self, push: ReviewInput) -> Report {
         self.try_review(push).unwrap().report().clone()
     }
 

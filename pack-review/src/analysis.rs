@@ -1,13 +1,15 @@
-//! Gathers the facts of a push: its refs, its new commits and what they change.
+//! Gathers the facts of a push: its ref updates, its new commits and the changes that they make.
+//!
+//! A commit is new if a pushed ref reaches it and no branch upstream does.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::{
-    Action, Command, Commit, Entry, Filter, Oid, Push, RepoPath, Update, bounds,
-    changes::{Comparer, Comparison, Found, Only, Plan, check_paths},
-    content::Checks,
+    Action, Command, Commit, Entry, Filter, Oid, RepoPath, ReviewInput, Update, bounds,
+    changes::{Comparer, Comparison, FoundChange, PathFilter, Plan, check_paths},
+    content::ContentChecks,
     error::{Error, Result},
-    facts::{Chain, Facts, RefFacts, chains},
+    facts::{Facts, NetChange, RefFacts, net_change_by_path},
     graph::{Graph, Node},
     object::{self, Kind},
     push::BRANCHES,
@@ -20,34 +22,35 @@ const MAX_DROPPED: usize = 1_000;
 #[derive(Clone)]
 pub(crate) struct Target {
     pub commit: Node,
-    /// The tag objects on the way to it, outermost first.
+    /// The tag objects between the ref and the commit, outermost first.
     pub tags: Vec<Oid>,
 }
 
-/// One command, and what has been learned about it.
-pub(crate) struct Move {
+/// One command of the push, with the commits that it involves.
+pub(crate) struct RefUpdate {
     pub command: Command,
     pub target: Option<Target>,
     /// A branch's old tip.
     pub old: Option<Node>,
     protected: bool,
-    /// Its new commits.
+    /// The new commits that the ref's new tip reaches.
     commits: Vec<Node>,
-    /// The commits on branches that those rest on.
+    /// The parents of `commits` that are not new; or the new tip itself, if that is not new.
     pub boundary: Vec<Node>,
 }
 
-/// The state of a review, which outlives the verdict because later steps ask more questions.
-pub(crate) struct Survey {
+/// The objects and commit graph of one review. They are kept after the verdict, for staging and for
+/// the check against upstream's comparison.
+pub(crate) struct Analysis {
     pub store: Store,
     pub graph: Graph,
     pub comparer: Comparer,
-    /// The hub of the branches upstream.
+    /// The graph node that stands for the tips of all branches upstream.
     pub branches: Node,
-    pub moves: Vec<Move>,
+    pub ref_updates: Vec<RefUpdate>,
     /// The new commits, parents first.
     pub commits: Vec<Node>,
-    /// The trees that they bring, oldest first.
+    /// The trees that the new commits add, oldest first.
     pub trees: Vec<Oid>,
 }
 
@@ -60,20 +63,21 @@ pub(crate) fn peel(
 ) -> Result<Vec<Target>> {
     let mut chains: Vec<Vec<Oid>> = ids.iter().map(|&id| vec![id]).collect();
     loop {
-        let mut lacking = Vec::new();
+        let mut missing = Vec::new();
         for chain in &mut chains {
-            lacking.extend(follow_tags(store, chain, known_commits)?);
+            missing.extend(follow_tags(store, chain, known_commits)?);
         }
-        if lacking.is_empty() {
+        if missing.is_empty() {
             let target =
                 |mut tags: Vec<Oid>| Some(Target { commit: graph.node(tags.pop()?), tags });
             return Ok(chains.into_iter().filter_map(target).collect());
         }
-        store.fetch_by_id(lacking, Filter::NoTrees)?;
+        store.fetch_by_id(missing, Filter::NoTrees)?;
     }
 }
 
-/// Extends the chain until it ends with a commit, or gives the object that is not at hand.
+/// Appends tag targets to `chain` until it ends with a commit. If an object must be fetched first,
+/// returns that object's id.
 fn follow_tags(
     store: &mut Store,
     chain: &mut Vec<Oid>,
@@ -84,7 +88,7 @@ fn follow_tags(
         let (target, kind) = match found.kind {
             Kind::Commit => break,
             Kind::Tag => {
-                store.spend(found.data.len() as u64)?;
+                store.count_decoded(found.data.len() as u64)?;
                 object::tag_target(id, &found.data)?
             }
             other => (id, other),
@@ -100,9 +104,9 @@ fn follow_tags(
     Ok(None)
 }
 
-impl Survey {
+impl Analysis {
     /// Finds the new commits.
-    pub fn start(push: &Push, mut store: Store) -> Result<Self> {
+    pub fn start(push: &ReviewInput, mut store: Store) -> Result<Self> {
         let mut graph = Graph::default();
         let ids: Vec<_> = push.commands.iter().filter_map(|command| command.new).collect();
         let targets =
@@ -111,26 +115,32 @@ impl Survey {
         let branches = graph.branches(push.branches.values().copied(), default_tip(push));
         let commits = graph.find_new(&mut store, &tips, branches)?;
         bounds::commits(push.policy.limits.commits).check_len(commits.len())?;
-        let mut survey = Self {
+        let mut analysis = Self {
             store,
             graph,
             comparer: Comparer::default(),
             branches,
-            moves: Vec::new(),
+            ref_updates: Vec::new(),
             commits,
             trees: Vec::new(),
         };
         let (mut targets, mut items) = (targets.into_iter(), 0);
         for command in &push.commands {
-            let one = survey.one_move(push, command, command.new.and_then(|_| targets.next()))?;
-            bounds::REF_ITEMS.spend(&mut items, one.commits.len() as u64)?;
-            survey.moves.push(one);
+            let ref_update =
+                analysis.ref_update(push, command, command.new.and_then(|_| targets.next()))?;
+            bounds::REF_ITEMS.spend(&mut items, ref_update.commits.len() as u64)?;
+            analysis.ref_updates.push(ref_update);
         }
-        survey.graph.load(&mut survey.store)?;
-        Ok(survey)
+        analysis.graph.load(&mut analysis.store)?;
+        Ok(analysis)
     }
 
-    fn one_move(&mut self, push: &Push, command: &Command, target: Option<Target>) -> Result<Move> {
+    fn ref_update(
+        &mut self,
+        push: &ReviewInput,
+        command: &Command,
+        target: Option<Target>,
+    ) -> Result<RefUpdate> {
         self.store.cancel.check()?;
         let branch = command.name.strip_prefix(BRANCHES);
         if branch.is_some() && target.as_ref().is_some_and(|target| !target.tags.is_empty()) {
@@ -144,12 +154,13 @@ impl Survey {
         let protected = branch.is_some_and(|branch| push.policy.is_protected(branch, default));
         let old = branch.and(command.old).map(|old| self.graph.node(old));
         let tip = target.as_ref().map(|target| target.commit);
-        let (commits, boundary) = self.graph.region(tip.as_slice(), |node| self.graph.is_new(node));
-        Ok(Move { command: command.clone(), target, old, protected, commits, boundary })
+        let (commits, boundary) =
+            self.graph.commits_and_boundary(tip.as_slice(), |node| self.graph.is_new(node));
+        Ok(RefUpdate { command: command.clone(), target, old, protected, commits, boundary })
     }
 
-    /// Finds what the new commits and the moves of the refs change.
-    pub fn facts(&mut self, push: &Push, checks: Checks) -> Result<Facts> {
+    /// Finds the changes that the new commits and the ref updates make.
+    pub fn facts(&mut self, push: &ReviewInput, checks: ContentChecks) -> Result<Facts> {
         let commits = checks
             .commits(&mut self.store, self.commits.iter().map(|&commit| self.graph.id(commit)))?;
         let mut facts = Facts { commits, ..Facts::default() };
@@ -166,19 +177,22 @@ impl Survey {
         let places: HashMap<Node, u32> = self.commits.iter().copied().zip(0..).collect();
         let (mut items, mut secrets) = (0, 0);
         for (at, action) in actions.into_iter().enumerate() {
-            let mut of_ref = self.ref_facts(at, action, push, checks, &places)?;
-            of_ref.changes =
-                of_ref.commits.iter().flat_map(|&commit| spans[commit as usize].clone()).collect();
-            bounds::REF_ITEMS.spend(&mut items, of_ref.changes.len() as u64)?;
-            bounds::SECRETS.spend(&mut secrets, of_ref.secrets.len() as u64)?;
-            if self.moves[at].compares_tips() {
+            let mut ref_facts = self.ref_facts(at, action, push, checks, &places)?;
+            ref_facts.changes = ref_facts
+                .commits
+                .iter()
+                .flat_map(|&commit| spans[commit as usize].clone())
+                .collect();
+            bounds::REF_ITEMS.spend(&mut items, ref_facts.changes.len() as u64)?;
+            bounds::SECRETS.spend(&mut secrets, ref_facts.secrets.len() as u64)?;
+            if self.ref_updates[at].compares_tips() {
                 add_tip_differences(
-                    &mut of_ref,
+                    &mut ref_facts,
                     &mut found,
                     comparisons.next().unwrap_or_default().changes,
                 );
             }
-            facts.refs.push(of_ref);
+            facts.refs.push(ref_facts);
         }
         self.add_distrusted(push, &mut facts.refs, &mut found)?;
         facts.changes = checks.changes(&mut self.store, found)?;
@@ -186,19 +200,25 @@ impl Survey {
         Ok(facts)
     }
 
-    /// Each move's action; and a plan for each new commit, then for each move that compares tips.
-    fn plans(&mut self, push: &Push) -> Result<(Vec<Action>, Vec<Plan>)> {
+    /// Returns the action of each ref update, and the comparisons to run: one for each new commit,
+    /// then one for each ref update whose old and new tips are compared.
+    fn plans(&mut self, push: &ReviewInput) -> Result<(Vec<Action>, Vec<Plan>)> {
         let default = default_tip(push).map(|tip| self.graph.node(tip));
-        self.graph.answer(&mut self.store, |graph| {
-            let actions =
-                self.moves.iter().map(|one| one.action(graph)).collect::<Result<Vec<_>>>()?;
+        self.graph.fetch_until_answered(&mut self.store, |graph| {
+            let actions = self
+                .ref_updates
+                .iter()
+                .map(|ref_update| ref_update.action(graph))
+                .collect::<Result<Vec<_>>>()?;
             let mut plans = self
                 .commits
                 .iter()
                 .map(|&it| Plan::for_commit(graph, it))
                 .collect::<Result<Vec<_>>>()?;
-            for one in self.moves.iter().filter(|one| one.compares_tips()) {
-                plans.push(one.tips_plan(graph, default)?);
+            for ref_update in
+                self.ref_updates.iter().filter(|ref_update| ref_update.compares_tips())
+            {
+                plans.push(ref_update.tips_plan(graph, default)?);
             }
             Ok(Option::from_iter(actions).zip(Option::from_iter(plans)))
         })
@@ -208,19 +228,19 @@ impl Survey {
         &mut self,
         at: usize,
         action: Action,
-        push: &Push,
-        checks: Checks,
+        push: &ReviewInput,
+        checks: ContentChecks,
         places: &HashMap<Node, u32>,
     ) -> Result<RefFacts> {
-        let one = &self.moves[at];
-        let mut commits: Vec<_> = one.commits.iter().map(|commit| places[commit]).collect();
+        let ref_update = &self.ref_updates[at];
+        let mut commits: Vec<_> = ref_update.commits.iter().map(|commit| places[commit]).collect();
         commits.sort_unstable();
         let mut secrets = Vec::new();
-        for &tag in one.target.iter().flat_map(|target| &target.tags) {
+        for &tag in ref_update.target.iter().flat_map(|target| &target.tags) {
             secrets.extend(checks.secrets_in(tag, &self.store.get(tag, Kind::Tag)?.data)?);
         }
-        let Command { name, old, new } = one.command.clone();
-        let (protected, own) = (one.protected, push.own.contains(&name));
+        let Command { name, old, new } = ref_update.command.clone();
+        let (protected, own) = (ref_update.protected, push.own.contains(&name));
         Ok(RefFacts {
             update: Update { name, old, new, action },
             protected,
@@ -231,7 +251,7 @@ impl Survey {
         })
     }
 
-    /// For each commit, its versions of these paths.
+    /// For each of `commits`, returns the versions of `paths` in that commit's tree.
     pub fn versions<'a>(
         &mut self,
         commits: &[Node],
@@ -239,8 +259,9 @@ impl Survey {
     ) -> Result<Vec<BTreeMap<RepoPath, Entry>>> {
         let plans: Vec<_> =
             commits.iter().map(|&commit| Plan::between(None, self.graph.id(commit))).collect();
-        let found = self.comparer.compare(&mut self.store, &plans, Some(&Only::new(paths)))?;
-        let version = |found: Found| Some((found.change.path, found.change.new?));
+        let found =
+            self.comparer.compare(&mut self.store, &plans, Some(&PathFilter::new(paths)))?;
+        let version = |found: FoundChange| Some((found.change.path, found.change.new?));
         Ok(found
             .into_iter()
             .map(|comparison| comparison.changes.into_iter().filter_map(version).collect())
@@ -250,17 +271,17 @@ impl Survey {
     /// The commits that the push leaves on no branch, newest first.
     pub fn dropped(
         &mut self,
-        push: &Push,
+        push: &ReviewInput,
         refs: &[RefFacts],
-        checks: Checks,
+        checks: ContentChecks,
     ) -> Result<Vec<Commit>> {
         let rewrites =
             refs.iter().map(|it| matches!(it.update.action, Action::Force | Action::Delete));
         let olds: Vec<_> = self
-            .moves
+            .ref_updates
             .iter()
             .zip(rewrites)
-            .filter_map(|(one, is)| one.old.filter(|_| is))
+            .filter_map(|(ref_update, is)| ref_update.old.filter(|_| is))
             .collect();
         if olds.is_empty() {
             return Ok(Vec::new());
@@ -273,54 +294,67 @@ impl Survey {
                 .filter(|it| it.name.starts_with(BRANCHES))
                 .map(|it| (&it.name, it.new)),
         );
-        let hub = self.graph.hub(after.into_values().flatten());
-        let dropped = self.graph.dropped(&mut self.store, &olds, hub)?;
+        let tip_set = self.graph.tip_set(after.into_values().flatten());
+        let dropped = self.graph.dropped(&mut self.store, &olds, tip_set)?;
         self.describe(&dropped[dropped.len().saturating_sub(MAX_DROPPED)..], checks)
     }
 
-    /// The commits as people see them, in reverse order.
-    pub fn describe(&mut self, commits: &[Node], checks: Checks) -> Result<Vec<Commit>> {
+    /// Describes `commits` for the report, in reverse order.
+    pub fn describe(&mut self, commits: &[Node], checks: ContentChecks) -> Result<Vec<Commit>> {
         let ids = commits.iter().rev().map(|&commit| self.graph.id(commit));
         ids.map(|id| checks.describe(id, &self.store.get(id, Kind::Commit)?.data)).collect()
     }
 }
 
-/// Findings repeat paths and secrets for each ref, so many refs on one commit would multiply them.
+/// Refuses a push whose findings could be too large. Findings list paths and secrets once for each
+/// ref, so many refs on one commit multiply them.
 fn check_findings_fit(facts: &Facts) -> Result<()> {
     let cost = |path: &RepoPath| (path.as_bstr().len() + size_of::<RepoPath>()) as u64;
     let distinct: HashSet<_> = facts.changes.iter().map(|it| &it.change.path).collect();
     let (all_paths, mut bytes, mut secrets) = (distinct.into_iter().map(cost).sum(), 0, 0);
-    for of_ref in &facts.refs {
-        let changes = || of_ref.changes.iter().map(|&at| &facts.changes[at as usize]);
+    for ref_facts in &facts.refs {
+        let changes = || ref_facts.changes.iter().map(|&at| &facts.changes[at as usize]);
         bounds::REF_PATH_BYTES.spend(
             &mut bytes,
             changes().map(|it| cost(&it.change.path)).sum::<u64>().min(all_paths),
         )?;
         let in_files =
             changes().filter_map(|it| it.content.as_ref()).map(|content| content.secrets.len());
-        let in_commits = of_ref.commits.iter().map(|&at| facts.commits[at as usize].secrets.len());
+        let in_commits =
+            ref_facts.commits.iter().map(|&at| facts.commits[at as usize].secrets.len());
         bounds::SECRETS.spend(&mut secrets, in_files.chain(in_commits).sum::<usize>() as u64)?;
     }
     Ok(())
 }
 
-pub(crate) fn default_tip(push: &Push) -> Option<Oid> {
+pub(crate) fn default_tip(push: &ReviewInput) -> Option<Oid> {
     push.branches.get(push.default_branch.as_ref()?).copied()
 }
 
-pub(crate) fn append(of_ref: &mut RefFacts, found: &mut Vec<Found>, more: Vec<Found>) {
-    of_ref.changes.extend(found.len() as u32..(found.len() + more.len()) as u32);
+pub(crate) fn append(
+    ref_facts: &mut RefFacts,
+    found: &mut Vec<FoundChange>,
+    more: Vec<FoundChange>,
+) {
+    ref_facts.changes.extend(found.len() as u32..(found.len() + more.len()) as u32);
     found.extend(more);
 }
 
-/// Adds the differences that the ref's own commits do not already amount to.
-fn add_tip_differences(of_ref: &mut RefFacts, found: &mut Vec<Found>, mut differences: Vec<Found>) {
-    let own = chains(of_ref.changes.iter().map(|&index| &found[index as usize].change));
-    differences.retain(|Found { change, .. }| own.get(&change.path) != Some(&Chain::of(change)));
-    append(of_ref, found, differences);
+/// Adds the differences between a ref's old and new tips, except those that equal the net change of
+/// the ref's new commits.
+fn add_tip_differences(
+    ref_facts: &mut RefFacts,
+    found: &mut Vec<FoundChange>,
+    mut differences: Vec<FoundChange>,
+) {
+    let own =
+        net_change_by_path(ref_facts.changes.iter().map(|&index| &found[index as usize].change));
+    differences
+        .retain(|FoundChange { change, .. }| own.get(&change.path) != Some(&NetChange::of(change)));
+    append(ref_facts, found, differences);
 }
 
-impl Move {
+impl RefUpdate {
     pub fn tip(&self) -> Option<Node> {
         self.target.as_ref().map(|target| target.commit)
     }
@@ -329,7 +363,7 @@ impl Move {
         self.protected && self.target.is_some()
     }
 
-    /// `None` until more history is known.
+    /// Returns `None` if more history must be fetched first.
     fn action(&self, graph: &mut Graph) -> Result<Option<Action>> {
         Ok(match (self.command.old, self.old, self.tip()) {
             (_, _, None) => Some(Action::Delete),
