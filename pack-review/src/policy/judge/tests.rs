@@ -252,3 +252,39 @@ fn an_approval_covers_a_rebase_and_nothing_else() {
     protected.refs[0].protected = true;
     assert_eq!(vouched(&protected), None);
 }
+
+#[test]
+fn only_an_enforced_ask_needs_an_approval() {
+    let refs_to_approve = |text| policy(text).judge(&push(&["AGENTS.md"])).vouched.len();
+    assert_eq!(refs_to_approve(""), 1);
+    assert_eq!(refs_to_approve("mode = 'observe'"), 0);
+    assert_eq!(refs_to_approve("[rules.agent-config]\neffect = 'deny'"), 0);
+}
+
+#[test]
+fn a_rule_about_commits_alone_fires_on_the_commits_that_match() {
+    let policy = policy("[rules.wip]\neffect = 'deny'\nmessage = '^WIP'");
+    let mut facts = push(&["a", "b"]);
+    assert_eq!(fired(&policy, &facts), "");
+    facts.commits[1].matched = policy.match_commit(b"a@b", b"WIP: b");
+    let findings = policy.judge(&facts).findings;
+    assert!(
+        matches!(&findings[..], [it] if it.rule == "wip" && it.commits == [id(2)]),
+        "{findings:?}"
+    );
+}
+
+#[test]
+fn past_the_bound_one_digest_covers_the_content_of_every_path() {
+    let policy = Policy::parse("[rules.all]\neffect = 'ask'\npaths = ['**']").unwrap();
+    let digests = |count: usize, last_blob: usize| {
+        let paths = Vec::from_iter((0..count).map(|n| n.to_string()));
+        let mut files = Vec::from_iter(paths.iter().map(|path| (path.as_bytes(), FILE, 1)));
+        files[count - 1].2 = last_blob;
+        policy.judge(&push_from(1, &files)).vouched.remove("refs/heads/a").unwrap().unwrap()
+    };
+    assert_eq!(digests(MAX_PATH_DIGESTS, 1).len(), MAX_PATH_DIGESTS);
+    let combined = digests(MAX_PATH_DIGESTS + 1, 1);
+    assert_eq!(combined.len(), 1);
+    assert!(combined.is_disjoint(&digests(MAX_PATH_DIGESTS + 1, 2)));
+}
