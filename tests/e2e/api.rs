@@ -1,5 +1,7 @@
 //! `/api/v1`: its description, who may call it, and how it pages and fails.
 
+use std::collections::BTreeSet;
+
 use tests::*;
 
 fn operations(world: &World) -> Vec<(Method, String)> {
@@ -45,12 +47,56 @@ fn the_description_defines_every_schema_that_it_names() {
     {
         assert!(schemas[name].is_object(), "{name}");
     }
-    let agent = world.clone_as(&world.mission("m", "guarded"));
-    agent.push("main:copy").succeeds();
-    let fields = |object: &Value| {
-        object.as_object().unwrap().keys().cloned().collect::<std::collections::BTreeSet<_>>()
-    };
-    assert_eq!(fields(&world.last_push()), fields(&schemas["Push"]["properties"]));
+}
+
+/// Run with `INSTA_UPDATE=always` to rewrite the file, and check in its diff that nothing was taken away.
+#[test]
+fn the_description_is_the_one_that_is_committed() {
+    let world = World::new();
+    let mut served =
+        world.gateway.request(Method::GET, "/api/v1/openapi.json").call().has_status(200).json();
+    served.sort_all_objects();
+    let served = format!("{served:#}\n");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/e2e/api/openapi.json");
+    if std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always") {
+        std::fs::write(path, &served).unwrap();
+    }
+    let committed = std::fs::read_to_string(path).unwrap();
+    let difference = committed.lines().zip(served.lines()).position(|(old, new)| old != new);
+    assert!(
+        committed == served,
+        "{path} differs from what is served, first at line {}. Rewrite it with INSTA_UPDATE=always.",
+        difference.unwrap_or(served.lines().count()) + 1
+    );
+}
+
+/// Users' programs read these names. Add to them, and never remove or change one.
+#[test]
+fn a_push_record_has_exactly_these_fields() {
+    let world = World::new();
+    let policy = "extends = 'guarded'\n[rules.workflows]\napprovals = 2";
+    let agent = world.clone_as(&world.mission("m", policy));
+    agent.branch("fix").commit_file(WORKFLOW, "on: pull_request\n");
+    let id = agent.push("fix").fails().says("(held: ").push_id();
+    world.cli(&["push", "approve", &id]).succeeds();
+    let record = world.api(Method::GET, &format!("/pushes/{id}")).call().has_status(200).json();
+    for (object, names) in [
+        (
+            &record,
+            "id state code reason messages url mission key_id repository policy_version updates \
+             updates_digest commit_count commits dropped path_count paths has_diff findings compare \
+             compare_notes note options certificate pull_request requirements votes covered_by \
+             supersedes superseded_by undo_by undoes created_at updated_at expires_at restorable_until",
+        ),
+        (&record["updates"][0], "ref old new action"),
+        (&record["commits"][0], "id author message"),
+        (&record["findings"][0], "rule effect observed ref paths message commits secrets"),
+        (&record["requirements"][0], "rule reviewers approvals approved_by"),
+        (&record["votes"][0], "person approves reason at"),
+    ] {
+        let found = BTreeSet::from_iter(object.as_object().unwrap().keys().map(String::as_str));
+        assert_eq!(found, BTreeSet::from_iter(names.split(' ')));
+    }
 }
 
 #[test]

@@ -37,12 +37,12 @@ fn a_hold_survives_a_restart_and_lands_on_approval_with_no_second_push() {
 #[test]
 fn a_rejection_reaches_the_agent_when_it_pushes_again() {
     let (world, agent, id) = held("guarded");
-    world.cli(&["push", "reject", &id]).exits(2);
+    world.cli(&["push", "reject", &id]).exits(2).says("--reason");
     world
         .cli(&["push", "reject", &id, "--reason", "Keep the trigger\nas it is.\x1b[2J"])
         .succeeds();
     insta::assert_snapshot!(agent.push("fix"));
-    world.cli(&["push", "approve", &id]).exits(1);
+    world.cli(&["push", "approve", &id]).exits(1).says("is rejected, not held");
     assert_ended_cleanly(&world, &id, "rejected");
 }
 
@@ -77,7 +77,7 @@ fn only_a_push_that_is_held_or_lands_supersedes_a_hold() {
 
     agent.push("main:fix").succeeds();
     assert_eq!(world.push_record(&second)["state"], "superseded");
-    world.cli(&["push", "approve", &second]).exits(1);
+    world.cli(&["push", "approve", &second]).exits(1).says("is superseded, not held");
     assert!(world.upstream().staging_refs().is_empty());
 }
 
@@ -86,7 +86,7 @@ fn a_hold_expires() {
     let (world, _, id) = held("extends = 'guarded'\nhold_for = '1s'");
     world.wait_for_state(&id, "expired");
     world.upstream().wait_until_unstaged();
-    world.cli(&["push", "approve", &id]).exits(1);
+    world.cli(&["push", "approve", &id]).exits(1).says("is expired, not held");
     assert_ended_cleanly(&world, &id, "expired");
 }
 
@@ -99,10 +99,13 @@ fn a_hold_can_be_cancelled() {
 
 #[test]
 fn approval_checks_the_deny_rules_and_the_mission_again() {
-    for change in [["--policy", "hardened"], ["--repo", "acme/other"]] {
+    for (change, cause) in [
+        (["--policy", "hardened"], "policy forbids this push (workflows)"),
+        (["--repo", "acme/other"], "acme/app is outside mission m"),
+    ] {
         let (world, _, id) = held("guarded");
         world.cli(&[&["mission", "update", "m"], &change[..]].concat()).succeeds();
-        world.cli(&["push", "approve", &id]).exits(1).says("did not land (refused)");
+        world.cli(&["push", "approve", &id]).exits(1).says("did not land (refused)").says(cause);
         assert_ended_cleanly(&world, &id, "refused");
     }
 }

@@ -62,6 +62,29 @@ fn keys_are_issued_rotated_and_revoked_one_by_one() {
 }
 
 #[test]
+fn a_rotated_key_works_for_its_grace_and_no_longer() {
+    let world = World::new();
+    let mission = world.mission("m", "guarded");
+    let old = world.cli_json(&["key", "issue", "m"]);
+    let rotate =
+        |grace| world.cli_json(&["key", "rotate", old["id"].as_str().unwrap(), "--grace", grace]);
+
+    let before = jiff::Timestamp::now().as_millisecond();
+    rotate("1h");
+    let after = jiff::Timestamp::now().as_millisecond();
+    let keys = world.cli_json(&["key", "list"]);
+    let listed = keys.as_array().unwrap().iter().find(|key| key["id"] == old["id"]).unwrap();
+    let end: jiff::Timestamp = listed["expires_at"].as_str().unwrap().parse().unwrap();
+    let an_hour_before_its_end = end.as_millisecond() - 3_600_000;
+    assert!((before..=after).contains(&an_hour_before_its_end), "{listed}");
+    ls_remote(&world, &with_issued_key(&mission, &old)).succeeds();
+
+    let new = rotate("1ms");
+    ls_remote(&world, &with_issued_key(&mission, &old)).fails().says("This key expired");
+    ls_remote(&world, &with_issued_key(&mission, &new)).succeeds();
+}
+
+#[test]
 fn keys_and_missions_expire_and_a_mission_can_be_extended() {
     let world = World::new();
     let mission = world.mission("m", "guarded");

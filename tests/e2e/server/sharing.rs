@@ -62,10 +62,12 @@ fn a_kept_pack_goes_to_no_revoked_key_and_no_other_repository() {
     let other = world.mission_with("other", &["--repo", "acme/other"]);
     let keys = world.cli_json(&["key", "list", "--mission", "fix-ci"]);
     world.cli(&["key", "revoke", keys[0]["id"].as_str().unwrap()]).succeeds();
-    for (mission, repository) in
-        [(&mission, REPOSITORY), (&other, REPOSITORY), (&other, "acme/other")]
-    {
-        let answer = ask(mission, repository);
+    for (mission, repository, status, words) in [
+        (&mission, REPOSITORY, 401, "This key was revoked"),
+        (&other, REPOSITORY, 403, "acme/app is outside mission other"),
+        (&other, "acme/other", 200, "not our ref"),
+    ] {
+        let answer = ask(mission, repository).has_status(status).says(words);
         assert!(!answer.text().contains("PACK"), "{answer:?}");
     }
 }
