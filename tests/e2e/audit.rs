@@ -3,13 +3,18 @@
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 use tests::*;
 
-/// Runs SQL on a gateway's database, behind its back.
-pub(crate) fn execute(gateway: &Gateway, sql: &str) {
+/// Connects to a gateway's database.
+pub(crate) fn connect(gateway: &Gateway) -> AnyConnection {
     let sqlite = || format!("sqlite://{}/vaubaan.db?mode=rwc", gateway.data_dir().display());
     let url = gateway.settings().remove("VAUBAAN_DATABASE_URL").unwrap_or_else(sqlite);
     sqlx::any::install_default_drivers();
+    block_on(AnyConnection::connect(&url)).unwrap()
+}
+
+/// Runs SQL on a gateway's database, behind its back.
+pub(crate) fn execute(gateway: &Gateway, sql: &str) {
+    let mut connection = connect(gateway);
     block_on(async {
-        let mut connection = AnyConnection::connect(&url).await.unwrap();
         sqlx::raw_sql(AssertSqlSafe(sql.to_owned())).execute(&mut connection).await.unwrap();
         connection.close().await.unwrap();
     });

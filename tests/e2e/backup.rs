@@ -31,7 +31,7 @@ fn on_sqlite() -> World {
     world
 }
 
-fn unpacked(world: &World, file: &str) -> String {
+pub(crate) fn unpacked(world: &World, file: &str) -> String {
     let (packed, mut text) = (fs::read(world.sandbox.path().join(file)).unwrap(), String::new());
     GzDecoder::new(&packed[..]).read_to_string(&mut text).unwrap();
     text
@@ -196,7 +196,7 @@ fn a_database_from_a_newer_version_is_refused_untouched() {
 }
 
 /// Whether `now` has all that `then` had. Fields may have been added.
-fn keeps(then: &Value, now: &Value) -> bool {
+pub(crate) fn keeps(then: &Value, now: &Value) -> bool {
     match (then, now) {
         (Value::Object(then), Value::Object(now)) => {
             then.iter().all(|(name, then)| now.get(name).is_some_and(|now| keeps(then, now)))

@@ -36,6 +36,7 @@ mod server;
 mod sign_in;
 mod signed;
 mod undo;
+mod upgrade;
 
 #[test]
 fn every_file_here_is_declared() {

@@ -1,0 +1,164 @@
+//! The gateway takes over a database that the first release was killed on, with a push in every state.
+//!
+//! `upgrade/generate.rs` says how the fixture was made, and what each of its pushes is.
+
+mod fixture;
+mod secret;
+
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex},
+};
+
+use axum::{Router, http::HeaderMap};
+use fixture::Fixture;
+use tests::*;
+
+use crate::{
+    audit::{export, verify},
+    backup::keeps,
+    crashes::has_ended,
+    notifications::server::{Server, made_up},
+};
+
+fn upgraded() -> Fixture {
+    let fixture = Fixture::load();
+    fixture.world.gateway.start();
+    fixture
+}
+
+/// A clone made with the key that the mission had before the upgrade.
+fn agent(fixture: &Fixture, mission: &str) -> WorkingCopy {
+    let login = format!("://agent:{}@", fixture.credential(mission));
+    let url = fixture.world.gateway.url().replace("://", &login);
+    fixture.world.clone_from(&format!("{url}/git/{REPOSITORY}.git"), &[])
+}
+
+#[test]
+fn ended_pushes_people_and_keys_answer_as_they_did() {
+    let fixture = upgraded();
+    let Fixture { world, answers, .. } = &fixture;
+    let records = answers["pushes"].as_object().unwrap().values();
+    let states = BTreeSet::from_iter(records.clone().map(|it| it["state"].as_str().unwrap()));
+    let all =
+        "reviewing held landing landed refused rejected expired superseded cancelled stale failed";
+    assert_eq!(states, BTreeSet::from_iter(all.split(' ')));
+
+    let ended = records.filter(|record| has_ended(record));
+    let pushes = ended.map(|then| (then, world.push_record(then["id"].as_str().unwrap())));
+    let lists = [("people", "user"), ("keys", "key")]
+        .map(|(name, command)| (&answers[name], world.cli_json(&[command, "list"])));
+    for (then, now) in pushes.chain(lists) {
+        assert!(keeps(then, &now), "the answer was {then:#}, and is now {now:#}");
+    }
+    assert_eq!(world.pushes().len(), fixture.rows("pushes").len());
+}
+
+#[test]
+fn interrupted_pushes_end_and_holds_land_on_approval() {
+    let fixture = Fixture::load();
+    let (world, upstream) = (&fixture.world, fixture.world.upstream());
+    let is_staged = |push| upstream.staging_refs().keys().any(|it| it.contains(fixture.id(push)));
+    assert!(is_staged("reviewing"));
+    world.gateway.start();
+
+    world.wait_for_state(fixture.id("reviewing"), "failed");
+    eventually("its staging ref is removed", || !is_staged("reviewing"));
+    assert_eq!(upstream.tip("reviewing"), None);
+    for name in ["landing-sent", "landing-unsent"] {
+        world.wait_for_state(fixture.id(name), "landed");
+        assert_eq!(upstream.tip(name), fixture.tip(name));
+    }
+
+    for name in ["held", "held-at-the-gateway", "held-with-a-vote"] {
+        let (then, now) = (fixture.record(name), world.push_record(fixture.id(name)));
+        assert_eq!((&now["state"], upstream.tip(name)), (&json!("held"), None));
+        for field in ["updates", "commits", "findings", "requirements"] {
+            assert!(keeps(&then[field], &now[field]), "{field} was {:#}: {now:#}", then[field]);
+        }
+        world.cli(&["push", "show", fixture.id(name)]).succeeds().says("\n+");
+        let approve = ["push", "approve", fixture.id(name)];
+        world.gateway.cli_as(fixture.credential("reviewer-2"), &approve).succeeds();
+        assert_eq!(upstream.tip(name), fixture.tip(name));
+    }
+    let opened = eventually_some("the requested pull request is opened", || {
+        world.github.pull_requests(REPOSITORY).unwrap().pop()
+    });
+    assert_eq!((&*opened.title, &*opened.head), ("Migrate", "held-with-a-vote"));
+    upstream.wait_until_unstaged();
+
+    let log = export(&world.gateway);
+    let last_hash = fixture.rows("audit").pop().unwrap()["hash"].as_str().unwrap();
+    assert!(log.contains(last_hash), "the log goes on from the earlier release's last entry");
+    verify(world, &log, &[]).succeeds();
+}
+
+#[test]
+fn undelivered_webhooks_are_delivered_with_their_ids_and_bodies() {
+    let fixture = Fixture::load();
+    let received = Arc::new(Mutex::new(Vec::new()));
+    let inbox = received.clone();
+    let server = Server::start(Router::new().fallback(move |headers: HeaderMap, body: String| {
+        inbox.lock().unwrap().push(json!([headers["webhook-id"].to_str().unwrap(), body]));
+        async {}
+    }));
+    let gateway = &fixture.world.gateway;
+    gateway.set("VAUBAAN_WEBHOOK_URL", &server.url);
+    gateway.set("VAUBAAN_WEBHOOK_SECRET", &made_up("whsec_")).start();
+
+    let waiting = fixture.rows("outbox");
+    assert!(waiting.iter().any(|row| row["push"] == fixture.id("held")));
+    for row in waiting {
+        let expected = json!([row["id"], row["body"]]);
+        eventually(&format!("{expected} arrives"), || received.lock().unwrap().contains(&expected));
+    }
+}
+
+#[test]
+fn a_waiver_an_own_branch_and_an_approval_still_count() {
+    let fixture = upgraded();
+    let (agent, upstream) = (agent(&fixture, "work"), fixture.world.upstream());
+    let tip = agent.branch("waived").commit_file(secret::PATH, secret::value());
+    agent.push("waived").succeeds();
+    agent.commit_file("elsewhere.txt", secret::value());
+    agent.push("waived").fails().says("(denied: ");
+    assert_eq!(upstream.tip("waived"), Some(tip));
+
+    agent.git(&["switch", "approved"]);
+    agent.git(&["commit", "--amend", "--message", "Reworded"]);
+    let covered = format!("under the approval of push {}", fixture.id("approved"));
+    agent.push("--force approved").succeeds().says(&covered);
+    assert_eq!(upstream.tip("approved"), Some(agent.head()));
+
+    // Another mission made this branch.
+    agent.push("--force main:landed").fails().says("foreign-rewrite (ask)");
+    assert_eq!(upstream.tip("landed"), fixture.tip("landed"));
+}
+
+#[test]
+fn earlier_landings_can_be_undone() {
+    let fixture = upgraded();
+    let (world, upstream) = (&fixture.world, fixture.world.upstream());
+    assert_eq!(upstream.tip("forced"), fixture.tip("forced"));
+    world.cli(&["push", "undo", fixture.id("forced")]).succeeds();
+    assert_eq!(upstream.tip("forced"), fixture.tip("overwritten"));
+
+    world.cli(&["mission", "undo", "undoable", "--yes"]).succeeds();
+    assert_eq!(["landed", "forced", "undone"].map(|name| upstream.tip(name)), [None, None, None]);
+    assert_eq!(upstream.tip("approved"), fixture.tip("approved"));
+}
+
+/// The first release lacks these names. It passes the other tests in this file.
+#[test]
+fn what_was_added_later_is_filled_in_for_earlier_records() {
+    let fixture = upgraded();
+    let waivers = fixture.world.cli_json(&["waiver", "list"]);
+    let expected = json!([{
+        "repository": REPOSITORY, "path": secret::PATH, "mission": "work",
+        "push": fixture.id("refused"), "waived_by": "reviewer-1",
+    }]);
+    assert!(keeps(&expected, &waivers), "{waivers:#}");
+    let hold = fixture.world.push_record(fixture.id("held-with-a-vote"));
+    assert_eq!(hold["requested_pull_request"]["title"], "Migrate");
+    assert_eq!(hold["update_count"], 1);
+}
