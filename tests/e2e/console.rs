@@ -4,6 +4,7 @@ mod access;
 mod admin;
 mod push_page;
 mod visitor;
+mod waivers;
 
 use tests::*;
 

@@ -242,3 +242,134 @@ fn a_rejected_push_is_judged_anew_only_under_a_new_policy() {
     agent.push("fix").fails().never_says("(rejected: ");
     assert_eq!(world.upstream().tip("fix"), None);
 }
+
+fn key_of(world: &World, id: &str) -> String {
+    world.push_record(id)["key_id"].as_str().unwrap().to_owned()
+}
+
+/// Waits until the agent's key has expired, and checks that the hold then still lands on approval.
+#[track_caller]
+fn assert_lands_once_the_key_has_expired(world: &World, agent: &WorkingCopy, id: &str) {
+    eventually("the key expires", || agent.try_git(&["ls-remote"]).contains("expired at"));
+    assert_eq!(world.push_record(id)["state"], "held");
+    world.cli(&["push", "approve", id]).succeeds();
+    assert_eq!(world.upstream().tip("fix"), Some(agent.head()));
+}
+
+#[test]
+fn a_hold_outlives_a_rotation_with_a_grace() {
+    let (world, agent, id) = held("guarded");
+    world.cli(&["key", "rotate", &key_of(&world, &id), "--grace", "1s"]).succeeds();
+    assert_lands_once_the_key_has_expired(&world, &agent, &id);
+}
+
+#[test]
+fn a_hold_outlives_its_key() {
+    let world = World::new();
+    let mission = world.mission("m", "guarded");
+    let agent = world.clone_as(&mission);
+    agent.branch("fix").commit_file(WORKFLOW, RISKY);
+    // The key must last until the push is held. On a slow machine that takes a longer-lived one.
+    let id = ["2s", "8s", "32s"].into_iter().find_map(|life| {
+        let issued = world.cli_json(&["key", "issue", "m", "--expires", life]);
+        let remote = mission.with_key(issued["key"].as_str().unwrap()).remote();
+        agent.git(&["remote", "set-url", "origin", &remote]);
+        let pushed = agent.push("fix");
+        pushed.contains("(held: ").then(|| pushed.push_id())
+    });
+    assert_lands_once_the_key_has_expired(&world, &agent, &id.expect("the push is held"));
+}
+
+#[test]
+fn a_hold_outlives_its_missions_expiry() {
+    let (world, agent, id) = held("guarded");
+    world.cli(&["mission", "update", "m", "--expires", "1ms"]).succeeds();
+    assert_lands_once_the_key_has_expired(&world, &agent, &id);
+}
+
+#[test]
+fn revoking_or_stopping_cancels_a_hold_even_after_its_key_has_expired() {
+    for command in ["key revoke KEY", "key rotate KEY", "mission stop m"] {
+        let (world, _, id) = held("guarded");
+        let key = key_of(&world, &id);
+        world.cli(&["key", "rotate", &key, "--grace", "1ms"]).succeeds();
+        world.cli(&Vec::from_iter(command.replace("KEY", &key).split(' '))).succeeds();
+        world.cli(&["push", "approve", &id]).exits(1).says("is cancelled, not held");
+        world.upstream().wait_until_unstaged();
+        assert_ended_cleanly(&world, &id, "cancelled");
+    }
+}
+
+/// Keeps one push to `fix` waiting for compare while a later one is held and `meanwhile` is called with its id.
+/// Checks that the earlier push then ends as superseded, and returns the later one's id.
+#[track_caller]
+fn overtake(world: &World, agent: &WorkingCopy, meanwhile: impl FnOnce(&str)) -> String {
+    agent.branch("fix").commit_file(WORKFLOW, RISKY);
+    let pause = world.github.inject(Fault::new(On::Compare, Effect::PauseBefore).times(1));
+    let slow = agent.spawn_push("fix");
+    pause.wait_for_hit();
+    let earlier = world.last_push()["id"].as_str().unwrap().to_owned();
+    agent.commit_file(WORKFLOW, "on: schedule\n");
+    let later = agent.push("fix").fails().says("(held: ").push_id();
+    meanwhile(&later);
+    pause.release();
+    slow.wait().fails();
+    let record = world.push_record(&earlier);
+    assert_eq!([&record["state"], &record["superseded_by"]], ["superseded", &later]);
+    later
+}
+
+#[test]
+fn a_slow_push_is_superseded_by_a_later_one_that_was_held_first() {
+    let world = World::new();
+    let agent = world.clone_as(&world.mission("m", "guarded"));
+    let later = overtake(&world, &agent, |_| {});
+    assert_eq!(world.push_record(&later)["state"], "held");
+    world.cli(&["push", "approve", &later]).succeeds();
+    assert_eq!(world.upstream().tip("fix"), Some(agent.head()));
+    world.upstream().wait_until_unstaged();
+}
+
+#[test]
+fn a_slow_push_is_superseded_by_a_later_one_that_was_rejected_meanwhile() {
+    let world = World::new();
+    let agent = world.clone_as(&world.mission("m", "guarded"));
+    let later = overtake(&world, &agent, |later| {
+        world.cli(&["push", "reject", later, "--reason", "No."]).succeeds();
+    });
+    world.upstream().wait_until_unstaged();
+    assert_ended_cleanly(&world, &later, "rejected");
+}
+
+/// Approves a hold during a pause, and watches the stand-in for longer than a landing waits between its first tries.
+fn approved_push_waits_without_requests(policy_changes: bool) {
+    let (world, agent, id) = held("guarded");
+    world.gateway.set("VAUBAAN_GITHUB_PATIENCE", "2s").restart();
+    if policy_changes {
+        world.cli(&["mission", "update", "m", "--policy", "open"]).succeeds();
+    }
+    world.cli(&["pause"]).succeeds();
+    world.github.clear_requests();
+    world.cli(&["push", "approve", &id]).exits(1).says("has not landed yet");
+    if policy_changes {
+        // The approval itself may review the push under the new policy.
+        world.github.clear_requests();
+    }
+    std::thread::sleep(std::time::Duration::from_secs(4));
+    assert_eq!(Vec::from_iter(world.github.requests().iter().map(|request| request.kind)), []);
+    assert_eq!(world.push_record(&id)["state"], "landing");
+
+    world.cli(&["resume"]).succeeds();
+    world.wait_for_state(&id, "landed");
+    assert_eq!(world.upstream().tip("fix"), Some(agent.head()));
+}
+
+#[test]
+fn an_approved_push_costs_github_nothing_during_a_pause() {
+    approved_push_waits_without_requests(false);
+}
+
+#[test]
+fn an_approved_push_is_not_reviewed_again_and_again_during_a_pause() {
+    approved_push_waits_without_requests(true);
+}

@@ -37,6 +37,8 @@ mod sign_in;
 mod signed;
 mod undo;
 mod upgrade;
+mod votes;
+mod waivers;
 
 #[test]
 fn every_file_here_is_declared() {

@@ -19,7 +19,7 @@ const ADMIN_PAGES: [&str; 6] = [
 fn pages(id: &str) -> Vec<String> {
     let of_push = ["", "/status", "/undo", "/parts/flagged", "/parts/commits"];
     let of_push = of_push.map(|rest| format!("/pushes/{id}{rest}"));
-    ["/", "/pushes", "/tokens"]
+    ["/", "/pushes", "/tokens", "/waivers"]
         .iter()
         .chain(&ADMIN_PAGES)
         .map(ToString::to_string)
@@ -35,6 +35,7 @@ fn forms(id: &str, key: &str) -> Vec<String> {
         .chain(of_mission.map(|rest| format!("/missions{rest}")))
         .chain(["rotate", "revoke"].map(|action| format!("/keys/{key}/{action}")))
         .chain(others.into_iter().chain(["/tokens", "/tokens/any/revoke"]).map(Into::into))
+        .chain(["/waivers/any/revoke".into()])
         .collect()
 }
 
