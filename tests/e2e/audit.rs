@@ -159,3 +159,22 @@ fn replicas_with_keys_of_their_own_sign_one_log() {
         .says(&keys[0])
         .says(&keys[1]);
 }
+
+#[test]
+fn a_clone_does_not_wait_for_the_write_lock_and_is_audited_once_that_is_free() {
+    let world = World::new();
+    let mission = world.mission("fix-ci", "guarded");
+    let lock = match world.postgres_url() {
+        Some(_) => "BEGIN; SELECT pg_advisory_xact_lock(8417)",
+        None => "BEGIN IMMEDIATE",
+    };
+    let mut writer = connect(&world.gateway);
+    block_on(sqlx::raw_sql(lock).execute(&mut writer)).unwrap();
+    assert_eq!(Some(world.clone_as(&mission).head()), world.upstream().tip("main"));
+
+    block_on(sqlx::raw_sql("ROLLBACK").execute(&mut writer)).unwrap();
+    let fetches = || listed(&world, "mission", &["--action", "git.fetch"]);
+    eventually("the fetch is in the log", || !fetches().is_empty());
+    assert_eq!(fetches(), ["fix-ci"]);
+    verify(&world, &export(&world.gateway), &[]).succeeds();
+}

@@ -79,3 +79,46 @@ fn a_pause_turns_pushes_away_and_lets_fetches_through() {
     world.cli(&["resume"]).succeeds();
     agent.push("fix").succeeds();
 }
+
+/// The bytes of all rows, as a backup has them before compression. That is the same on both databases.
+fn stored_bytes(world: &World) -> usize {
+    let file = world.sandbox.fresh_path("backup").display().to_string();
+    world.gateway.local_command(&["backup", &file]).run().succeeds();
+    crate::backup::unpacked(world, &file).len()
+}
+
+#[test]
+fn refused_pushes_of_many_long_names_store_little() {
+    let world = World::new();
+    let policy = "extends = 'open'\nbranches = ['agent/**']\n[rules.tags]\neffect = 'deny'";
+    let (mission, before) = (world.mission("m", policy), world.upstream().refs());
+    let tip = &before["refs/heads/main"];
+    let at_first = stored_bytes(&world);
+    // These are refused by the kind of ref, by the mission's branches, and by a rule in the review.
+    let prefixes = ["refs/notes/", "refs/heads/", "refs/tags/"];
+    for prefix in prefixes.iter().cycle().take(10) {
+        let name = || {
+            let random = std::iter::repeat_with(|| fastrand::digit(16)).take(200);
+            String::from_iter(prefix.chars().chain(random))
+        };
+        let first = RawPush::new(NO_ID, tip, &name());
+        let push = (1..10_000).fold(first, |push, _| push.command(NO_ID, tip, &name()));
+        let report = mission.raw_push(&push).push_report();
+        let denied = report.iter().filter(|it| it.starts_with("ng ") && it.contains(" denied: "));
+        assert_eq!(denied.count(), 10_000, "{:?}", report.get(1));
+    }
+    assert_eq!(world.upstream().refs(), before);
+    let grown = stored_bytes(&world) - at_first;
+    assert!(grown < 3 << 20, "the stored data grew by {} KiB", grown >> 10);
+
+    let listed = world.pushes();
+    assert_eq!(listed.len(), 10);
+    for push in listed {
+        let record = world.push_record(push["id"].as_str().unwrap());
+        assert_eq!(
+            (&record["state"], &record["update_count"]),
+            (&json!("refused"), &json!(10_000))
+        );
+        assert!((1..10_000).contains(&record["updates"].as_array().unwrap().len()));
+    }
+}

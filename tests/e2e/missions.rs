@@ -109,7 +109,8 @@ fn stopping_a_mission_ends_its_keys_and_its_holds() {
     agent.push("main:fix").fails().says("Mission m was stopped");
     mission
         .raw_push(&RawPush::new(NO_ID, &tip, "refs/heads/fix"))
-        .says("ng refs/heads/fix denied: Mission m was stopped");
+        .has_status(401)
+        .says("Mission m was stopped");
     world.cli(&["key", "issue", "m"]).exits(1);
     assert_eq!(world.upstream().refs().len(), 1);
 }

@@ -131,3 +131,72 @@ fn a_mission_that_holds_half_of_the_connections_gets_no_more() {
     drop(held);
     eventually("the mission is served again", || list(&greedy).is_success());
 }
+
+/// The most memory that the gateway's process has held so far, in MiB.
+#[cfg(target_os = "linux")]
+fn peak_memory(world: &World) -> u64 {
+    let path = format!("/proc/{}/status", world.gateway.pid().unwrap());
+    let status = std::fs::read_to_string(path).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+    line.trim().trim_end_matches(" kB").parse::<u64>().unwrap() >> 10
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn unfinished_compressed_fetch_requests_share_one_budget_of_memory() {
+    let world = World::builder().env("VAUBAAN_CLIENT_TIMEOUT", "1h").start();
+    let (greedy, other) = (world.mission("greedy", "open"), world.mission("other", "open"));
+    let tip = world.upstream().tip("main").unwrap();
+    let have = pkt_line(format!("have {tip}\n"));
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    encoder.write_all(&[pkt_line(format!("want {tip}\n")), b"0000".into()].concat()).unwrap();
+    encoder.write_all(&have.repeat((30 << 20) / have.len())).unwrap();
+    encoder.flush().unwrap();
+    let body = encoder.get_ref();
+    let head = format!(
+        "POST /git/acme/app.git/git-upload-pack HTTP/1.1\r\nhost: a\r\nauthorization: Bearer {}\r\n\
+         content-type: application/x-git-upload-pack-request\r\n\
+         content-encoding: gzip\r\ncontent-length: {}\r\n\r\n",
+        greedy.key,
+        body.len() + 100
+    );
+    let _unfinished = [(); 48].map(|()| {
+        let mut stream = connect(&world, &head);
+        stream.set_write_timeout(Some(Duration::from_secs(1))).unwrap();
+        // The gateway may refuse a request, or leave it unread.
+        drop(stream.write_all(body));
+        stream
+    });
+    eventually("the gateway has read all that it will", || {
+        let before = peak_memory(&world);
+        sleep(Duration::from_secs(2));
+        peak_memory(&world) == before
+    });
+
+    assert_eq!(world.clone_as(&other).head(), tip);
+    let peak = peak_memory(&world);
+    assert!(peak < 384, "the gateway's memory reached {peak} MiB");
+}
+
+#[test]
+fn a_revoked_key_is_refused_before_its_body_and_keeps_nobody_out() {
+    let world = World::builder()
+        .env("VAUBAAN_MAX_CONNECTIONS", "4")
+        .env("VAUBAAN_CLIENT_TIMEOUT", "1h")
+        .start();
+    let revoked = world.mission("revoked", "open");
+    let keys = world.cli_json(&["key", "list"]);
+    world.cli(&["key", "revoke", keys[0]["id"].as_str().unwrap()]).succeeds();
+    let agent = world.clone_as(&world.mission("good", "open"));
+    let tip = agent.commit_file("a", "a");
+
+    let _left_open = [(); 8].map(|()| {
+        let mut stream = post(&world, "/git/acme/app.git/git-receive-pack", &revoked.key, 1 << 20);
+        let mut status = [0; 12];
+        stream.read_exact(&mut status).expect("the answer comes before the body is sent");
+        assert_eq!(String::from_utf8_lossy(&status), "HTTP/1.1 401");
+        stream
+    });
+    agent.push("HEAD:refs/heads/fix").succeeds();
+    assert_eq!(world.upstream().tip("fix"), Some(tip));
+}
