@@ -228,3 +228,48 @@ fn a_request_needs_a_working_key_no_foreign_origin_and_no_session() {
     world.cli(&["mission", "stop", "fix-ci"]).succeeds();
     ask(&mission.key).call().has_status(401).says("was stopped");
 }
+
+/// How many REST requests the stand-in has had.
+fn spent(world: &World) -> usize {
+    world.github.requests().iter().filter(|request| On::Api.matches(request)).count()
+}
+
+fn checks_of_main() -> Value {
+    json!({ "repository": REPOSITORY, "revision": "main" })
+}
+
+/// Has a new mission call `get_checks` until that fails, and returns the kind of the error.
+fn use_up_the_share(world: &World, mission: &str) -> Value {
+    let tools = Tools::connect(world, &world.mission(mission, "guarded"));
+    let mut results = (0..=100).map(|_| tools.try_call("get_checks", checks_of_main()).unwrap());
+    let failed = results.find(|result| result.is_error == Some(true)).expect("a call fails");
+    failed.structured_content.unwrap()["error"].take()
+}
+
+#[test]
+fn one_mission_gets_a_fifth_of_githubs_quota() {
+    let world = World::new();
+    world.github.set_rest_quota(100);
+    let error = use_up_the_share(&world, "greedy");
+    assert!((12..=28).contains(&spent(&world)), "{} requests, then {error}", spent(&world));
+    assert_eq!(error, "limit");
+    let other = Tools::connect(&world, &world.mission("other", "guarded"));
+    assert_eq!(other.call("get_checks", checks_of_main())["checks"], json!([]));
+}
+
+#[test]
+fn all_missions_together_leave_a_quarter_of_githubs_quota_for_compare() {
+    let world = World::new();
+    world.github.set_rest_quota(100);
+    let mut errors = (0..10).map(|n| use_up_the_share(&world, &format!("greedy-{n}")));
+    let error =
+        errors.find(|error| error != "limit").expect("a mission is stopped within its share");
+    assert!((67..=83).contains(&spent(&world)), "{} requests, then {error}", spent(&world));
+    assert_eq!(error, "unavailable");
+
+    let agent = world.clone_as(&world.mission("pusher", "guarded"));
+    let tip = agent.commit_file("a", "a");
+    agent.push("HEAD:refs/heads/fix").succeeds();
+    assert_eq!(world.last_push()["compare"], "agreed");
+    assert_eq!(world.upstream().tip("fix"), Some(tip));
+}
