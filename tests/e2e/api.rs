@@ -87,11 +87,12 @@ fn a_push_record_has_exactly_these_fields() {
              updates_digest commit_count commits dropped path_count paths has_diff findings compare \
              compare_notes note options certificate pull_request requirements votes covered_by \
              supersedes superseded_by undo_by undoes created_at updated_at expires_at restorable_until \
-             update_count void_votes requested_pull_request",
+             update_count void_votes requested_pull_request check_only rewrite_from at_github \
+             restorable cancellable",
         ),
         (&record["updates"][0], "ref old new action"),
         (&record["commits"][0], "id author message"),
-        (&record["findings"][0], "rule effect observed ref paths message commits secrets"),
+        (&record["findings"][0], "rule effect observed ref paths path_count message commits secrets"),
         (&record["requirements"][0], "rule reviewers approvals approved_by"),
         (&record["votes"][0], "person approves reason at"),
     ] {

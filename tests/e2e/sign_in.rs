@@ -92,7 +92,9 @@ fn cookies_are_safe_and_next_stays_on_this_site() {
     assert_eq!(answer.header("cache-control"), Some("no-store"));
     let cookie = answer.header("set-cookie").unwrap();
     assert!(cookie.starts_with("__Host-vaubaan_session="), "{cookie}");
-    assert!(cookie.ends_with("; Path=/; HttpOnly; SameSite=Lax; Secure"), "{cookie}");
+    for attribute in ["Path=/", "HttpOnly", "SameSite=Lax", "Secure"] {
+        assert!(cookie.split("; ").any(|it| it == attribute), "{cookie}");
+    }
     assert_eq!(follow("//elsewhere.example.com").header("location"), Some("/"));
 }
 

@@ -4,7 +4,6 @@ use std::{fs::File, io::BufReader, path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
-use github_client::RepoName;
 use reqwest::Method;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -15,8 +14,11 @@ use super::{
     say,
 };
 use crate::{
-    audit::{self, PublicKey, Record, Verified},
-    ids::{MissionName, PushId},
+    domain::{
+        MissionName, PushId, RepoName,
+        audit::{self, PublicKey, Verified},
+    },
+    operations::audit::EntryView,
     settings::Values,
 };
 
@@ -89,9 +91,9 @@ pub(super) async fn run(command: Command, values: &Values, out: Output) -> Resul
     Ok(ExitCode::SUCCESS)
 }
 
-fn print_list(entries: &[Record]) {
+fn print_list(entries: &[EntryView]) {
     let cell = |text: &Option<String>| text.as_deref().unwrap_or("-").to_owned();
-    let row = |entry: &Record| {
+    let row = |entry: &EntryView| {
         [
             entry.seq.to_string(),
             entry.at.to_string(),

@@ -3,16 +3,10 @@
 use std::{fs::File, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use secrecy::ExposeSecret;
 use tempfile::NamedTempFile;
 
 use super::{Output, say};
-use crate::{
-    audit,
-    settings::{self, Values},
-    store::backup::{self, Backup},
-    text,
-};
+use crate::{domain::text, server::backup, settings::Values};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  vaubaan backup \"vaubaan-$(date +%F).backup\"")]
@@ -40,7 +34,7 @@ pub(super) async fn backup(args: BackupArgs, values: &Values, out: Output) -> Re
     let folder = path.parent().with_context(unwritable)?;
     let mut file =
         NamedTempFile::with_prefix_in(".vaubaan-backup-", folder).with_context(unwritable)?;
-    let summary = backup::write(settings::database_url(values)?.expose_secret(), &mut file).await?;
+    let summary = backup::back_up(values, &mut file).await?;
     file.as_file().sync_all().with_context(unwritable)?;
     file.persist_noclobber(&path).map_err(|failed| failed.error).with_context(unwritable)?;
     File::open(folder).and_then(|folder| folder.sync_all()).with_context(unwritable)?;
@@ -49,16 +43,8 @@ pub(super) async fn backup(args: BackupArgs, values: &Values, out: Output) -> Re
 
 pub(super) async fn restore(args: RestoreArgs, values: &Values, out: Output) -> Result<()> {
     let failed = || format!("nothing was restored from {}", args.file.display());
-    let backup = Backup::open(File::open(&args.file).with_context(failed)?).with_context(failed)?;
-    let data_dir = settings::data_dir(values)?;
-    data_dir.create()?;
-    let summary = backup
-        .restore(settings::database_url(values)?.expose_secret())
-        .await
-        .with_context(failed)?;
-    audit::forget_last_checkpoint(&data_dir).context(
-        "the database is restored, but audit-checkpoint in the data folder is still to be removed",
-    )?;
+    let summary =
+        backup::restore(values, File::open(&args.file).with_context(failed)?, failed).await?;
     out.print(&summary, |summary| {
         say!("Restored {}, as of {}.", text::count(summary.rows, "row"), summary.created_at);
         say!("Keys revoked, missions stopped and people disabled since then work again: do those anew.");

@@ -9,9 +9,9 @@ use serde::{Serialize, de::DeserializeOwned};
 use url::Url;
 
 use crate::{
-    api::Problem,
+    domain::text,
+    fronts::api::Problem,
     settings::{self, Values},
-    text,
 };
 
 pub(super) struct Client {

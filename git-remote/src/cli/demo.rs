@@ -12,13 +12,14 @@ use test_backend::Backend;
 
 use super::{mission::with_key, say};
 use crate::{
-    gateway::Gateway,
-    ids::PersonName,
-    missions::manage::{self, CreatedMission, NewMission},
-    people::{self, Person, tokens},
+    clock,
+    domain::{Person, Urls, person::Account, text::shell_word},
+    operations::{
+        missions::{CreatedMission, Missions, NewMission},
+        people::NewLink,
+    },
     server::Server,
     settings::{self, Layer, Values},
-    text::shell_word,
 };
 
 const REPOSITORY: &str = "acme/app";
@@ -72,19 +73,17 @@ pub(super) async fn run(args: Args) -> Result<()> {
         &Values::default().or(Layer::from(chosen.map(|(key, value)| (key.name.to_owned(), value)))),
     )
     .await?;
-    let gateway = &server.gateway;
-    let admin =
-        people::active(&mut *gateway.store.read().await?, &PersonName::first_admin()).await?;
-    let admin = admin.context("there is no admin")?;
-    let mission = create_mission(gateway, &admin).await?;
-    let link = tokens::link(gateway, &admin, tokens::NewLink::default()).await?;
+    let operations = server.for_people();
+    let admin = Account::first_admin().person(clock::now()).context("there is no admin")?;
+    let mission = create_mission(&operations.missions, &admin).await?;
+    let link = operations.people.link(&admin, NewLink::default()).await?;
     say!("vaubaan is listening on {}", server.url);
     say!(
         "A stand-in for GitHub holds {REPOSITORY} at {}. Nothing leaves this machine.",
         github.url()
     );
     say!("Sign in to the console with this one-time link: {}", link.url);
-    print_tour(gateway, &mission, folder.path())?;
+    print_tour(&operations.urls, &mission, folder.path())?;
     server.run().await
 }
 
@@ -117,7 +116,7 @@ fn sample(path: &Path) -> Result<PathBuf> {
     Ok(path.to_owned())
 }
 
-async fn create_mission(gateway: &Gateway, admin: &Person) -> Result<CreatedMission> {
+async fn create_mission(missions: &Missions, admin: &Person) -> Result<CreatedMission> {
     let new = NewMission {
         name: "demo".parse().map_err(anyhow::Error::msg)?,
         repositories: vec![REPOSITORY.to_owned()],
@@ -126,15 +125,15 @@ async fn create_mission(gateway: &Gateway, admin: &Person) -> Result<CreatedMiss
         expires: None,
         signing_keys: Vec::new(),
     };
-    Ok(manage::create(gateway, admin, new).await?)
+    Ok(missions.create(admin, new).await?)
 }
 
-fn print_tour(gateway: &Gateway, mission: &CreatedMission, folder: &Path) -> Result<()> {
+fn print_tour(urls: &Urls, mission: &CreatedMission, folder: &Path) -> Result<()> {
     let word = |path: &Path| shell_word(&path.display().to_string());
     let (program, clone) = (word(&std::env::current_exe()?), word(&folder.join("app")));
-    let remote = shell_word(&with_key(&gateway.remote_url(REPOSITORY), &mission.key));
-    let token = word(&gateway.settings.data_dir.path().join("admin-token"));
-    let url = &gateway.url;
+    let remote = shell_word(&with_key(&urls.remote(REPOSITORY), &mission.key));
+    let token = word(&folder.join("data/admin-token"));
+    let url = urls.base();
     let tour = format!(
         r#"
 Paste these into another terminal.

@@ -8,7 +8,7 @@ use github_client::{Client, Probe, ProbeResult, RepoName};
 use super::output::{Output, say, table};
 use crate::{
     server::Server,
-    settings::{self, CompareMode, Settings, Values},
+    settings::{self, CompareMode, PushSettings, Values},
 };
 
 /// Someone is waiting, and would rather see a failure than have it ridden out.
@@ -61,7 +61,7 @@ async fn examine(args: &Args, values: &Values) -> Vec<Probe> {
 
 /// The client, and whether the gateway would use GitHub's API.
 fn connect(values: &Values) -> Result<(Client, bool)> {
-    let api = Settings::read(values)?.compare != CompareMode::Off;
+    let api = PushSettings::read(values)?.compare != CompareMode::Off;
     Server::check(values)?;
     let mut config = settings::github(values)?;
     config.patience = config.patience.min(PATIENCE);

@@ -11,8 +11,8 @@ pub(super) struct Flags<const SERVER: bool>(pub Layer);
 
 impl<const SERVER: bool> Flags<SERVER> {
     fn settings() -> impl Iterator<Item = Setting> {
-        let settings = if SERVER { settings::of_server() } else { settings::COMMON.to_vec() };
-        settings.into_iter().filter(|setting| !setting.secret)
+        let settings = if SERVER { settings::OF_SERVER } else { settings::COMMON };
+        settings.iter().copied().filter(|setting| !setting.secret)
     }
 }
 

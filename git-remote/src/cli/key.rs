@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::{Client, Output, mission::checked_duration, output::table, say};
 use crate::{
-    ids::{KeyId, MissionName},
-    missions::keys::{IssuedKey, KeyView, NewKey, Rotation},
+    domain::{KeyId, MissionName},
+    operations::missions::{IssuedKey, KeyView, NewKey, Rotation},
 };
 
 #[derive(Subcommand)]
@@ -75,7 +75,7 @@ pub(super) fn print_list(keys: &[KeyView]) {
         [
             key.id.to_string(),
             key.mission.to_string(),
-            key.state.as_str().into(),
+            key.state.to_string(),
             key.created_at.to_string(),
             key.expires_at.to_string(),
         ]

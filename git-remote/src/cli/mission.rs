@@ -10,9 +10,9 @@ use serde_json::json;
 
 use super::{Client, Output, key, output::table, say, undo};
 use crate::{
-    ids::MissionName,
-    missions::manage::{CreatedMission, MissionChange, MissionInFull, MissionView, NewMission},
-    settings, text, time,
+    domain::{self, MissionName, text, time},
+    operations::missions::{CreatedMission, MissionChange, MissionInFull, MissionView, NewMission},
+    settings,
 };
 
 #[derive(Subcommand)]
@@ -27,7 +27,7 @@ pub(super) enum Command {
         #[arg(long = "repo", value_name = "OWNER/REPO", required = true, num_args = 1.., value_delimiter = ',')]
         repositories: Vec<String>,
         #[command(flatten)]
-        terms: Terms,
+        options: MissionOptions,
     },
     /// List missions, newest first
     List,
@@ -46,7 +46,7 @@ pub(super) enum Command {
         #[arg(long = "repo", value_name = "OWNER/REPO", num_args = 1.., value_delimiter = ',')]
         repositories: Option<Vec<String>>,
         #[command(flatten)]
-        terms: Terms,
+        options: MissionOptions,
         /// Remove all its signing keys
         #[arg(long, conflicts_with = "signing_keys")]
         no_signing_keys: bool,
@@ -59,7 +59,7 @@ pub(super) enum Command {
 }
 
 #[derive(Args)]
-pub(super) struct Terms {
+pub(super) struct MissionOptions {
     /// open, guarded, hardened or a policy file. A new mission's default is guarded
     #[arg(long, value_name = "PRESET|FILE")]
     policy: Option<String>,
@@ -71,11 +71,11 @@ pub(super) struct Terms {
     signing_keys: Vec<PathBuf>,
 }
 
-pub(super) fn checked_duration(text: &str) -> crate::error::Result<String> {
+pub(super) fn checked_duration(text: &str) -> domain::Result<String> {
     time::duration(text).map(|_| text.to_owned())
 }
 
-impl Terms {
+impl MissionOptions {
     /// Reads the files. A policy file is expanded here, where the files that it extends are.
     fn read(self) -> Result<MissionChange> {
         let mut policy_text = None;
@@ -102,8 +102,9 @@ impl Terms {
 
 pub(super) async fn run(command: Command, client: &Client, out: Output) -> Result<ExitCode> {
     match command {
-        Command::Create { name, repositories, terms } => {
-            let MissionChange { policy, policy_text, expires, signing_keys, .. } = terms.read()?;
+        Command::Create { name, repositories, options } => {
+            let MissionChange { policy, policy_text, expires, signing_keys, .. } =
+                options.read()?;
             let new = NewMission {
                 name,
                 repositories,
@@ -120,8 +121,8 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
         Command::Show { name } => {
             out.print(&client.get(&format!("/missions/{name}")).await?, print_in_full)?
         }
-        Command::Update { name, repositories, terms, no_signing_keys } => {
-            let mut change = MissionChange { repositories, ..terms.read()? };
+        Command::Update { name, repositories, options, no_signing_keys } => {
+            let mut change = MissionChange { repositories, ..options.read()? };
             change.signing_keys = change.signing_keys.or(no_signing_keys.then(Vec::new));
             let request = client.request(Method::PATCH, &format!("/missions/{name}")).json(&change);
             out.print(&client.send(request).await?, print_in_full)?;
@@ -163,7 +164,7 @@ fn print_list(missions: &[MissionView]) {
     let row = |m: &MissionView| {
         [
             m.name.to_string(),
-            m.state.as_str().into(),
+            m.state.to_string(),
             m.policy.clone(),
             m.expires_at.to_string(),
             m.repositories.join(", "),
@@ -174,7 +175,7 @@ fn print_list(missions: &[MissionView]) {
 }
 
 fn print_in_full(MissionInFull { mission, keys, policies }: &MissionInFull) {
-    say!("Mission {} is {}.", mission.name, mission.state.as_str());
+    say!("Mission {} is {}.", mission.name, mission.state);
     say!("Created:  {} by {}", mission.created_at, mission.created_by);
     say!("Expires:  {}", mission.expires_at);
     mission.remotes.iter().for_each(|remote| say!("Remote:   {remote}"));

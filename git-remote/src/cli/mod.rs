@@ -15,16 +15,20 @@ mod reference;
 mod setup;
 mod undo;
 mod user;
+mod waiver;
 
-use std::process::ExitCode;
+use std::{process::ExitCode, str::FromStr};
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{
+    CommandFactory, Parser, Subcommand,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
 
 use crate::{
+    domain::text,
     server::{self, Server},
     settings::{self, Layer, Values},
-    text,
 };
 use client::Client;
 use flags::{CommonFlags, ServerFlags};
@@ -85,6 +89,9 @@ enum Command {
     /// See, decide and undo pushes
     #[command(subcommand)]
     Push(push::Command),
+    /// See and revoke waivers of secret findings
+    #[command(subcommand)]
+    Waiver(waiver::Command),
     /// Turn away all pushes, on every replica, until `resume`
     Pause {
         /// Shown to agents
@@ -115,7 +122,16 @@ enum Command {
     Reference,
 }
 
-pub(crate) fn main() -> ExitCode {
+/// Parses one of an enum's words, and lists them in the help.
+fn one_of<T>() -> impl TypedValueParser<Value = T>
+where
+    T: strum::VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|word| word.parse())
+}
+
+/// Runs the `vaubaan` command with this process's arguments.
+pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(run(cli));
@@ -147,6 +163,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Mission(command) => return mission::run(command, &client()?, out).await,
         Command::Key(command) => key::run(command, &client()?, out).await?,
         Command::Push(command) => return push::run(command, &client()?, out).await,
+        Command::Waiver(command) => waiver::run(command, &client()?, out).await?,
         Command::Pause { reason } => push::pause(true, reason, &client()?, out).await?,
         Command::Resume => push::pause(false, None, &client()?, out).await?,
         Command::Policy(command) => {

@@ -4,12 +4,12 @@ use std::io::Write;
 
 use serde::Serialize;
 
-use crate::text;
+use crate::domain::text;
 
 /// Prints one line, with controls and invisible characters escaped.
 macro_rules! say {
     () => { $crate::cli::output::raw(b"\n") };
-    ($($words:tt)*) => { $crate::cli::output::raw(($crate::text::plain(format!($($words)*)) + "\n").as_bytes()) };
+    ($($words:tt)*) => { $crate::cli::output::raw(($crate::domain::text::plain(format!($($words)*)) + "\n").as_bytes()) };
 }
 pub(super) use say;
 

@@ -12,7 +12,7 @@ use pack_review::{CaseResult, Effect, Policy};
 use serde_json::json;
 
 use super::output::{self, Output, say};
-use crate::text::{count, plain};
+use crate::domain::text::{count, plain};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {

@@ -18,7 +18,7 @@ pub(super) fn markdown(mut root: Command) -> String {
          since an agent may have written it.\n\n\
          | Variable | Default | Meaning |\n|---|---|---|\n",
     );
-    page.extend([settings::COMMON, &settings::of_server()].concat().iter().map(setting));
+    page.extend([settings::COMMON, settings::OF_SERVER].concat().iter().map(setting));
     page += "\n## Commands\n";
     root.get_subcommands_mut().for_each(|command| describe(command, &mut page));
     page

@@ -9,9 +9,12 @@ use serde_json::json;
 
 use super::{Client, Output, output::table};
 use crate::{
-    ids::{MissionName, PushId},
-    push::undo::{MissionUndo, RefUndo, Undo, UndoResult},
-    time::{self, Time},
+    clock,
+    domain::{
+        MissionName, PushId, Time,
+        push::undo::{MissionUndo, RefUndo, Undo, UndoResult},
+        time,
+    },
 };
 
 #[derive(Args)]
@@ -19,7 +22,7 @@ pub(super) struct MissionArgs {
     name: MissionName,
     /// How far back: a duration such as 2h, or a time such as 2026-03-01T14:00Z (local time if it has no zone).
     /// Default: the mission's start
-    #[arg(long, value_name = "TIME", value_parser = time::moment)]
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| time::moment(text, clock::now()))]
     since: Option<Time>,
     /// Only say what would be restored
     #[arg(long)]

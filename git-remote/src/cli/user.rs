@@ -5,13 +5,15 @@ use clap::Subcommand;
 use reqwest::Method;
 use serde_json::json;
 
-use super::{Client, Output, mission::checked_duration, output::table, say};
+use super::{Client, Output, mission::checked_duration, one_of, output::table, say};
 use crate::{
-    ids::PersonName,
-    people::{
-        Identity, Role,
-        manage::{AddedUser, NewUser, UserChange, UserView},
-        tokens::{IssuedToken, Link, NewLink, NewToken, TokenView},
+    clock,
+    domain::{
+        PersonName,
+        person::{Identity, Role},
+    },
+    operations::people::{
+        AddedUser, IssuedToken, Link, NewLink, NewToken, NewUser, TokenView, UserChange, UserView,
     },
 };
 
@@ -22,7 +24,7 @@ pub(super) enum Command {
     Add {
         name: PersonName,
         #[command(flatten)]
-        terms: Terms,
+        options: UserOptions,
         /// The provider that they sign in through: an OpenID Connect issuer, or GitHub's address
         #[arg(long, value_name = "URL", requires = "subject")]
         issuer: Option<String>,
@@ -41,7 +43,7 @@ pub(super) enum Command {
     Update {
         name: PersonName,
         #[command(flatten)]
-        terms: Terms,
+        options: UserOptions,
         /// Leave their role to their provider's groups
         #[arg(long, conflicts_with = "role")]
         role_from_provider: bool,
@@ -52,7 +54,7 @@ pub(super) enum Command {
         #[arg(long, conflicts_with = "repositories")]
         all_repos: bool,
     },
-    /// Shut a person out, and end their sign-ins, links and tokens for good
+    /// Shut a person out, and end their sign-ins, links, tokens, pending votes and waivers for good
     Disable { name: PersonName },
     /// Let a disabled person in again
     Enable { name: PersonName },
@@ -75,9 +77,9 @@ pub(super) enum Command {
 }
 
 #[derive(clap::Args)]
-pub(super) struct Terms {
+pub(super) struct UserOptions {
     /// A new person is a reviewer by default
-    #[arg(long, ignore_case = true)]
+    #[arg(long, ignore_case = true, value_parser = one_of::<Role>())]
     role: Option<Role>,
     /// A group that a rule's `reviewers` may name. Repeat for more
     #[arg(long = "group", value_name = "GROUP", value_delimiter = ',')]
@@ -116,7 +118,7 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
     match command {
         Command::Add {
             name,
-            terms: Terms { role, groups, repositories, slack_id },
+            options: UserOptions { role, groups, repositories, slack_id },
             issuer,
             subject,
         } => {
@@ -132,14 +134,14 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
             let path = name.map_or_else(|| "/user".to_owned(), |name| format!("/users/{name}"));
             out.print(&client.get(&path).await?, print_one)
         }
-        Command::Update { name, terms, role_from_provider, no_groups, all_repos } => {
+        Command::Update { name, options, role_from_provider, no_groups, all_repos } => {
             let given = |list: Vec<String>, emptied| (emptied || !list.is_empty()).then_some(list);
             let change = UserChange {
-                role: terms.role,
+                role: options.role,
                 role_from_provider,
-                groups: given(terms.groups, no_groups),
-                repositories: given(terms.repositories, all_repos),
-                slack_id: terms.slack_id,
+                groups: given(options.groups, no_groups),
+                repositories: given(options.repositories, all_repos),
+                slack_id: options.slack_id,
             };
             let request = client.request(Method::PATCH, &format!("/users/{name}")).json(&change);
             out.print(&client.send(request).await?, print_one)
@@ -147,7 +149,7 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
         Command::Disable { name } => {
             let user: UserView = client.post(&format!("/users/{name}/disable"), &json!({})).await?;
             out.print(&user, |_| {
-                say!("Disabled {name}. Their sign-ins, links and tokens have ended.")
+                say!("Disabled {name}. Their sign-ins, links and tokens have ended. Their pending votes and waivers are void.")
             })
         }
         Command::Enable { name } => {
@@ -207,12 +209,12 @@ pub(super) async fn login(args: LoginArgs, client: &Client, out: Output) -> Resu
 }
 
 fn print_added(AddedUser { view, token, .. }: &AddedUser) {
-    say!("Added {} ({}). Their API token is shown this once:", view.name, standing(view));
+    say!("Added {} ({}). Their API token is shown this once:", view.name, role_label(view));
     say!("  {token}");
     say!("Next, with VAUBAAN_URL and that token as VAUBAAN_TOKEN, they run: vaubaan login");
 }
 
-fn standing(user: &UserView) -> String {
+fn role_label(user: &UserView) -> String {
     let without = if user.disabled_at.is_some() { "disabled" } else { "no role" };
     user.role.map_or_else(|| without.to_owned(), |role| role.to_string())
 }
@@ -220,12 +222,12 @@ fn standing(user: &UserView) -> String {
 fn row(user: &UserView) -> [String; 6] {
     let or =
         |text: String, if_empty: &str| if text.is_empty() { if_empty.to_owned() } else { text };
-    let vouched = user.vouched.iter().filter(|vouched| !vouched.until.has_passed());
+    let vouched = user.vouched.iter().filter(|vouched| clock::now() < vouched.until);
     let groups = user.groups.iter().chain(vouched.flat_map(|vouched| &vouched.groups));
     let identity = user.identity.as_ref().map(|id| format!("{} at {}", id.subject, id.issuer));
     [
         user.name.to_string(),
-        standing(user),
+        role_label(user),
         or(Vec::from_iter(groups.cloned()).join(", "), "-"),
         or(user.repositories.join(", "), "all"),
         or(user.slack_id.clone().unwrap_or_default(), "-"),

@@ -12,6 +12,7 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
+use prometheus_client::metrics::gauge::Gauge;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
@@ -19,27 +20,13 @@ use tokio::{
     time::{sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{
-    pace::Paced,
-    seats::{Seat, Seats},
-};
+use super::pace::Paced;
 use crate::{
-    gateway::Gateway,
-    settings::{self, Setting, Values},
+    fronts::http::{ConnectionSlot, MissionConnections},
+    settings::{self, Values},
 };
-
-pub(super) const MAX_CONNECTIONS: Setting = Setting::new(
-    "max_connections",
-    "Connections served at once; others wait. One mission may have half.",
-)
-.default("2048");
-pub(super) const CLIENT_TIMEOUT: Setting = Setting::new(
-    "client_timeout",
-    "How long a client may take over its headers, stall an upload or a download, or stay idle.",
-)
-.default("60s");
 
 /// What a connection may buffer each way, and the most that a request's headers may take.
 const BUFFER: usize = 64 << 10;
@@ -51,14 +38,14 @@ const RETRY_AFTER: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy)]
 pub(super) struct Bounds {
     connections: u32,
-    patience: Duration,
+    client_timeout: Duration,
 }
 
 impl Bounds {
     pub fn read(values: &Values) -> anyhow::Result<Self> {
         Ok(Self {
-            connections: values.required::<NonZeroU32>(&MAX_CONNECTIONS)?.get(),
-            patience: settings::duration(values, &CLIENT_TIMEOUT)?,
+            connections: values.required::<NonZeroU32>(&settings::MAX_CONNECTIONS)?.get(),
+            client_timeout: settings::duration(values, &settings::CLIENT_TIMEOUT)?,
         })
     }
 
@@ -84,37 +71,43 @@ pub(super) struct Listener {
 }
 
 impl Listener {
-    /// Accepts connections until the gateway stops. Each is one of the gateway's tasks.
-    pub async fn serve(self, gateway: Arc<Gateway>, routes: Router) {
-        let places = Arc::new(Semaphore::new(self.bounds.connections as usize));
-        let seats = Seats::new(self.bounds.connections.div_ceil(2) as usize);
-        let mut crowded = CancellationToken::new();
-        while let Some((stream, peer, place)) =
-            gateway.stopping.run_until_cancelled(self.admit(&places, &mut crowded)).await
+    /// Accepts connections until the gateway stops. Each is one of `tasks`, and `open` counts them.
+    pub async fn serve(
+        self,
+        routes: Router,
+        tasks: TaskTracker,
+        open: Gauge,
+        stopping: CancellationToken,
+    ) {
+        let permits = Arc::new(Semaphore::new(self.bounds.connections as usize));
+        let by_mission = MissionConnections::new(self.bounds.connections.div_ceil(2) as usize);
+        let mut at_limit = CancellationToken::new();
+        while let Some((stream, peer, permit)) =
+            stopping.run_until_cancelled(self.admit(&permits, &mut at_limit)).await
         {
             let connection = Connection {
                 routes: routes.clone(),
                 peer,
-                seat: seats.empty(),
-                patience: self.bounds.patience,
-                crowded: crowded.clone(),
-                stopping: gateway.stopping.clone(),
+                slot: by_mission.slot(),
+                client_timeout: self.bounds.client_timeout,
+                at_limit: at_limit.clone(),
+                stopping: stopping.clone(),
             };
-            let (tls, open) = (self.tls.clone(), gateway.metrics.connections.clone());
-            gateway.tasks.spawn(async move {
+            let (tls, open) = (self.tls.clone(), open.clone());
+            tasks.spawn(async move {
                 open.inc();
                 connection.serve(stream, tls).await;
                 open.dec();
-                drop(place);
+                drop(permit);
             });
         }
     }
 
-    /// The next connection, once there is a place for it. To make one, idle connections are closed.
+    /// The next connection, once there is room for it. To make room, idle connections are closed.
     async fn admit(
         &self,
-        places: &Arc<Semaphore>,
-        crowded: &mut CancellationToken,
+        permits: &Arc<Semaphore>,
+        at_limit: &mut CancellationToken,
     ) -> (TcpStream, SocketAddr, OwnedSemaphorePermit) {
         let (stream, peer) = loop {
             match self.socket.accept().await {
@@ -126,21 +119,21 @@ impl Listener {
                 }
             }
         };
-        if places.available_permits() == 0 {
+        if permits.available_permits() == 0 {
             tracing::warn!("new connections wait, as VAUBAAN_MAX_CONNECTIONS are open");
-            std::mem::take(crowded).cancel();
+            std::mem::take(at_limit).cancel();
         }
-        let place = places.clone().acquire_owned().await.expect("the semaphore is never closed");
-        (stream, peer, place)
+        let permit = permits.clone().acquire_owned().await.expect("the semaphore is never closed");
+        (stream, peer, permit)
     }
 }
 
 struct Connection {
     routes: Router,
     peer: SocketAddr,
-    seat: Seat,
-    patience: Duration,
-    crowded: CancellationToken,
+    slot: ConnectionSlot,
+    client_timeout: Duration,
+    at_limit: CancellationToken,
     stopping: CancellationToken,
 }
 
@@ -148,9 +141,13 @@ impl Connection {
     async fn serve(self, stream: TcpStream, tls: Option<TlsAcceptor>) {
         // This fails only on a connection that is already broken.
         let _ = stream.set_nodelay(true);
-        let stream = Paced::new(stream, self.patience);
+        let stream = Paced::new(stream, self.client_timeout);
         let Some(tls) = tls else { return self.speak_http(stream).await };
-        match self.stopping.run_until_cancelled(timeout(self.patience, tls.accept(stream))).await {
+        match self
+            .stopping
+            .run_until_cancelled(timeout(self.client_timeout, tls.accept(stream)))
+            .await
+        {
             Some(Ok(Ok(stream))) => self.speak_http(stream).await,
             Some(Ok(Err(error))) => {
                 tracing::debug!(peer = %self.peer, %error, "a TLS handshake failed")
@@ -160,18 +157,18 @@ impl Connection {
     }
 
     async fn speak_http(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
-        let Self { routes, peer, seat, patience, crowded, stopping } = self;
+        let Self { routes, peer, slot, client_timeout, at_limit, stopping } = self;
         let routes = TowerToHyperService::new(routes);
         let first_request = CancellationToken::new();
         let service = service_fn(|mut request: Request<Incoming>| {
             first_request.cancel();
             request.extensions_mut().insert(ConnectInfo(peer));
-            seat.offer(request.extensions_mut());
-            routes.call(request.map(|body| Paced::new(body, patience)))
+            slot.offer(request.extensions_mut());
+            routes.call(request.map(|body| Paced::new(body, client_timeout)))
         });
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
-            .header_read_timeout(patience)
+            .header_read_timeout(client_timeout)
             .max_buf_size(BUFFER)
             .max_header_size(BUFFER)
             .serve_connection(TokioIo::new(stream), service);
@@ -180,8 +177,8 @@ impl Connection {
             biased;
             _ = &mut connection => return,
             () = stopping.cancelled() => {}
-            // However crowded it is, each connection gets one answer.
-            _ = async { tokio::join!(crowded.cancelled(), first_request.cancelled()) } => {}
+            // Even at the limit, each connection gets one answer.
+            _ = async { tokio::join!(at_limit.cancelled(), first_request.cancelled()) } => {}
         }
         if first_request.is_cancelled() {
             connection.as_mut().graceful_shutdown();

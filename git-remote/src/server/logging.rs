@@ -7,16 +7,11 @@ use tracing_subscriber::{
 };
 
 use crate::{
-    settings::{Setting, Values},
-    text,
+    domain::text,
+    settings::{self, Values},
 };
 
-pub(super) const LEVEL: Setting =
-    Setting::new("log_level", "How much to log: error, warn, info or debug.").default("info");
-pub(super) const FORMAT: Setting =
-    Setting::new("log_format", "The log's form: json or text.").default("json");
-
-/// Libraries log addresses, headers and bodies, which hold credentials. So only our own crates are heard.
+/// Libraries log addresses, headers and bodies, which hold credentials. So only our own crates are logged.
 const OWN_CRATES: [&str; 3] = ["vaubaan", "github_client", "pack_review"];
 
 pub(crate) fn start_logging(values: &Values) -> anyhow::Result<()> {
@@ -24,7 +19,7 @@ pub(crate) fn start_logging(values: &Values) -> anyhow::Result<()> {
 }
 
 pub(super) fn logger(values: &Values) -> anyhow::Result<impl SubscriberInitExt> {
-    let level: LevelFilter = values.required(&LEVEL)?;
+    let level: LevelFilter = values.required(&settings::LOG_LEVEL)?;
     let is_wanted = move |about: &Metadata<'_>| {
         let is_own =
             about.target().split("::").next().is_some_and(|name| OWN_CRATES.contains(&name));
@@ -41,7 +36,7 @@ pub(super) fn logger(values: &Values) -> anyhow::Result<impl SubscriberInitExt> 
             write!(out, "{field}={value}")
         }
     });
-    let lines = match values.required::<String>(&FORMAT)?.to_lowercase().as_str() {
+    let lines = match values.required::<String>(&settings::LOG_FORMAT)?.to_lowercase().as_str() {
         "json" => lines.json().flatten_event(true).with_span_list(false).boxed(),
         "text" => lines.with_ansi(false).fmt_fields(one_line.delimited(" ")).boxed(),
         other => bail!("VAUBAAN_LOG_FORMAT is {other:?}. Write json or text."),

@@ -1,57 +1,61 @@
 //! The HTTP server: its routes, its background work, and how it starts and stops.
 
+mod background;
+pub(crate) mod backup;
 mod connections;
-mod health;
 mod logging;
-mod metrics;
 mod pace;
-mod seats;
+mod parts;
+mod probes;
+#[cfg(test)]
+mod tests;
 mod tls;
 
 use std::{
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, bail};
-use axum::{Router, http::StatusCode, middleware, routing::get};
+use axum::{
+    extract::{MatchedPath, Request, State},
+    http::StatusCode,
+    middleware::{self, Next},
+    response::Response,
+};
 use secrecy::ExposeSecret;
 use tokio::{
     net::TcpListener,
     signal::unix::{Signal, SignalKind, signal},
 };
+use tokio_util::sync::CancellationToken;
 
 pub(crate) use logging::start_logging;
-pub(crate) use metrics::Metrics;
-pub(crate) use seats::Seat;
 pub(crate) use tls::local_tls;
 
 use crate::{
-    api, audit, console,
-    gateway::Gateway,
-    git, lfs, mcp, notify, people, push,
-    settings::{self, Setting, Values},
+    clock,
+    fronts::{
+        ForPeople,
+        notify::{Slack, Webhook},
+        sign_in,
+    },
+    metrics::Metrics,
+    settings::{self, PushSettings, Values},
     store::Dialect,
 };
 use connections::{Bounds, Listener};
+use parts::Parts;
 use tls::Tls;
 
-pub(crate) const SETTINGS: &[Setting] = &[
-    tls::CERT_FILE,
-    tls::KEY,
-    connections::MAX_CONNECTIONS,
-    connections::CLIENT_TIMEOUT,
-    logging::LEVEL,
-    logging::FORMAT,
-];
 const DRAIN_FOR: Duration = Duration::from_secs(60);
 /// For the last checkpoint and for closing the database, after the drain.
 const CLOSE_WITHIN: Duration = Duration::from_secs(5);
 
 /// A gateway that has its port and its database, and is not yet answering.
 pub(crate) struct Server {
-    pub gateway: Arc<Gateway>,
+    parts: Parts,
     /// The listener's own address.
     pub url: String,
     listener: Listener,
@@ -88,8 +92,15 @@ impl Server {
         Tls::read(values)?;
         logging::logger(values)?;
         Dialect::of(settings::database_url(values)?.expose_secret())?;
-        notify::Shared::read(values)?;
-        people::check_settings(values)
+        PushSettings::read(values)?;
+        settings::public_url(values)?;
+        settings::size(values, &settings::CACHE_SIZE)?;
+        Webhook::read(values)?;
+        Slack::read(values)?;
+        values.secret(&settings::ADMIN_TOKEN)?;
+        settings::duration(values, &settings::SESSION_FOR)?;
+        settings::duration(values, &settings::GROUPS_FOR)?;
+        sign_in::provider::read(values).map(drop)
     }
 
     pub async fn bind(values: &Values) -> anyhow::Result<Self> {
@@ -102,50 +113,77 @@ impl Server {
             (socket.local_addr()?, if tls.is_some() { "https" } else { "http" });
         let local_url = format!("{scheme}://{}", reachable(address));
         bounds.claim_open_files();
-        let gateway = Gateway::open(values, &local_url).await?;
-        if address.ip().is_unspecified() && gateway.settings.public_url.is_none() {
+        let parts = Parts::open(values, &local_url, Arc::new(clock::now)).await?;
+        if address.ip().is_unspecified() && settings::public_url(values)?.is_none() {
             tracing::warn!(
                 "links and remotes will say {local_url}, which works on this machine only; set VAUBAAN_PUBLIC_URL"
             );
         }
-        let data_dir = &gateway.settings.data_dir;
+        let data_dir = &settings::data_dir(values)?;
         let tls = tls.map(|tls| tls.publish(data_dir)).transpose()?;
         data_dir.record_gateway_url(&local_url)?;
         Ok(Self {
             url: format!("{scheme}://{address}"),
             listener: Listener { socket, tls, bounds },
             signals: Signals::catch()?,
-            gateway,
+            parts,
         })
+    }
+
+    /// The operations behind the API, for the demo.
+    pub fn for_people(&self) -> &ForPeople {
+        &self.parts.for_people
     }
 
     /// Serves until SIGTERM or SIGINT, then lets the work in hand finish. A second signal ends it at once.
     pub async fn run(self) -> anyhow::Result<()> {
-        let Self { gateway, listener, mut signals, url } = self;
-        tokio::spawn(push::renew_leases(gateway.clone()));
-        tokio::spawn(push::sweep(gateway.clone()));
-        tokio::spawn(notify::run(gateway.clone()));
-        gateway.tasks.spawn(audit::run(gateway.clone()));
-        gateway.tasks.spawn(listener.serve(gateway.clone(), routes(&gateway)));
+        let Self { parts, listener, mut signals, url } = self;
+        let drained = CancellationToken::new();
+        background::start(&parts, &drained);
+        let routes = (parts.routes.clone())
+            .fallback((
+                StatusCode::NOT_FOUND,
+                "vaubaan: There is nothing here. A git remote's path is /git/OWNER/REPO.git\n",
+            ))
+            .layer(middleware::from_fn_with_state(parts.metrics.clone(), observe));
+        let open = parts.metrics.connections.clone();
+        parts.requests.spawn(listener.serve(
+            routes,
+            parts.requests.clone(),
+            open,
+            parts.stopping.clone(),
+        ));
         tracing::info!(version = env!("CARGO_PKG_VERSION"), url, "serving");
         signals.next().await;
         tokio::select! {
-            () = stop(&gateway) => Ok(()),
+            () = stop(&parts, drained) => Ok(()),
             () = signals.next() => bail!("Stopped by a second signal. The next start finishes the pushes that were decided."),
         }
     }
 }
 
-async fn stop(gateway: &Gateway) {
-    gateway.stopping.cancel();
-    gateway.tasks.close();
+async fn stop(parts: &Parts, drained: CancellationToken) {
+    let (requests, jobs) = (&parts.requests, &parts.worker.running);
+    parts.stopping.cancel();
+    requests.close();
+    jobs.close();
     tracing::info!("stopping once the work in hand is done");
-    if tokio::time::timeout(DRAIN_FOR, gateway.tasks.wait()).await.is_err() {
-        tracing::warn!(unfinished = gateway.tasks.len(), "gave up waiting for the work in hand");
+    // A request may wait for a job, so new jobs are taken until the last request is answered.
+    let drain = async {
+        requests.wait().await;
+        drained.cancel();
+        jobs.wait().await;
+    };
+    if tokio::time::timeout(DRAIN_FOR, drain).await.is_err() {
+        tracing::warn!(
+            unfinished = requests.len() + jobs.len(),
+            "gave up waiting for the work in hand"
+        );
     }
     let close = async {
-        let signed = audit::checkpoint(gateway).await;
-        gateway.store.close().await;
+        parts.reads.catch_up().await;
+        let signed = parts.signer.checkpoint().await;
+        parts.store.close().await;
         signed
     };
     if !matches!(tokio::time::timeout(CLOSE_WITHIN, close).await, Ok(Ok(_))) {
@@ -163,36 +201,14 @@ fn reachable(mut address: SocketAddr) -> SocketAddr {
     address
 }
 
-fn routes(gateway: &Arc<Gateway>) -> Router {
-    Router::new()
-        .route("/healthz", get("ok\n"))
-        .route("/readyz", get(health::ready))
-        .route("/metrics", get(metrics::scrape))
-        .merge(git::routes())
-        .merge(lfs::routes(gateway))
-        .merge(mcp::routes(gateway))
-        .merge(api::routes())
-        .merge(people::routes())
-        .merge(notify::routes())
-        .merge(console::routes(gateway))
-        .fallback((
-            StatusCode::NOT_FOUND,
-            "vaubaan: There is nothing here. A git remote's path is /git/OWNER/REPO.git\n",
-        ))
-        .layer(middleware::from_fn_with_state(gateway.clone(), metrics::observe))
-        .with_state(gateway.clone())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_listener_on_every_address_is_reached_by_loopback() {
-        for (listener, local) in
-            [("0.0.0.0:1", "127.0.0.1:1"), ("[::]:1", "[::1]:1"), ("192.0.2.1:1", "192.0.2.1:1")]
-        {
-            assert_eq!(reachable(listener.parse().unwrap()).to_string(), local);
-        }
-    }
+/// Counts and logs a request.
+async fn observe(State(metrics): State<Arc<Metrics>>, request: Request, next: Next) -> Response {
+    let route =
+        request.extensions().get::<MatchedPath>().map_or("other", MatchedPath::as_str).to_owned();
+    let started = Instant::now();
+    let response = next.run(request).await;
+    let (status, seconds) = (response.status().as_u16(), started.elapsed().as_secs_f64());
+    tracing::debug!(route, status, duration_seconds = seconds, "answered a request");
+    metrics.request_answered(route, status, seconds);
+    response
 }

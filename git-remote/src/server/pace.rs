@@ -21,7 +21,8 @@ use tokio::{
 /// Bytes a second. A client that keeps this up is never cut off.
 const SLOWEST_RATE: f64 = 1024.0;
 
-/// A request's body, or a connection's writing side. Waiting uses its allowance up, and bytes earn it back.
+/// A request's body, or a connection's writing side. Waiting uses its allowance up, and
+/// each byte that is moved adds to it.
 pub(super) struct Paced<T> {
     inner: T,
     full: Duration,

@@ -16,16 +16,9 @@ use tokio_rustls::{
 use url::Url;
 
 use crate::{
-    settings::{self, DataDir, Setting, Values},
-    token,
+    domain::token,
+    settings::{self, DataDir, Values},
 };
-
-pub(super) const CERT_FILE: Setting = Setting::new(
-    "tls_cert_file",
-    "A PEM file of the listener's certificate, followed by its chain. With it, the gateway speaks HTTPS.",
-);
-pub(super) const KEY: Setting =
-    Setting::new("tls_key", "That certificate's private key, in PEM.").secret();
 
 /// In the data folder: the digest of the certificate that its gateway presents.
 const PIN_FILE: &str = "gateway-certificate";
@@ -41,7 +34,10 @@ fn provider() -> Arc<CryptoProvider> {
 
 impl Tls {
     pub fn read(values: &Values) -> Result<Option<Self>> {
-        let (path, key) = match (values.optional::<PathBuf>(&CERT_FILE)?, values.secret(&KEY)?) {
+        let (path, key) = match (
+            values.optional::<PathBuf>(&settings::TLS_CERT_FILE)?,
+            values.secret(&settings::TLS_KEY)?,
+        ) {
             (Some(path), Some(key)) => (path, key),
             (None, None) => return Ok(None),
             _ => bail!("TLS needs both VAUBAAN_TLS_CERT_FILE and VAUBAAN_TLS_KEY_FILE."),

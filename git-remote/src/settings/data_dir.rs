@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use secrecy::SecretString;
 
 use super::read_text;
-use crate::token;
+use crate::domain::token;
 
 #[derive(Clone)]
 pub(crate) struct DataDir(PathBuf);

@@ -1,9 +1,10 @@
-//! The gateway's settings. Other areas keep their own rows, and `all` gathers them.
+//! The gateway's settings: gathering them, and reading those that several modules need.
 
 mod data_dir;
+mod rows;
 mod table;
 
-use std::{fs, net::SocketAddr, net::ToSocketAddrs, path::PathBuf, str::FromStr, time::Duration};
+use std::{fs, net::SocketAddr, net::ToSocketAddrs, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use bytesize::ByteSize;
@@ -13,136 +14,17 @@ use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 pub(crate) use data_dir::DataDir;
+pub(crate) use rows::*;
 pub(crate) use table::{Layer, Setting, Values, read_text};
 
-use crate::{audit, notify, people, server, time};
-
-const CONFIG: Setting = Setting::new(
-    "config",
-    "The settings file. Default: vaubaan.toml in the working folder, else in the data folder.",
-);
-pub(crate) const DATA_DIR: Setting = Setting::new(
-    "data_dir",
-    "Holds the database and the admin token. Default: vaubaan in the platform's data folder.",
-);
-pub(crate) const URL: Setting = Setting::new(
-    "url",
-    "The gateway that commands talk to. Default: the gateway of the local data folder.",
-);
-pub(crate) const TOKEN: Setting = Setting::new(
-    "token",
-    "Your API token, for commands. Default: the admin token of the local data folder.",
-)
-.secret();
-
-pub(crate) const LISTEN: Setting =
-    Setting::new("listen", "The address and port to serve on.").default("127.0.0.1:8417");
-const PUBLIC_URL: Setting = Setting::new(
-    "public_url",
-    "The address by which agents and people reach the gateway. Default: the listener's.",
-);
-const DATABASE_URL: Setting = Setting::new(
-    "database_url",
-    "A postgres:// or sqlite:// URL. Default: SQLite in the data folder.",
-)
-.secret();
-pub(crate) const ADMIN_TOKEN: Setting = Setting::new(
-    "admin_token",
-    "The first admin's API token. Default: generated into the data folder.",
-)
-.secret();
-pub(crate) const GITHUB_URL: Setting =
-    Setting::new("github_url", "GitHub, or another smart-HTTP host.").default("https://github.com");
-const GITHUB_API_URL: Setting =
-    Setting::new("github_api_url", "GitHub's REST API. Default: follows from VAUBAAN_GITHUB_URL.");
-pub(crate) const GITHUB_TOKEN: Setting = Setting::new(
-    "github_token",
-    "A token that may write the repositories' contents and workflows.",
-)
-.secret();
-const GITHUB_APP_ID: Setting =
-    Setting::new("github_app_id", "A GitHub App's id, instead of a token.");
-const GITHUB_APP_KEY: Setting =
-    Setting::new("github_app_key", "The App's private key, in PEM.").secret();
-pub(crate) const EXTRA_ROOTS: Setting = Setting::new(
-    "extra_roots",
-    "A PEM file of certificate authorities to trust besides the system's.",
-);
-const COMPARE: Setting = Setting::new(
-    "compare",
-    "Whether GitHub's compare API must witness a push: required, best-effort or off.",
-)
-.default("required");
-const GITHUB_PATIENCE: Setting = Setting::new(
-    "github_patience",
-    "How long a failing call to GitHub is retried while git waits.",
-)
-.default("30s");
-const SECRET_RULES: Setting =
-    Setting::new("secret_rules", "A gitleaks-format file of more secret rules.");
-const RESTORE_POINTS_FOR: Setting = Setting::new(
-    "restore_points_for",
-    "How long the old tip of a force push or delete is kept for undo.",
-)
-.default("14d");
-const MAX_PACK_SIZE: Setting =
-    Setting::new("max_pack_size", "The largest pack that a push may send.").default("2GiB");
-const MAX_HELD_PACK_SIZE: Setting = Setting::new(
-    "max_held_pack_size",
-    "The largest pack that the database keeps for a hold at the gateway.",
-)
-.default("100MiB");
-const MAX_SPOOL_SIZE: Setting = Setting::new(
-    "max_spool_size",
-    "Disk for the packs being received and reviewed. One mission may use half.",
-)
-.default("20GiB");
-const MAX_REVIEWS: Setting =
-    Setting::new("max_reviews", "Packs reviewed at once; others wait. One mission may use half.")
-        .default("8");
-const CACHE_SIZE: Setting =
-    Setting::new("cache_size", "Memory for commits and trees that reviews have seen.")
-        .default("64MiB");
-pub(crate) const PACK_CACHE_SIZE: Setting =
-    Setting::new("pack_cache_size", "Disk for packs that several clones of one commit share.")
-        .default("2GiB");
-
-/// Settings that every command takes.
-pub(crate) const COMMON: &[Setting] = &[CONFIG, DATA_DIR, URL, TOKEN];
-
-/// Settings of the commands that open the database or talk to GitHub.
-pub(crate) fn of_server() -> Vec<Setting> {
-    let own = [
-        LISTEN,
-        PUBLIC_URL,
-        DATABASE_URL,
-        ADMIN_TOKEN,
-        GITHUB_URL,
-        GITHUB_API_URL,
-        GITHUB_TOKEN,
-        GITHUB_APP_ID,
-        GITHUB_APP_KEY,
-        GITHUB_PATIENCE,
-        EXTRA_ROOTS,
-        COMPARE,
-        SECRET_RULES,
-        RESTORE_POINTS_FOR,
-        MAX_PACK_SIZE,
-        MAX_HELD_PACK_SIZE,
-        MAX_SPOOL_SIZE,
-        MAX_REVIEWS,
-        CACHE_SIZE,
-        PACK_CACHE_SIZE,
-    ];
-    [&own, server::SETTINGS, audit::SETTINGS, people::SETTINGS, notify::SETTINGS].concat()
-}
+use crate::domain::time;
 
 /// Gathers flags, the environment and the settings file.
 ///
 /// Reviewers run commands inside clones that agents have written to, and a settings file can send a
 /// token anywhere. So only the server's own commands take one from a git work tree unasked.
 pub(crate) fn gather(flags: Layer, for_server: bool) -> Result<Values> {
-    let all = [COMMON, &of_server()].concat();
+    let all = [COMMON, OF_SERVER].concat();
     let values = Values::default().or(flags).or(table::from_environment(&all));
     let mut path = values.optional::<PathBuf>(&CONFIG)?;
     let here = PathBuf::from("vaubaan.toml");
@@ -196,7 +78,7 @@ pub(crate) fn web_url(values: &Values, setting: &Setting) -> Result<Option<Url>>
     Ok(Some(url))
 }
 
-fn public_url(values: &Values) -> Result<Option<Url>> {
+pub(crate) fn public_url(values: &Values) -> Result<Option<Url>> {
     let url = web_url(values, &PUBLIC_URL)?;
     ensure!(
         url.as_ref().is_none_or(|url| &url[url::Position::BeforePath..] == "/"),
@@ -269,53 +151,44 @@ pub(crate) fn size(values: &Values, setting: &Setting) -> Result<u64> {
     Ok(values.required::<ByteSize>(setting)?.as_u64())
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(ascii_case_insensitive, parse_err_ty = String, parse_err_fn = not_a_mode)]
 pub(crate) enum CompareMode {
     Required,
+    #[strum(serialize = "best-effort", serialize = "best_effort")]
     BestEffort,
     Off,
 }
 
-impl FromStr for CompareMode {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.to_lowercase().replace('_', "-").as_str() {
-            "required" => Ok(Self::Required),
-            "best-effort" => Ok(Self::BestEffort),
-            "off" => Ok(Self::Off),
-            _ => Err(format!("{text:?} is not a mode")),
-        }
-    }
+fn not_a_mode(text: &str) -> String {
+    format!("{text:?} is not a mode")
 }
 
-/// What the life cycle of a push needs to know.
-pub(crate) struct Settings {
-    pub data_dir: DataDir,
-    pub public_url: Option<Url>,
+/// The settings that the life cycle of a push depends on.
+#[derive(Clone)]
+pub(crate) struct PushSettings {
+    /// Where packs are spooled.
+    pub scratch: PathBuf,
     pub compare: CompareMode,
-    pub patience: Duration,
+    pub github_patience: Duration,
     pub restore_points_for: Duration,
     pub max_pack_size: u64,
     pub max_held_pack_size: u64,
     pub max_spool_size: u64,
     pub max_reviews: usize,
-    pub cache_size: u64,
 }
 
-impl Settings {
+impl PushSettings {
     pub fn read(values: &Values) -> Result<Self> {
         Ok(Self {
-            data_dir: data_dir(values)?,
-            public_url: public_url(values)?,
+            scratch: data_dir(values)?.scratch(),
             compare: values.required(&COMPARE)?,
-            patience: duration(values, &GITHUB_PATIENCE)?,
+            github_patience: duration(values, &GITHUB_PATIENCE)?,
             restore_points_for: duration(values, &RESTORE_POINTS_FOR)?,
             max_pack_size: size(values, &MAX_PACK_SIZE)?,
             max_held_pack_size: size(values, &MAX_HELD_PACK_SIZE)?,
             max_spool_size: size(values, &MAX_SPOOL_SIZE)?,
             max_reviews: values.required::<std::num::NonZeroU16>(&MAX_REVIEWS)?.get().into(),
-            cache_size: size(values, &CACHE_SIZE)?,
         })
     }
 

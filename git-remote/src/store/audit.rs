@@ -2,20 +2,33 @@
 
 use sqlx::{Any, AssertSqlSafe};
 
-use super::{Conn, Tx};
-use crate::{
+use super::{Conn, Tx, column::from_row};
+use crate::domain::{
+    Result,
     audit::{Checkpoint, Entry, Filter},
-    error::Result,
 };
+
+from_row!(Entry, |row| { seq, at, actor, action, mission, repository, push, detail, hash });
+from_row!(Checkpoint, |row| { seq, hash, at, is_final: false, public_key, signature });
 
 /// The number and hash of the newest entry.
 pub(crate) async fn head(conn: &mut Conn) -> Result<Option<(i64, String)>> {
     Ok(sqlx::query_as("SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1")
-        .fetch_optional(conn)
+        .fetch_optional(conn.sql())
         .await?)
 }
 
-pub(crate) async fn insert(tx: &mut Tx, entry: &Entry) -> Result<()> {
+/// Appends an entry, in the transaction of the act that it records.
+pub(crate) async fn record(tx: &mut Tx, entry: Entry) -> Result<()> {
+    let at = tx.now();
+    append(tx, Entry { at, ..entry }).await
+}
+
+/// Appends an entry that has its time already.
+pub(crate) async fn append(tx: &mut Tx, mut entry: Entry) -> Result<()> {
+    let (last, previous) = head(tx).await?.unwrap_or_default();
+    entry.seq = last + 1;
+    entry.hash = entry.hash_after(&previous);
     sqlx::query("INSERT INTO audit VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)")
         .bind(entry.seq)
         .bind(entry.at)
@@ -26,14 +39,14 @@ pub(crate) async fn insert(tx: &mut Tx, entry: &Entry) -> Result<()> {
         .bind(entry.push.clone())
         .bind(&entry.detail)
         .bind(&entry.hash)
-        .execute(&mut **tx)
+        .execute(tx.sql())
         .await?;
     Ok(())
 }
 
 pub(crate) async fn hash_of(conn: &mut Conn, seq: i64) -> Result<Option<String>> {
     let query = sqlx::query_scalar("SELECT hash FROM audit WHERE seq = $1");
-    Ok(query.bind(seq).fetch_optional(conn).await?)
+    Ok(query.bind(seq).fetch_optional(conn.sql()).await?)
 }
 
 /// Newest first, starting below `before`.
@@ -55,7 +68,11 @@ pub(crate) async fn list(
         columns.iter().zip(3..).map(|(column, n)| format!(" AND {column} = ${n}")).collect();
     let sql = format!("SELECT * FROM audit WHERE seq < $1{conditions} ORDER BY seq DESC LIMIT $2");
     let query = sqlx::query_as::<Any, _>(AssertSqlSafe(sql)).bind(before).bind(i64::from(limit));
-    Ok(values.into_iter().fold(query, |query, value| query.bind(value)).fetch_all(conn).await?)
+    Ok(values
+        .into_iter()
+        .fold(query, |query, value| query.bind(value))
+        .fetch_all(conn.sql())
+        .await?)
 }
 
 /// Oldest first, from above `after` up to and including `until`.
@@ -67,7 +84,7 @@ pub(crate) async fn entries(
 ) -> Result<Vec<Entry>> {
     let query =
         sqlx::query_as("SELECT * FROM audit WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3");
-    Ok(query.bind(after).bind(until).bind(i64::from(limit)).fetch_all(conn).await?)
+    Ok(query.bind(after).bind(until).bind(i64::from(limit)).fetch_all(conn.sql()).await?)
 }
 
 /// The checkpoints of the entries above `after`, up to and including `until`.
@@ -79,7 +96,7 @@ pub(crate) async fn checkpoints(
     let query = sqlx::query_as(
         "SELECT * FROM audit_checkpoints WHERE seq > $1 AND seq <= $2 ORDER BY seq, at",
     );
-    Ok(query.bind(after).bind(until).fetch_all(conn).await?)
+    Ok(query.bind(after).bind(until).fetch_all(conn.sql()).await?)
 }
 
 /// Does nothing if a replica with the same key has signed that entry.
@@ -90,7 +107,7 @@ pub(crate) async fn insert_checkpoint(tx: &mut Tx, checkpoint: &Checkpoint) -> R
         .bind(checkpoint.at)
         .bind(&checkpoint.public_key)
         .bind(&checkpoint.signature)
-        .execute(&mut **tx)
+        .execute(tx.sql())
         .await?;
     Ok(())
 }

@@ -10,12 +10,15 @@ use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
 use futures_util::TryStreamExt;
 use serde::Serialize;
 use serde_json::json;
-use sqlx::AssertSqlSafe;
+use sqlx::{AnyConnection, AssertSqlSafe};
 
-use super::{Conn, MIGRATOR, Store, Tx};
+use super::{MIGRATOR, Store, audit};
 use crate::{
-    audit::{Actor, Entry},
-    time::Time,
+    clock::Clock,
+    domain::{
+        Time,
+        audit::{Actor, Entry},
+    },
 };
 use file::{FORMAT, Header, Line, Lines};
 use table::Table;
@@ -33,11 +36,12 @@ pub(crate) struct Summary {
 }
 
 /// Writes the database as it is at one moment, at whichever schema it has. Creates and migrates nothing.
-pub(crate) async fn write(url: &str, out: impl Write) -> Result<Summary> {
+pub(crate) async fn write(url: &str, clock: Clock, out: impl Write) -> Result<Summary> {
     let is_bare_sqlite = url.starts_with("sqlite:") && !url.contains('?');
-    let store = Store::connect(&format!("{url}{}", if is_bare_sqlite { "?mode=rw" } else { "" }))
-        .await
-        .context("there is nothing to back up; run this with the gateway's own settings")?;
+    let store =
+        Store::connect(&format!("{url}{}", if is_bare_sqlite { "?mode=rw" } else { "" }), clock)
+            .await
+            .context("there is nothing to back up; run this with the gateway's own settings")?;
     let written = copy_out(&store, out).await;
     store.close().await;
     written
@@ -50,7 +54,7 @@ async fn copy_out(store: &Store, out: impl Write) -> Result<Summary> {
         .fetch_one(&mut *snapshot)
         .await
         .context("no gateway has used this database; run this with the gateway's own settings")?;
-    let (created_at, mut rows) = (Time::now(), 0);
+    let (created_at, mut rows) = (store.now(), 0);
     let mut out = GzEncoder::new(out, Compression::fast());
     Line::Vaubaan(Header { format: FORMAT, schema, created_at }).write(&mut out)?;
     for table in table::all(&mut snapshot, store.dialect).await? {
@@ -91,8 +95,8 @@ impl<R: Read + Seek> Backup<R> {
     }
 
     /// Fills an empty database, and brings it up to date, in one transaction.
-    pub async fn restore(self, url: &str) -> Result<Summary> {
-        let store = Store::connect(url).await?;
+    pub async fn restore(self, url: &str, clock: Clock) -> Result<Summary> {
+        let store = Store::connect(url, clock).await?;
         let restored = self.copy_in(&store).await;
         store.close().await;
         restored
@@ -102,24 +106,22 @@ impl<R: Read + Seek> Backup<R> {
         let Header { schema, created_at, .. } = self.header;
         let mut tx = store.write().await?;
         ensure!(
-            table::all(&mut tx, store.dialect).await?.is_empty(),
+            table::all(tx.sql(), store.dialect).await?.is_empty(),
             "The database is not empty, and has been left untouched. Restore into a new data folder \
              or a new PostgreSQL database, before any gateway has started on it."
         );
-        MIGRATOR.run_to(schema, &mut *tx).await?;
-        let tables = table::all(&mut tx, store.dialect).await?;
-        let rows = self.fill(&mut tx, tables).await?;
-        MIGRATOR.run(&mut *tx).await.context("cannot bring the schema up to date")?;
+        MIGRATOR.run_to(schema, tx.sql()).await?;
+        let tables = table::all(tx.sql(), store.dialect).await?;
+        let rows = self.fill(tx.sql(), tables).await?;
+        MIGRATOR.run(tx.sql()).await.context("cannot bring the schema up to date")?;
         let summary = Summary { created_at, schema, rows };
-        Entry::new(Actor::Gateway, "database.restored")
-            .detail(json!(summary))
-            .record(&mut tx)
-            .await?;
+        let restored = Entry::new(Actor::Gateway, "database.restored").detail(json!(summary));
+        audit::record(&mut tx, restored).await?;
         tx.commit().await?;
         Ok(summary)
     }
 
-    async fn fill(&mut self, tx: &mut Tx, mut tables: Vec<Table>) -> Result<usize> {
+    async fn fill(&mut self, tx: &mut AnyConnection, mut tables: Vec<Table>) -> Result<usize> {
         let (mut line, mut restored) = (self.lines.next()?, 0);
         while let Line::Table { name, columns } = line {
             let place = tables.iter().position(|t| t.name == name && t.column_names() == columns);
@@ -139,7 +141,7 @@ impl<R: Read + Seek> Backup<R> {
     /// Returns the line after the table's last row.
     async fn fill_table(
         &mut self,
-        conn: &mut Conn,
+        conn: &mut AnyConnection,
         table: &Table,
         restored: &mut usize,
     ) -> Result<Line> {

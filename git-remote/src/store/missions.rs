@@ -1,15 +1,82 @@
 //! Missions, their policy versions and their keys.
 
-use super::{Conn, Json, Tx};
-use crate::{
-    error::Result,
-    ids::{KeyId, MissionName},
-    missions::{Key, Mission, PolicyVersion},
+use std::{
+    num::NonZeroUsize,
+    sync::{Arc, Mutex, PoisonError},
 };
 
-pub(crate) async fn get(conn: &mut Conn, name: &MissionName) -> Result<Option<Mission>> {
+use lru::LruCache;
+use pack_review::Policy;
+
+use super::{
+    Conn, Json, Tx,
+    column::{Columns, from_row},
+};
+use crate::domain::{
+    Agent, Error, KeyId, Kind, MissionName, Result,
+    mission::{Key, Mission, PolicyVersion},
+};
+
+const CACHED_POLICIES: NonZeroUsize = NonZeroUsize::new(64).unwrap();
+
+from_row!(Mission, |row| {
+    name, repositories: row.json("repositories")?, policy_version, signing_keys: row.json("signing_keys")?,
+    created_by, created_at, expires_at, stopped_at,
+});
+from_row!(Key, |row| { id, mission, digest, created_at, expires_at, revoked_at });
+from_row!(PolicyVersion, |row| { version, name, text, created_by, created_at });
+
+/// Compiled policies, by their text. Most missions have one of a few.
+pub(super) struct PolicyCache(Mutex<LruCache<String, Arc<Policy>>>);
+
+impl Default for PolicyCache {
+    fn default() -> Self {
+        Self(Mutex::new(LruCache::new(CACHED_POLICIES)))
+    }
+}
+
+pub(crate) async fn find(conn: &mut Conn, name: &MissionName) -> Result<Option<Mission>> {
     let query = sqlx::query_as("SELECT * FROM missions WHERE lower(name) = lower($1)");
-    Ok(query.bind(name).fetch_optional(conn).await?)
+    Ok(query.bind(name).fetch_optional(conn.sql()).await?)
+}
+
+pub(crate) async fn get(conn: &mut Conn, name: &MissionName) -> Result<Mission> {
+    find(conn, name).await?.ok_or_else(|| {
+        Kind::NotFound
+            .error(format!("There is no mission {name}. `vaubaan mission list` shows them."))
+    })
+}
+
+/// The name as the mission spells it, if there is such a mission.
+pub(crate) async fn spelling(
+    conn: &mut Conn,
+    name: Option<MissionName>,
+) -> Result<Option<MissionName>> {
+    let Some(name) = name else { return Ok(None) };
+    Ok(Some(find(conn, &name).await?.map_or(name, |mission| mission.name)))
+}
+
+/// The holder of a key, with the key's mission and that mission's current policy.
+pub(crate) async fn agent(conn: &mut Conn, key: Key) -> Result<Agent> {
+    let mission = get(conn, &key.mission).await?;
+    let policy = policy(conn, &mission.name, mission.policy_version).await?;
+    Ok(Agent { key, mission, policy, as_of: conn.now() })
+}
+
+pub(crate) async fn policy(
+    conn: &mut Conn,
+    mission: &MissionName,
+    version: i64,
+) -> Result<Arc<Policy>> {
+    let text = policy_version(conn, mission, version).await?.text;
+    let cache = || conn.policies.0.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(policy) = cache().get(&text) {
+        return Ok(policy.clone());
+    }
+    let policy =
+        Arc::new(Policy::parse(&text).map_err(|cause| Error::internal("stored policy", cause))?);
+    cache().put(text, policy.clone());
+    Ok(policy)
 }
 
 /// Newest first, each with the name of its current policy.
@@ -22,7 +89,7 @@ pub(crate) async fn list(conn: &mut Conn) -> Result<Vec<(Mission, String)>> {
     );
     Ok(query
         .try_map(|row: sqlx::any::AnyRow| Ok((Mission::from_row(&row)?, row.try_get("policy")?)))
-        .fetch_all(conn)
+        .fetch_all(conn.sql())
         .await?)
 }
 
@@ -34,31 +101,31 @@ pub(crate) async fn save(tx: &mut Tx, mission: &Mission) -> Result<()> {
              expires_at = excluded.expires_at, stopped_at = excluded.stopped_at",
     )
     .bind(&mission.name)
-    .bind(Json(&*mission.repositories))
+    .bind(Json(&mission.repositories))
     .bind(mission.policy_version)
-    .bind(Json(&*mission.signing_keys))
+    .bind(Json(&mission.signing_keys))
     .bind(&mission.created_by)
     .bind(mission.created_at)
     .bind(mission.expires_at)
     .bind(mission.stopped_at)
-    .execute(&mut **tx)
+    .execute(tx.sql())
     .await?;
     Ok(())
 }
 
-pub(crate) async fn policy(
+pub(crate) async fn policy_version(
     conn: &mut Conn,
     mission: &MissionName,
     version: i64,
 ) -> Result<PolicyVersion> {
     let query = sqlx::query_as("SELECT * FROM policies WHERE mission = $1 AND version = $2");
-    Ok(query.bind(mission).bind(version).fetch_one(conn).await?)
+    Ok(query.bind(mission).bind(version).fetch_one(conn.sql()).await?)
 }
 
 /// Newest first.
 pub(crate) async fn policies(conn: &mut Conn, mission: &MissionName) -> Result<Vec<PolicyVersion>> {
     let query = sqlx::query_as("SELECT * FROM policies WHERE mission = $1 ORDER BY version DESC");
-    Ok(query.bind(mission).fetch_all(conn).await?)
+    Ok(query.bind(mission).fetch_all(conn.sql()).await?)
 }
 
 pub(crate) async fn add_policy(
@@ -73,19 +140,25 @@ pub(crate) async fn add_policy(
         .bind(&policy.text)
         .bind(&policy.created_by)
         .bind(policy.created_at)
-        .execute(&mut **tx)
+        .execute(tx.sql())
         .await?;
     Ok(())
 }
 
-pub(crate) async fn key(conn: &mut Conn, id: &KeyId) -> Result<Option<Key>> {
-    Ok(sqlx::query_as("SELECT * FROM keys WHERE id = $1").bind(id).fetch_optional(conn).await?)
+pub(crate) async fn key(conn: &mut Conn, id: &KeyId) -> Result<Key> {
+    let key = sqlx::query_as("SELECT * FROM keys WHERE id = $1")
+        .bind(id)
+        .fetch_optional(conn.sql())
+        .await?;
+    key.ok_or_else(|| {
+        Kind::NotFound.error(format!("There is no key {id}. `vaubaan key list` shows them."))
+    })
 }
 
 pub(crate) async fn key_by_digest(conn: &mut Conn, digest: &str) -> Result<Option<Key>> {
     Ok(sqlx::query_as("SELECT * FROM keys WHERE digest = $1")
         .bind(digest)
-        .fetch_optional(conn)
+        .fetch_optional(conn.sql())
         .await?)
 }
 
@@ -98,7 +171,7 @@ pub(crate) async fn keys(conn: &mut Conn, mission: Option<&MissionName>) -> Resu
         }
         None => sqlx::query_as("SELECT * FROM keys ORDER BY created_at DESC"),
     };
-    Ok(query.fetch_all(conn).await?)
+    Ok(query.fetch_all(conn.sql()).await?)
 }
 
 pub(crate) async fn save_key(tx: &mut Tx, key: &Key) -> Result<()> {
@@ -112,7 +185,7 @@ pub(crate) async fn save_key(tx: &mut Tx, key: &Key) -> Result<()> {
     .bind(key.created_at)
     .bind(key.expires_at)
     .bind(key.revoked_at)
-    .execute(&mut **tx)
+    .execute(tx.sql())
     .await?;
     Ok(())
 }

@@ -5,15 +5,21 @@
 
 pub(crate) mod audit;
 pub(crate) mod backup;
+pub(crate) mod cards;
 mod column;
-pub(crate) mod history;
+pub(crate) mod distrusted;
+pub(crate) mod jobs;
 pub(crate) mod meters;
 pub(crate) mod missions;
-pub(crate) mod outbox;
 pub(crate) mod packs;
 pub(crate) mod people;
+mod push_row;
 pub(crate) mod pushes;
+pub(crate) mod ref_moves;
+pub(crate) mod reports;
+pub(crate) mod served;
 pub(crate) mod shared;
+pub(crate) mod waivers;
 
 use std::{
     ops::{Deref, DerefMut},
@@ -23,28 +29,32 @@ use std::{
 
 use anyhow::{Context, bail};
 use sqlx::{
-    Any, AnyPool, Executor,
+    Any, AnyConnection, AnyPool, Executor, Transaction,
     any::AnyPoolOptions,
     migrate::{MigrateError, Migrator},
     pool::PoolConnection,
 };
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-pub(crate) use column::{Json, Text};
-
-use crate::error::{Error, Result};
-
-pub(crate) type Conn = sqlx::AnyConnection;
+use crate::{
+    clock::Clock,
+    domain::{Error, Result, Time},
+};
+use column::{Json, Text};
 
 static MIGRATOR: Migrator = sqlx::migrate!();
-const PATIENCE: Duration = Duration::from_secs(10);
+const ACQUIRE_WITHIN: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub(crate) struct Store {
     pool: AnyPool,
     dialect: Dialect,
-    /// Queues this process's writers, which SQLite would otherwise make sleep and retry.
+    clock: Clock,
+    policies: Arc<missions::PolicyCache>,
+    /// Held by this process's one writer, since SQLite would make others sleep and retry.
     writer: Arc<Mutex<()>>,
+    /// Ordinary writers wait here for `writer`, so that an urgent one waits for one transaction at most.
+    queue: Arc<Mutex<()>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,16 +73,29 @@ impl Dialect {
     }
 }
 
+/// A connection, with the time at which it was acquired.
+pub(crate) struct Conn {
+    inner: Inner,
+    now: Time,
+    policies: Arc<missions::PolicyCache>,
+}
+
+enum Inner {
+    Pooled(PoolConnection<Any>),
+    Transaction(Transaction<'static, Any>),
+}
+
 /// A write transaction. Dropping it rolls it back.
 pub(crate) struct Tx {
-    inner: sqlx::Transaction<'static, Any>,
-    _turn: OwnedMutexGuard<()>,
+    conn: Conn,
+    _writer: OwnedMutexGuard<()>,
+    _queue: Option<OwnedMutexGuard<()>>,
 }
 
 impl Store {
     /// Connects, and brings the schema up to date. A database from a newer version is left untouched.
-    pub async fn open(url: &str) -> anyhow::Result<Self> {
-        let store = Self::connect(url).await?;
+    pub async fn open(url: &str, clock: Clock) -> anyhow::Result<Self> {
+        let store = Self::connect(url, clock).await?;
         store.refuse_newer_schema().await?;
         match MIGRATOR.run(&store.pool).await {
             Err(MigrateError::VersionMismatch(_)) => {
@@ -80,10 +103,11 @@ impl Store {
             }
             other => other.context("cannot bring the database's schema up to date")?,
         }
+        ref_moves::copy_from_pushes(&store).await?;
         Ok(store)
     }
 
-    async fn connect(url: &str) -> anyhow::Result<Self> {
+    async fn connect(url: &str, clock: Clock) -> anyhow::Result<Self> {
         sqlx::any::install_default_drivers();
         let dialect = Dialect::of(url)?;
         let (url, set_up) = match dialect {
@@ -98,13 +122,14 @@ impl Store {
         };
         let pool = AnyPoolOptions::new()
             .max_connections(8)
-            .acquire_timeout(PATIENCE)
+            .acquire_timeout(ACQUIRE_WITHIN)
             .test_before_acquire(dialect == Dialect::Postgres)
             .after_connect(move |conn, _| Box::pin(async move { conn.execute(set_up).await.map(drop) }))
             .connect(&url)
             .await
             .context("cannot open the database; check VAUBAAN_DATABASE_URL, and that the database is running")?;
-        Ok(Self { pool, dialect, writer: Arc::default() })
+        let (policies, writer, queue) = Default::default();
+        Ok(Self { pool, dialect, clock, policies, writer, queue })
     }
 
     async fn refuse_newer_schema(&self) -> anyhow::Result<()> {
@@ -123,12 +148,20 @@ impl Store {
         Ok(())
     }
 
-    pub async fn read(&self) -> Result<PoolConnection<Any>> {
-        Ok(self.pool.acquire().await?)
+    pub fn now(&self) -> Time {
+        (self.clock)()
+    }
+
+    fn conn(&self, inner: Inner) -> Conn {
+        Conn { inner, now: self.now(), policies: self.policies.clone() }
+    }
+
+    pub async fn read(&self) -> Result<Conn> {
+        Ok(self.conn(Inner::Pooled(self.pool.acquire().await?)))
     }
 
     /// A transaction that sees the database as it was at one moment, and holds up no writer.
-    pub async fn snapshot(&self) -> Result<sqlx::Transaction<'static, Any>> {
+    async fn snapshot(&self) -> Result<Transaction<'static, Any>> {
         let begin = match self.dialect {
             Dialect::Sqlite => "BEGIN",
             Dialect::Postgres => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
@@ -137,6 +170,15 @@ impl Store {
     }
 
     pub async fn write(&self) -> Result<Tx> {
+        self.begin(false).await
+    }
+
+    /// A write transaction that goes ahead of this process's waiting writers.
+    pub async fn write_urgently(&self) -> Result<Tx> {
+        self.begin(true).await
+    }
+
+    async fn begin(&self, is_urgent: bool) -> Result<Tx> {
         let begin = match self.dialect {
             Dialect::Sqlite => "BEGIN IMMEDIATE",
             Dialect::Postgres => {
@@ -144,10 +186,12 @@ impl Store {
             }
         };
         let start = async {
-            let turn = self.writer.clone().lock_owned().await;
-            Ok(Tx { inner: self.pool.begin_with(begin).await?, _turn: turn })
+            let _queue = if is_urgent { None } else { Some(self.queue.clone().lock_owned().await) };
+            let _writer = self.writer.clone().lock_owned().await;
+            let conn = self.conn(Inner::Transaction(self.pool.begin_with(begin).await?));
+            Ok(Tx { conn, _writer, _queue })
         };
-        tokio::time::timeout(3 * PATIENCE, start)
+        tokio::time::timeout(3 * ACQUIRE_WITHIN, start)
             .await
             .map_err(|late| Error::internal("database", late))?
     }
@@ -157,9 +201,31 @@ impl Store {
     }
 }
 
+impl Conn {
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    fn sql(&mut self) -> &mut AnyConnection {
+        match &mut self.inner {
+            Inner::Pooled(conn) => conn,
+            Inner::Transaction(conn) => conn,
+        }
+    }
+}
+
 impl Tx {
     pub async fn commit(self) -> Result<()> {
-        Ok(self.inner.commit().await?)
+        match self.conn.inner {
+            Inner::Transaction(transaction) => Ok(transaction.commit().await?),
+            Inner::Pooled(_) => unreachable!("`Store::begin` gives every `Tx` a transaction"),
+        }
+    }
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(cause: sqlx::Error) -> Self {
+        Self::internal("database", cause)
     }
 }
 
@@ -167,12 +233,12 @@ impl Deref for Tx {
     type Target = Conn;
 
     fn deref(&self) -> &Conn {
-        &self.inner
+        &self.conn
     }
 }
 
 impl DerefMut for Tx {
     fn deref_mut(&mut self) -> &mut Conn {
-        &mut self.inner
+        &mut self.conn
     }
 }

@@ -5,10 +5,7 @@ use std::{fs::File, path::Path};
 use tokio::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
 
 use super::{Conn, Store, Tx};
-use crate::{
-    error::Result,
-    ids::{MissionName, PushId},
-};
+use crate::domain::{MissionName, PushId, Result};
 
 const PART_SIZE: u64 = 1 << 20;
 
@@ -25,7 +22,7 @@ pub(crate) async fn save(store: &Store, id: &PushId, pack: File) -> Result<()> {
         let insert = sqlx::query(
             "INSERT INTO held_packs SELECT id, $2, $3 FROM pushes WHERE id = $1 AND state = 'reviewing'",
         );
-        insert.bind(id).bind(part).bind(data).execute(&mut *tx).await?;
+        insert.bind(id).bind(part).bind(data).execute(tx.sql()).await?;
         tx.commit().await?;
     }
     Ok(())
@@ -56,10 +53,10 @@ pub(crate) async fn size_for(conn: &mut Conn, mission: &MissionName) -> Result<u
         "SELECT CAST(coalesce(sum(length(data)), 0) AS BIGINT) FROM held_packs
          WHERE (SELECT mission FROM pushes WHERE id = push) = $1",
     );
-    Ok(query.bind(mission).fetch_one(conn).await?.unsigned_abs())
+    Ok(query.bind(mission).fetch_one(conn.sql()).await?.unsigned_abs())
 }
 
 pub(crate) async fn delete(tx: &mut Tx, id: &PushId) -> Result<()> {
-    sqlx::query("DELETE FROM held_packs WHERE push = $1").bind(id).execute(&mut **tx).await?;
+    sqlx::query("DELETE FROM held_packs WHERE push = $1").bind(id).execute(tx.sql()).await?;
     Ok(())
 }

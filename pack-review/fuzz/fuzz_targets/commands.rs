@@ -2,7 +2,7 @@
 
 #![no_main]
 
-#[path = "../../../git-remote/src/git/commands.rs"]
+#[path = "../../../git-remote/src/fronts/git/commands.rs"]
 mod commands;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {

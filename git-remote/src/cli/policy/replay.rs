@@ -14,8 +14,8 @@ use serde::Serialize;
 
 use crate::{
     cli::output::{Output, say},
+    domain::text::{count, cut},
     settings::read_text,
-    text::{count, cut},
 };
 
 /// How many paths and commits the summary shows of each rule.

@@ -6,20 +6,17 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::Subcommand;
-use github_client::RepoName;
 use reqwest::Method;
 use serde_json::json;
 
-use super::{Client, Output, output::table, say, undo};
+use super::{Client, Output, one_of, output::table, say, undo};
 use crate::{
-    ids::{MissionName, PushId},
-    push::{
-        State,
-        decide::Ballot,
-        pause::Pause,
-        short_name,
-        view::{MAX_LISTED, Record},
+    domain::{
+        MissionName, Pause, PushId, RepoName,
+        push::{Ballot, PushView, Status},
+        refs::short_name,
     },
+    operations::push::MAX_LISTED,
 };
 
 #[derive(Subcommand)]
@@ -28,8 +25,8 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  vaubaan push list --state held --repo acme/app")]
     List {
         /// Only those in this state
-        #[arg(long, ignore_case = true)]
-        state: Option<State>,
+        #[arg(long, ignore_case = true, value_parser = one_of::<Status>())]
+        state: Option<Status>,
         /// Only this mission's
         #[arg(long)]
         mission: Option<MissionName>,
@@ -56,6 +53,9 @@ pub(super) enum Command {
         /// A word for the record
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
+        /// The digest that `push show` printed. The vote is refused if the push's pull request has changed since
+        #[arg(long)]
+        digest: Option<String>,
     },
     /// Reject a held push
     #[command(
@@ -69,7 +69,7 @@ pub(super) enum Command {
     },
     /// Withdraw a waiting push without judging it
     Cancel { id: PushId },
-    /// Declare one secret finding harmless in the push's repository
+    /// Declare one secret finding harmless in the push's repository, wherever you may decide on it
     Waive { id: PushId, fingerprint: String },
     /// Restore the refs that a push moved, unless they have moved since
     Undo {
@@ -99,16 +99,16 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
                 show::print_diff(client, &record, all).await?;
             }
         }
-        Command::Approve { id, reason } => {
+        Command::Approve { id, reason, digest } => {
             let record = client
-                .post(&format!("/pushes/{id}/approve"), &Ballot { reason, ..Ballot::default() })
+                .post(&format!("/pushes/{id}/approve"), &Ballot { reason, updates_digest: digest })
                 .await?;
             out.print(&record, print_approved)?;
             explain_unless_landed(&record)?;
         }
         Command::Reject { id, reason } => {
             let ballot = Ballot { reason: Some(reason), ..Ballot::default() };
-            let record: Record = client.post(&format!("/pushes/{id}/reject"), &ballot).await?;
+            let record: PushView = client.post(&format!("/pushes/{id}/reject"), &ballot).await?;
             out.print(&record, |_| {
                 say!(
                     "Rejected push {id}. The agent reads your reason when it waits or pushes again."
@@ -116,11 +116,11 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
             })?;
         }
         Command::Cancel { id } => {
-            let record: Record = client.post(&format!("/pushes/{id}/cancel"), &json!({})).await?;
+            let record: PushView = client.post(&format!("/pushes/{id}/cancel"), &json!({})).await?;
             out.print(&record, |_| say!("Cancelled push {id}."))?;
         }
         Command::Waive { id, fingerprint } => {
-            let record: Record = client
+            let record: PushView = client
                 .post(&format!("/pushes/{id}/waive"), &json!({ "fingerprint": fingerprint }))
                 .await?;
             out.print(&record, |record| {
@@ -129,7 +129,7 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
         }
         Command::Undo { id, dry_run } => return undo::push(&id, dry_run, client, out).await,
         Command::DropRestorePoints { id } => {
-            let record: Record = client
+            let record: PushView = client
                 .send(client.request(Method::DELETE, &format!("/pushes/{id}/restore-points")))
                 .await?;
             out.print(&record, |_| say!("Dropped the restore points of push {id}."))?;
@@ -138,15 +138,19 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
     Ok(ExitCode::SUCCESS)
 }
 
-async fn list(client: &Client, mut query: serde_json::Value, limit: usize) -> Result<Vec<Record>> {
-    let mut records: Vec<Record> = Vec::new();
+async fn list(
+    client: &Client,
+    mut query: serde_json::Value,
+    limit: usize,
+) -> Result<Vec<PushView>> {
+    let mut records: Vec<PushView> = Vec::new();
     while records.len() < limit {
         let wanted = (limit - records.len()).min(MAX_LISTED as usize);
         query["limit"] = json!(wanted);
         query["before"] = json!(records.last().map(|record| &record.id));
         let given: Vec<_> =
             query.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()).collect();
-        let page: Vec<Record> =
+        let page: Vec<PushView> =
             client.send(client.request(Method::GET, "/pushes").query(&given)).await?;
         let is_last = page.len() < wanted;
         records.extend(page);
@@ -157,10 +161,10 @@ async fn list(client: &Client, mut query: serde_json::Value, limit: usize) -> Re
     Ok(records)
 }
 
-fn print_list(records: &[Record], limit: usize) {
-    let row = |record: &Record| {
+fn print_list(records: &[PushView], limit: usize) {
+    let row = |record: &PushView| {
         let first = record.updates.first().map_or("", |update| short_name(&update.name));
-        let more = record.updates.len().saturating_sub(1);
+        let more = record.update_count.saturating_sub(1);
         let rules: std::collections::BTreeSet<_> =
             record.findings.iter().map(|finding| finding.rule.as_str()).collect();
         [
@@ -186,14 +190,14 @@ fn print_list(records: &[Record], limit: usize) {
     }
 }
 
-fn print_approved(record: &Record) {
+fn print_approved(record: &PushView) {
     match record.state {
-        State::Landed => {
+        Status::Landed => {
             say!("Approved push {}, and it has landed in {}.", record.id, record.repository);
             show::print_updates(record);
             show::print_pull_request(record);
         }
-        State::Held => {
+        Status::Held => {
             say!("Approved push {}. More approvals are due:", record.id);
             show::print_requirements(record);
         }
@@ -201,12 +205,12 @@ fn print_approved(record: &Record) {
     }
 }
 
-fn explain_unless_landed(record: &Record) -> Result<()> {
-    let Record { id, state, reason, messages, .. } = record;
+fn explain_unless_landed(record: &PushView) -> Result<()> {
+    let PushView { id, state, reason, messages, .. } = record;
     let why = reason.iter().chain(messages).map(String::as_str).collect::<Vec<_>>().join("\n");
     match state {
-        State::Landed | State::Held => Ok(()),
-        State::Landing => bail!(
+        Status::Landed | Status::Held => Ok(()),
+        Status::Landing => bail!(
             "Push {id} is approved, but has not landed yet. The gateway keeps trying; \
              follow it with `vaubaan push show {id}`. {why}"
         ),

@@ -7,20 +7,22 @@ use pack_review::Oid;
 
 use crate::{
     cli::{Client, output, say},
-    push::{
-        State,
-        diff::{Patch, Patches},
-        view::{Commit, Finding, Record},
+    domain::{
+        push::{
+            PushView, Status,
+            view::{Commit, Finding},
+        },
+        text::{self, count},
     },
-    text::{self, count},
+    operations::push::diff::{Patch, Patches},
 };
 
 const MAX_PATCHES: usize = 300;
 const MAX_LISTED: usize = 100;
 
-pub(super) fn print_record(record: &Record) {
+pub(super) fn print_record(record: &PushView) {
     say!("Push {} is {}: {}", record.id, record.state, record.url);
-    if let Some(reason) = record.reason.as_ref().filter(|_| record.state != State::Held) {
+    if let Some(reason) = record.reason.as_ref().filter(|_| record.state != Status::Held) {
         say!("Reason:      {reason}");
     }
     record.messages.iter().for_each(|line| say!("             {line}"));
@@ -29,7 +31,7 @@ pub(super) fn print_record(record: &Record) {
     say!("Pushed:      {}", record.created_at);
     record
         .expires_at
-        .filter(|_| record.state == State::Held)
+        .filter(|_| record.state == Status::Held)
         .inspect(|at| say!("Expires:     {at}"));
     say!("Compare:     {} {}", record.compare, record.compare_notes.join(" "));
     record.certificate.iter().for_each(|certificate| say!("Signed by:   {}", certificate.signer));
@@ -47,16 +49,21 @@ pub(super) fn print_record(record: &Record) {
             vote.reason.as_deref().unwrap_or_default()
         );
     }
+    record.void_votes.iter().for_each(|vote| say!("Void vote:   {} at {}", vote.person, vote.at));
+    print_requested_pull_request(record);
     print_pull_request(record);
     say!();
-    say!("{}:", count(record.updates.len(), "ref"));
+    say!("{}:", count(record.update_count, "ref"));
     print_updates(record);
+    if record.update_count > record.updates.len() {
+        say!("  and {} more, which were not recorded", record.update_count - record.updates.len());
+    }
     if !record.findings.is_empty() {
         say!();
         say!("{}:", count(record.findings.len(), "finding"));
         record.findings.iter().for_each(print_finding);
     }
-    if record.state == State::Held {
+    if record.state == Status::Held {
         say!();
         say!("Waiting for:");
         print_requirements(record);
@@ -65,7 +72,7 @@ pub(super) fn print_record(record: &Record) {
     print_commits("dropped commit", &record.dropped);
 }
 
-pub(super) fn print_updates(record: &Record) {
+pub(super) fn print_updates(record: &PushView) {
     let show = |id: Option<Oid>| id.map_or("(none)".to_owned(), |id| id.short());
     for update in &record.updates {
         say!(
@@ -78,7 +85,25 @@ pub(super) fn print_updates(record: &Record) {
     }
 }
 
-pub(super) fn print_pull_request(record: &Record) {
+fn print_requested_pull_request(record: &PushView) {
+    let Some(wanted) = &record.requested_pull_request else { return };
+    let kind = if wanted.draft { "a draft pull request" } else { "a pull request" };
+    say!("Asks for:    {kind} into {}", wanted.base.as_deref().unwrap_or("the default branch"));
+    say!(
+        "  Title:     {}",
+        wanted.title.as_deref().unwrap_or("(the subject of the newest commit)")
+    );
+    wanted.body.iter().flat_map(|body| body.lines()).for_each(|line| say!("  Body:      {line}"));
+    if record.state == Status::Held {
+        say!(
+            "  To approve exactly this: vaubaan push approve {} --digest {}",
+            record.id,
+            record.updates_digest
+        );
+    }
+}
+
+pub(super) fn print_pull_request(record: &PushView) {
     let outcome = record
         .pull_request
         .as_ref()
@@ -86,7 +111,7 @@ pub(super) fn print_pull_request(record: &Record) {
     outcome.inspect(|outcome| say!("Pull request: {outcome}"));
 }
 
-pub(super) fn print_requirements(record: &Record) {
+pub(super) fn print_requirements(record: &PushView) {
     for needed in record.requirements.iter().filter(|needed| !needed.is_met()) {
         let from = if needed.reviewers.is_empty() {
             "any reviewer".to_owned()
@@ -133,7 +158,7 @@ fn print_commits(noun: &str, commits: &[Commit]) {
     }
 }
 
-pub(super) async fn print_diff(client: &Client, record: &Record, all: bool) -> Result<()> {
+pub(super) async fn print_diff(client: &Client, record: &PushView, all: bool) -> Result<()> {
     let mut shown = 0;
     if !record.has_diff {
         return Ok(());

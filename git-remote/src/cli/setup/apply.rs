@@ -147,7 +147,7 @@ fn exclude(path: &Path) -> Result<()> {
 }
 
 /// Fails if another rewrite in git's configuration wins over ours. Its target is not shown: it often holds a token.
-pub(super) fn check_rivals(rewrites: &[Rewrite]) -> Result<()> {
+pub(super) fn check_other_rewrites(rewrites: &[Rewrite]) -> Result<()> {
     let listed =
         git(Command::new("git").args(["config", "-z", "--get-regexp", r"^url\..*insteadof$"]));
     for (key, prefix) in

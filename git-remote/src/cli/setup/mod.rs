@@ -97,7 +97,7 @@ pub(super) async fn run(args: Args, values: &Values, out: Output) -> Result<()> 
     }
     setup.files = apply::apply(&setup, &args)?;
     out.print(&setup, |setup| setup.files.iter().for_each(|file| say!("{file}")))?;
-    apply::check_rivals(&rewrites)
+    apply::check_other_rewrites(&rewrites)
 }
 
 fn below(url: &Url, path: &str) -> String {

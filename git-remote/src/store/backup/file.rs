@@ -5,7 +5,7 @@ use std::io::{BufRead, Read, Write};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::time::Time;
+use crate::domain::Time;
 
 pub(super) const FORMAT: u32 = 1;
 /// Far above the largest row, which is the report of a push that is at every limit.

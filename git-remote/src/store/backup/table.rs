@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, from_value};
-use sqlx::{AssertSqlSafe, Row, any::AnyRow};
+use sqlx::{AnyConnection, AssertSqlSafe, Row, any::AnyRow};
 
-use crate::store::{Conn, Dialect};
+use crate::store::Dialect;
 
 pub(super) struct Table {
     pub name: String,
@@ -14,7 +14,7 @@ pub(super) struct Table {
 }
 
 /// Every table but the list of migrations, in the order they were made.
-pub(super) async fn all(conn: &mut Conn, dialect: Dialect) -> Result<Vec<Table>> {
+pub(super) async fn all(conn: &mut AnyConnection, dialect: Dialect) -> Result<Vec<Table>> {
     let sql = match dialect {
         Dialect::Sqlite => {
             "SELECT t.name, c.name, lower(c.type) FROM sqlite_master t, pragma_table_info(t.name) c
@@ -72,14 +72,14 @@ impl Table {
     }
 
     /// Removes any rows that a migration put in, which the backup has too.
-    pub async fn clear(&self, conn: &mut Conn) -> Result<()> {
+    pub async fn clear(&self, conn: &mut AnyConnection) -> Result<()> {
         sqlx::query(AssertSqlSafe(format!("DELETE FROM {}", quoted(&self.name))))
             .execute(conn)
             .await?;
         Ok(())
     }
 
-    pub async fn insert(&self, conn: &mut Conn, rows: Vec<Vec<Value>>) -> Result<()> {
+    pub async fn insert(&self, conn: &mut AnyConnection, rows: Vec<Vec<Value>>) -> Result<()> {
         if rows.is_empty() {
             return Ok(());
         }

@@ -1,0 +1,28 @@
+//! What the gateway is about, as plain types and pure functions. Nothing here does I/O or reads a clock.
+
+pub(crate) mod audit;
+mod error;
+mod ids;
+pub(crate) mod job;
+pub(crate) mod meter;
+pub(crate) mod mission;
+mod patterns;
+mod pause;
+pub(crate) mod person;
+pub(crate) mod push;
+pub(crate) mod refs;
+pub(crate) mod text;
+pub(crate) mod time;
+pub(crate) mod token;
+mod urls;
+pub(crate) mod waiver;
+
+pub(crate) use error::{Error, Kind, Result};
+pub(crate) use github_client::RepoName;
+pub(crate) use ids::{KeyId, MissionName, PersonName, PushId, WaiverId};
+pub(crate) use mission::Agent;
+pub(crate) use patterns::RepoPatterns;
+pub(crate) use pause::Pause;
+pub(crate) use person::Person;
+pub(crate) use time::Time;
+pub(crate) use urls::Urls;

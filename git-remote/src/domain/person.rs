@@ -1,0 +1,230 @@
+//! Reviewers and admins: what is stored about them, and what it entitles them to.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Kind, PersonName, RepoName, RepoPatterns, Result, Time, audit::Actor, text};
+
+const MAX_IDENTITY_PART: usize = 255;
+
+/// An admin may do all that a reviewer may.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub(crate) enum Role {
+    Reviewer,
+    Admin,
+}
+
+/// Someone who has proved who they are, and is not disabled.
+#[derive(Clone, Debug)]
+pub(crate) struct Person {
+    pub name: PersonName,
+    pub role: Role,
+    pub groups: Vec<String>,
+    /// `None`: every repository.
+    pub repositories: Option<RepoPatterns>,
+}
+
+impl Person {
+    pub fn actor(&self) -> Actor<'_> {
+        Actor::Person(&self.name)
+    }
+
+    pub fn require_admin(&self) -> Result<()> {
+        match self.role {
+            Role::Admin => Ok(()),
+            Role::Reviewer => Err(Kind::Forbidden.error("Only an admin may do this. Ask one to.")),
+        }
+    }
+
+    pub fn may_see(&self, repository: &RepoName) -> bool {
+        self.repositories.as_ref().is_none_or(|patterns| patterns.cover(repository))
+    }
+
+    /// Whether a rule's `reviewers` entry means this person, by name or by group.
+    pub fn is_named_by(&self, reviewer: &str) -> bool {
+        self.name.eq_ignore_ascii_case(reviewer)
+            || self.groups.iter().any(|group| group.eq_ignore_ascii_case(reviewer))
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Account {
+    pub name: PersonName,
+    /// The role that an admin gave.
+    pub role: Option<Role>,
+    /// The groups that an admin gave.
+    pub groups: Vec<String>,
+    pub repositories: Option<RepoPatterns>,
+    pub slack_id: Option<String>,
+    pub identity: Option<Identity>,
+    pub provider_grant: Option<ProviderGrant>,
+    pub created_at: Time,
+    pub disabled_at: Option<Time>,
+    /// When the person was last disabled. Enabling them does not clear it.
+    pub last_disabled_at: Option<Time>,
+}
+
+/// What a provider's groups gave at the latest sign-in.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = Vouched)]
+pub(crate) struct ProviderGrant {
+    pub role: Option<Role>,
+    pub groups: Vec<String>,
+    /// It lapses then, unless the person signs in again.
+    pub until: Time,
+}
+
+/// Who someone is at a sign-in provider. Unlike a login or an e-mail address, it never changes hands.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Identity {
+    /// The OpenID Connect issuer, or GitHub's address.
+    pub issuer: String,
+    /// The ID token's `sub`, or the GitHub account's number.
+    pub subject: String,
+}
+
+impl Identity {
+    /// Checks both parts, and writes the issuer in the one form that is stored.
+    pub fn new(issuer: &str, subject: &str) -> Result<Self> {
+        let is_valid = |part: &str| {
+            (1..=MAX_IDENTITY_PART).contains(&part.len()) && !part.contains(text::is_deceptive)
+        };
+        let url =
+            url::Url::parse(issuer).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        match url {
+            Some(url) if is_valid(url.as_str()) && is_valid(subject) => Ok(Self {
+                issuer: url.as_str().trim_end_matches('/').to_owned(),
+                subject: subject.to_owned(),
+            }),
+            _ => Err(Kind::Invalid.error(format!(
+                "An issuer is an https:// address, and a subject is the provider's id for the person. \
+                 Each has 1 to {MAX_IDENTITY_PART} visible characters."
+            ))),
+        }
+    }
+}
+
+impl Account {
+    pub fn new(name: PersonName, role: Option<Role>, created_at: Time) -> Self {
+        Self {
+            name,
+            role,
+            groups: Vec::new(),
+            repositories: None,
+            slack_id: None,
+            identity: None,
+            provider_grant: None,
+            created_at,
+            disabled_at: None,
+            last_disabled_at: None,
+        }
+    }
+
+    pub fn first_admin() -> Self {
+        Self::new(PersonName::first_admin(), Some(Role::Admin), Time::from_millis(0))
+    }
+
+    pub fn is_first_admin(&self) -> bool {
+        self.name == PersonName::first_admin()
+    }
+
+    /// Also drops the role and groups that the former identity's provider gave.
+    pub fn set_identity(&mut self, identity: Option<Identity>) {
+        (self.identity, self.provider_grant) = (identity, None);
+    }
+
+    /// `None` for someone who is disabled, or has no role.
+    pub fn person(&self, now: Time) -> Option<Person> {
+        let grant = self.provider_grant.as_ref().filter(|grant| now < grant.until);
+        let role = self.role.max(grant.and_then(|grant| grant.role))?;
+        let granted_groups = grant.into_iter().flat_map(|grant| &grant.groups);
+        self.disabled_at.is_none().then(|| Person {
+            name: self.name.clone(),
+            role,
+            groups: self.groups.iter().chain(granted_groups).cloned().collect(),
+            // An admin could lift any limit on themselves.
+            repositories: self.repositories.clone().filter(|_| role == Role::Reviewer),
+        })
+    }
+
+    /// Whether a vote or waiver that the person gave at `given_at` is void.
+    ///
+    /// Disabling is the answer to a leaked token, so it voids them for good.
+    pub fn has_voided(&self, given_at: Time) -> bool {
+        self.last_disabled_at.is_some_and(|disabled_at| given_at <= disabled_at)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum CredentialKind {
+    /// An API token.
+    Token,
+    /// A one-time sign-in link.
+    Link,
+    Session,
+}
+
+/// A secret by which a person proves who they are. Only its digest is stored.
+pub(crate) struct Credential {
+    pub id: String,
+    pub kind: CredentialKind,
+    pub person: PersonName,
+    pub digest: String,
+    pub created_at: Time,
+    pub expires_at: Option<Time>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_identity_is_a_web_address_and_a_visible_subject() {
+        assert_eq!(
+            Identity::new("https://ID.example.com/", "1").unwrap().issuer,
+            "https://id.example.com"
+        );
+        let long = format!("https://a/{}", "b".repeat(MAX_IDENTITY_PART));
+        for (issuer, subject) in
+            [("ftp://a", "1"), ("https://a", ""), ("https://a", "\u{202e}"), (&long, "1")]
+        {
+            assert!(Identity::new(issuer, subject).is_err(), "{issuer} {subject}");
+        }
+    }
+
+    #[test]
+    fn a_providers_role_goes_with_its_identity_and_an_admin_has_no_limit() {
+        let (now, until) = (Time::from_millis(0), Time::from_millis(1));
+        let mut account = Account::new("r1".parse().unwrap(), Some(Role::Reviewer), now);
+        account.repositories = RepoPatterns::parse(&["a/b".to_owned()]).ok();
+        account.provider_grant =
+            Some(ProviderGrant { role: Some(Role::Admin), groups: Vec::new(), until });
+        let sees_all =
+            |account: &Account| account.person(now).unwrap().may_see(&"c/d".parse().unwrap());
+        assert!(
+            sees_all(&account)
+                && !account.is_first_admin()
+                && Account::first_admin().is_first_admin()
+        );
+        account.set_identity(None);
+        assert!(!sees_all(&account));
+    }
+}

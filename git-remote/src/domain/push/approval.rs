@@ -1,0 +1,202 @@
+//! Whose approval a push needs, and whose votes count.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use pack_review::{Effect, Policy, Scanner};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Push, State};
+use crate::domain::{Agent, Kind, Person, PersonName, Result, Time};
+
+const MAX_REASON: usize = 2000;
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub(crate) struct Vote {
+    pub person: PersonName,
+    pub approves: bool,
+    pub reason: Option<String>,
+    pub at: Time,
+}
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Ballot {
+    /// Required to reject; it reaches the agent. Up to 2,000 bytes.
+    pub reason: Option<String>,
+    /// The record's `updates_digest` as the voter saw it. If given, the vote counts only for those updates
+    /// and that pull request.
+    pub updates_digest: Option<String>,
+}
+
+impl Ballot {
+    /// The vote, if the push can take one now and the ballot is for the push as it is.
+    pub fn cast(
+        &self,
+        by: &Person,
+        approves: bool,
+        push: &Push,
+        scanner: &Scanner,
+        now: Time,
+    ) -> Result<Vote> {
+        let id = &push.id;
+        let State::Held(hold) = &push.state else {
+            let why = match &push.state {
+                State::Ended(ended) => format!(" {}", ended.reason),
+                _ => String::new(),
+            };
+            return Err(Kind::Conflict.error(format!(
+                "Push {id} is {}, not held, so there is nothing to decide.{why}",
+                push.status()
+            )));
+        };
+        if hold.expires_at <= now {
+            return Err(
+                Kind::Conflict.error(format!("Push {id} has expired. The agent must push again."))
+            );
+        }
+        if self.updates_digest.as_ref().is_some_and(|digest| *digest != push.vote_digest()) {
+            return Err(Kind::Conflict.error(
+                "The vote is for other updates than this push has, or for another pull request. Look at the push again.",
+            ));
+        }
+        let reason = self.reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
+        if reason.is_some_and(|reason| reason.len() > MAX_REASON) {
+            return Err(
+                Kind::Invalid.error(format!("A reason may have {MAX_REASON} bytes. Shorten it."))
+            );
+        }
+        if reason.is_none() && !approves {
+            return Err(
+                Kind::Invalid.error("Give a reason, so that the agent knows what to change.")
+            );
+        }
+        let reason = reason.map(|reason| scanner.mask(reason));
+        Ok(Vote { person: by.name.clone(), approves, reason, at: now })
+    }
+}
+
+/// What one rule that fired needs, and has so far.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub(crate) struct Requirement {
+    pub rule: String,
+    /// People or groups. Empty: any reviewer of the repository.
+    pub reviewers: Vec<String>,
+    pub approvals: u32,
+    pub approved_by: Vec<PersonName>,
+}
+
+impl Requirement {
+    pub fn is_met(&self) -> bool {
+        self.missing() == 0
+    }
+
+    /// How many more approvals it needs.
+    pub fn missing(&self) -> usize {
+        (self.approvals.max(1) as usize).saturating_sub(self.approved_by.len())
+    }
+
+    fn accepts(&self, person: &Person) -> bool {
+        self.reviewers.is_empty()
+            || self.reviewers.iter().any(|reviewer| person.is_named_by(reviewer))
+    }
+}
+
+/// What a mission's policy says about who may approve.
+pub(crate) struct ApprovalRules {
+    /// The mission's policy now. A rule's terms come from here if the rule still asks or denies.
+    pub current: Arc<Policy>,
+    /// The policy that the push was reviewed under, for every other rule.
+    pub reviewed: Arc<Policy>,
+    /// Who created the mission.
+    pub creator: PersonName,
+}
+
+impl Agent {
+    /// The rules for a push that is reviewed under the mission's current policy.
+    pub fn approval_rules(&self) -> ApprovalRules {
+        let (current, reviewed) = (self.policy.clone(), self.policy.clone());
+        ApprovalRules { current, reviewed, creator: self.mission.created_by.clone() }
+    }
+}
+
+impl ApprovalRules {
+    /// Where the approval of these rules stands, given the people who have approved.
+    pub fn tally<'a>(
+        &self,
+        rules: impl IntoIterator<Item = &'a String>,
+        voters: &[Person],
+    ) -> Tally {
+        let barred = (!self.current.creator_may_approve).then(|| self.creator.clone());
+        let requirement = |name: &String| {
+            let rule = [&self.current, &self.reviewed]
+                .into_iter()
+                .find_map(|policy| policy.rule(name).filter(|rule| rule.effect != Effect::Allow));
+            let mut requirement = Requirement {
+                rule: name.clone(),
+                reviewers: rule.map(|rule| rule.reviewers.clone()).unwrap_or_default(),
+                approvals: rule.map_or(1, |rule| rule.approvals),
+                approved_by: Vec::new(),
+            };
+            let counts = |voter: &&Person| {
+                requirement.accepts(voter) && Some(&voter.name) != barred.as_ref()
+            };
+            requirement.approved_by =
+                voters.iter().filter(counts).map(|it| it.name.clone()).collect();
+            requirement
+        };
+        Tally { requirements: rules.into_iter().map(requirement).collect(), barred }
+    }
+
+    /// A waiver silences every rule that found the secret, so its author must be able to satisfy each of them alone.
+    pub fn may_waive(&self, person: &Person, rules: &BTreeSet<String>) -> Result<()> {
+        for rule in rules {
+            let tally = self.tally([rule], std::slice::from_ref(person));
+            tally.may_approve(person)?;
+            if !tally.is_met() {
+                return Err(Kind::Forbidden.error(format!(
+                    "The rule {rule} needs several approvals, so one person cannot waive its findings. \
+                     Have the push approved, or the secret taken out."
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Where the approval of a held push stands.
+pub(crate) struct Tally {
+    pub requirements: Vec<Requirement>,
+    /// The mission's creator, if the policy bars them from approving.
+    barred: Option<PersonName>,
+}
+
+impl Tally {
+    pub fn is_met(&self) -> bool {
+        self.requirements.iter().all(Requirement::is_met)
+    }
+
+    /// Being an admin does not make someone one of a rule's reviewers.
+    pub fn may_approve(&self, person: &Person) -> Result<()> {
+        if self.barred.as_ref() == Some(&person.name) {
+            return Err(Kind::Forbidden.error(
+                "The policy bars the mission's creator from approving. Ask another reviewer.",
+            ));
+        }
+        self.check_is_reviewer(person)
+    }
+
+    pub fn may_reject(&self, person: &Person) -> Result<()> {
+        person.require_admin().or_else(|_| self.check_is_reviewer(person))
+    }
+
+    fn check_is_reviewer(&self, person: &Person) -> Result<()> {
+        if self.requirements.iter().any(|requirement| requirement.accepts(person)) {
+            return Ok(());
+        }
+        let wanted: BTreeSet<_> =
+            self.requirements.iter().flat_map(|r| &r.reviewers).map(String::as_str).collect();
+        let wanted = Vec::from_iter(wanted).join(", ");
+        Err(Kind::Forbidden.error(format!("This push is for {wanted} to decide. Ask them.")))
+    }
+}

@@ -1,0 +1,173 @@
+//! The checks of a push's refs that need no object, and the words of their refusals.
+
+use std::collections::BTreeSet;
+
+use pack_review::{Command, Effect, Oid, Policy, Report, Scanner};
+
+use super::{Cause, Push, Refusal, summary::enforced};
+use crate::domain::{
+    Agent,
+    refs::{BRANCHES, Refs, TAGS, short_name},
+    text,
+};
+
+pub(crate) fn check_name(scanner: &Scanner, name: &str) -> Result<(), Refusal> {
+    if scanner.mask(name) != name {
+        return Err(Cause::Denied.because(
+            "A ref's name holds a secret. Revoke the secret, and push under another name.",
+        ));
+    }
+    if name.starts_with("refs/") && !name.starts_with(BRANCHES) && !name.starts_with(TAGS) {
+        let name = text::cut(name, 300);
+        return Err(Cause::Denied.because(format!(
+            "{name} is neither a branch nor a tag. Push only branches and tags."
+        )));
+    }
+    pack_review::check_ref_name(name).map_err(|why| Cause::Invalid.because(why))
+}
+
+/// A push that asks for a pull request must leave no doubt about its branch.
+pub(crate) fn check_one_branch(commands: &[Command]) -> Result<(), Refusal> {
+    match commands.iter().filter(|it| it.new.is_some() && it.name.starts_with(BRANCHES)).count() {
+        1 => Ok(()),
+        n => Err(Cause::Invalid
+            .because(format!("-o pr needs exactly one branch, and this push has {n}. Push one."))),
+    }
+}
+
+/// Fails if a branch of the push is protected now and was not at its review, because the default branch has changed.
+pub(crate) fn check_default_branch(
+    policy: &Policy,
+    push: &Push,
+    refs: &Refs,
+) -> Result<(), Refusal> {
+    let mut branches = push.updates.iter().filter_map(|it| it.name.strip_prefix(BRANCHES));
+    let [then, now] =
+        [&push.summary.default_branch, &refs.head].map(|name| name.as_deref().map(short_name));
+    match branches.find(|name| policy.is_protected(name, now) && !policy.is_protected(name, then)) {
+        Some(name) => Err(Cause::Stale.because(format!(
+            "{name} has become the default branch since the review. Push again."
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Stock git deletes a ref whose claimed old id it does not have, so no unlisted id is ever passed on.
+pub(crate) fn check_old_ids(commands: &[Command], refs: &Refs) -> Result<(), Refusal> {
+    if let Some(command) = commands.iter().find(|command| refs.tip(&command.name) != command.old) {
+        return Err(stale(&command.name, command.old, refs.tip(&command.name)));
+    }
+    match commands.iter().find(|command| command.old == command.new) {
+        Some(Command { name, new: None, .. }) => Err(Cause::Stale.because(format!(
+            "{name} does not exist, so there is nothing to delete. Run git fetch --prune."
+        ))),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn stale(name: &str, expected: Option<Oid>, found: Option<Oid>) -> Refusal {
+    let show = |id: Option<Oid>| id.map_or("absent".to_owned(), |id| format!("at {}", id.short()));
+    Cause::Stale.because(format!(
+        "{name} is now {}, and was {} when this push was made. Nothing was overwritten. Fetch, rebase and push again.",
+        show(found),
+        show(expected)
+    ))
+}
+
+/// Whether the policy's `branches` and `tags` let the mission push to these refs at all.
+pub(crate) fn check_scope(agent: &Agent, commands: &[Command], refs: &Refs) -> Result<(), Refusal> {
+    let (policy, mission) = (&agent.policy, &agent.mission.name);
+    let allowed = |name: &str| policy.may_push(name, refs.default_branch().map(short_name));
+    let Some(command) = commands.iter().find(|command| !allowed(&command.name)) else {
+        return Ok(());
+    };
+    let short = short_name(&command.name);
+    let (kinds, patterns) = if command.name.starts_with(BRANCHES) {
+        ("branches", policy.branches())
+    } else {
+        ("tags", policy.tags())
+    };
+    if !policy.may_write() || patterns.is_empty() {
+        return Err(Cause::Denied.because(format!(
+            "Mission {mission} may not push {kinds}. Ask an admin if it should."
+        )));
+    }
+    let advice =
+        command.new.zip(other_branch(agent, refs, short.rsplit('/').next().unwrap_or(short)));
+    let advice = advice.filter(|_| kinds == "branches").map(|(id, name)| {
+        let refspec = text::shell_word(&format!("{}:{name}", id.short()));
+        format!("Push it under an allowed name: git push origin {refspec}")
+    });
+    let reason = format!(
+        "Mission {mission} may not push to {short}. Allowed {kinds}: {}",
+        patterns.join(", ")
+    );
+    Err(Cause::Denied.because(reason).with(advice.into_iter().collect()))
+}
+
+/// A branch that the mission may create and that is not protected, named after `stem` where a pattern leaves room.
+fn other_branch(agent: &Agent, refs: &Refs, stem: &str) -> Option<String> {
+    let (policy, default) = (&agent.policy, refs.default_branch().map(short_name));
+    let named =
+        |pattern: &String| format!("{BRANCHES}{}", pattern.replace("**", "*").replace('*', stem));
+    policy.branches().iter().map(named).find(|name| {
+        policy.may_push(name, default)
+            && !policy.is_protected(short_name(name), default)
+            && pack_review::check_ref_name(name).is_ok()
+    })
+}
+
+/// Where a rule keeps a push off a branch whatever it changes, the way to propose it instead.
+pub(crate) fn advise_other_branch(
+    agent: &Agent,
+    refs: &Refs,
+    report: &Report,
+    stem: &str,
+) -> Option<String> {
+    let mut denying = enforced(report, Effect::Deny);
+    let first = denying.clone().next().filter(|first| first.name.starts_with(BRANCHES))?;
+    if denying.any(|it| !(it.paths.is_empty() && it.commits.is_empty() && it.secrets.is_empty())) {
+        return None;
+    }
+    let tip = report.updates.iter().find(|update| update.name == first.name)?.new?;
+    let refspec =
+        text::shell_word(&format!("{}:{}", tip.short(), other_branch(agent, refs, stem)?));
+    Some(format!("Push to a new branch and open a pull request: git push -o pr origin {refspec}"))
+}
+
+/// git cannot keep a branch `a` beside a branch `a/b`. Better to say so now than after an approval.
+pub(crate) fn check_name_conflicts(commands: &[Command], refs: &Refs) -> Result<(), Refusal> {
+    for Command { name, .. } in commands.iter().filter(|command| command.old.is_none()) {
+        let mut above = name.match_indices('/').map(|(end, _)| &name[..end]);
+        let inside = format!("{name}/");
+        let below = refs.tips.range(inside.clone()..).next().map(|(other, _)| other.as_str());
+        let clash = above
+            .find(|it| refs.tips.contains_key(*it))
+            .or(below.filter(|it| it.starts_with(&inside)));
+        if let Some(other) = clash {
+            return Err(Cause::Invalid
+                .because(format!("{name} cannot exist beside {other}. Push under another name.")));
+        }
+    }
+    Ok(())
+}
+
+/// A report lists paths, so one that names a new file after a secret must not be kept either.
+pub(crate) fn check_file_names(scanner: &Scanner, report: &Report) -> Result<(), Refusal> {
+    for added in report.files.iter().filter(|file| file.old.is_none() && file.commit.is_some()) {
+        let path = added.path.to_string();
+        let masked = scanner.mask(&path);
+        if masked != path {
+            return Err(Cause::Denied.because(format!(
+                "The name of the file {masked} holds a secret. Rename it in every commit that has it, and push again."
+            )));
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn denial(report: &Report) -> Refusal {
+    let rules = BTreeSet::from_iter(enforced(report, Effect::Deny).map(|it| it.rule.as_str()));
+    let rules = Vec::from_iter(rules).join(", ");
+    Cause::Denied.because(format!("The mission's policy forbids this push ({rules})."))
+}

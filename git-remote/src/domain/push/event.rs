@@ -1,0 +1,89 @@
+//! What can happen to a push, and what must be written when it does.
+
+use std::time::Duration;
+
+use pack_review::Update;
+
+use super::{
+    AgentRequest, Attempts, Objects, OwnRef, PullRequestOutcome, Refusal, Staging, Summary, Vote,
+};
+use crate::domain::{PersonName, PushId, Time, audit::Entry, job::JobKind};
+
+/// All that the review of a push has found so far, and where it has put the objects.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Review {
+    pub updates: Vec<Update>,
+    pub summary: Summary,
+    pub objects: Objects,
+    pub staging: Staging,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Event {
+    Receive,
+    /// The agent has sent the same push again.
+    Repeat(Box<AgentRequest>),
+    /// These staging refs are about to be created.
+    Stage(Vec<OwnRef>),
+    /// Has no effect until a further event decides the push.
+    Review(Box<Review>),
+    /// The verdict for `-o check`, and the lines that explain it.
+    Check(pack_review::Effect, Vec<String>),
+    /// This other copy of the push was reviewed first.
+    Duplicate(PushId),
+    /// The process that was reviewing the push has gone. Its staging request may still be applied until this time.
+    Interrupt(Time),
+    Refuse(Refusal),
+    Hold {
+        hold_for: Duration,
+        supersedes: Vec<PushId>,
+    },
+    Approve(Vote),
+    Reject(Vote),
+    /// These people have been disabled since they voted.
+    VoidVotes(Vec<PersonName>),
+    Expire,
+    Supersede {
+        by: PushId,
+    },
+    /// Someone calls back a push that is waiting.
+    Cancel(String),
+    /// The process that is landing the push finds that it may not, and knows that no request took effect.
+    Withdraw(String),
+    StartLanding,
+    /// A landing request is about to be sent. These of the staging refs exist.
+    Send(Vec<OwnRef>),
+    Postpone(Attempts),
+    Land {
+        messages: Vec<String>,
+        restore_points_for: Duration,
+        supersedes: Vec<PushId>,
+    },
+    DropRestorePoints,
+    CleanUp {
+        staging_removed: bool,
+        restore_points_removed: bool,
+        pull_request: Option<PullRequestOutcome>,
+    },
+}
+
+/// What must be written in the same transaction as a change to a push.
+#[derive(Debug)]
+pub(crate) enum Effect {
+    Save,
+    Audit(Entry),
+    /// Replaces the push's job, and so takes away any lease on it.
+    Schedule(JobKind, Time),
+    /// Releases the push's job, to be tried again after its back-off.
+    Retry,
+    Unschedule,
+    /// Queues the webhook event of this name.
+    Webhook(&'static str),
+    /// Queues a Slack card in the channel of each rule that asks.
+    PostCards,
+    UpdateCards,
+    /// Appends the push's updates to the table of ref moves.
+    RecordMoves,
+    /// Deletes the pack that a hold at the gateway keeps in the database.
+    DeletePack,
+}

@@ -1,0 +1,278 @@
+//! A push, from its arrival to its end.
+
+mod approval;
+pub(crate) mod checks;
+mod event;
+mod may_land;
+mod options;
+pub(crate) mod read_back;
+mod ref_move;
+mod refusal;
+mod rewrite;
+mod state;
+pub(crate) mod summary;
+#[cfg(test)]
+mod tests;
+mod transition;
+pub(crate) mod undo;
+pub(crate) mod view;
+
+use std::collections::BTreeSet;
+
+use pack_review::{Action, Oid, Update};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+pub(crate) use approval::{ApprovalRules, Ballot, Requirement, Tally, Vote};
+pub(crate) use event::{Effect, Event, Review};
+pub(crate) use may_land::{Facts, Obstacle, Terms};
+pub(crate) use options::{NewPullRequest, Options};
+pub(crate) use ref_move::RefMove;
+pub(crate) use refusal::{Cause, Code, Refusal};
+pub(crate) use state::{Attempts, Authority, Ended, Hold, Landed, Landing, Outcome, State, Status};
+pub(crate) use summary::{Compare, Summary};
+pub(crate) use transition::{Context, transition};
+pub(crate) use view::PushView;
+
+use super::{
+    Agent, KeyId, MissionName, Person, PersonName, PushId, RepoName, Time,
+    audit::{Actor, Entry},
+    refs::OWN_REFS,
+    token,
+};
+
+/// Only `transition` changes a push.
+#[derive(Clone, Debug)]
+pub(crate) struct Push {
+    pub id: PushId,
+    pub mission: MissionName,
+    pub repository: RepoName,
+    /// The version of the mission's policy that the push was reviewed under.
+    pub policy_version: i64,
+    /// A digest of the mission, the repository and the exact updates.
+    pub identity: String,
+    pub origin: Origin,
+    /// All of them once the push is held or allowed. Until then, and after a refusal, only the first few.
+    pub updates: Vec<Update>,
+    pub update_count: usize,
+    pub summary: Summary,
+    pub objects: Objects,
+    pub staging: Staging,
+    /// The mission's earlier holds that this push replaced.
+    pub supersedes: Vec<PushId>,
+    pub state: State,
+    pub created_at: Time,
+    /// When the status last changed.
+    pub updated_at: Time,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Origin {
+    Agent(Box<AgentRequest>),
+    Undo { by: PersonName, undoes: BTreeSet<PushId> },
+}
+
+/// What an agent sent besides its ref updates and its pack.
+#[derive(Clone, Debug)]
+pub(crate) struct AgentRequest {
+    /// The key that last sent the push.
+    pub key: KeyId,
+    pub note: Option<String>,
+    /// The agent asked only for the verdict.
+    pub check_only: bool,
+    /// Push options that are not the gateway's, to pass on to GitHub on landing.
+    pub options: Vec<String>,
+    pub certificate: Option<Certificate>,
+    pub pull_request: Option<NewPullRequest>,
+    /// How often the agent has changed `pull_request` by sending a held push again.
+    pub pull_request_changes: u32,
+}
+
+/// A verified push certificate.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub(crate) struct Certificate {
+    /// The fingerprint of the key that signed it.
+    pub signer: String,
+    /// As git sent it, with its signature.
+    pub text: String,
+}
+
+/// A ref of the gateway's own at GitHub.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct OwnRef {
+    pub name: String,
+    pub id: Oid,
+}
+
+/// Where any process can find the objects that a push brings.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Objects {
+    #[default]
+    Nowhere,
+    Github,
+    Database,
+}
+
+/// The refs that keep a push's objects at GitHub until it lands.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Staging {
+    /// Those that may exist.
+    pub refs: Vec<OwnRef>,
+    /// GitHub did not answer a request to create them. It may still apply that request until this time.
+    pub unanswered_until: Option<Time>,
+}
+
+/// The pull request that was opened or found, or why there is none.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = PullRequest)]
+pub(crate) struct PullRequestOutcome {
+    pub number: Option<u64>,
+    pub url: Option<String>,
+    pub error: Option<String>,
+}
+
+/// Which pushes to list.
+#[derive(Clone, Default)]
+pub(crate) struct Filter {
+    pub state: Option<Status>,
+    pub mission: Option<MissionName>,
+    pub repository: Option<RepoName>,
+}
+
+/// Whoever asks about a push.
+#[derive(Clone, Copy)]
+pub(crate) enum Caller<'a> {
+    Person(&'a Person),
+    Agent(&'a Agent),
+}
+
+impl<'a> Caller<'a> {
+    pub fn may_see(self, push: &Push) -> bool {
+        match self {
+            Self::Person(person) => person.may_see(&push.repository),
+            Self::Agent(agent) => agent.mission.name == push.mission,
+        }
+    }
+
+    pub fn actor(self) -> Actor<'a> {
+        match self {
+            Self::Person(person) => person.actor(),
+            Self::Agent(agent) => agent.actor(),
+        }
+    }
+}
+
+impl Push {
+    /// A push that has just arrived.
+    pub fn new(
+        mission: MissionName,
+        repository: RepoName,
+        policy_version: i64,
+        origin: Origin,
+        updates: &[Update],
+        now: Time,
+    ) -> Self {
+        let moves = updates.iter().map(|update| (&update.name, update.old, update.new));
+        let identity = serde_json::json!([mission, repository, moves.collect::<BTreeSet<_>>()]);
+        Self {
+            id: PushId::random(),
+            mission,
+            repository,
+            policy_version,
+            identity: token::digest(identity.to_string()),
+            origin,
+            updates: summary::first_updates(updates, &Summary::default()),
+            update_count: updates.len(),
+            summary: Summary::default(),
+            objects: Objects::Nowhere,
+            staging: Staging::default(),
+            supersedes: Vec::new(),
+            state: State::Reviewing,
+            created_at: now,
+            updated_at: now,
+        }
+    }
+
+    /// `None` for an undo.
+    pub fn request(&self) -> Option<&AgentRequest> {
+        match &self.origin {
+            Origin::Agent(request) => Some(request),
+            Origin::Undo { .. } => None,
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        self.state.status()
+    }
+
+    /// Starts an audit entry about this push.
+    pub fn audit(&self, actor: Actor<'_>, action: impl Into<String>) -> Entry {
+        Entry::new(actor, action).mission(&self.mission).repository(&self.repository).push(&self.id)
+    }
+
+    /// What a vote is bound to. It changes whenever the agent changes the pull request that it asks for.
+    pub fn vote_digest(&self) -> String {
+        match self.request().map_or(0, |request| request.pull_request_changes) {
+            0 => self.identity.clone(),
+            changes => token::digest(format!("{} {changes}", self.identity)),
+        }
+    }
+
+    /// The pull request that the push asked for, if the push has landed and none has been opened or given up.
+    pub fn owed_pull_request(&self) -> Option<&NewPullRequest> {
+        let State::Landed(Landed { pull_request: None, .. }) = self.state else { return None };
+        self.request()?.pull_request.as_ref()
+    }
+
+    /// Whether it has restore points that are no longer to be kept.
+    pub fn has_expired_restore_points(&self, now: Time) -> bool {
+        self.state.restore_points_expiry().is_some_and(|until| until <= now)
+    }
+
+    /// Whether it has ended, and has left something to do at GitHub now.
+    pub fn needs_clean_up(&self, now: Time) -> bool {
+        self.status().is_final()
+            && (!self.staging.refs.is_empty()
+                || self.owed_pull_request().is_some()
+                || self.has_expired_restore_points(now))
+    }
+
+    /// What the names of its staging refs start with.
+    pub fn staging_prefix(&self) -> String {
+        format!("{OWN_REFS}{}-", self.id)
+    }
+
+    /// What the names of its restore points start with.
+    pub fn restore_point_prefix(&self) -> String {
+        format!("{OWN_REFS}undo/{}-", self.id)
+    }
+}
+
+impl OwnRef {
+    /// One ref for each distinct id, named by `prefix` and a number.
+    pub fn numbered(prefix: &str, ids: impl IntoIterator<Item = Oid>) -> Vec<Self> {
+        let ids = BTreeSet::from_iter(ids).into_iter().enumerate();
+        ids.map(|(n, id)| Self { name: format!("{prefix}{n}"), id }).collect()
+    }
+}
+
+/// Whether the update may leave the ref's old tip on no ref.
+pub(crate) fn drops_old_tip(update: &Update) -> bool {
+    matches!(update.action, Action::Force | Action::Delete)
+}
+
+/// A ref's move from `old` to `new`. `otherwise` is its action unless it creates or deletes the ref.
+pub(crate) fn update(
+    name: String,
+    old: Option<Oid>,
+    new: Option<Oid>,
+    otherwise: Action,
+) -> Update {
+    let action = match (old, new) {
+        (_, None) => Action::Delete,
+        (None, _) => Action::Create,
+        _ => otherwise,
+    };
+    Update { name, old, new, action }
+}

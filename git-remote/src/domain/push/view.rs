@@ -1,0 +1,285 @@
+//! A push as every front shows it: the API, the CLI, the console, git, webhooks, Slack and MCP.
+
+use pack_review::{Action, Effect, Oid, RepoPath, Report};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{
+    Certificate, Code, Compare, Ended, Landed, NewPullRequest, Objects, Origin, Outcome,
+    PullRequestOutcome, Push, Requirement, State, Status, Vote,
+};
+use crate::domain::{KeyId, MissionName, PersonName, PushId, Time, Urls};
+
+/// In a list, `paths` and `findings` are cut short, and `commits`, `dropped` and `requirements` are empty.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[schema(as = Push)]
+pub(crate) struct PushView {
+    pub id: PushId,
+    pub state: Status,
+    pub code: Option<Code>,
+    pub reason: Option<String>,
+    /// GitHub's own words, or a next step.
+    pub messages: Vec<String>,
+    pub url: String,
+    pub mission: MissionName,
+    pub key_id: Option<KeyId>,
+    pub repository: String,
+    pub policy_version: i64,
+    /// Of a push that was refused on arrival, only the first 50 and those with a listed finding.
+    pub updates: Vec<Update>,
+    pub update_count: usize,
+    /// Binds a vote to this mission, repository, updates and requested pull request.
+    pub updates_digest: String,
+    /// New commits.
+    pub commit_count: usize,
+    pub commits: Vec<Commit>,
+    /// Commits that a force push or delete leaves on no branch.
+    pub dropped: Vec<Commit>,
+    pub path_count: usize,
+    #[schema(value_type = Vec<String>)]
+    pub paths: Vec<RepoPath>,
+    /// Whether its files were kept, so that there is a diff to ask for.
+    pub has_diff: bool,
+    /// Whether its commits are at GitHub, staged or landed.
+    pub at_github: bool,
+    pub findings: Vec<Finding>,
+    pub compare: Compare,
+    pub compare_notes: Vec<String>,
+    /// The agent's own claim.
+    pub note: Option<String>,
+    /// Push options that are passed on to GitHub.
+    pub options: Vec<String>,
+    pub certificate: Option<Certificate>,
+    /// The agent asked only for the verdict.
+    pub check_only: bool,
+    /// After a denial: the commit to start again from. Null is before the first.
+    #[schema(value_type = Option<String>)]
+    pub rewrite_from: Option<Oid>,
+    /// The pull request that is to be opened once it has landed.
+    pub requested_pull_request: Option<NewPullRequest>,
+    pub pull_request: Option<PullRequestOutcome>,
+    /// While it is held: whose approval each rule needs.
+    pub requirements: Vec<Requirement>,
+    pub votes: Vec<Vote>,
+    /// Votes that will never count: the voter was disabled, or the agent changed the pull request.
+    pub void_votes: Vec<Vote>,
+    /// Earlier approved pushes that covered its findings, so that nobody was asked.
+    pub covered_by: Vec<PushId>,
+    pub supersedes: Vec<PushId>,
+    pub superseded_by: Option<PushId>,
+    /// For an undo: who made it, and which pushes it takes back.
+    pub undo_by: Option<PersonName>,
+    pub undoes: Vec<PushId>,
+    pub created_at: Time,
+    /// When the state last changed.
+    pub updated_at: Time,
+    /// When the hold ends.
+    pub expires_at: Option<Time>,
+    /// Until when the old tips of forced and deleted refs are kept.
+    pub restorable_until: Option<Time>,
+    /// Whether those old tips are kept now.
+    pub restorable: bool,
+    /// Whether it is waiting, and nothing has been sent to land it.
+    pub cancellable: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub(crate) struct Update {
+    #[serde(rename = "ref")]
+    pub name: String,
+    #[schema(value_type = Option<String>)]
+    pub old: Option<Oid>,
+    #[schema(value_type = Option<String>)]
+    pub new: Option<Oid>,
+    #[schema(value_type = String, pattern = "^(create|update|force|delete)$")]
+    pub action: Action,
+}
+
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub(crate) struct Commit {
+    #[schema(value_type = String)]
+    pub id: Oid,
+    /// As the commit claims.
+    pub author: String,
+    pub message: String,
+}
+
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub(crate) struct Finding {
+    pub rule: String,
+    #[schema(value_type = String, pattern = "^(ask|deny)$")]
+    pub effect: Effect,
+    /// Recorded but not enforced, because the policy only observes.
+    pub observed: bool,
+    #[serde(rename = "ref")]
+    pub name: String,
+    #[schema(value_type = Vec<String>)]
+    pub paths: Vec<RepoPath>,
+    pub path_count: usize,
+    pub message: String,
+    /// Those whose message, author or signature matched.
+    #[schema(value_type = Vec<String>)]
+    pub commits: Vec<Oid>,
+    pub secrets: Vec<Secret>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub(crate) struct Secret {
+    pub kind: String,
+    #[schema(value_type = String)]
+    pub commit: Oid,
+    /// Null for a commit or tag message.
+    #[schema(value_type = Option<String>)]
+    pub path: Option<RepoPath>,
+    pub line: u64,
+    pub masked: String,
+    pub fingerprint: String,
+}
+
+impl From<pack_review::Secret> for Secret {
+    fn from(
+        pack_review::Secret { kind, commit, path, line, masked, fingerprint, .. }: pack_review::Secret,
+    ) -> Self {
+        Self { kind, commit, path, line, masked, fingerprint }
+    }
+}
+
+impl std::fmt::Display for Secret {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { kind, commit, path, line, masked, fingerprint } = self;
+        match path {
+            Some(path) => write!(f, "commit {}, {path}:{line}", commit.short())?,
+            None => write!(f, "the message of {}, line {line}", commit.short())?,
+        }
+        write!(f, ": {kind} {masked} (fingerprint {fingerprint})")
+    }
+}
+
+impl Finding {
+    fn new(finding: pack_review::Finding, path_count: usize) -> Self {
+        let pack_review::Finding {
+            rule,
+            effect,
+            name,
+            paths,
+            message,
+            observed,
+            commits,
+            secrets,
+            ..
+        } = finding;
+        let secrets = secrets.into_iter().map(Into::into).collect();
+        Self { rule, effect, observed, name, paths, path_count, message, commits, secrets }
+    }
+}
+
+/// Why the push has not landed, in one line.
+pub(crate) fn reason(push: &Push, urls: &Urls) -> Option<String> {
+    match &push.state {
+        State::Held(_) => Some(format!("Waiting for a reviewer: {}", urls.push(&push.id))),
+        State::Landing(landing) => landing.attempts.postponed_because.clone(),
+        State::Ended(ended) => Some(ended.reason.clone()),
+        State::Reviewing | State::Landed(_) => None,
+    }
+}
+
+impl PushView {
+    /// The form for lists.
+    pub fn new(push: &Push, urls: &Urls, now: Time) -> Self {
+        let (request, hold, summary) = (push.request(), push.state.hold(), push.summary.clone());
+        let landed = if let State::Landed(landed) = &push.state { Some(landed) } else { None };
+        let (undo_by, undoes) = match &push.origin {
+            Origin::Undo { by, undoes } => (Some(by.clone()), Vec::from_iter(undoes.clone())),
+            Origin::Agent(_) => (None, Vec::new()),
+        };
+        let update =
+            |pack_review::Update { name, old, new, action }| Update { name, old, new, action };
+        Self {
+            id: push.id.clone(),
+            state: push.status(),
+            code: push.state.code(),
+            reason: reason(push, urls),
+            messages: match &push.state {
+                State::Landed(Landed { messages, .. }) | State::Ended(Ended { messages, .. }) => {
+                    messages.clone()
+                }
+                _ => Vec::new(),
+            },
+            url: urls.push(&push.id),
+            mission: push.mission.clone(),
+            key_id: request.map(|it| it.key.clone()),
+            repository: push.repository.to_string(),
+            policy_version: push.policy_version,
+            updates: push.updates.iter().cloned().map(update).collect(),
+            update_count: push.update_count,
+            updates_digest: push.vote_digest(),
+            commit_count: summary.commit_count,
+            commits: Vec::new(),
+            dropped: Vec::new(),
+            path_count: summary.path_count,
+            paths: summary.paths,
+            has_diff: push.objects != Objects::Nowhere,
+            at_github: landed.is_some() || !push.staging.refs.is_empty(),
+            findings: summary
+                .findings
+                .into_iter()
+                .map(|it| Finding::new(it.finding, it.path_count))
+                .collect(),
+            compare: summary.compare,
+            compare_notes: summary.compare_notes,
+            note: request.and_then(|it| it.note.clone()),
+            options: request.map(|it| it.options.clone()).unwrap_or_default(),
+            certificate: request.and_then(|it| it.certificate.clone()),
+            check_only: request.is_some_and(|it| it.check_only),
+            rewrite_from: summary.base,
+            requested_pull_request: request.and_then(|it| it.pull_request.clone()),
+            pull_request: landed.and_then(|it| it.pull_request.clone()),
+            requirements: Vec::new(),
+            votes: push.state.votes().to_vec(),
+            void_votes: hold.map(|it| it.void_votes.clone()).unwrap_or_default(),
+            covered_by: summary.covered_by.into_iter().collect(),
+            supersedes: push.supersedes.clone(),
+            superseded_by: match &push.state {
+                State::Ended(Ended { outcome: Outcome::Superseded { by }, .. }) => by.clone(),
+                _ => None,
+            },
+            undo_by,
+            undoes,
+            created_at: push.created_at,
+            updated_at: push.updated_at,
+            expires_at: hold.map(|it| it.expires_at),
+            restorable_until: landed.and_then(|it| it.restorable_until),
+            restorable: push.state.restore_points_expiry().is_some_and(|until| now < until),
+            cancellable: push.state.is_waiting(),
+        }
+    }
+
+    /// Fills in the lists that the form for lists leaves out or cuts short.
+    pub fn with_report(self, Report { findings, commits, files, dropped, .. }: Report) -> Self {
+        let commit =
+            |pack_review::Commit { id, author, message, .. }| Commit { id, author, message };
+        let finding = |finding: pack_review::Finding| {
+            // The stored report of a refused push may list fewer paths than its summary counted.
+            let short = self
+                .findings
+                .iter()
+                .find(|it| (&it.rule, &it.name) == (&finding.rule, &finding.name));
+            let path_count = short.map_or(0, |it| it.path_count).max(finding.paths.len());
+            Finding::new(finding, path_count)
+        };
+        Self {
+            commits: commits.into_iter().map(commit).collect(),
+            dropped: dropped.into_iter().map(commit).collect(),
+            paths: files.into_iter().map(|change| change.path).collect(),
+            findings: findings.into_iter().map(finding).collect(),
+            ..self
+        }
+    }
+
+    /// Whether it has ended, and any pull request that it asked for has been opened or given up.
+    pub fn is_done(&self) -> bool {
+        let lacks_pull_request =
+            self.requested_pull_request.is_some() && self.pull_request.is_none();
+        self.state.is_final() && !(self.state == Status::Landed && lacks_pull_request)
+    }
+}

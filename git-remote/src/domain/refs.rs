@@ -1,0 +1,34 @@
+//! Refs: their names, and a repository's listing of them.
+
+use std::collections::BTreeMap;
+
+use pack_review::Oid;
+
+/// Where the gateway keeps its own refs at GitHub. Agents never see them.
+pub(crate) const OWN_REFS: &str = "refs/vaubaan/";
+pub(crate) const BRANCHES: &str = "refs/heads/";
+pub(crate) const TAGS: &str = "refs/tags/";
+
+/// A branch or tag as people name it.
+pub(crate) fn short_name(name: &str) -> &str {
+    name.strip_prefix(BRANCHES).or_else(|| name.strip_prefix(TAGS)).unwrap_or(name)
+}
+
+/// Some of a repository's refs, as GitHub listed them.
+#[derive(Debug, Default)]
+pub(crate) struct Refs {
+    /// The full name of the branch that `HEAD` points to.
+    pub head: Option<String>,
+    pub tips: BTreeMap<String, Oid>,
+}
+
+impl Refs {
+    pub fn tip(&self, name: &str) -> Option<Oid> {
+        self.tips.get(name).copied()
+    }
+
+    /// The default branch, by its full name. An empty repository has none yet.
+    pub fn default_branch(&self) -> Option<&str> {
+        self.head.as_deref().filter(|_| self.tips.keys().any(|name| name.starts_with(BRANCHES)))
+    }
+}

@@ -1,0 +1,33 @@
+//! The addresses by which agents and people reach the gateway.
+
+use std::sync::Arc;
+
+use super::PushId;
+
+#[derive(Clone)]
+pub(crate) struct Urls(Arc<str>);
+
+impl Urls {
+    pub fn new(public_url: &str) -> Self {
+        Self(public_url.trim_end_matches('/').into())
+    }
+
+    /// The public address, without a final slash.
+    pub fn base(&self) -> &str {
+        &self.0
+    }
+
+    pub fn is_https(&self) -> bool {
+        self.0.starts_with("https:")
+    }
+
+    /// The console's page for a push.
+    pub fn push(&self, id: &PushId) -> String {
+        format!("{}/pushes/{id}", self.0)
+    }
+
+    /// The git address of a repository, or of a pattern of them.
+    pub fn remote(&self, repository: &str) -> String {
+        format!("{}/git/{repository}.git", self.0)
+    }
+}

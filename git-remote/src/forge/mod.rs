@@ -1,0 +1,120 @@
+//! What the gateway needs of the host that keeps the repositories: refs, objects, sending, and an API if it has one.
+
+mod api;
+mod objects;
+mod send;
+
+use std::path::PathBuf;
+
+use bytes::Bytes;
+pub(crate) use github_client::{
+    ByteStream, Check, Checks, Comment, Comments, LfsObject, LfsOperation, LfsStatus, PullRequest,
+};
+use github_client::{Client, Repository};
+use pack_review::Cache;
+
+pub(crate) use api::{Api, Comparison};
+pub(crate) use send::Sent;
+
+use crate::domain::{Error, Kind, RepoName, Result, refs::Refs};
+
+#[derive(Clone)]
+pub(crate) struct Forge {
+    client: Client,
+    has_api: bool,
+    /// Commits and trees that reviews have seen.
+    cache: Cache,
+    /// Where packs are written while they are read.
+    scratch: PathBuf,
+}
+
+/// One repository at the forge.
+#[derive(Clone)]
+pub(crate) struct Remote {
+    repository: Repository,
+    forge: Forge,
+}
+
+impl Forge {
+    pub fn new(
+        config: github_client::Config,
+        has_api: bool,
+        cache: Cache,
+        scratch: PathBuf,
+    ) -> anyhow::Result<Self> {
+        Ok(Self { client: Client::new(config)?, has_api, cache, scratch })
+    }
+
+    /// Whether it can compare commits, open pull requests and read checks. Without an API it speaks only git.
+    pub fn has_api(&self) -> bool {
+        self.has_api
+    }
+
+    pub fn remote(&self, name: &RepoName) -> Remote {
+        Remote { repository: self.client.repository(name), forge: self.clone() }
+    }
+
+    /// The repository's page for people.
+    pub fn web_url(&self, name: &RepoName) -> String {
+        self.client.web_url(name)
+    }
+
+    /// Counts of requests, retries and waits, for metrics.
+    pub fn stats(&self) -> github_client::Stats {
+        self.client.stats()
+    }
+}
+
+impl Remote {
+    /// The refs whose names start with one of `prefixes`, and `HEAD`.
+    pub async fn refs(&self, prefixes: &[&str]) -> Result<Refs> {
+        let github_client::Refs { head, refs, .. } = self.repository.refs(prefixes).await?;
+        Ok(Refs {
+            head,
+            tips: refs.into_iter().map(|(name, found)| (name, found.id.into())).collect(),
+        })
+    }
+
+    pub async fn advertise_upload_pack(&self, v2: bool) -> Result<ByteStream> {
+        Ok(self.repository.advertise_upload_pack(v2).await?)
+    }
+
+    pub async fn upload_pack(&self, v2: bool, request: Bytes) -> Result<ByteStream> {
+        Ok(self.repository.upload_pack(v2, request).await?)
+    }
+
+    pub async fn lfs_batch(
+        &self,
+        operation: LfsOperation,
+        objects: &[LfsObject],
+    ) -> Result<Vec<LfsStatus>> {
+        self.repository.lfs_batch(operation, objects).await.map_err(lfs_error)
+    }
+
+    pub async fn lfs_download(&self, object: &LfsObject) -> Result<ByteStream> {
+        self.repository.lfs_download(&object.oid, object.size).await.map_err(lfs_error)
+    }
+
+    pub async fn lfs_upload(&self, object: &LfsObject, content: ByteStream) -> Result<()> {
+        Ok(self.repository.lfs_upload(&object.oid, object.size, content).await?)
+    }
+}
+
+/// git-lfs must hear that an object does not exist as such, and not as a fault of the forge.
+fn lfs_error(error: github_client::Error) -> Error {
+    match error {
+        github_client::Error::Missing(message) => Kind::NotFound.error(message),
+        other => other.into(),
+    }
+}
+
+impl From<github_client::Error> for Error {
+    fn from(cause: github_client::Error) -> Self {
+        use github_client::Error::{Lost, Missing, Refused, Unavailable};
+        let kind = match cause {
+            Refused(_) | Missing(_) => Kind::Upstream,
+            Unavailable(_) | Lost(_) => Kind::Unavailable,
+        };
+        kind.error(cause.to_string())
+    }
+}

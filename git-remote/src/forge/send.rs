@@ -1,0 +1,55 @@
+//! Moving refs at the forge.
+
+use std::{fs::File, sync::Arc};
+
+use github_client::{Error::Lost, PushReport, PushRequest, RefCommand};
+use pack_review::Oid;
+
+use super::Remote;
+use crate::domain::{
+    Error, Result,
+    push::{Cause, Refusal},
+};
+
+/// A compare-and-swap on one ref: its name, its old id and its new id. `None` is a ref that does not exist.
+type RefChange<'a> = (&'a String, Option<Oid>, Option<Oid>);
+
+pub(crate) enum Sent {
+    /// Every ref moved. With the forge's `remote:` lines.
+    Accepted(Vec<String>),
+    /// No ref moved. If `transient`, the forge was busy.
+    Declined { why: Refusal, transient: bool },
+    /// No whole answer came, so the refs may have moved, or may yet move.
+    Unanswered(Refusal),
+}
+
+impl Remote {
+    /// Makes all the changes or none. After an `Err`, certainly none was made.
+    pub async fn send(
+        &self,
+        changes: Vec<RefChange<'_>>,
+        pack: Option<Arc<File>>,
+        options: &[String],
+    ) -> Result<Sent> {
+        let command = |(name, old, new): RefChange| RefCommand {
+            name: name.clone(),
+            old: old.map(Into::into),
+            new: new.map(Into::into),
+        };
+        let commands = changes.into_iter().map(command).collect();
+        let request = PushRequest { commands, pack, options: options.to_vec() };
+        match self.repository.push(request).await {
+            Ok(PushReport::Accepted { messages }) => Ok(Sent::Accepted(messages)),
+            Ok(PushReport::Declined { reasons, messages, transient }) => {
+                // In an atomic push, the refs that were not at fault only say so.
+                let at_fault = reasons.values().find(|reason| !reason.starts_with("atomic "));
+                let reason =
+                    at_fault.or(reasons.values().next()).map_or("no reason given", |it| it);
+                let why = Cause::Upstream.because(format!("GitHub refused the push: {reason}"));
+                Ok(Sent::Declined { why: why.with(messages), transient })
+            }
+            Err(lost @ Lost(_)) => Ok(Sent::Unanswered(Error::from(lost).into())),
+            Err(error) => Err(error.into()),
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! The audit log.
+
+use axum::{Json, body::Body, extract::State, http::header, response::IntoResponse};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::{Answer, Routes, Use, extract::Query};
+use crate::{
+    domain::{
+        MissionName, Person, PushId, RepoName, Result,
+        audit::{Filter, PublicKey},
+    },
+    operations::audit::{AuditLog, EntryView},
+};
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_audit))
+        .routes(routes!(export_audit))
+        .routes(routes!(show_audit_key))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Listing {
+    #[param(value_type = Option<String>)]
+    mission: Option<MissionName>,
+    #[param(value_type = Option<String>)]
+    repository: Option<RepoName>,
+    #[param(value_type = Option<String>)]
+    push: Option<PushId>,
+    /// A whole action, such as `push.held`.
+    action: Option<String>,
+    /// The `seq` of the last entry of the previous page.
+    before: Option<i64>,
+    /// Default 100, at most 1,000.
+    limit: Option<u32>,
+}
+
+/// List audit entries, newest first.
+#[utoipa::path(get, path = "/audit", tag = "audit", params(Listing), responses((status = OK, body = Vec<EntryView>)))]
+async fn list_audit(
+    State(audit): Use<AuditLog>,
+    by: Person,
+    Query(listing): Query<Listing>,
+) -> Answer<Vec<EntryView>> {
+    let Listing { mission, repository, push, action, before, limit } = listing;
+    let filter = Filter { mission, repository, push, action };
+    audit.list(&by, filter, before, limit.unwrap_or(100)).await.map(Json)
+}
+
+/// Export the whole log as JSON Lines, ending with a signed checkpoint.
+#[utoipa::path(get, path = "/audit/export", tag = "audit",
+    responses((status = OK, body = String, content_type = "application/x-ndjson")))]
+async fn export_audit(State(audit): Use<AuditLog>, by: Person) -> Result<impl IntoResponse> {
+    let lines = Body::from_stream(audit.export(&by).await?);
+    Ok(([(header::CONTENT_TYPE, "application/x-ndjson")], lines))
+}
+
+#[derive(Serialize, ToSchema)]
+struct AuditKey {
+    /// Ed25519, in hex.
+    #[schema(value_type = String)]
+    public_key: PublicKey,
+}
+
+/// Show the public key by which this gateway's checkpoints are verified.
+#[utoipa::path(get, path = "/audit/key", tag = "audit", responses((status = OK, body = AuditKey)))]
+async fn show_audit_key(State(audit): Use<AuditLog>, _: Person) -> Json<AuditKey> {
+    Json(AuditKey { public_key: audit.public_key() })
+}

@@ -1,0 +1,151 @@
+//! Missions and keys.
+
+use axum::{Json, extract::State, http::StatusCode};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::{
+    Answer, Routes, Use,
+    extract::{Body, Path, Query},
+};
+use crate::{
+    domain::{
+        KeyId, MissionName, Person, Result,
+        push::undo::{MissionUndo, Undo},
+    },
+    operations::{
+        missions::{
+            CreatedMission, IssuedKey, KeyView, MissionChange, MissionInFull, MissionView,
+            Missions, NewKey, NewMission, Rotation,
+        },
+        push::Undoer,
+    },
+};
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_missions, create_mission))
+        .routes(routes!(show_mission, update_mission))
+        .routes(routes!(stop_mission))
+        .routes(routes!(undo_mission))
+        .routes(routes!(issue_key))
+        .routes(routes!(list_keys))
+        .routes(routes!(rotate_key))
+        .routes(routes!(revoke_key))
+}
+
+/// List missions, newest first.
+#[utoipa::path(get, path = "/missions", tag = "missions", responses((status = OK, body = Vec<MissionView>)))]
+async fn list_missions(State(missions): Use<Missions>, by: Person) -> Answer<Vec<MissionView>> {
+    missions.list(&by).await.map(Json)
+}
+
+/// Create a mission, with its first key.
+#[utoipa::path(post, path = "/missions", tag = "missions", request_body = NewMission,
+    responses((status = CREATED, body = CreatedMission)))]
+async fn create_mission(
+    State(missions): Use<Missions>,
+    by: Person,
+    Body(new): Body<NewMission>,
+) -> Result<(StatusCode, Json<CreatedMission>)> {
+    Ok((StatusCode::CREATED, Json(missions.create(&by, new).await?)))
+}
+
+/// Show a mission, with its keys and policy versions.
+#[utoipa::path(get, path = "/missions/{name}", tag = "missions", params(("name" = String, Path)),
+    responses((status = OK, body = MissionInFull)))]
+async fn show_mission(
+    State(missions): Use<Missions>,
+    by: Person,
+    Path(name): Path<MissionName>,
+) -> Answer<MissionInFull> {
+    missions.show(&by, &name).await.map(Json)
+}
+
+/// Change a mission. A changed policy becomes a new version.
+#[utoipa::path(patch, path = "/missions/{name}", tag = "missions", params(("name" = String, Path)),
+    request_body = MissionChange, responses((status = OK, body = MissionInFull)))]
+async fn update_mission(
+    State(missions): Use<Missions>,
+    by: Person,
+    Path(name): Path<MissionName>,
+    Body(change): Body<MissionChange>,
+) -> Answer<MissionInFull> {
+    missions.update(&by, &name, change).await.map(Json)
+}
+
+/// Stop a mission for good, and cancel its waiting pushes.
+#[utoipa::path(post, path = "/missions/{name}/stop", tag = "missions", params(("name" = String, Path)),
+    responses((status = OK, body = MissionInFull)))]
+async fn stop_mission(
+    State(missions): Use<Missions>,
+    by: Person,
+    Path(name): Path<MissionName>,
+) -> Answer<MissionInFull> {
+    missions.stop(&by, &name).await.map(Json)
+}
+
+/// Restore the refs that a mission has moved since a given time.
+#[utoipa::path(post, path = "/missions/{name}/undo", tag = "missions", params(("name" = String, Path)),
+    request_body = MissionUndo, responses((status = OK, body = Undo)))]
+async fn undo_mission(
+    State(undoer): Use<Undoer>,
+    by: Person,
+    Path(name): Path<MissionName>,
+    Body(span): Body<MissionUndo>,
+) -> Answer<Undo> {
+    undoer.undo_mission(&by, &name, span).await.map(Json)
+}
+
+/// Issue another key to a mission.
+#[utoipa::path(post, path = "/missions/{name}/keys", tag = "keys", params(("name" = String, Path)),
+    request_body = NewKey, responses((status = CREATED, body = IssuedKey)))]
+async fn issue_key(
+    State(missions): Use<Missions>,
+    by: Person,
+    Path(name): Path<MissionName>,
+    Body(new): Body<NewKey>,
+) -> Result<(StatusCode, Json<IssuedKey>)> {
+    Ok((StatusCode::CREATED, Json(missions.issue_key(&by, &name, new).await?)))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct KeyFilter {
+    #[param(value_type = Option<String>)]
+    mission: Option<MissionName>,
+}
+
+/// List keys, newest first.
+#[utoipa::path(get, path = "/keys", tag = "keys", params(KeyFilter), responses((status = OK, body = Vec<KeyView>)))]
+async fn list_keys(
+    State(missions): Use<Missions>,
+    by: Person,
+    Query(filter): Query<KeyFilter>,
+) -> Answer<Vec<KeyView>> {
+    missions.list_keys(&by, filter.mission.as_ref()).await.map(Json)
+}
+
+/// Replace a key.
+#[utoipa::path(post, path = "/keys/{id}/rotate", tag = "keys", params(("id" = String, Path)),
+    request_body = Rotation, responses((status = OK, body = IssuedKey)))]
+async fn rotate_key(
+    State(missions): Use<Missions>,
+    by: Person,
+    Path(id): Path<KeyId>,
+    Body(rotation): Body<Rotation>,
+) -> Answer<IssuedKey> {
+    missions.rotate_key(&by, &id, rotation).await.map(Json)
+}
+
+/// Revoke a key, and cancel its waiting pushes.
+#[utoipa::path(post, path = "/keys/{id}/revoke", tag = "keys", params(("id" = String, Path)),
+    responses((status = OK, body = KeyView)))]
+async fn revoke_key(
+    State(missions): Use<Missions>,
+    by: Person,
+    Path(id): Path<KeyId>,
+) -> Answer<KeyView> {
+    missions.revoke_key(&by, &id).await.map(Json)
+}

@@ -1,0 +1,212 @@
+//! Pushes: reading, deciding, undoing and pausing.
+
+use axum::{Json, extract::State};
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::{
+    Answer, Routes, Use,
+    extract::{Body, Path, Query},
+};
+use crate::{
+    domain::{
+        MissionName, Pause, Person, PushId, RepoName,
+        push::{Ballot, Caller, Filter, PushView, Status, undo::Undo},
+    },
+    operations::{
+        push::{
+            Decisions, Diffs, Pushes, Undoer,
+            diff::{self, Patches},
+        },
+        waivers::Waivers,
+    },
+};
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_pushes))
+        .routes(routes!(show_push))
+        .routes(routes!(show_diff))
+        .routes(routes!(approve_push))
+        .routes(routes!(reject_push))
+        .routes(routes!(cancel_push))
+        .routes(routes!(waive_secret))
+        .routes(routes!(undo_push))
+        .routes(routes!(drop_restore_points))
+        .routes(routes!(show_pause, set_pause))
+}
+
+async fn whole(pushes: &Pushes, by: &Person, id: &PushId) -> Answer<PushView> {
+    pushes.whole(Caller::Person(by), id).await.map(Json)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Listing {
+    state: Option<Status>,
+    #[param(value_type = Option<String>)]
+    mission: Option<MissionName>,
+    #[param(value_type = Option<String>)]
+    repository: Option<RepoName>,
+    /// The last push of the previous page.
+    #[param(value_type = Option<String>)]
+    before: Option<PushId>,
+    /// Default 100, at most 1,000.
+    limit: Option<u32>,
+}
+
+/// List pushes, newest first.
+#[utoipa::path(get, path = "/pushes", tag = "pushes", params(Listing), responses((status = OK, body = Vec<PushView>)))]
+async fn list_pushes(
+    State(pushes): Use<Pushes>,
+    by: Person,
+    Query(listing): Query<Listing>,
+) -> Answer<Vec<PushView>> {
+    let Listing { state, mission, repository, before, limit } = listing;
+    let filter = Filter { state, mission, repository };
+    pushes.list(Caller::Person(&by), filter, before.as_ref(), limit.unwrap_or(100)).await.map(Json)
+}
+
+/// Show a push in full.
+#[utoipa::path(get, path = "/pushes/{id}", tag = "pushes", params(("id" = String, Path)), responses((status = OK, body = PushView)))]
+async fn show_push(
+    State(pushes): Use<Pushes>,
+    by: Person,
+    Path(id): Path<PushId>,
+) -> Answer<PushView> {
+    whole(&pushes, &by, &id).await
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Page {
+    offset: Option<usize>,
+    /// At most 100, which is the default.
+    limit: Option<usize>,
+}
+
+/// Show a page of a push's diff, flagged changes first.
+#[utoipa::path(get, path = "/pushes/{id}/diff", tag = "pushes", params(("id" = String, Path), Page),
+    responses((status = OK, body = Patches)))]
+async fn show_diff(
+    State(diffs): Use<Diffs>,
+    by: Person,
+    Path(id): Path<PushId>,
+    Query(page): Query<Page>,
+) -> Answer<Patches> {
+    let (offset, limit) = (page.offset.unwrap_or(0), page.limit.unwrap_or(diff::MAX_FILES));
+    diffs.patches(Caller::Person(&by), &id, offset, limit).await.map(Json)
+}
+
+/// Approve a held push, and wait for it to land.
+///
+/// It stays `held` if more approvals are due, and `landing` if GitHub cannot be reached for now.
+#[utoipa::path(post, path = "/pushes/{id}/approve", tag = "pushes", params(("id" = String, Path)),
+    request_body = Ballot, responses((status = OK, body = PushView)))]
+async fn approve_push(
+    State(decisions): Use<Decisions>,
+    State(pushes): Use<Pushes>,
+    by: Person,
+    Path(id): Path<PushId>,
+    Body(ballot): Body<Ballot>,
+) -> Answer<PushView> {
+    decisions.approve_and_wait(&by, &id, ballot).await?;
+    whole(&pushes, &by, &id).await
+}
+
+/// Reject a held push. One rejection is final.
+#[utoipa::path(post, path = "/pushes/{id}/reject", tag = "pushes", params(("id" = String, Path)),
+    request_body = Ballot, responses((status = OK, body = PushView)))]
+async fn reject_push(
+    State(decisions): Use<Decisions>,
+    State(pushes): Use<Pushes>,
+    by: Person,
+    Path(id): Path<PushId>,
+    Body(ballot): Body<Ballot>,
+) -> Answer<PushView> {
+    decisions.reject(&by, &id, ballot).await?;
+    whole(&pushes, &by, &id).await
+}
+
+/// Cancel a push that has not been sent to land.
+#[utoipa::path(post, path = "/pushes/{id}/cancel", tag = "pushes", params(("id" = String, Path)),
+    responses((status = OK, body = PushView)))]
+async fn cancel_push(
+    State(decisions): Use<Decisions>,
+    State(pushes): Use<Pushes>,
+    by: Person,
+    Path(id): Path<PushId>,
+) -> Answer<PushView> {
+    decisions.cancel(Caller::Person(&by), &id).await?;
+    whole(&pushes, &by, &id).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Waiver {
+    fingerprint: String,
+}
+
+/// Waive one of a push's secret findings, for its repository and wherever you may decide on that finding.
+#[utoipa::path(post, path = "/pushes/{id}/waive", tag = "pushes", params(("id" = String, Path)),
+    request_body = Waiver, responses((status = OK, body = PushView)))]
+async fn waive_secret(
+    State(pushes): Use<Pushes>,
+    State(waivers): Use<Waivers>,
+    by: Person,
+    Path(id): Path<PushId>,
+    Body(waiver): Body<Waiver>,
+) -> Answer<PushView> {
+    waivers.waive(&by, &id, &waiver.fingerprint).await?;
+    whole(&pushes, &by, &id).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct PushUndo {
+    /// Only say what would be restored.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+/// Restore the refs that a push moved.
+#[utoipa::path(post, path = "/pushes/{id}/undo", tag = "pushes", params(("id" = String, Path)),
+    request_body = PushUndo, responses((status = OK, body = Undo)))]
+async fn undo_push(
+    State(undoer): Use<Undoer>,
+    by: Person,
+    Path(id): Path<PushId>,
+    Body(how): Body<PushUndo>,
+) -> Answer<Undo> {
+    undoer.undo_push(&by, &id, how.dry_run).await.map(Json)
+}
+
+/// Drop a push's restore points before their time.
+#[utoipa::path(delete, path = "/pushes/{id}/restore-points", tag = "pushes", params(("id" = String, Path)),
+    responses((status = OK, body = PushView)))]
+async fn drop_restore_points(
+    State(undoer): Use<Undoer>,
+    State(pushes): Use<Pushes>,
+    by: Person,
+    Path(id): Path<PushId>,
+) -> Answer<PushView> {
+    undoer.drop_restore_points(&by, &id).await?;
+    whole(&pushes, &by, &id).await
+}
+
+/// Show whether pushes are paused.
+#[utoipa::path(get, path = "/pause", tag = "pushes", responses((status = OK, body = Pause)))]
+async fn show_pause(State(decisions): Use<Decisions>, _: Person) -> Answer<Pause> {
+    decisions.pause().await.map(Json)
+}
+
+/// Pause or resume all pushes.
+#[utoipa::path(put, path = "/pause", tag = "pushes", request_body = Pause, responses((status = OK, body = Pause)))]
+async fn set_pause(
+    State(decisions): Use<Decisions>,
+    by: Person,
+    Body(wanted): Body<Pause>,
+) -> Answer<Pause> {
+    decisions.set_pause(&by, wanted).await.map(Json)
+}

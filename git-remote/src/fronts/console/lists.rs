@@ -1,0 +1,152 @@
+//! The inbox of held pushes, and the history of all.
+
+use std::collections::BTreeSet;
+
+use askama::Template;
+use axum::{
+    Router,
+    extract::{Query, State},
+    routing::get,
+};
+use serde::Deserialize;
+use strum::VariantNames;
+
+use super::{
+    Routes, Use, filters,
+    frame::{Answer, Page, Viewer},
+    paging::address,
+    parsed,
+    push::Headline,
+};
+use crate::{
+    domain::{
+        PushId, Result,
+        push::{Filter, PushView, Requirement, Status},
+        text,
+    },
+    operations::push::{Decisions, Pushes},
+};
+
+const PAGE: usize = 50;
+const RULES_PER_ROW: usize = 5;
+
+pub(super) fn routes() -> Routes {
+    Router::new().route("/", get(inbox)).route("/pushes", get(history))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Search {
+    repository: String,
+    mission: String,
+    state: String,
+    before: Option<PushId>,
+}
+
+struct Row {
+    push: PushView,
+    headline: Headline,
+    /// In the inbox: whose approval is still due, unless the viewer's would count.
+    waits_for: Option<String>,
+}
+
+impl Row {
+    fn new(push: PushView) -> Self {
+        Self { headline: Headline::of(&push), push, waits_for: None }
+    }
+
+    fn rules(&self) -> Vec<&str> {
+        let findings = self.push.findings.iter();
+        let rules: BTreeSet<_> = findings.map(|finding| finding.rule.as_str()).collect();
+        rules.into_iter().take(RULES_PER_ROW).collect()
+    }
+}
+
+#[derive(Template)]
+#[template(path = "inbox.html")]
+struct Inbox<'a> {
+    viewer: &'a Viewer,
+    rows: Vec<Row>,
+    older: Option<String>,
+    paused: bool,
+}
+
+#[derive(Template)]
+#[template(path = "history.html")]
+struct History<'a> {
+    search: &'a Search,
+    states: Vec<String>,
+    rows: Vec<Row>,
+    older: Option<String>,
+}
+
+impl Search {
+    fn filter(&self) -> Result<Filter> {
+        Ok(Filter {
+            state: parsed(&self.state.to_lowercase())?,
+            mission: parsed(&self.mission)?,
+            repository: parsed(&self.repository)?,
+        })
+    }
+
+    /// One page of pushes, and the address of the next.
+    async fn run(&self, pushes: &Pushes, viewer: &Viewer) -> Result<(Vec<Row>, Option<String>)> {
+        let (filter, before) = (self.filter()?, self.before.as_ref());
+        let mut pushes = pushes.list(viewer.caller(), filter, before, PAGE as u32 + 1).await?;
+        let older = (pushes.len() > PAGE).then(|| {
+            let Self { repository, mission, state, .. } = self;
+            let parameters = [
+                ("repository", repository.as_str()),
+                ("mission", mission),
+                ("state", state),
+                ("before", &pushes[PAGE - 1].id),
+            ];
+            address("/pushes", &parameters)
+        });
+        pushes.truncate(PAGE);
+        Ok((pushes.into_iter().map(Row::new).collect(), older))
+    }
+}
+
+async fn inbox(
+    State(pushes): Use<Pushes>,
+    State(decisions): Use<Decisions>,
+    viewer: Viewer,
+) -> Answer {
+    let held = Search { state: Status::Held.to_string(), ..Search::default() };
+    let (mut rows, older) = held.run(&pushes, &viewer).await?;
+    for row in &mut rows {
+        let barred =
+            pushes.decision(&viewer.person, &row.push.id).await?.filter(|it| it.barred.is_some());
+        row.waits_for = barred.map(|decision| still_due(&decision.requirements));
+    }
+    let paused = decisions.pause().await?.paused;
+    let title = match rows.len() {
+        0 => "Inbox".to_owned(),
+        held => format!("({held}{}) Inbox", if older.is_some() { "+" } else { "" }),
+    };
+    Ok(Page::new(title, &Inbox { viewer: &viewer, rows, older, paused })?)
+}
+
+fn still_due(requirements: &[Requirement]) -> String {
+    let open = requirements.iter().filter(|requirement| !requirement.is_met());
+    let named: BTreeSet<_> = open.flat_map(|open| &open.reviewers).map(String::as_str).collect();
+    if named.is_empty() {
+        return "another reviewer".to_owned();
+    }
+    text::cut(&Vec::from_iter(named).join(", "), 80)
+}
+
+async fn history(
+    State(pushes): Use<Pushes>,
+    viewer: Viewer,
+    Query(search): Query<Search>,
+) -> Answer {
+    let states = Status::VARIANTS.iter().map(ToString::to_string).collect();
+    let page =
+        |(rows, older)| Page::new("Pushes", &History { search: &search, states, rows, older });
+    Ok(match search.run(&pushes, &viewer).await {
+        Ok(found) => page(found)?,
+        Err(error) => page((Vec::new(), None))?.with_error(error),
+    })
+}

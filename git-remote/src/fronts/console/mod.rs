@@ -1,0 +1,62 @@
+//! The pages that people use. They hold no rule of access: each calls the operation that the API calls.
+//!
+//! A handler returns the body of its page. `frame` wraps all of them: it requires a
+//! session, checks the CSRF token of every POST, and puts the navigation around the body.
+
+mod assets;
+mod audit;
+mod diff;
+mod filters;
+mod frame;
+mod lists;
+mod login;
+mod missions;
+mod paging;
+mod pause;
+mod people;
+mod push;
+mod tokens;
+mod undo;
+mod waivers;
+
+use axum::{Router, middleware, routing::get};
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
+
+use super::{ForPeople, Use};
+use crate::domain::{Kind, Result};
+
+type Routes = Router<ForPeople>;
+
+pub(crate) fn routes(operations: ForPeople) -> Router {
+    Router::new()
+        .merge(lists::routes())
+        .merge(push::routes())
+        .merge(undo::routes())
+        .merge(waivers::routes())
+        .merge(missions::routes())
+        .merge(people::routes())
+        .merge(tokens::routes())
+        .merge(audit::routes())
+        .merge(pause::routes())
+        .route_layer(middleware::from_fn_with_state(operations.clone(), frame::signed_in))
+        .route("/login", get(login::page))
+        .merge(assets::routes())
+        .route_layer(middleware::map_response(frame::protect))
+        .with_state(operations)
+}
+
+/// A form field, unless it was left blank.
+fn filled(field: &str) -> Option<String> {
+    Some(field.trim().to_owned()).filter(|text| !text.is_empty())
+}
+
+/// The items of a form field, typed with commas, spaces or line breaks between them.
+fn items(field: &str) -> Vec<String> {
+    field.split(|c: char| c == ',' || c.is_whitespace()).filter_map(filled).collect()
+}
+
+/// A name or id from a form field, unless that was left blank.
+fn parsed<T: DeserializeOwned>(field: &str) -> Result<Option<T>> {
+    let invalid = |why: value::Error| Kind::Invalid.error(why.to_string());
+    filled(field).map(|text| T::deserialize(text.into_deserializer()).map_err(invalid)).transpose()
+}

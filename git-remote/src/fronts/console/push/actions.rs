@@ -1,0 +1,99 @@
+//! The buttons on a push's page.
+
+use axum::{
+    Form, Router,
+    extract::{Path, State},
+    response::{IntoResponse, Redirect, Response},
+    routing::post,
+};
+use serde::Deserialize;
+
+use super::{Reader, parts::PartQuery};
+use crate::{
+    domain::{PushId, Result, push::Ballot},
+    fronts::console::{Routes, Use, filled, frame::Answer},
+    operations::push::{Decisions, Undoer},
+};
+
+pub(super) fn routes() -> Routes {
+    Router::new()
+        .route("/pushes/{id}/approve", post(approve))
+        .route("/pushes/{id}/reject", post(reject))
+        .route("/pushes/{id}/cancel", post(cancel))
+        .route("/pushes/{id}/waive", post(waive))
+        .route("/pushes/{id}/drop-restore-points", post(drop_restore_points))
+}
+
+#[derive(Deserialize)]
+struct Vote {
+    #[serde(default)]
+    reason: String,
+    updates_digest: String,
+}
+
+impl Vote {
+    fn ballot(&self) -> Ballot {
+        Ballot { reason: filled(&self.reason), updates_digest: Some(self.updates_digest.clone()) }
+    }
+}
+
+#[derive(Deserialize)]
+struct Waiver {
+    fingerprint: String,
+}
+
+/// Back to the push's page, which shows either the outcome or why there is none.
+async fn back(reader: &Reader, id: &PushId, outcome: Result<()>, typed: &str) -> Answer<Response> {
+    Ok(match outcome {
+        Ok(()) => Redirect::to(&format!("/pushes/{id}")).into_response(),
+        Err(error) => super::page(reader, id, &PartQuery::default(), typed)
+            .await?
+            .with_error(error)
+            .into_response(),
+    })
+}
+
+async fn approve(
+    State(decisions): Use<Decisions>,
+    reader: Reader,
+    Path(id): Path<PushId>,
+    Form(vote): Form<Vote>,
+) -> Answer<Response> {
+    let outcome = decisions.approve_and_wait(&reader.viewer.person, &id, vote.ballot()).await;
+    back(&reader, &id, outcome, &vote.reason).await
+}
+
+async fn reject(
+    State(decisions): Use<Decisions>,
+    reader: Reader,
+    Path(id): Path<PushId>,
+    Form(vote): Form<Vote>,
+) -> Answer<Response> {
+    let outcome = decisions.reject(&reader.viewer.person, &id, vote.ballot()).await;
+    back(&reader, &id, outcome, &vote.reason).await
+}
+
+async fn cancel(
+    State(decisions): Use<Decisions>,
+    reader: Reader,
+    Path(id): Path<PushId>,
+) -> Answer<Response> {
+    back(&reader, &id, decisions.cancel(reader.viewer.caller(), &id).await, "").await
+}
+
+async fn waive(
+    reader: Reader,
+    Path(id): Path<PushId>,
+    Form(form): Form<Waiver>,
+) -> Answer<Response> {
+    let outcome = reader.waivers.waive(&reader.viewer.person, &id, &form.fingerprint).await;
+    back(&reader, &id, outcome, "").await
+}
+
+async fn drop_restore_points(
+    State(undoer): Use<Undoer>,
+    reader: Reader,
+    Path(id): Path<PushId>,
+) -> Answer<Response> {
+    back(&reader, &id, undoer.drop_restore_points(&reader.viewer.person, &id).await, "").await
+}

@@ -1,0 +1,60 @@
+//! The tool that tells an agent its rules.
+
+use pack_review::Effect;
+use rmcp::schemars::{self, JsonSchema};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{ToolContext, tools::Call};
+use crate::domain::{Agent, Result};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct GetMission {
+    /// Also give the whole policy file, with the paths and conditions of each rule.
+    #[serde(default)]
+    with_policy: bool,
+}
+
+impl Call for GetMission {
+    const NAME: &str = "get_mission";
+    const DESCRIPTION: &str = "Read your mission before you push: its repositories and git remotes, the branches \
+        and tags you may push, the rules that hold a push for a person (ask) or refuse it (deny), its limits, and \
+        how much of each allowance remains. To try one push against the rules, run `git push -o check`.";
+
+    async fn run(self, ToolContext { front, agent }: &ToolContext) -> Result<Value> {
+        let Agent { mission, policy, .. } = agent;
+        let mut allowances = serde_json::Map::new();
+        for (meter, usage) in front.agents.allowances(agent).await? {
+            let (remaining, resets_at) =
+                (meter.limit.saturating_sub(usage.used), meter.resets_at(usage));
+            let left =
+                json!({ "limit": meter.limit, "remaining": remaining, "resets_at": resets_at });
+            allowances.insert(meter.name.to_owned(), left);
+        }
+        let rules = policy.rules().filter(|(_, rule)| rule.effect != Effect::Allow);
+        let rules = rules.map(
+            |(name, rule)| json!({ "name": name, "effect": rule.effect, "reason": rule.reason }),
+        );
+        let repositories = mission.repositories.as_slice();
+        let mut answer = json!({
+            "name": mission.name,
+            "expires_at": mission.expires_at,
+            "repositories": repositories,
+            "remotes": Vec::from_iter(repositories.iter().map(|name| front.urls.remote(name))),
+            "mode": policy.mode,
+            "branches": policy.branches(),
+            "tags": if policy.may_write() { policy.tags() } else { &[] },
+            "lfs": policy.lfs && policy.may_write(),
+            "require_signed_push": policy.require_signed_push,
+            "require_signed_commits": policy.require_signed_commits,
+            "rules": Vec::from_iter(rules),
+            "limits": policy.limits,
+            "allowances": allowances,
+        });
+        if self.with_policy {
+            answer["policy"] = front.agents.policy_text(agent).await?.into();
+        }
+        Ok(answer)
+    }
+}

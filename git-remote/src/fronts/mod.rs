@@ -1,0 +1,41 @@
+//! The ways into and out of the gateway. A front parses a request, calls an operation, and renders the result.
+
+pub(crate) mod api;
+pub(crate) mod console;
+pub(crate) mod git;
+pub(crate) mod http;
+pub(crate) mod lfs;
+pub(crate) mod mcp;
+pub(crate) mod notify;
+pub(crate) mod sign_in;
+
+use std::sync::Arc;
+
+use crate::{
+    domain::Urls,
+    operations::{
+        audit::AuditLog,
+        missions::Missions,
+        people::People,
+        push::{Decisions, Diffs, Pushes, Undoer},
+        waivers::Waivers,
+    },
+};
+
+/// The operations behind the API and the console. Each handler extracts only those that it calls.
+#[derive(Clone, axum::extract::FromRef)]
+pub(crate) struct ForPeople {
+    pub audit: Arc<AuditLog>,
+    pub decisions: Arc<Decisions>,
+    pub diffs: Arc<Diffs>,
+    pub missions: Arc<Missions>,
+    pub people: Arc<People>,
+    pub pushes: Arc<Pushes>,
+    pub sign_in: Arc<sign_in::SignIn>,
+    pub undoer: Arc<Undoer>,
+    pub urls: Urls,
+    pub waivers: Arc<Waivers>,
+}
+
+/// Extracts one of the operations.
+type Use<T> = axum::extract::State<Arc<T>>;

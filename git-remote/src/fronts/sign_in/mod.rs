@@ -1,0 +1,232 @@
+//! The routes by which people sign in and out. They render no page: a failure goes to `/login?problem=CODE`.
+
+mod oidc;
+pub(crate) mod provider;
+mod session;
+mod throttle;
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use axum::{
+    Router,
+    body::Body,
+    extract::{ConnectInfo, Path, Query, State},
+    http::{HeaderMap, StatusCode, header},
+    response::{IntoResponse, Redirect, Response},
+    routing::{get, post},
+};
+use axum_extra::extract::{CookieJar, cookie::Cookie};
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use serde::Deserialize;
+
+pub(super) use session::Session;
+
+use super::{
+    Use,
+    http::{Reservation, Sender},
+};
+use crate::{
+    domain::{Kind, PersonName, Result, Urls, text, time::DAY, token},
+    operations::people::{LINK_PATH, People, SignInProblem as Problem},
+};
+use provider::Provider;
+use session::{CookieKind, local_path, login_page};
+use throttle::{Client, Throttle};
+
+const ATTEMPT_FOR: Duration = Duration::from_secs(15 * 60);
+const MAX_SIGN_OUT_FORM: usize = 4096;
+
+pub(crate) struct SignIn {
+    people: Arc<People>,
+    pub(super) providers: Vec<Provider>,
+    throttle: Throttle,
+    urls: Urls,
+}
+
+impl SignIn {
+    /// `browser_key` signs the cookie that marks a browser as known.
+    pub fn new(
+        people: Arc<People>,
+        providers: Vec<Provider>,
+        browser_key: &str,
+        urls: Urls,
+    ) -> Self {
+        Self { people, providers, throttle: Throttle::new(browser_key), urls }
+    }
+
+    fn provider(&self, slug: &str) -> Result<&Provider, StatusCode> {
+        self.providers.iter().find(|provider| provider.slug == slug).ok_or(StatusCode::NOT_FOUND)
+    }
+
+    fn conclude(&self, outcome: Result<(PersonName, String), Problem>, next: &str) -> Response {
+        match outcome {
+            Ok((name, secret)) => redirect(
+                next,
+                [
+                    self.cookie(CookieKind::Session, secret, self.people.session_for),
+                    self.cookie(CookieKind::Browser, self.throttle.mark(&name), 365 * DAY),
+                ],
+            ),
+            Err(problem) => refuse(problem, next),
+        }
+    }
+
+    async fn finish(
+        &self,
+        provider: &Provider,
+        client: &Client,
+        secret: &str,
+        answer: Fields,
+    ) -> Result<(PersonName, String), Problem> {
+        let attempt = provider.attempt(self.urls.base(), secret);
+        if token::digest(&answer.state) != token::digest(&attempt.state) {
+            return Err(Problem::Attempt);
+        }
+        let code = answer.code.ok_or(Problem::Declined)?;
+        if !self.throttle.admit(client) {
+            return Err(Problem::TooMany);
+        }
+        let claims = provider.finish(&attempt, &code).await.map_err(at_provider)?;
+        let outcome = self.people.sign_in_by_provider(&provider.user(&claims)).await;
+        match &outcome {
+            Ok(_) => self.throttle.forgive(client),
+            Err(problem) => tracing::warn!(
+                %problem, issuer = claims.identity.issuer, subject = claims.identity.subject,
+                login = text::plain(text::cut(&claims.login, 200)),
+                groups = text::plain(text::cut(&claims.groups.join(", "), 2000)), "a sign-in was refused"
+            ),
+        }
+        outcome
+    }
+}
+
+/// What to tell someone who arrives at `/login?problem=CODE`.
+pub(crate) fn problem_text(code: &str) -> Option<&'static str> {
+    Some(match code.parse().ok()? {
+        Problem::Link => {
+            "That link has been used, or has expired. Run vaubaan login for a new one."
+        }
+        Problem::Attempt => {
+            "That sign-in took too long, or began in another browser or tab. Sign in again."
+        }
+        Problem::Declined => {
+            "The provider did not sign you in. Try again, or ask its admin for access."
+        }
+        Problem::Provider => {
+            "The provider's answer could not be checked. Try again; if it lasts, ask the gateway's operator to read the log."
+        }
+        Problem::NoRole => "You are in no group that has a role here. Ask an admin to add you.",
+        Problem::Unlinked => {
+            "An admin must first link this account to a person here. The gateway's log has what they need."
+        }
+        Problem::Disabled => "Your account here is disabled. Ask an admin to enable it.",
+        Problem::TooMany => {
+            "Too many sign-ins from your address have failed. Wait a minute, or run vaubaan login for a link."
+        }
+        Problem::Unavailable => "The gateway cannot sign you in just now. Try again in a minute.",
+    })
+}
+
+fn at_provider(cause: anyhow::Error) -> Problem {
+    tracing::warn!(cause = ?format!("{cause:#}"), "a sign-in failed at the provider");
+    Problem::Provider
+}
+
+pub(crate) fn routes(sign_in: Arc<SignIn>) -> Router {
+    Router::new()
+        // A link checker's HEAD must not use the link up.
+        .route(LINK_PATH, get(follow_link).head(StatusCode::NO_CONTENT))
+        .route("/login/{provider}", get(start))
+        .route("/login/{provider}/callback", get(come_back))
+        .route("/logout", post(sign_out))
+        .with_state(sign_in)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Fields {
+    next: Option<String>,
+    token: String,
+    state: String,
+    code: Option<String>,
+}
+
+fn redirect(to: &str, cookies: impl IntoIterator<Item = Cookie<'static>>) -> Response {
+    let private = [(header::CACHE_CONTROL, "no-store"), (header::REFERRER_POLICY, "no-referrer")];
+    (private, cookies.into_iter().fold(CookieJar::new(), CookieJar::add), Redirect::to(to))
+        .into_response()
+}
+
+fn refuse(problem: Problem, next: &str) -> Response {
+    let code = problem.to_string();
+    let query = [("problem", code.as_str()), ("next", next)];
+    redirect(&login_page(if next == "/" { &query[..1] } else { &query }), [])
+}
+
+async fn follow_link(State(this): Use<SignIn>, Query(fields): Query<Fields>) -> Response {
+    this.conclude(
+        this.people.sign_in_by_link(fields.token.trim()).await,
+        local_path(fields.next.as_deref()),
+    )
+}
+
+/// The attempt is kept in the browser alone, so that someone who is not signed in can fill no table.
+async fn start(
+    State(this): Use<SignIn>,
+    Path(slug): Path<String>,
+    Query(fields): Query<Fields>,
+) -> Result<Response, StatusCode> {
+    let (provider, next) = (this.provider(&slug)?, local_path(fields.next.as_deref()));
+    let secret = format!("{}.{}", token::generate(""), URL_SAFE_NO_PAD.encode(next));
+    Ok(match provider.authorize_url(&provider.attempt(this.urls.base(), &secret)).await {
+        Ok(url) => redirect(url.as_str(), [this.cookie(CookieKind::Attempt, secret, ATTEMPT_FOR)]),
+        Err(cause) => refuse(at_provider(cause), next),
+    })
+}
+
+fn next_of(secret: &str) -> Option<String> {
+    String::from_utf8(URL_SAFE_NO_PAD.decode(secret.split_once('.')?.1).ok()?).ok()
+}
+
+async fn come_back(
+    State(this): Use<SignIn>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    Path(slug): Path<String>,
+    Query(fields): Query<Fields>,
+    headers: HeaderMap,
+) -> Result<Response, StatusCode> {
+    let provider = this.provider(&slug)?;
+    let Some(secret) = this.read_cookie(CookieKind::Attempt, &headers) else {
+        return Ok(refuse(Problem::Attempt, "/"));
+    };
+    let forwarded =
+        headers.get_all("x-forwarded-for").iter().next_back().and_then(|last| last.to_str().ok());
+    let mark = this.read_cookie(CookieKind::Browser, &headers);
+    let client = this.throttle.client(mark.as_deref(), peer.ip(), forwarded);
+    let outcome = this.finish(provider, &client, &secret, fields).await;
+    let spent = outcome.is_ok().then(|| {
+        CookieJar::new().add(this.cookie(CookieKind::Attempt, String::new(), Duration::ZERO))
+    });
+    Ok((spent, this.conclude(outcome, local_path(next_of(&secret).as_deref()))).into_response())
+}
+
+async fn sign_out(State(this): Use<SignIn>, headers: HeaderMap, body: Body) -> Response {
+    // Another site's form comes without the cookie, and must not clear it.
+    let Some(secret) = this.read_cookie(CookieKind::Session, &headers) else {
+        return redirect("/login", []);
+    };
+    let end = async {
+        let Some(session) = this.session(&headers).await? else { return Ok(()) };
+        let form = Reservation::new(Sender::People)
+            .read(body, MAX_SIGN_OUT_FORM, |why| Kind::Invalid.error(why))
+            .await?;
+        session.check_csrf(&form)?;
+        this.people.sign_out(&secret).await
+    };
+    match end.await {
+        Ok(()) => {
+            redirect("/login", [this.cookie(CookieKind::Session, String::new(), Duration::ZERO)])
+        }
+        Err(error) => (error.kind.status(), error.message).into_response(),
+    }
+}

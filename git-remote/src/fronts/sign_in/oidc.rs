@@ -1,0 +1,214 @@
+//! OpenID Connect's authorization code flow, with PKCE.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use aws_lc_rs::digest;
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation, jwk::Jwk};
+use reqwest::RequestBuilder;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+use tokio::sync::Mutex;
+use url::Url;
+
+use super::provider::{Attempt, Claims};
+use crate::domain::{person::Identity, text};
+
+const MAX_ANSWER: usize = 1 << 20;
+
+pub(super) struct Oidc {
+    pub http: reqwest::Client,
+    pub issuer: Url,
+    pub client_id: String,
+    pub client_secret: SecretString,
+    pub scopes: Vec<String>,
+    pub groups_claim: String,
+    /// The latest discovery, and until when it is reused. Anyone can start a sign-in, so a
+    /// failure is reused briefly too.
+    pub discovered: Mutex<Option<(Instant, Result<Discovery, String>)>>,
+}
+
+#[derive(Clone, Deserialize)]
+pub(super) struct Discovery {
+    issuer: String,
+    authorization_endpoint: Url,
+    token_endpoint: Url,
+    jwks_uri: Url,
+    userinfo_endpoint: Option<Url>,
+    #[serde(default)]
+    token_endpoint_auth_methods_supported: Vec<String>,
+    scopes_supported: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+struct Grant {
+    id_token: String,
+    access_token: String,
+}
+
+impl Oidc {
+    async fn discovery(&self) -> Result<Discovery> {
+        let mut latest = self.discovered.lock().await;
+        let (until, found) = match latest.take().filter(|(until, _)| *until > Instant::now()) {
+            Some(cached) => cached,
+            None => {
+                let found = self.discover().await.map_err(|why| format!("{why:#}"));
+                (Instant::now() + Duration::from_secs(if found.is_ok() { 600 } else { 2 }), found)
+            }
+        };
+        *latest = Some((until, found.clone()));
+        found.map_err(anyhow::Error::msg)
+    }
+
+    async fn discover(&self) -> Result<Discovery> {
+        let base = self.issuer.as_str().trim_end_matches('/');
+        let request = self.http.get(format!("{base}/.well-known/openid-configuration"));
+        let found: Discovery = fetch(request).await.context("discovery failed")?;
+        ensure!(
+            found.issuer.trim_end_matches('/') == base,
+            "the provider calls itself {:?}; set VAUBAAN_OIDC_ISSUER to that",
+            found.issuer
+        );
+        let endpoints = [&found.authorization_endpoint, &found.token_endpoint, &found.jwks_uri];
+        for url in endpoints.into_iter().chain(&found.userinfo_endpoint) {
+            ensure!(
+                ["https", self.issuer.scheme()].contains(&url.scheme()),
+                "the endpoint {url} is not https"
+            );
+        }
+        Ok(found)
+    }
+
+    pub async fn authorize_url(&self, attempt: &Attempt) -> Result<Url> {
+        let Discovery { authorization_endpoint: mut url, scopes_supported, .. } =
+            self.discovery().await?;
+        // `groups` is no standard scope, and providers that lack it refuse the whole request.
+        let lacks_groups =
+            scopes_supported.is_some_and(|known| !known.iter().any(|scope| scope == "groups"));
+        let wanted = self.scopes.iter().flat_map(|scopes| scopes.split_whitespace());
+        let wanted =
+            wanted.filter(|&scope| scope != "openid" && !(scope == "groups" && lacks_groups));
+        let challenge = digest::digest(&digest::SHA256, attempt.verifier.as_bytes());
+        url.query_pairs_mut().extend_pairs([
+            ("response_type", "code"),
+            ("client_id", &self.client_id),
+            ("redirect_uri", &attempt.redirect_uri),
+            ("scope", &Vec::from_iter(["openid"].into_iter().chain(wanted)).join(" ")),
+            ("state", &attempt.state),
+            ("nonce", &attempt.nonce),
+            ("code_challenge", &URL_SAFE_NO_PAD.encode(challenge)),
+            ("code_challenge_method", "S256"),
+        ]);
+        Ok(url)
+    }
+
+    pub async fn finish(&self, attempt: &Attempt, code: &str) -> Result<Claims> {
+        let provider = self.discovery().await?;
+        let grant =
+            self.exchange(&provider, attempt, code).await.context("the code was not accepted")?;
+        // The keys are fetched each time, so that a rotation takes effect at once.
+        let keys = fetch(self.http.get(provider.jwks_uri))
+            .await
+            .context("the provider's keys are missing")?;
+        let claims = self.verify(&grant.id_token, &keys, &provider.issuer, &attempt.nonce);
+        let claims = claims.context("the ID token is not valid")?;
+        let subject = claims["sub"].as_str().context("the ID token names no subject")?;
+
+        let mut more = Value::Null;
+        if let (Value::Null, Some(url)) = (&claims[&self.groups_claim], provider.userinfo_endpoint)
+        {
+            more = fetch(self.http.get(url).bearer_auth(&grant.access_token))
+                .await
+                .context("userinfo failed")?;
+            ensure!(more["sub"] == subject, "userinfo is about someone else");
+        }
+        let claim =
+            |name: &str| claims.get(name).filter(|value| !value.is_null()).or(more.get(name));
+        let groups = match claim(&self.groups_claim) {
+            Some(Value::Array(groups)) => groups.iter().collect(),
+            one => Vec::from_iter(one),
+        };
+        let login = ["preferred_username", "email", "name"]
+            .into_iter()
+            .find_map(|name| claim(name)?.as_str());
+        Ok(Claims {
+            identity: Identity::new(self.issuer.as_str(), subject)?,
+            login: login.unwrap_or_default().to_owned(),
+            groups: groups.into_iter().filter_map(Value::as_str).map(str::to_owned).collect(),
+        })
+    }
+
+    async fn exchange(&self, provider: &Discovery, attempt: &Attempt, code: &str) -> Result<Grant> {
+        let mut form = vec![
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("redirect_uri", &attempt.redirect_uri),
+            ("code_verifier", &attempt.verifier),
+        ];
+        let (id, secret) = (self.client_id.as_str(), self.client_secret.expose_secret());
+        let mut request = self.http.post(provider.token_endpoint.clone());
+        let offers =
+            |method| provider.token_endpoint_auth_methods_supported.iter().any(|m| m == method);
+        if offers("client_secret_post") && !offers("client_secret_basic") {
+            form.extend([("client_id", id), ("client_secret", secret)]);
+        } else {
+            let encode = |part: &str| {
+                String::from_iter(url::form_urlencoded::byte_serialize(part.as_bytes()))
+            };
+            request = request.basic_auth(encode(id), Some(encode(secret)));
+        }
+        fetch(request.form(&form)).await
+    }
+
+    fn verify(&self, token: &str, keys: &Value, issuer: &str, nonce: &str) -> Result<Value> {
+        let header = jsonwebtoken::decode_header(token)?;
+        let family = header.alg.family();
+        ensure!(
+            family != AlgorithmFamily::Hmac,
+            "it must be signed with one of the provider's public keys"
+        );
+        let mut rules = Validation::new(header.alg);
+        rules.set_issuer(&[issuer]);
+        rules.set_audience(&[&self.client_id]);
+        rules.set_required_spec_claims(&["iss", "aud", "exp", "sub"]);
+        rules.validate_nbf = true;
+
+        let keys = keys["keys"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|key| Jwk::deserialize(key).ok());
+        let keys = keys.filter(|key| header.kid.is_none() || key.common.key_id == header.kid);
+        let key = keys
+            .filter_map(|key| DecodingKey::from_jwk(&key).ok())
+            .find(|key| key.family() == family);
+        let key = key.context("the provider does not list the key that signed it")?;
+        let claims = jsonwebtoken::decode::<Value>(token, &key, &rules)?.claims;
+        ensure!(claims["nonce"] == nonce, "it answers another sign-in");
+        ensure!(
+            claims.get("azp").is_none_or(|party| *party == *self.client_id),
+            "it is for another client"
+        );
+        Ok(claims)
+    }
+}
+
+/// An error quotes only the answer's error code, since the rest may repeat a secret.
+async fn fetch<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
+    let mut response = request.header("accept", "application/json").send().await?;
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend_from_slice(&chunk);
+        ensure!(body.len() <= MAX_ANSWER, "the answer is over {}", text::size(MAX_ANSWER as u64));
+    }
+    let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
+    if !response.status().is_success() {
+        let code = text::cut(answer["error"].as_str().unwrap_or_default(), 40);
+        bail!("{} answered {} {code}", response.url(), response.status());
+    }
+    T::deserialize(answer)
+        .ok()
+        .with_context(|| format!("{} did not answer as OpenID Connect says", response.url()))
+}

@@ -1,0 +1,102 @@
+//! Prometheus metrics. Anyone who reaches the port can read them, so no label names anything of a user's.
+
+use prometheus_client::{
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
+
+use crate::domain::push::{Push, Status};
+
+type Labels<const N: usize> = [(&'static str, String); N];
+
+pub(crate) struct Metrics {
+    pushes: Family<Labels<2>, Counter>,
+    push_seconds: Family<Labels<1>, Histogram>,
+    hold_seconds: Family<Labels<1>, Histogram>,
+    requests: Family<Labels<2>, Counter>,
+    request_seconds: Family<Labels<1>, Histogram>,
+    panics: Family<Labels<1>, Counter>,
+    pub connections: Gauge,
+    pub shared_clones: Counter,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let short = || Histogram::new(exponential_buckets(1.0 / 64.0, 2.0, 15));
+        let long = || Histogram::new(exponential_buckets(15.0, 4.0, 8));
+        Self {
+            pushes: Family::default(),
+            push_seconds: Family::new_with_constructor(short),
+            hold_seconds: Family::new_with_constructor(long),
+            requests: Family::default(),
+            request_seconds: Family::new_with_constructor(short),
+            panics: Family::default(),
+            connections: Gauge::default(),
+            shared_clones: Counter::default(),
+        }
+    }
+}
+
+impl Metrics {
+    pub fn push_changed(&self, push: &Push) {
+        let state = ("state", push.status().to_string());
+        let code = ("code", push.state.code().map(|code| code.to_string()).unwrap_or_default());
+        self.pushes.get_or_create(&[state.clone(), code]).inc();
+        let durations = match push.status() {
+            Status::Reviewing | Status::Landing => return,
+            Status::Held => &self.push_seconds,
+            _ if push.state.hold().is_some() => &self.hold_seconds,
+            _ => &self.push_seconds,
+        };
+        durations
+            .get_or_create(&[state])
+            .observe(push.updated_at.since(push.created_at).as_secs_f64());
+    }
+
+    /// `route` is the route's pattern, since a path or a query can hold a sign-in link.
+    pub fn request_answered(&self, route: String, status: u16, seconds: f64) {
+        let route = ("route", route);
+        self.requests.get_or_create(&[route.clone(), ("status", status.to_string())]).inc();
+        self.request_seconds.get_or_create(&[route]).observe(seconds);
+    }
+
+    /// Logs and counts a panic in background work, which no request would report.
+    pub fn task_panicked(&self, task: &str, cause: impl std::fmt::Display) {
+        tracing::error!(task, cause = %cause, "background work panicked, and will be tried again");
+        self.panics.get_or_create(&[("task", task.to_owned())]).inc();
+    }
+
+    pub fn registry(&self) -> Registry {
+        let mut all = Registry::with_prefix("vaubaan");
+        all.register("pushes", "Pushes that entered a state", self.pushes.clone());
+        all.register(
+            "push_duration_seconds",
+            "From a push's arrival to its hold or its end",
+            self.push_seconds.clone(),
+        );
+        all.register(
+            "hold_duration_seconds",
+            "From arrival to end, for pushes that were held",
+            self.hold_seconds.clone(),
+        );
+        all.register("http_requests", "Requests answered", self.requests.clone());
+        all.register(
+            "http_request_duration_seconds",
+            "From a request's headers to its answer's",
+            self.request_seconds.clone(),
+        );
+        all.register("task_panics", "Panics in background work", self.panics.clone());
+        all.register("http_connections", "Open connections", self.connections.clone());
+        all.register(
+            "shared_clones",
+            "Clones served from another's download",
+            self.shared_clones.clone(),
+        );
+        all
+    }
+}

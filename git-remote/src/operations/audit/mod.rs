@@ -1,0 +1,124 @@
+//! Reading and exporting the audit log. For admins.
+
+mod signer;
+
+use std::sync::Arc;
+
+use futures_util::{Stream, StreamExt, stream};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+pub(crate) use signer::{Signer, forget_last_checkpoint};
+
+use super::fetch::ReadLog;
+use crate::{
+    domain::{
+        Error, Person, Result, Time,
+        audit::{Entry, Filter, Line, PublicKey},
+        text,
+    },
+    store::{self, Store},
+};
+
+const MAX_LISTED: u32 = 1000;
+/// Each page of an export is a query of its own, so a slow reader holds no connection.
+const PAGE: u32 = 100;
+
+/// An entry of the audit log.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = AuditEntry)]
+pub(crate) struct EntryView {
+    /// Counts from 1, with no gaps.
+    pub seq: i64,
+    pub at: Time,
+    /// `person:NAME`, `key:ID` or `gateway`.
+    pub actor: String,
+    pub action: String,
+    pub mission: Option<String>,
+    pub repository: Option<String>,
+    pub push: Option<String>,
+    #[schema(value_type = Object)]
+    pub detail: Value,
+    pub hash: String,
+}
+
+impl From<Entry> for EntryView {
+    fn from(entry: Entry) -> Self {
+        let Entry { seq, at, actor, action, mission, repository, push, detail, hash } = entry;
+        // An entry that was tampered with must still show.
+        let detail = serde_json::from_str(&detail).unwrap_or(Value::String(detail));
+        Self { seq, at, actor, action, mission, repository, push, detail, hash }
+    }
+}
+
+pub(crate) struct AuditLog {
+    pub store: Store,
+    pub signer: Arc<Signer>,
+    pub reads: Arc<ReadLog>,
+}
+
+impl AuditLog {
+    pub fn public_key(&self) -> PublicKey {
+        self.signer.public_key()
+    }
+
+    /// Newest first, starting below entry `before`.
+    pub async fn list(
+        &self,
+        by: &Person,
+        mut filter: Filter,
+        before: Option<i64>,
+        limit: u32,
+    ) -> Result<Vec<EntryView>> {
+        by.require_admin()?;
+        self.reads.catch_up().await;
+        let mut conn = self.store.read().await?;
+        filter.mission = store::missions::spelling(&mut conn, filter.mission).await?;
+        filter.action = filter.action.map(|action| text::plain(action.trim().to_lowercase()));
+        let (before, limit) = (before.unwrap_or(i64::MAX), limit.clamp(1, MAX_LISTED));
+        let entries = store::audit::list(&mut conn, &filter, before, limit).await?;
+        Ok(entries.into_iter().map(EntryView::from).collect())
+    }
+
+    /// Records the export, then streams every entry and checkpoint up to it as JSON Lines.
+    pub async fn export(&self, by: &Person) -> Result<impl Stream<Item = Result<Vec<u8>>> + use<>> {
+        by.require_admin()?;
+        self.reads.catch_up().await;
+        let mut tx = self.store.write().await?;
+        store::audit::record(&mut tx, Entry::new(by.actor(), "audit.exported")).await?;
+        tx.commit().await?;
+        let end = self.signer.final_checkpoint().await?;
+        let pages = stream::try_unfold((self.store.clone(), 0), move |(store, after)| async move {
+            let page = page(&store, after, end.seq).await?;
+            Ok::<_, Error>(page.map(|(lines, last)| (lines, (store, last))))
+        });
+        Ok(pages
+            .chain(stream::iter([Ok(vec![Line::Checkpoint(end)])]))
+            .map(|lines| encode(&lines?)))
+    }
+}
+
+/// The lines that follow entry `after`, and the number of their last entry.
+async fn page(store: &Store, after: i64, until: i64) -> Result<Option<(Vec<Line>, i64)>> {
+    let mut conn = store.read().await?;
+    let entries = store::audit::entries(&mut conn, after, until, PAGE).await?;
+    let Some(last) = entries.last().map(|entry| entry.seq) else { return Ok(None) };
+    let checkpoints = store::audit::checkpoints(&mut conn, after, last).await?;
+    let mut lines: Vec<_> = entries.into_iter().map(Line::Entry).collect();
+    lines.extend(checkpoints.into_iter().map(Line::Checkpoint));
+    lines.sort_by_key(|line| match line {
+        Line::Entry(entry) => (entry.seq, 0),
+        Line::Checkpoint(checkpoint) => (checkpoint.seq, 1),
+    });
+    Ok(Some((lines, last)))
+}
+
+fn encode(lines: &[Line]) -> Result<Vec<u8>> {
+    let mut out = Vec::new();
+    for line in lines {
+        serde_json::to_writer(&mut out, line).map_err(|why| Error::internal("audit log", why))?;
+        out.push(b'\n');
+    }
+    Ok(out)
+}

@@ -1,0 +1,157 @@
+//! What admins do with keys.
+
+use std::collections::HashMap;
+
+use serde_json::json;
+
+use super::{IssuedKey, KeyView, Missions, NewKey, Rotation};
+use crate::{
+    domain::{
+        KeyId, Kind, MissionName, Person, Result, Time,
+        audit::Entry,
+        mission::{Key, Mission, Validity},
+        push::Push,
+        time, token,
+    },
+    operations::push::{self, PushTx},
+    store::{self, Conn, Tx},
+};
+
+impl Missions {
+    pub async fn issue_key(
+        &self,
+        by: &Person,
+        mission: &MissionName,
+        new: NewKey,
+    ) -> Result<IssuedKey> {
+        by.require_admin()?;
+        let life = new.expires.as_deref().map(time::duration).transpose()?;
+        let mut tx = self.lifecycle.begin().await?;
+        let mission = store::missions::get(&mut tx, mission).await?;
+        let expires_at = life.map(|life| tx.now() + life);
+        let issued = add(&mut tx, by, &mission, expires_at).await?;
+        tx.commit().await?;
+        Ok(issued)
+    }
+
+    /// Newest first.
+    pub async fn list_keys(
+        &self,
+        by: &Person,
+        mission: Option<&MissionName>,
+    ) -> Result<Vec<KeyView>> {
+        by.require_admin()?;
+        if let Some(name) = mission {
+            return Ok(self.show(by, name).await?.keys);
+        }
+        let mut conn = self.lifecycle.read().await?;
+        let keys = store::missions::keys(&mut conn, None).await?;
+        let missions = store::missions::list(&mut conn).await?;
+        let missions: HashMap<_, _> =
+            missions.iter().map(|(mission, _)| (&mission.name, mission)).collect();
+        Ok(keys
+            .iter()
+            .filter_map(|key| Some(KeyView::new(key, missions.get(&key.mission)?, conn.now())))
+            .collect())
+    }
+
+    /// Replaces a key with one that has the same length of life.
+    pub async fn rotate_key(
+        &self,
+        by: &Person,
+        id: &KeyId,
+        rotation: Rotation,
+    ) -> Result<IssuedKey> {
+        by.require_admin()?;
+        let grace = rotation.grace.as_deref().map(time::duration).transpose()?;
+        let mut tx = self.lifecycle.begin().await?;
+        let (mut old, mission) = get(&mut tx, id).await?;
+        if old.revoked_at.is_some() {
+            return Err(Kind::Conflict.error(format!(
+                "Key {id} was revoked. Issue a new one: vaubaan key issue {}",
+                old.mission
+            )));
+        }
+        let expires_at = old.expires_at.map(|end| tx.now() + end.since(old.created_at));
+        let issued = add(&mut tx, by, &mission, expires_at).await?;
+        let cancelled = match grace {
+            Some(grace) => {
+                old.expires_at = Some(old.ends_at(&mission).min(tx.now() + grace));
+                save(&mut tx, by, "key.shortened", &old).await?;
+                Vec::new()
+            }
+            None => revoke(&mut tx, by, &mut old).await?,
+        };
+        tx.commit().await?;
+        self.lifecycle.all_cleaned_up(cancelled).await;
+        Ok(issued)
+    }
+
+    pub async fn revoke_key(&self, by: &Person, id: &KeyId) -> Result<KeyView> {
+        by.require_admin()?;
+        let mut tx = self.lifecycle.begin().await?;
+        let (mut key, mission) = get(&mut tx, id).await?;
+        let cancelled = revoke(&mut tx, by, &mut key).await?;
+        tx.commit().await?;
+        self.lifecycle.all_cleaned_up(cancelled).await;
+        Ok(KeyView::new(&key, &mission, self.lifecycle.now()))
+    }
+}
+
+async fn get(conn: &mut Conn, id: &KeyId) -> Result<(Key, Mission)> {
+    let key = store::missions::key(conn, id).await?;
+    let mission = store::missions::get(conn, &key.mission).await?;
+    Ok((key, mission))
+}
+
+async fn save(tx: &mut Tx, by: &Person, action: &str, key: &Key) -> Result<()> {
+    store::missions::save_key(tx, key).await?;
+    let detail = json!({ "key": key.id, "expires_at": key.expires_at });
+    store::audit::record(tx, Entry::new(by.actor(), action).mission(&key.mission).detail(detail))
+        .await
+}
+
+pub(super) async fn add(
+    tx: &mut Tx,
+    by: &Person,
+    mission: &Mission,
+    expires_at: Option<Time>,
+) -> Result<IssuedKey> {
+    let name = &mission.name;
+    match mission.validity(tx.now()) {
+        Validity::Active => {}
+        Validity::Expired => {
+            let extend = format!("vaubaan mission update {name} --expires 30d");
+            return Err(Kind::Conflict
+                .error(format!("Mission {name} has expired. Extend it first: {extend}")));
+        }
+        _ => {
+            return Err(Kind::Conflict
+                .error(format!("Mission {name} was stopped for good. Create a new one.")));
+        }
+    }
+    let secret = token::generate(token::KEY_PREFIX);
+    let key = Key {
+        id: KeyId::random(),
+        mission: name.clone(),
+        digest: token::digest(&secret),
+        created_at: tx.now(),
+        expires_at,
+        revoked_at: None,
+    };
+    save(tx, by, "key.issued", &key).await?;
+    Ok(IssuedKey { view: KeyView::new(&key, mission, tx.now()), key: secret })
+}
+
+/// Revokes a key, and cancels its pushes that have not been sent to land.
+async fn revoke(tx: &mut PushTx<'_>, by: &Person, key: &mut Key) -> Result<Vec<Push>> {
+    if key.revoked_at.is_none() {
+        key.revoked_at = Some(tx.now());
+        save(tx, by, "key.revoked", key).await?;
+    }
+    let reason = format!(
+        "Its key was revoked. Push again with a new one: vaubaan key issue {}",
+        key.mission
+    );
+    push::cancel_waiting(tx, by, &key.mission, Some(&key.id), &reason).await
+}

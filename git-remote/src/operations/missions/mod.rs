@@ -1,0 +1,224 @@
+//! What admins do with missions.
+
+mod keys;
+mod types;
+
+use std::{sync::Arc, time::Duration};
+
+use pack_review::{Policy, Signers};
+use serde_json::json;
+
+pub(crate) use types::*;
+
+use super::push::{self, Lifecycle};
+use crate::{
+    domain::{
+        Kind, MissionName, Person, RepoPatterns, Result, Time, Urls,
+        audit::Entry,
+        mission::{Mission, PolicyVersion},
+        text, time,
+    },
+    store::{self, Conn},
+};
+
+const DEFAULT_POLICY: &str = "guarded";
+const DEFAULT_LIFE: Duration = Duration::from_secs(30 * 86_400);
+const MAX_SIGNING_KEYS: usize = 100;
+
+pub(crate) struct Missions {
+    pub lifecycle: Arc<Lifecycle>,
+    pub urls: Urls,
+}
+
+impl Missions {
+    pub async fn create(&self, by: &Person, new: NewMission) -> Result<CreatedMission> {
+        by.require_admin()?;
+        let now = self.lifecycle.now();
+        let policy = chosen_policy(by, new.policy.as_deref(), new.policy_text.as_deref(), now)?;
+        let mission = Mission {
+            name: new.name,
+            repositories: RepoPatterns::parse(&new.repositories)?,
+            policy_version: policy.version,
+            signing_keys: checked_signing_keys(new.signing_keys)?,
+            created_by: by.name.clone(),
+            created_at: now,
+            expires_at: now + new.expires.as_deref().map_or(Ok(DEFAULT_LIFE), time::duration)?,
+            stopped_at: None,
+        };
+        let mut tx = self.lifecycle.begin().await?;
+        if let Some(Mission { name, .. }) = store::missions::find(&mut tx, &mission.name).await? {
+            return Err(Kind::Conflict.error(format!(
+            "There is a mission {name} already. Choose another name, or get a key to it: vaubaan key issue {name}"
+        )));
+        }
+        store::missions::save(&mut tx, &mission).await?;
+        store::missions::add_policy(&mut tx, &mission.name, &policy).await?;
+        store::audit::record(&mut tx, audit(by, "mission.created", &mission)).await?;
+        let issued = keys::add(&mut tx, by, &mission, None).await?;
+        tx.commit().await?;
+        Ok(CreatedMission {
+            mission: self.view(mission, policy.name, now),
+            key: issued.key,
+            key_id: issued.view.id,
+        })
+    }
+
+    /// Newest first.
+    pub async fn list(&self, by: &Person) -> Result<Vec<MissionView>> {
+        by.require_admin()?;
+        let mut conn = self.lifecycle.read().await?;
+        let missions = store::missions::list(&mut conn).await?;
+        Ok(missions
+            .into_iter()
+            .map(|(mission, policy)| self.view(mission, policy, conn.now()))
+            .collect())
+    }
+
+    pub async fn show(&self, by: &Person, name: &MissionName) -> Result<MissionInFull> {
+        by.require_admin()?;
+        let mut conn = self.lifecycle.read().await?;
+        let mission = store::missions::get(&mut conn, name).await?;
+        self.in_full(&mut conn, mission).await
+    }
+
+    pub async fn update(
+        &self,
+        by: &Person,
+        name: &MissionName,
+        change: MissionChange,
+    ) -> Result<MissionInFull> {
+        by.require_admin()?;
+        let now = self.lifecycle.now();
+        let policy = (change.policy.is_some() || change.policy_text.is_some())
+            .then(|| {
+                chosen_policy(by, change.policy.as_deref(), change.policy_text.as_deref(), now)
+            })
+            .transpose()?;
+        let mut tx = self.lifecycle.begin().await?;
+        let mut mission = store::missions::get(&mut tx, name).await?;
+        if mission.stopped_at.is_some() {
+            return Err(Kind::Conflict
+                .error(format!("Mission {name} was stopped for good. Create a new one.")));
+        }
+        if let Some(repositories) = change.repositories {
+            mission.repositories = RepoPatterns::parse(&repositories)?;
+        }
+        if let Some(expires) = change.expires {
+            mission.expires_at = tx.now() + time::duration(&expires)?;
+        }
+        if let Some(keys) = change.signing_keys {
+            mission.signing_keys = checked_signing_keys(keys)?;
+        }
+        let current =
+            store::missions::policy_version(&mut tx, &mission.name, mission.policy_version).await?;
+        if let Some(policy) = policy.filter(|policy| policy.text != current.text) {
+            mission.policy_version += 1;
+            let policy = PolicyVersion { version: mission.policy_version, ..policy };
+            store::missions::add_policy(&mut tx, &mission.name, &policy).await?;
+        }
+        store::missions::save(&mut tx, &mission).await?;
+        store::audit::record(&mut tx, audit(by, "mission.updated", &mission)).await?;
+        let waiting = store::pushes::waiting(&mut tx, &mission.name).await?;
+        push::recount(&mut tx, waiting).await?;
+        let updated = self.in_full(&mut tx, mission).await?;
+        tx.commit().await?;
+        Ok(updated)
+    }
+
+    /// Ends a mission for good, with its keys and every push that has not been sent to land.
+    pub async fn stop(&self, by: &Person, name: &MissionName) -> Result<MissionInFull> {
+        by.require_admin()?;
+        let mut tx = self.lifecycle.begin().await?;
+        let mut mission = store::missions::get(&mut tx, name).await?;
+        if mission.stopped_at.is_none() {
+            mission.stopped_at = Some(tx.now());
+            store::missions::save(&mut tx, &mission).await?;
+            store::audit::record(
+                &mut tx,
+                Entry::new(by.actor(), "mission.stopped").mission(&mission.name),
+            )
+            .await?;
+        }
+        let reason = format!(
+            "Mission {} was stopped. Ask an admin for a key to a new mission.",
+            mission.name
+        );
+        let cancelled = push::cancel_waiting(&mut tx, by, &mission.name, None, &reason).await?;
+        let stopped = self.in_full(&mut tx, mission).await?;
+        tx.commit().await?;
+        self.lifecycle.all_cleaned_up(cancelled).await;
+        Ok(stopped)
+    }
+
+    fn view(&self, mission: Mission, policy: String, now: Time) -> MissionView {
+        let repositories = mission.repositories.as_slice().to_vec();
+        MissionView {
+            state: mission.validity(now),
+            remotes: repositories.iter().map(|repository| self.urls.remote(repository)).collect(),
+            repositories,
+            name: mission.name,
+            policy,
+            policy_version: mission.policy_version,
+            signing_keys: mission.signing_keys,
+            created_by: mission.created_by,
+            created_at: mission.created_at,
+            expires_at: mission.expires_at,
+        }
+    }
+
+    async fn in_full(&self, conn: &mut Conn, mission: Mission) -> Result<MissionInFull> {
+        let policies = store::missions::policies(conn, &mission.name).await?;
+        let keys = store::missions::keys(conn, Some(&mission.name)).await?;
+        let keys = keys.iter().map(|key| KeyView::new(key, &mission, conn.now())).collect();
+        let policy = policies.first().map(|policy| policy.name.clone()).unwrap_or_default();
+        Ok(MissionInFull { mission: self.view(mission, policy, conn.now()), keys, policies })
+    }
+}
+
+/// The policy that a request names, expanded, as version 1.
+fn chosen_policy(
+    by: &Person,
+    name: Option<&str>,
+    toml: Option<&str>,
+    now: Time,
+) -> Result<PolicyVersion> {
+    let (name, policy) = match (name.map(str::trim), toml) {
+        (name, Some(toml)) => (
+            name.unwrap_or("custom"),
+            Policy::parse(toml).map_err(|error| Kind::Invalid.error(error.to_string()))?,
+        ),
+        (name, None) => {
+            let name = name.unwrap_or(DEFAULT_POLICY);
+            let unknown = format!(
+                "There is no preset {name:?}. Choose open, guarded or hardened, or send policy_text."
+            );
+            (name, Policy::preset(name).ok_or_else(|| Kind::Invalid.error(unknown))?)
+        }
+    };
+    let name = text::cut(&text::plain(name), 200);
+    Ok(PolicyVersion {
+        version: 1,
+        name,
+        text: policy.to_toml(),
+        created_by: by.name.clone(),
+        created_at: now,
+    })
+}
+
+fn checked_signing_keys(keys: Vec<String>) -> Result<Vec<String>> {
+    if keys.len() > MAX_SIGNING_KEYS {
+        return Err(Kind::Invalid
+            .error(format!("A mission may have {MAX_SIGNING_KEYS} signing keys. Give fewer.")));
+    }
+    Signers::parse(&keys).map_err(|error| Kind::Invalid.error(error.to_string()))?;
+    Ok(keys)
+}
+
+fn audit(by: &Person, action: &str, mission: &Mission) -> Entry {
+    Entry::new(by.actor(), action).mission(&mission.name).detail(json!({
+        "repositories": mission.repositories,
+        "policy_version": mission.policy_version,
+        "signing_keys": mission.signing_keys,
+        "expires_at": mission.expires_at,
+    }))
+}

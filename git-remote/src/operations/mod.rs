@@ -1,0 +1,15 @@
+//! Each thing that a person, an agent or a job can do: load, ask the domain, store, and run the effects.
+//!
+//! Related operations are the methods of one type, which holds only what those operations need.
+
+pub(crate) mod agents;
+pub(crate) mod audit;
+pub(crate) mod fetch;
+pub(crate) mod jobs;
+pub(crate) mod lfs;
+pub(crate) mod missions;
+pub(crate) mod notifications;
+pub(crate) mod people;
+pub(crate) mod pull_requests;
+pub(crate) mod push;
+pub(crate) mod waivers;

@@ -1,0 +1,149 @@
+//! An agent's pull requests and checks. Each mission has a share of the forge's API quota.
+
+use std::sync::Arc;
+
+use pack_review::{Oid, Scanner};
+use serde_json::json;
+
+pub(crate) use crate::forge::{Check, Checks, Comment, Comments, PullRequest};
+use crate::{
+    domain::{
+        Agent, Error, Kind, RepoName, Result,
+        meter::Meter,
+        push::NewPullRequest,
+        refs::{BRANCHES, short_name},
+    },
+    forge::{Api, Forge, Remote},
+    store::{self, Store},
+};
+
+pub(crate) struct PullRequests {
+    pub store: Store,
+    pub forge: Forge,
+    pub scanner: Arc<Scanner>,
+}
+
+impl PullRequests {
+    pub fn are_available(&self) -> bool {
+        self.forge.has_api()
+    }
+
+    fn reach(&self, agent: &Agent, name: &str) -> Result<(RepoName, Remote)> {
+        let repository = name.parse().map_err(|why: String| Kind::Invalid.error(why))?;
+        agent.may_reach(&repository)?;
+        let remote = self.forge.remote(&repository);
+        Ok((repository, remote))
+    }
+
+    /// Charges the mission the `expected` number of requests, makes the call, and then corrects the charge.
+    async fn charged<T>(
+        &self,
+        agent: &Agent,
+        api: &Api,
+        expected: u64,
+        call: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let (mission, meter) = (&agent.mission.name, Meter::github_requests(api.quota()));
+        let mut tx = self.store.write().await?;
+        store::meters::spend(&mut tx, mission, meter, expected).await?;
+        tx.commit().await?;
+        let outcome = call.await;
+        if api.requests() != expected {
+            let mut tx = self.store.write().await?;
+            store::meters::add(&mut tx, mission, meter, api.requests() as i64 - expected as i64)
+                .await?;
+            tx.commit().await?;
+        }
+        outcome
+    }
+
+    /// Opens a pull request from a branch that the mission may push, or finds the one that is open.
+    pub async fn open(
+        &self,
+        agent: &Agent,
+        repository: &str,
+        branch: &str,
+        mut new: NewPullRequest,
+    ) -> Result<PullRequest> {
+        let ((repository, remote), head) = (self.reach(agent, repository)?, full_name(branch)?);
+        store::shared::pause(&mut self.store.read().await?).await?.check()?;
+        let refs = remote.refs(&["HEAD", &head]).await?;
+        if !agent.policy.may_push(&head, refs.head.as_deref().map(short_name)) {
+            return Err(Kind::Forbidden.error(format!(
+                "Mission {} may open pull requests only from branches that it may push: {}",
+                agent.mission.name,
+                agent.policy.branches().join(", ")
+            )));
+        }
+        refs.tip(&head).ok_or_else(|| no_branch(&head))?;
+        let mask = |text: String| self.scanner.mask(&text);
+        (new.title, new.body, new.base) =
+            (new.title.map(mask), new.body.map(mask), new.base.or(refs.head));
+        let api = remote.api()?;
+        let opened = self.charged(agent, &api, 1, api.open_pull_request(&head, new)).await?;
+
+        let detail = json!({ "number": opened.number, "url": opened.url, "ref": head });
+        let mut tx = self.store.write().await?;
+        store::audit::record(
+            &mut tx,
+            agent.audit("mcp.pull_request").repository(&repository).detail(detail),
+        )
+        .await?;
+        tx.commit().await.map(|()| opened)
+    }
+
+    /// A pull request, by its number or by its branch, with its reviews and comments.
+    pub async fn get(
+        &self,
+        agent: &Agent,
+        repository: &str,
+        number: Option<u64>,
+        branch: Option<&str>,
+    ) -> Result<(PullRequest, Comments)> {
+        let api = self.reach(agent, repository)?.1.api()?;
+        let call = async {
+            let found = match (number, branch) {
+                (Some(number), None) => api.pull_request(number).await?,
+                (None, Some(branch)) => (api.pull_request_from(&full_name(branch)?).await?)
+                    .ok_or_else(|| {
+                        Kind::NotFound.error("That branch has no pull request. Open one first.")
+                    })?,
+                _ => return Err(Kind::Invalid.error("Give either number or branch.")),
+            };
+            api.comments(found.number).await.map(|comments| (found, comments))
+        };
+        self.charged(agent, &api, 4, call).await
+    }
+
+    /// The checks of a branch's tip or of a commit, and that commit.
+    pub async fn checks(
+        &self,
+        agent: &Agent,
+        repository: &str,
+        revision: &str,
+    ) -> Result<(Oid, Checks)> {
+        let (_, remote) = self.reach(agent, repository)?;
+        let commit = match revision.trim().parse() {
+            Ok(id) => id,
+            Err(_) => {
+                let name = full_name(revision)?;
+                remote.refs(&[&name]).await?.tip(&name).ok_or_else(|| no_branch(&name))?
+            }
+        };
+        let api = remote.api()?;
+        Ok((commit, self.charged(agent, &api, 2, api.checks(commit)).await?))
+    }
+}
+
+fn full_name(branch: &str) -> Result<String> {
+    let branch = branch.trim();
+    let name = format!("{BRANCHES}{}", branch.strip_prefix(BRANCHES).unwrap_or(branch));
+    pack_review::check_ref_name(&name).map_err(|why| Kind::Invalid.error(why))?;
+    Ok(name)
+}
+
+fn no_branch(name: &str) -> Error {
+    let name = short_name(name);
+    Kind::NotFound
+        .error(format!("GitHub has no branch {name}. Push it, and wait until the push has landed."))
+}

@@ -1,0 +1,88 @@
+//! What is left to do at GitHub once a push has ended: staging refs, the pull request, old restore points.
+
+use super::Lifecycle;
+use crate::{
+    domain::{
+        Kind, Result,
+        audit::Actor,
+        push::{Event, NewPullRequest, PullRequestOutcome, Push},
+        refs::BRANCHES,
+        time::DAY,
+    },
+    forge::{Forge, PullRequest, Remote, Sent},
+    operations::jobs::Lease,
+    store,
+};
+
+pub(super) async fn clean_up(lifecycle: &Lifecycle, forge: &Forge, lease: Lease) -> Result<()> {
+    let mut conn = lifecycle.read().await?;
+    let (push, now) = (store::pushes::get(&mut conn, &lease.job.push).await?, conn.now());
+    drop(conn);
+    let remote = forge.remote(&push.repository);
+    let mut pull_request = None;
+    if let Some(wanted) = push.owed_pull_request() {
+        pull_request = match open_pull_request(lifecycle, &remote, &push, wanted.clone()).await {
+            Ok(opened) => Some(PullRequestOutcome {
+                number: Some(opened.number),
+                url: Some(opened.url),
+                error: None,
+            }),
+            Err(error) if error.kind == Kind::Unavailable && now < push.updated_at + DAY => None,
+            Err(error) => {
+                Some(PullRequestOutcome { number: None, url: None, error: Some(error.message) })
+            }
+        };
+    }
+    let has_expired = push.has_expired_restore_points(now);
+    let prefixes = [
+        (!push.staging.refs.is_empty()).then(|| push.staging_prefix()),
+        has_expired.then(|| push.restore_point_prefix()),
+    ];
+    let removed =
+        remove_refs(&remote, &Vec::from_iter(prefixes.iter().flatten().map(String::as_str))).await;
+    if let Err(error) = &removed {
+        tracing::warn!(push = %push.id, %error, "cannot clean up yet");
+    }
+    let event = Event::CleanUp {
+        // Until GitHub can no longer apply an unanswered staging request, the refs may come back.
+        staging_removed: removed.is_ok()
+            && push.staging.unanswered_until.is_none_or(|until| until <= now),
+        restore_points_removed: removed.is_ok() && has_expired,
+        pull_request,
+    };
+    let (mut tx, mut push) = lifecycle.resume(&lease).await?;
+    tx.apply(&mut push, event, Actor::Gateway).await?;
+    tx.commit().await
+}
+
+async fn open_pull_request(
+    lifecycle: &Lifecycle,
+    remote: &Remote,
+    push: &Push,
+    mut new: NewPullRequest,
+) -> Result<PullRequest> {
+    let branch = push.updates.iter().find(|it| it.new.is_some() && it.name.starts_with(BRANCHES));
+    let branch = branch.ok_or_else(|| Kind::Invalid.error("The push has no branch."))?;
+    if new.title.is_none() {
+        let report = store::reports::get(&mut lifecycle.read().await?, &push.id).await?;
+        let tip = report.commits.iter().find(|commit| Some(commit.id) == branch.new);
+        new.title = tip
+            .and_then(|tip| tip.message.lines().find(|line| !line.trim().is_empty()))
+            .map(str::to_owned);
+    }
+    remote.api()?.open_pull_request(&branch.name, new).await
+}
+
+async fn remove_refs(remote: &Remote, prefixes: &[&str]) -> Result<()> {
+    if prefixes.is_empty() {
+        return Ok(());
+    }
+    let found = remote.refs(prefixes).await?.tips;
+    match remote
+        .send(found.iter().map(|(name, id)| (name, Some(*id), None)).collect(), None, &[])
+        .await?
+    {
+        Sent::Accepted(_) => Ok(()),
+        Sent::Declined { why, .. } | Sent::Unanswered(why) => Err(Kind::Upstream.error(why.reason)),
+    }
+}

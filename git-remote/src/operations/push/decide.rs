@@ -1,0 +1,162 @@
+//! What people, and the agent itself, can do about pushes that are waiting.
+
+use std::{sync::Arc, time::Duration};
+
+use pack_review::Scanner;
+use serde_json::json;
+
+use super::{Lifecycle, Reviewer, facts};
+use crate::{
+    domain::{
+        Error, Kind, Pause, Person, PushId, Result,
+        audit::Entry,
+        job::JobKind,
+        push::{Ballot, Caller, Event, Facts, Obstacle, Push, Status, Vote},
+        text,
+    },
+    store::{self, Conn},
+};
+
+pub(crate) struct Decisions {
+    pub lifecycle: Arc<Lifecycle>,
+    pub reviewer: Arc<Reviewer>,
+    pub scanner: Arc<Scanner>,
+    /// How long an approval waits for the push to land.
+    pub wait_for_landing: Duration,
+}
+
+impl Decisions {
+    /// The push, its facts and the person's vote on it, if they may cast that vote now.
+    async fn vote(
+        &self,
+        conn: &mut Conn,
+        by: &Person,
+        id: &PushId,
+        ballot: &Ballot,
+        approves: bool,
+    ) -> Result<(Push, Facts, Vote)> {
+        // The person may have been disabled since their request was authenticated.
+        let by = store::people::find(conn, &by.name)
+            .await?
+            .and_then(|account| account.person(conn.now()));
+        let by = by.ok_or_else(|| {
+            Kind::Forbidden.error("You no longer have a role here. Ask an admin.")
+        })?;
+        let push = store::pushes::get_for(conn, Caller::Person(&by), id).await?;
+        let vote = ballot.cast(&by, approves, &push, &self.scanner, conn.now())?;
+        let facts = facts::load(conn, &push)
+            .await?
+            .ok_or_else(|| Error::internal("record", "an undo is held"))?;
+        let tally = facts.tally(&push);
+        if approves { tally.may_approve(&by) } else { tally.may_reject(&by) }?;
+        Ok((push, facts, vote))
+    }
+
+    /// Records an approval. The last one that is due starts the landing, which goes on after this returns.
+    pub async fn approve(&self, by: &Person, id: &PushId, ballot: Ballot) -> Result<()> {
+        let (seen, facts, _) =
+            self.vote(&mut self.lifecycle.read().await?, by, id, &ballot, true).await?;
+        let reviewed = match facts.may_land(&seen, None) {
+            Err(Obstacle::NeedsReview) => Some(self.reviewer.review_again(&seen).await?),
+            _ => None,
+        };
+
+        let mut tx = self.lifecycle.begin().await?;
+        let (mut push, facts, vote) = self.vote(&mut tx, by, id, &ballot, true).await?;
+        if push.vote_digest() != seen.vote_digest() {
+            return Err(Kind::Conflict
+                .error("The agent changed its pull request just now. Look at the push again."));
+        }
+        let disabled = facts.disabled_voters(&push);
+        if !disabled.is_empty() {
+            tx.apply(&mut push, Event::VoidVotes(disabled), by.actor()).await?;
+        }
+        tx.apply(&mut push, Event::Approve(vote), by.actor()).await?;
+        let obstacle = match reviewed.transpose() {
+            Ok(terms) => facts::obstacle(&mut tx, &push, terms.as_ref()).await?,
+            Err(why) => Some(Obstacle::Refused(why)),
+        };
+        match obstacle {
+            None | Some(Obstacle::Paused(_)) => {
+                tx.apply(&mut push, Event::StartLanding, by.actor()).await?
+            }
+            Some(Obstacle::Refused(why)) => {
+                tx.apply(&mut push, Event::Refuse(why), by.actor()).await?
+            }
+            Some(Obstacle::NeedsApproval) => {}
+            Some(Obstacle::NeedsReview) => {
+                return Err(
+                    Kind::Conflict.error("The mission's policy changed just now. Approve again.")
+                );
+            }
+        }
+        tx.commit().await
+    }
+
+    /// Records an approval, and gives the push a while to land and to be cleaned up after.
+    pub async fn approve_and_wait(&self, by: &Person, id: &PushId, ballot: Ballot) -> Result<()> {
+        self.approve(by, id, ballot).await?;
+        let (lifecycle, at_most) = (&self.lifecycle, self.wait_for_landing);
+        let waited = match self.pause().await.is_ok_and(|pause| pause.paused) {
+            // During a pause there is nothing to wait for but the reason, which the job gives.
+            true => lifecycle.wait_for_job(id, at_most).await,
+            false => lifecycle.wait(id, at_most, |push| push.status() != Status::Landing).await,
+        };
+        if let Ok(push) = waited {
+            self.lifecycle.cleaned_up(push).await;
+        }
+        Ok(())
+    }
+
+    /// One rejection is final.
+    pub async fn reject(&self, by: &Person, id: &PushId, ballot: Ballot) -> Result<()> {
+        let mut tx = self.lifecycle.begin().await?;
+        let (mut push, _, vote) = self.vote(&mut tx, by, id, &ballot, false).await?;
+        tx.apply(&mut push, Event::Reject(vote), by.actor()).await?;
+        tx.commit().await?;
+        self.lifecycle.cleaned_up(push).await;
+        Ok(())
+    }
+
+    /// Withdraws a push that has not been sent to land. For its own mission's agents, and for admins.
+    pub async fn cancel(&self, by: Caller<'_>, id: &PushId) -> Result<()> {
+        let mut tx = self.lifecycle.begin().await?;
+        let mut push = store::pushes::get_for(&mut tx, by, id).await?;
+        let who = match by {
+            Caller::Person(person) => person.require_admin().map(|()| person.name.to_string())?,
+            Caller::Agent(_) if push.request().is_none() => {
+                return Err(Kind::Forbidden.error("An agent cannot cancel an undo."));
+            }
+            Caller::Agent(_) => "The agent".to_owned(),
+        };
+        if !push.state.is_waiting() {
+            let status = push.status();
+            return Err(Kind::Conflict
+                .error(format!("Push {id} is {status}, and can no longer be cancelled.")));
+        }
+        let why = format!("{who} cancelled the push. Push again to ask anew.");
+        tx.apply(&mut push, Event::Cancel(why), by.actor()).await?;
+        tx.commit().await?;
+        self.lifecycle.cleaned_up(push).await;
+        Ok(())
+    }
+
+    pub async fn pause(&self) -> Result<Pause> {
+        store::shared::pause(&mut self.lifecycle.read().await?).await
+    }
+
+    pub async fn set_pause(&self, by: &Person, pause: Pause) -> Result<Pause> {
+        by.require_admin()?;
+        let reason = text::cut(&text::plain(pause.reason.unwrap_or_default().trim()), 500);
+        let mut tx = self.lifecycle.begin().await?;
+        store::shared::set_pause(&mut tx, pause.paused.then_some(&reason)).await?;
+        if !pause.paused {
+            store::jobs::make_due(&mut tx, JobKind::Land).await?;
+        }
+        let entry =
+            Entry::new(by.actor(), if pause.paused { "gateway.paused" } else { "gateway.resumed" });
+        store::audit::record(&mut tx, entry.detail(json!({ "reason": reason }))).await?;
+        let pause = store::shared::pause(&mut tx).await?;
+        tx.commit().await.map(|()| pause)
+    }
+}

@@ -1,0 +1,42 @@
+//! Loading what the domain needs in order to say whether a push may land.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    domain::{
+        Result,
+        push::{ApprovalRules, Facts, Obstacle, Push, Terms},
+    },
+    store::{self, Conn},
+};
+
+/// `None` for an undo, which no mission's rules and no pause apply to.
+pub(super) async fn load(conn: &mut Conn, push: &Push) -> Result<Option<Facts>> {
+    let Some(request) = push.request() else { return Ok(None) };
+    let key = store::missions::key(conn, &request.key).await?;
+    let agent = store::missions::agent(conn, key).await?;
+    let reviewed = match push.policy_version == agent.mission.policy_version {
+        true => agent.policy.clone(),
+        false => store::missions::policy(conn, &push.mission, push.policy_version).await?,
+    };
+    let (mut covering, mut voters) = (Vec::new(), Vec::new());
+    for id in &push.summary.covered_by {
+        covering.push(store::pushes::get(conn, id).await?);
+    }
+    let votes = covering.iter().chain([push]).flat_map(|push| push.state.votes());
+    for name in BTreeSet::from_iter(votes.map(|vote| &vote.person)) {
+        voters.extend(store::people::find(conn, name).await?);
+    }
+    let (rules, pause) =
+        (ApprovalRules { reviewed, ..agent.approval_rules() }, store::shared::pause(conn).await?);
+    Ok(Some(Facts { agent, rules, pause, covering, voters }))
+}
+
+/// What keeps the push from landing now, if anything does.
+pub(super) async fn obstacle(
+    conn: &mut Conn,
+    push: &Push,
+    reviewed_under: Option<&Terms>,
+) -> Result<Option<Obstacle>> {
+    Ok(load(conn, push).await?.and_then(|facts| facts.may_land(push, reviewed_under).err()))
+}

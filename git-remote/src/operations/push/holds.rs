@@ -1,0 +1,106 @@
+//! Changes that reach waiting pushes from outside: a later push, a change to a voter or a policy, a revocation.
+
+use std::collections::HashSet;
+
+use super::{PushTx, facts};
+use crate::{
+    domain::{
+        KeyId, MissionName, Person, PushId, Result,
+        audit::Actor,
+        push::{Cause, Event, Objects, Push, State},
+    },
+    store::{self, Conn},
+};
+
+/// Holds a push that lacks an approval. Of two pushes of a mission to one ref the later wins, so the
+/// push supersedes earlier holds, and is itself superseded by a later push. Returns the superseded holds.
+pub(super) async fn hold(tx: &mut PushTx<'_>, push: &mut Push, by: Actor<'_>) -> Result<Vec<Push>> {
+    let mut superseded = Vec::new();
+    let event = if let Some(later) = later_push(tx, push).await? {
+        Event::Supersede { by: later }
+    } else if push.objects == Objects::Nowhere {
+        Event::Refuse(
+            Cause::Unavailable
+                .because("The approval that covered this push no longer counts. Push again."),
+        )
+    } else {
+        let version = store::missions::get(tx, &push.mission).await?.policy_version;
+        let hold_for = store::missions::policy(tx, &push.mission, version).await?.hold_for;
+        superseded = supersede_earlier(tx, push).await?;
+        Event::Hold { hold_for, supersedes: superseded.iter().map(|it| it.id.clone()).collect() }
+    };
+    tx.apply(push, event, by).await.map(|()| superseded)
+}
+
+async fn later_push(conn: &mut Conn, push: &Push) -> Result<Option<PushId>> {
+    let names = HashSet::<_>::from_iter(push.updates.iter().map(|update| &update.name));
+    for id in store::pushes::later_than(conn, push).await? {
+        let later = store::pushes::get(conn, &id).await?;
+        if later.updates.iter().any(|update| names.contains(&update.name)) {
+            return Ok(Some(id));
+        }
+    }
+    Ok(None)
+}
+
+/// Ends the mission's holds that share a ref with `push`, and did not arrive after it.
+pub(super) async fn supersede_earlier(tx: &mut PushTx<'_>, push: &Push) -> Result<Vec<Push>> {
+    let mut superseded = Vec::new();
+    for id in store::pushes::holds_on_refs_of(tx, push).await? {
+        let mut earlier = store::pushes::get(tx, &id).await?;
+        if earlier.created_at <= push.created_at {
+            tx.apply(&mut earlier, Event::Supersede { by: push.id.clone() }, Actor::Gateway)
+                .await?;
+            superseded.push(earlier);
+        }
+    }
+    Ok(superseded)
+}
+
+/// Counts the votes of these pushes again, after a change to a voter or to the policy.
+///
+/// A hold that now has its votes starts to land. A landing that has lost them is held again, if nothing was sent.
+pub(crate) async fn recount(tx: &mut PushTx<'_>, ids: Vec<PushId>) -> Result<()> {
+    for id in ids {
+        let mut push = store::pushes::get(tx, &id).await?;
+        if !push.state.is_waiting() || push.state.votes().is_empty() {
+            continue;
+        }
+        let Some(facts) = facts::load(tx, &push).await? else { continue };
+        let disabled = facts.disabled_voters(&push);
+        if !disabled.is_empty() {
+            tx.apply(&mut push, Event::VoidVotes(disabled), Actor::Gateway).await?;
+        }
+        match (&push.state, facts.is_approved(&push)) {
+            (State::Held(hold), true) if tx.now() < hold.expires_at => {
+                tx.apply(&mut push, Event::StartLanding, Actor::Gateway).await?;
+            }
+            (State::Landing(_), false) => drop(hold(tx, &mut push, Actor::Gateway).await?),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Cancels the waiting pushes of a mission, or of one of its keys, and returns them.
+///
+/// Pushes in review are not touched: they are checked again before each step.
+pub(crate) async fn cancel_waiting(
+    tx: &mut PushTx<'_>,
+    by: &Person,
+    mission: &MissionName,
+    key: Option<&KeyId>,
+    reason: &str,
+) -> Result<Vec<Push>> {
+    let mut cancelled = Vec::new();
+    for id in store::pushes::waiting(tx, mission).await? {
+        let mut push = store::pushes::get(tx, &id).await?;
+        if push.state.is_waiting()
+            && push.request().is_some_and(|sent| key.is_none_or(|key| *key == sent.key))
+        {
+            tx.apply(&mut push, Event::Cancel(reason.to_owned()), by.actor()).await?;
+            cancelled.push(push);
+        }
+    }
+    Ok(cancelled)
+}

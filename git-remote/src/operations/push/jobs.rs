@@ -1,0 +1,38 @@
+//! The jobs that take a push further when no request does.
+
+use std::sync::Arc;
+
+use super::{Lander, Lifecycle, clean_up::clean_up, stage};
+use crate::{
+    domain::{Result, audit::Actor, job::JobKind, push::Event},
+    forge::Forge,
+    operations::jobs::{Lease, RetryAfter},
+};
+
+#[derive(Clone)]
+pub(crate) struct PushJobs {
+    pub forge: Forge,
+    pub lifecycle: Arc<Lifecycle>,
+    pub lander: Arc<Lander>,
+}
+
+impl PushJobs {
+    pub const KINDS: &[JobKind] =
+        &[JobKind::Review, JobKind::Expire, JobKind::Land, JobKind::CleanUp];
+    pub const AT_ONCE: usize = 128;
+
+    pub async fn run(self, lease: Lease) -> Result<RetryAfter> {
+        let done = match lease.job.kind {
+            JobKind::Land => self.lander.land(lease).await,
+            JobKind::CleanUp => clean_up(&self.lifecycle, &self.forge, lease).await,
+            kind => {
+                let (mut tx, mut push) = self.lifecycle.resume(&lease).await?;
+                let interrupted = Event::Interrupt(tx.now() + stage::APPLIED_WITHIN);
+                let event = if kind == JobKind::Review { interrupted } else { Event::Expire };
+                tx.apply(&mut push, event, Actor::Gateway).await?;
+                tx.commit().await
+            }
+        };
+        done.map(|()| None)
+    }
+}

@@ -1,0 +1,357 @@
+//! Landing a push: one atomic compare-and-swap at GitHub, which takes effect exactly once whatever goes wrong.
+//!
+//! | What happens | What follows |
+//! |---|---|
+//! | GitHub accepts the request | Landed |
+//! | GitHub is busy, or does not answer | The refs are read. If the request took effect, landed; else it is sent again, up to five times |
+//! | The refs show that somebody else moved one | Stale |
+//! | GitHub declines for good | Failed |
+//! | The push has lost its key, its mission or its policy's consent | Cancelled |
+//! | The push has lost an approval | Held again |
+//! | GitHub stays away, while git waits for the review's answer | Failed, so that the agent pushes again |
+//! | GitHub stays away, after an approval or a crash | Postponed, and failed after three days |
+//! | Pushes are paused | Postponed for as long as the pause lasts, with no request to GitHub |
+//!
+//! While GitHub may still apply a request that it did not answer, every end but landed and stale is postponed.
+
+use std::{fs::File, ops::ControlFlow, sync::Arc, time::Duration};
+
+use pack_review::{Report, Version};
+
+use super::{ATTEMPTS, Lifecycle, PushTx, Reviewer, covering, facts, holds, wait_before_attempt};
+use crate::{
+    domain::{
+        Error, Result,
+        audit::Actor,
+        job::GIVE_UP_AFTER,
+        push::{
+            Attempts, Cause, Event, Objects, Obstacle, OwnRef, Push, Refusal, State, Terms, checks,
+            read_back::{LandingRequest, Reading},
+        },
+        refs::{BRANCHES, Refs, TAGS},
+    },
+    forge::{Forge, Remote, Sent},
+    operations::jobs::Lease,
+    settings::PushSettings,
+    store::{self, Store},
+};
+
+const SECOND_READ_AFTER: Duration = Duration::from_secs(1);
+
+pub(crate) struct Lander {
+    pub store: Store,
+    pub forge: Forge,
+    pub lifecycle: Arc<Lifecycle>,
+    pub reviewer: Arc<Reviewer>,
+    pub settings: PushSettings,
+}
+
+enum End {
+    Landed(Vec<String>),
+    Stale(Refusal),
+    /// The refs have not moved, as far as is known.
+    Stopped(Stop),
+}
+
+enum Stop {
+    Declined(Refusal),
+    /// The same request may well succeed later.
+    Transient(Refusal),
+    Withdrawn(Refusal),
+    Unapproved,
+    Paused(Refusal),
+}
+
+/// One process's attempt to move the refs at GitHub.
+struct Attempt<'a> {
+    lander: &'a Lander,
+    lease: Lease,
+    remote: Remote,
+    push: Push,
+    restore_points: Vec<OwnRef>,
+    /// Here `sent` means that a request may have taken effect without the gateway hearing of it.
+    attempts: Attempts,
+    /// It follows the review at once: the refs were just read, the request is recorded as sent, and git is waiting.
+    follows_review: bool,
+    reviewed_under: Option<Terms>,
+    pack: Option<Arc<File>>,
+    /// Loaded only if a rule asked for approval.
+    report: Report,
+}
+
+/// Records that a landing request is about to be sent.
+///
+/// An approval does not extend to the versions that a push has only in passing, so those become distrusted first.
+pub(super) async fn before_sending(
+    tx: &mut PushTx<'_>,
+    push: &mut Push,
+    staged: Vec<OwnRef>,
+    in_passing: &[Version],
+) -> Result<()> {
+    for version in in_passing.iter().filter(|_| !push.summary.asking.is_empty()) {
+        store::distrusted::add(tx, &push.repository, version).await?;
+    }
+    tx.apply(push, Event::Send(staged), Actor::Gateway).await
+}
+
+impl Lander {
+    /// Returns the push as it ended or was postponed, and the holds that it superseded.
+    pub(super) async fn land_after_review(
+        &self,
+        lease: Lease,
+        push: Push,
+        terms: Terms,
+        pack: Option<Arc<File>>,
+    ) -> Result<(Push, Vec<Push>)> {
+        let mut attempt = self.attempt(lease, push).await?;
+        (attempt.follows_review, attempt.attempts.sent) = (true, false);
+        (attempt.reviewed_under, attempt.pack) = (Some(terms), pack);
+        attempt.run().await
+    }
+
+    /// Lands a push after an approval, an outage or a crash.
+    pub(super) async fn land(&self, lease: Lease) -> Result<()> {
+        let push = store::pushes::get(&mut self.store.read().await?, &lease.job.push).await?;
+        let mut attempt = self.attempt(lease, push).await?;
+        if attempt.lease.job.worker.is_some() && attempt.attempts.sent {
+            attempt.note_unanswered();
+        }
+        attempt.run().await.map(drop)
+    }
+
+    async fn attempt(&self, lease: Lease, push: Push) -> Result<Attempt<'_>> {
+        let State::Landing(landing) = push.state.clone() else {
+            return Err(Error::internal(
+                "landing",
+                format!("push {} is {}", push.id, push.status()),
+            ));
+        };
+        let report = match push.summary.asking.is_empty() {
+            true => Report::default(),
+            false => store::reports::get(&mut self.store.read().await?, &push.id).await?,
+        };
+        Ok(Attempt {
+            lander: self,
+            lease,
+            remote: self.forge.remote(&push.repository),
+            push,
+            restore_points: landing.restore_points,
+            attempts: landing.attempts,
+            follows_review: false,
+            reviewed_under: None,
+            pack: None,
+            report,
+        })
+    }
+}
+
+impl Attempt<'_> {
+    async fn run(mut self) -> Result<(Push, Vec<Push>)> {
+        let end = match self.send_until_sure().await {
+            Ok(end) => end,
+            // While a request may have taken effect, only the refs or the three days can end the push.
+            Err(why) if why.cause.is_transient() || self.attempts.sent => {
+                End::Stopped(Stop::Transient(why))
+            }
+            Err(why) => End::Stopped(Stop::Declined(why)),
+        };
+        self.record(end).await
+    }
+
+    fn request(&self) -> LandingRequest<'_> {
+        LandingRequest {
+            updates: &self.push.updates,
+            staging: &self.push.staging.refs,
+            restore_points: &self.restore_points,
+        }
+    }
+
+    fn note_unanswered(&mut self) {
+        self.attempts.sent = true;
+        self.attempts.unanswered_until =
+            Some(self.lander.store.now() + self.lander.settings.github_patience);
+    }
+
+    /// An `Err` leaves it unknown where the refs are now.
+    async fn send_until_sure(&mut self) -> Result<End, Refusal> {
+        if !self.follows_review && self.attempts.unanswered_until.is_none() {
+            let mut conn = self.lander.store.read().await?;
+            if let Some(Obstacle::Paused(why)) =
+                facts::obstacle(&mut conn, &self.push, None).await?
+            {
+                return Ok(End::Stopped(Stop::Paused(why)));
+            }
+        }
+        let (mut last_stop, mut failures) = (None, 0);
+        loop {
+            if failures > 0 || !self.follows_review {
+                let refs = match self.read_back().await? {
+                    ControlFlow::Break(end) => return Ok(end),
+                    ControlFlow::Continue(refs) => refs,
+                };
+                // After an unanswered request, it may be that very request which has the refs locked.
+                let is_worth_retrying = |stop: &Stop| {
+                    failures < ATTEMPTS
+                        && (matches!(stop, Stop::Transient(_)) || self.attempts.sent)
+                };
+                if let Some(stop) = last_stop.filter(|stop| !is_worth_retrying(stop)) {
+                    return Ok(End::Stopped(stop));
+                }
+                if let Some(stop) = self.prepare(&refs).await? {
+                    return Ok(End::Stopped(stop));
+                }
+            }
+            let LandingRequest { updates, staging, restore_points } = self.request();
+            let changes = (updates.iter().map(|update| (&update.name, update.old, update.new)))
+                .chain(staging.iter().map(|own| (&own.name, Some(own.id), None)))
+                .chain(restore_points.iter().map(|own| (&own.name, None, Some(own.id))));
+            let options = self.push.request().map_or(&[][..], |request| &request.options);
+            last_stop = Some(
+                match self.remote.send(changes.collect(), self.pack.clone(), options).await? {
+                    Sent::Accepted(messages) => return Ok(End::Landed(messages)),
+                    Sent::Declined { why, transient: true } => Stop::Transient(why),
+                    Sent::Declined { why, transient: false } => Stop::Declined(why),
+                    Sent::Unanswered(why) => {
+                        self.note_unanswered();
+                        Stop::Transient(why)
+                    }
+                },
+            );
+            wait_before_attempt(failures).await;
+            failures += 1;
+        }
+    }
+
+    /// Reads the refs, and goes on if they are ready to be moved.
+    async fn read_back(&mut self) -> Result<ControlFlow<End, Refs>> {
+        let prefixes =
+            [BRANCHES, TAGS, &self.push.staging_prefix(), &self.push.restore_point_prefix()];
+        let (asked_at, maybe_applied) = (self.lander.store.now(), self.attempts.sent);
+        let mut refs = self.remote.refs(&prefixes).await?;
+        if maybe_applied && matches!(self.request().read(&refs, true), Reading::Stale(_)) {
+            // A reader can catch git halfway through an atomic request, before the gateway's own refs have changed.
+            tokio::time::sleep(SECOND_READ_AFTER).await;
+            refs = self.remote.refs(&prefixes).await?;
+        }
+        self.attempts.unanswered_until.take_if(|until| *until <= asked_at);
+        let moved = match self.request().read(&refs, maybe_applied) {
+            Reading::Ready => return Ok(ControlFlow::Continue(refs)),
+            Reading::Landed => None,
+            Reading::Stale(update) => Some(update),
+            Reading::Depends { update, new, tip } => {
+                (!self.remote.is_ancestor(new, tip).await?).then_some(update)
+            }
+        };
+        Ok(ControlFlow::Break(moved.map_or(End::Landed(Vec::new()), |update| {
+            End::Stale(checks::stale(&update.name, update.old, refs.tip(&update.name)))
+        })))
+    }
+
+    /// Checks that the push may still land, and records that the request is about to be sent.
+    async fn prepare(&mut self, refs: &Refs) -> Result<Option<Stop>> {
+        let Lander { store, lifecycle, reviewer, settings, .. } = self.lander;
+        if self.pack.is_none() && self.push.objects != Objects::Github {
+            self.pack =
+                store::packs::load(store, &self.push.id, &settings.scratch).await?.map(Arc::new);
+            if self.pack.is_none() {
+                let why = "The gateway stopped before GitHub had the pack. Push again.";
+                return Ok(Some(Stop::Declined(Cause::Unavailable.because(why))));
+            }
+        }
+        loop {
+            let (mut tx, mut push) = lifecycle.resume(&self.lease).await?;
+            if let Some(facts) = facts::load(&mut tx, &push).await? {
+                match facts.may_land(&push, self.reviewed_under.as_ref()) {
+                    Ok(()) => {}
+                    Err(Obstacle::Refused(why)) => return Ok(Some(Stop::Withdrawn(why))),
+                    Err(Obstacle::NeedsApproval) => return Ok(Some(Stop::Unapproved)),
+                    Err(Obstacle::Paused(why)) => return Ok(Some(Stop::Paused(why))),
+                    Err(Obstacle::NeedsReview) => {
+                        drop(tx);
+                        match reviewer.review_again(&push).await? {
+                            Ok(terms) => self.reviewed_under = Some(terms),
+                            Err(why) => return Ok(Some(Stop::Withdrawn(why))),
+                        }
+                        continue;
+                    }
+                }
+                if let Err(why) = checks::check_default_branch(&facts.agent.policy, &push, refs) {
+                    return Ok(Some(Stop::Declined(why)));
+                }
+            }
+            // A staging ref that somebody else removed can neither be deleted nor show that the request took effect.
+            let staged = push
+                .staging
+                .refs
+                .iter()
+                .filter(|own| refs.tip(&own.name) == Some(own.id))
+                .cloned()
+                .collect();
+            before_sending(&mut tx, &mut push, staged, &self.report.in_passing).await?;
+            tx.commit().await?;
+            self.push = push;
+            return Ok(None);
+        }
+    }
+
+    async fn record(mut self, end: End) -> Result<(Push, Vec<Push>)> {
+        let (mut tx, mut push) = self.lander.lifecycle.resume(&self.lease).await?;
+        let mut superseded = Vec::new();
+        let event = match end {
+            End::Landed(messages) => {
+                if push.request().is_some() {
+                    superseded = holds::supersede_earlier(&mut tx, &push).await?;
+                }
+                if !push.summary.asking.is_empty() {
+                    covering::trust_tips(&mut tx, &push, &self.report).await?;
+                }
+                let supersedes = superseded.iter().map(|it| it.id.clone()).collect();
+                Some(Event::Land {
+                    messages,
+                    restore_points_for: self.lander.settings.restore_points_for,
+                    supersedes,
+                })
+            }
+            End::Stale(why) => Some(Event::Refuse(why)),
+            End::Stopped(stop) => self.after(stop),
+        };
+        match event {
+            Some(event) => tx.apply(&mut push, event, Actor::Gateway).await?,
+            None => superseded = holds::hold(&mut tx, &mut push, Actor::Gateway).await?,
+        }
+        tx.commit().await.map(|()| (push, superseded))
+    }
+
+    /// What follows a stop. `None`: the push is held again.
+    fn after(&mut self, stop: Stop) -> Option<Event> {
+        let now = self.lander.store.now();
+        let Attempts { sent, unanswered_until, give_up_at, .. } = &mut self.attempts;
+        if matches!(stop, Stop::Paused(_)) {
+            *give_up_at = now + GIVE_UP_AFTER;
+        }
+        let may_wait =
+            matches!(stop, Stop::Transient(_) | Stop::Paused(_)) && (*sent || !self.follows_review);
+        let waits = (may_wait || unanswered_until.is_some()) && now < *give_up_at;
+        let why = match stop {
+            Stop::Unapproved if !waits => return None,
+            Stop::Unapproved => {
+                Cause::Unavailable.because("An approval of the push no longer counts.")
+            }
+            Stop::Withdrawn(why) if !*sent && why.cause != Cause::Stale => {
+                return Some(Event::Withdraw(why.reason));
+            }
+            Stop::Declined(why)
+            | Stop::Transient(why)
+            | Stop::Withdrawn(why)
+            | Stop::Paused(why) => why,
+        };
+        if !waits {
+            return Some(Event::Refuse(why));
+        }
+        tracing::warn!(push = %self.push.id, reason = ?why.reason, "landing postponed");
+        Some(Event::Postpone(Attempts {
+            postponed_because: Some(why.reason),
+            ..self.attempts.clone()
+        }))
+    }
+}

@@ -1,0 +1,134 @@
+//! Reading pushes, for every front.
+
+use std::{sync::Arc, time::Duration};
+
+use pack_review::Report;
+use tokio_util::sync::CancellationToken;
+
+use super::{Lifecycle, facts};
+use crate::{
+    domain::{
+        Person, PushId, Result,
+        push::{Caller, Filter, Push, PushView, Requirement, Status},
+    },
+    store::{self, Conn},
+};
+
+pub(crate) const MAX_LISTED: u32 = 1000;
+
+pub(crate) struct Pushes {
+    pub lifecycle: Arc<Lifecycle>,
+    /// Ends every wait.
+    pub stopping: CancellationToken,
+}
+
+/// What one person can do about a held push.
+pub(crate) struct Decision {
+    pub requirements: Vec<Requirement>,
+    /// Why the person cannot approve, if they cannot.
+    pub barred: Option<String>,
+    pub may_reject: bool,
+}
+
+/// The view for lists, with whose approval each rule needs if the push is held.
+pub(in crate::operations) async fn with_requirements(
+    conn: &mut Conn,
+    push: &Push,
+    mut view: PushView,
+) -> Result<PushView> {
+    if push.status() == Status::Held
+        && let Some(facts) = facts::load(conn, push).await?
+    {
+        view.requirements = facts.tally(push).requirements;
+    }
+    Ok(view)
+}
+
+impl Pushes {
+    /// The form for lists, which costs one row.
+    pub async fn brief(&self, caller: Caller<'_>, id: &PushId) -> Result<PushView> {
+        Ok(self
+            .lifecycle
+            .view(&store::pushes::get_for(&mut self.lifecycle.read().await?, caller, id).await?))
+    }
+
+    /// The form for lists with its requirements, and beside it the review's whole report.
+    pub async fn with_report(&self, caller: Caller<'_>, id: &PushId) -> Result<(PushView, Report)> {
+        let mut conn = self.lifecycle.read().await?;
+        let push = store::pushes::get_for(&mut conn, caller, id).await?;
+        let view = with_requirements(&mut conn, &push, self.lifecycle.view(&push)).await?;
+        Ok((view, store::reports::get(&mut conn, id).await?))
+    }
+
+    pub async fn whole(&self, caller: Caller<'_>, id: &PushId) -> Result<PushView> {
+        self.with_report(caller, id).await.map(|(view, report)| view.with_report(report))
+    }
+
+    /// Up to `limit` of the pushes that the caller may see, newest first, starting below `before`.
+    pub async fn list(
+        &self,
+        caller: Caller<'_>,
+        mut filter: Filter,
+        before: Option<&PushId>,
+        limit: u32,
+    ) -> Result<Vec<PushView>> {
+        let mut conn = self.lifecycle.read().await?;
+        let within;
+        (filter.mission, within) = match caller {
+            Caller::Agent(agent) => (Some(agent.mission.name.clone()), None),
+            Caller::Person(person) => (
+                store::missions::spelling(&mut conn, filter.mission).await?,
+                person.repositories.as_ref(),
+            ),
+        };
+        let before = match before {
+            Some(id) => Some(store::pushes::get_for(&mut conn, caller, id).await?),
+            None => None,
+        };
+        let pushes = store::pushes::list(
+            &mut conn,
+            &filter,
+            within,
+            before.as_ref(),
+            limit.clamp(1, MAX_LISTED),
+        )
+        .await?;
+        Ok(pushes.into_iter().map(|push| self.lifecycle.view(&push)).collect())
+    }
+
+    /// `None` unless the push is held.
+    pub async fn decision(&self, by: &Person, id: &PushId) -> Result<Option<Decision>> {
+        let mut conn = self.lifecycle.read().await?;
+        let push = store::pushes::get_for(&mut conn, Caller::Person(by), id).await?;
+        if push.status() != Status::Held {
+            return Ok(None);
+        }
+        Ok(facts::load(&mut conn, &push).await?.map(|facts| {
+            let tally = facts.tally(&push);
+            let is_counted = tally.requirements.iter().any(|it| it.approved_by.contains(&by.name));
+            let waits = (is_counted && !tally.is_met())
+                .then(|| "You have approved. It lands once the others have.".to_owned());
+            Decision {
+                barred: tally.may_approve(by).err().map(|error| error.message).or(waits),
+                may_reject: tally.may_reject(by).is_ok(),
+                requirements: tally.requirements,
+            }
+        }))
+    }
+
+    /// The push once `done` says so, or as it is when time is up or the gateway is stopping.
+    pub async fn wait_until(
+        &self,
+        push: PushView,
+        at_most: Duration,
+        done: fn(&PushView) -> bool,
+    ) -> PushView {
+        if done(&push) {
+            return push;
+        }
+        let wait = self.lifecycle.wait(&push.id, at_most, |push| {
+            done(&self.lifecycle.view(push)) || self.stopping.is_cancelled()
+        });
+        wait.await.map_or(push, |later| self.lifecycle.view(&later))
+    }
+}

@@ -1,0 +1,189 @@
+//! Reviewing a push: gathers what `pack-review` needs, and runs it off the async threads.
+
+use std::{
+    collections::BTreeSet,
+    fs::File,
+    io::Seek,
+    path::PathBuf,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use pack_review::{
+    Command, Effect, Oid, RepoPath, Report, Review, ReviewInput, Scanner, Signers, Tip,
+};
+use tokio::time::{Instant, timeout_at};
+
+use super::{Capacity, facts};
+use crate::{
+    domain::{
+        Agent, Error, Kind, Result,
+        push::{Push, Refusal, Terms, checks},
+        refs::{BRANCHES, Refs, TAGS},
+    },
+    forge::Forge,
+    operations::waivers,
+    store::{self, Store},
+};
+
+const MAX_REVIEW_TIME: Duration = Duration::from_secs(15 * 60);
+
+pub(crate) struct Reviewer {
+    pub store: Store,
+    pub forge: Forge,
+    pub scanner: Arc<Scanner>,
+    pub capacity: Arc<Capacity>,
+    pub scratch: PathBuf,
+}
+
+impl Reviewer {
+    /// Whether a waiver counts depends on the rules that find its secret. So a push that has a waived secret
+    /// is reviewed once to learn those rules, and again without the secrets whose waivers count.
+    pub(super) async fn review(
+        &self,
+        agent: &Agent,
+        push: &Push,
+        commands: Vec<Command>,
+        pack: Option<File>,
+        refs: &Refs,
+    ) -> Result<Reviewed> {
+        let mut conn = self.store.read().await?;
+        let mut own = BTreeSet::new();
+        for Command { name, old, .. } in &commands {
+            let latest = store::ref_moves::leading_to(&mut conn, push, name, *old).await?;
+            own.extend(latest.filter(|latest| latest.own).map(|_| name.clone()));
+        }
+        let distrusted = store::distrusted::list(&mut conn, &push.repository).await?;
+        drop(conn);
+        let (deadline, mut waived) = (Instant::now() + MAX_REVIEW_TIME, BTreeSet::new());
+        loop {
+            let mut pack = pack.as_ref().map(File::try_clone).transpose()?;
+            pack.as_mut().map(Seek::rewind).transpose()?;
+            let branches = refs.tips.iter().filter(|(name, _)| name.starts_with(BRANCHES));
+            let input = ReviewInput {
+                commands: commands.clone(),
+                pack,
+                branches: branches.map(|(name, tip)| (name.clone(), *tip)).collect(),
+                default_branch: refs.default_branch().map(str::to_owned),
+                policy: agent.policy.clone(),
+                scanner: self.scanner.clone(),
+                signers: Signers::parse(&agent.mission.signing_keys)
+                    .map_err(|cause| Error::internal("signing keys", cause))?,
+                own: own.clone(),
+                distrusted: distrusted.clone(),
+                waivers: waived.clone(),
+                cancel: Arc::new(AtomicBool::new(false)),
+            };
+            let review = self.run(push, input, deadline).await?;
+            let secrets = waivers::rules_by_secret(review.report());
+            let more = waivers::counting(
+                &mut self.store.read().await?,
+                &agent.approval_rules(),
+                &push.repository,
+                &secrets,
+            )
+            .await?;
+            if more.is_subset(&waived) {
+                return Ok(Reviewed(Arc::new(Mutex::new(review))));
+            }
+            waived.extend(more);
+        }
+    }
+
+    async fn run(&self, push: &Push, input: ReviewInput, deadline: Instant) -> Result<Review> {
+        let (cancel, objects) =
+            (input.cancel.clone(), self.forge.remote(&push.repository).objects());
+        let work = tokio::task::spawn_blocking(move || pack_review::review(input, objects));
+        let Ok(outcome) = timeout_at(deadline, work).await else {
+            cancel.store(true, Ordering::Relaxed);
+            return Err(Kind::Unavailable
+                .error("The review did not end within 15 minutes. Push fewer commits at a time."));
+        };
+        let outcome = outcome?;
+        if let Err(pack_review::Error::Missing(_)) = outcome {
+            // A `.have` line may have named a commit that GitHub has since dropped.
+            let mut tx = self.store.write().await?;
+            store::served::set(&mut tx, &push.mission, &push.repository, &[]).await?;
+            tx.commit().await?;
+        }
+        Ok(outcome?)
+    }
+
+    /// Applies the mission's present deny rules to a push that is held or landing. Gives
+    /// the terms that it passed under.
+    pub(super) async fn review_again(&self, push: &Push) -> Result<Result<Terms, Refusal>> {
+        let facts = facts::load(&mut self.store.read().await?, push).await?;
+        let agent =
+            facts.ok_or_else(|| Error::internal("review", "an undo is never reviewed"))?.agent;
+        let refs = self.forge.remote(&push.repository).refs(&[BRANCHES, TAGS]).await?;
+        let commands = Vec::from_iter(push.updates.iter().map(|it| Command {
+            name: it.name.clone(),
+            old: it.old,
+            new: it.new,
+        }));
+        if let Err(why) = checks::check_old_ids(&commands, &refs)
+            .and_then(|()| checks::check_scope(&agent, &commands, &refs))
+        {
+            return Ok(Err(why));
+        }
+        // A mission that is at its limit of pushes is no reason to refuse this one.
+        let share = self
+            .capacity
+            .share(&push.mission)
+            .map_err(|busy| Kind::Unavailable.error(busy.message))?;
+        let _permits = share.wait_to_review().await?;
+        let pack = store::packs::load(&self.store, &push.id, &self.scratch).await?;
+        match self.review(&agent, push, commands, pack, &refs).await.map(|again| again.report()) {
+            Ok(report) if report.verdict == Effect::Deny => Ok(Err(checks::denial(&report))),
+            Ok(_) => Ok(Ok(agent.mission.terms())),
+            Err(error) if error.kind == Kind::Limit => Ok(Err(error.into())),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// A finished review, which can still be asked about the objects it saw.
+pub(super) struct Reviewed(Arc<Mutex<Review>>);
+
+fn lock(review: &Mutex<Review>) -> MutexGuard<'_, Review> {
+    review.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Reviewed {
+    pub fn report(&self) -> Report {
+        lock(&self.0).report().clone()
+    }
+
+    pub fn tips(&self) -> Vec<Tip> {
+        lock(&self.0).tips()
+    }
+
+    pub async fn write_pack(&self) -> Result<File> {
+        Ok(self.blocking(Review::write_pack).await??)
+    }
+
+    pub async fn remember(&self) -> Result<()> {
+        self.blocking(Review::remember).await
+    }
+
+    pub async fn cross_check(
+        &self,
+        tip: Tip,
+        base: Oid,
+        paths: Vec<RepoPath>,
+        commits: Vec<Oid>,
+    ) -> Result<Vec<String>> {
+        Ok(self.blocking(move |review| review.cross_check(&tip, base, &paths, &commits)).await??)
+    }
+
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Review) -> T + Send + 'static,
+    ) -> Result<T> {
+        let review = self.0.clone();
+        Ok(tokio::task::spawn_blocking(move || work(&mut lock(&review))).await?)
+    }
+}

@@ -1,0 +1,109 @@
+//! Storing a push's reviewed objects at GitHub, and having its compare API check the review.
+
+use std::{fs::File, sync::Arc, time::Duration};
+
+use futures_util::{StreamExt, stream};
+use pack_review::{Effect, Finding, Report, Scanner};
+
+use super::{ATTEMPTS, review::Reviewed, wait_before_attempt};
+use crate::{
+    domain::push::{Cause, Compare, Push, Refusal, Staging, Summary},
+    forge::{Comparison, Remote, Sent},
+    settings::CompareMode,
+    store::Store,
+};
+
+/// How long GitHub might still apply a staging request that it did not answer.
+pub(super) const APPLIED_WITHIN: Duration = Duration::from_secs(600);
+const COMPARES_AT_ONCE: usize = 8;
+const MAX_NOTES: usize = 20;
+
+/// Creates the staging refs. If that fails and they certainly do not exist, they are taken out of `staging`.
+pub(super) async fn stage(
+    remote: &Remote,
+    store: &Store,
+    push: &Push,
+    staging: &mut Staging,
+    pack: File,
+) -> Result<(), Refusal> {
+    let (pack, mut failures) = (Arc::new(pack), 0);
+    let refusal = loop {
+        let create = staging.refs.iter().map(|own| (&own.name, None, Some(own.id))).collect();
+        let (why, transient) = match remote.send(create, Some(pack.clone()), &[]).await {
+            Ok(Sent::Accepted(_)) => return Ok(()),
+            Ok(Sent::Declined { why, transient }) => (why, transient),
+            Ok(Sent::Unanswered(why)) => {
+                staging.unanswered_until = Some(store.now() + APPLIED_WITHIN);
+                (why, true)
+            }
+            Err(error) => break error.into(),
+        };
+        if transient || staging.unanswered_until.is_some() {
+            wait_before_attempt(failures).await;
+            if !remote.refs(&[&push.staging_prefix()]).await?.tips.is_empty() {
+                return Ok(());
+            }
+        }
+        failures += 1;
+        if !transient || failures == ATTEMPTS {
+            break why;
+        }
+    };
+    if staging.unanswered_until.is_none() {
+        staging.refs.clear();
+    }
+    Err(refusal)
+}
+
+/// Notes in `summary` what GitHub says of each tip. A disagreement becomes a finding that holds the push.
+pub(super) async fn compare(
+    remote: &Remote,
+    mode: CompareMode,
+    scanner: &Scanner,
+    reviewed: &Reviewed,
+    report: &mut Report,
+    summary: &mut Summary,
+) -> Result<(), Refusal> {
+    let asked =
+        Vec::from_iter(reviewed.tips().into_iter().filter_map(|tip| Some((tip.base?, tip))));
+    let mut answers = stream::iter(asked)
+        .map(|(base, tip)| async move { (remote.compare(base, tip.commit).await, tip) })
+        .buffered(COMPARES_AT_ONCE);
+    while let Some((answer, tip)) = answers.next().await {
+        let (result, notes) = match answer {
+            Ok(Comparison::Listed { merge_base, commits, paths, cut }) => {
+                match reviewed.cross_check(tip, merge_base, paths, commits).await? {
+                    differences if !differences.is_empty() => (Compare::Disagreed, differences),
+                    _ => (if cut { Compare::Partial } else { Compare::Agreed }, Vec::new()),
+                }
+            }
+            Ok(Comparison::Unanswerable(why)) => (Compare::Skipped, vec![why]),
+            Err(error) => (Compare::Unavailable, vec![error.message]),
+        };
+        summary.compare = summary.compare.max(result);
+        summary.compare_notes.extend(notes.iter().map(|note| scanner.mask(note)));
+        summary.compare_notes.truncate(MAX_NOTES);
+        if result == Compare::Unavailable && mode == CompareMode::Required {
+            let why = notes.concat();
+            return Err(Cause::Unavailable
+                .because(format!("GitHub's compare API could not check the push. {why}")));
+        } else if result == Compare::Unavailable {
+            break;
+        }
+    }
+    if summary.compare == Compare::Disagreed {
+        let name = report.updates.iter().find(|it| it.new.is_some()).map(|it| it.name.clone());
+        let notes = summary.compare_notes.join(" ");
+        let message = format!("GitHub sees this push differently from the gateway. {notes}");
+        report.findings.push(Finding::new(
+            "compare",
+            Effect::Ask,
+            name.unwrap_or_default(),
+            message,
+        ));
+        report.verdict = Effect::Ask;
+        summary.covered_by.clear();
+        summary.take_from(report);
+    }
+    Ok(())
+}

@@ -1,0 +1,179 @@
+//! Taking landed pushes back. An undo is itself a push, so it lands once, by compare-and-swap, and can be undone.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use pack_review::Action;
+
+use super::Lifecycle;
+use crate::{
+    domain::{
+        Kind, MissionName, Person, PushId, RepoName, Result,
+        push::{
+            Caller, Event, Objects, Origin, Push, RefMove, Review, Status, drops_old_tip,
+            undo::{self, MissionUndo, Step, Undo, UndoResult},
+            update,
+        },
+        refs::{BRANCHES, TAGS},
+    },
+    forge::Forge,
+    store,
+};
+
+/// How often one undo halves a set of refs that was turned down.
+const MAX_SPLITS: usize = 50;
+/// Far longer than one attempt to land takes.
+const WAIT_FOR_ATTEMPT: Duration = Duration::from_secs(600);
+
+pub(crate) struct Undoer {
+    pub lifecycle: Arc<Lifecycle>,
+    pub forge: Forge,
+}
+
+impl Undoer {
+    /// Restores the refs that one push moved.
+    pub async fn undo_push(&self, by: &Person, id: &PushId, dry_run: bool) -> Result<Undo> {
+        by.require_admin()?;
+        let mut conn = self.lifecycle.read().await?;
+        let status = store::pushes::get_for(&mut conn, Caller::Person(by), id).await?.status();
+        if status != Status::Landed {
+            return Err(Kind::Conflict.error(format!(
+                "Push {id} is {status}, not landed, so there is nothing to undo."
+            )));
+        }
+        let moves = store::ref_moves::of_push(&mut conn, id).await?;
+        drop(conn);
+        self.undo(by, moves, dry_run).await
+    }
+
+    /// Restores all that a mission moved in a span of time.
+    pub async fn undo_mission(
+        &self,
+        by: &Person,
+        name: &MissionName,
+        span: MissionUndo,
+    ) -> Result<Undo> {
+        by.require_admin()?;
+        let mut conn = self.lifecycle.read().await?;
+        let mission = store::missions::get(&mut conn, name).await?;
+        let all = store::ref_moves::of_mission(
+            &mut conn,
+            &mission.name,
+            span.since.unwrap_or(mission.created_at),
+        )
+        .await?;
+        let (mut moves, mut in_span) = (Vec::new(), BTreeSet::new());
+        for of_push in all.chunk_by(|a, b| a.push == b.push) {
+            let RefMove { push, landed_at, is_undo, .. } = &of_push[0];
+            // Taking back an undo of something earlier would bring the mission's work back.
+            let mut undoes_earlier = false;
+            if *is_undo
+                && let Origin::Undo { undoes, .. } =
+                    store::pushes::get(&mut conn, push).await?.origin
+            {
+                undoes_earlier = !undoes.is_subset(&in_span);
+            }
+            if !undoes_earlier && span.until.is_none_or(|until| *landed_at <= until) {
+                in_span.insert(push.clone());
+                moves.extend_from_slice(of_push);
+            }
+        }
+        drop(conn);
+        self.undo(by, moves, span.dry_run).await
+    }
+
+    async fn undo(&self, by: &Person, moves: Vec<RefMove>, dry_run: bool) -> Result<Undo> {
+        let until = moves.iter().map(|it| it.landed_at).max();
+        let (mut conn, mut restorable) = (self.lifecycle.read().await?, BTreeSet::new());
+        for id in BTreeSet::from_iter(
+            moves.iter().filter(|it| drops_old_tip(&it.update)).map(|it| &it.push),
+        ) {
+            let expiry = store::pushes::get(&mut conn, id).await?.state.restore_points_expiry();
+            restorable.extend(expiry.filter(|&until| conn.now() < until).map(|_| id.clone()));
+        }
+        drop(conn);
+        let mut by_repository = BTreeMap::<RepoName, Vec<_>>::new();
+        moves
+            .into_iter()
+            .for_each(|it| by_repository.entry(it.repository.clone()).or_default().push(it));
+        let mut plans = Vec::new();
+        for (repository, moves) in &by_repository {
+            let refs = self.forge.remote(repository).refs(&[BRANCHES, TAGS]).await?;
+            plans.push((&moves[0].push, undo::plan(moves, &restorable, &refs)));
+        }
+        let mut refs = Vec::new();
+        for (first_push, mut steps) in plans {
+            if !dry_run {
+                self.carry_out(by, first_push, &mut steps).await?;
+            }
+            refs.extend(steps.into_iter().map(|step| step.line));
+        }
+        Ok(Undo { until, refs })
+    }
+
+    /// Restores all refs in one push. If that is turned down it tries each half, so that
+    /// one ref does not keep the rest.
+    async fn carry_out(&self, by: &Person, first_push: &PushId, steps: &mut [Step]) -> Result<()> {
+        let planned = steps.iter_mut().filter(|step| step.line.result == UndoResult::Planned);
+        let (mut groups, mut splits) = (vec![Vec::from_iter(planned)], 0);
+        while let Some(mut group) = groups.pop().filter(|group| !group.is_empty()) {
+            let push = self.lifecycle.view(&self.restore(by, first_push, &group).await?);
+            if matches!(push.state, Status::Stale | Status::Failed)
+                && group.len() > 1
+                && splits < MAX_SPLITS
+            {
+                splits += 1;
+                groups.extend([group.split_off(group.len() / 2), group]);
+                continue;
+            }
+            let result = match push.state {
+                Status::Landed => UndoResult::Restored,
+                Status::Landing => UndoResult::Pending,
+                Status::Stale => UndoResult::Skipped,
+                _ => UndoResult::Failed,
+            };
+            for Step { line, .. } in group {
+                (line.result, line.reason, line.push) =
+                    (result, push.reason.clone(), Some(push.id.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the push that takes these steps, and waits for the first attempt to land it.
+    async fn restore(&self, by: &Person, first_push: &PushId, steps: &[&mut Step]) -> Result<Push> {
+        let lines = steps.iter().map(|step| &step.line);
+        let updates =
+            Vec::from_iter(lines.map(|it| update(it.name.clone(), it.from, it.to, Action::Force)));
+        let undoes = steps.iter().flat_map(|step| step.undoes.iter().cloned()).collect();
+        let mut tx = self.lifecycle.begin().await?;
+        let Push { mission, repository, policy_version, .. } =
+            store::pushes::get(&mut tx, first_push).await?;
+        let origin = Origin::Undo { by: by.name.clone(), undoes };
+        let mut push = Push::new(mission, repository, policy_version, origin, &updates, tx.now());
+        let review = Review { updates, objects: Objects::Github, ..Review::default() };
+        tx.apply(&mut push, Event::Review(Box::new(review)), by.actor()).await?;
+        tx.apply(&mut push, Event::StartLanding, by.actor()).await?;
+        tx.commit().await?;
+        self.lifecycle.wait_for_job(&push.id, WAIT_FOR_ATTEMPT).await
+    }
+
+    /// Removes a push's restore points before their time.
+    pub async fn drop_restore_points(&self, by: &Person, id: &PushId) -> Result<()> {
+        by.require_admin()?;
+        let mut tx = self.lifecycle.begin().await?;
+        let mut push = store::pushes::get_for(&mut tx, Caller::Person(by), id).await?;
+        if push.state.restore_points_expiry().is_none() {
+            return Err(Kind::Conflict.error(format!(
+                "Push {id} has no restore point. Only a landed force push or delete has."
+            )));
+        }
+        tx.apply(&mut push, Event::DropRestorePoints, by.actor()).await?;
+        tx.commit().await?;
+        self.lifecycle.cleaned_up(push).await;
+        Ok(())
+    }
+}

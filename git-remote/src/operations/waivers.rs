@@ -1,0 +1,144 @@
+//! Declaring secret findings harmless, and finding the declarations that count for a push.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use pack_review::Report;
+use serde_json::json;
+
+use crate::{
+    domain::{
+        Kind, Person, PushId, RepoName, Result, WaiverId,
+        audit::Entry,
+        push::{ApprovalRules, Caller, Push},
+        waiver::Waiver,
+    },
+    store::{self, Conn, Store},
+};
+
+/// The fingerprint of each secret, and the rules that found it.
+type RulesBySecret = BTreeMap<String, BTreeSet<String>>;
+
+pub(super) fn rules_by_secret(report: &Report) -> RulesBySecret {
+    let mut all = RulesBySecret::new();
+    for finding in &report.findings {
+        for secret in &finding.secrets {
+            all.entry(secret.fingerprint.clone()).or_default().insert(finding.rule.clone());
+        }
+    }
+    all
+}
+
+/// The fingerprints of those secrets that someone has waived who could waive them now, under these rules.
+pub(super) async fn counting(
+    conn: &mut Conn,
+    rules: &ApprovalRules,
+    repository: &RepoName,
+    secrets: &RulesBySecret,
+) -> Result<BTreeSet<String>> {
+    let mut waived = BTreeSet::new();
+    if secrets.is_empty() {
+        return Ok(waived);
+    }
+    for waiver in store::waivers::list(conn, Some(repository)).await? {
+        let Some(found_by) = secrets.get(&waiver.fingerprint) else { continue };
+        let author = store::people::find(conn, &waiver.waived_by).await?;
+        let author =
+            author.and_then(|account| account.voter(waiver.created_at, repository, conn.now()));
+        if author.is_some_and(|author| rules.may_waive(&author, found_by).is_ok()) {
+            waived.insert(waiver.fingerprint);
+        }
+    }
+    Ok(waived)
+}
+
+pub(crate) struct Waivers {
+    pub store: Store,
+}
+
+impl Waivers {
+    /// Declares one secret finding of a push harmless. The agent then pushes again.
+    pub async fn waive(&self, by: &Person, id: &PushId, fingerprint: &str) -> Result<()> {
+        let fingerprint = fingerprint.trim().to_lowercase();
+        let mut conn = self.store.read().await?;
+        let (push, rules) = load(&mut conn, by, id).await?;
+        let report = store::reports::get(&mut conn, id).await?;
+        let mut secrets = report.findings.iter().flat_map(|finding| &finding.secrets);
+        let Some(secret) = secrets.find(|secret| secret.fingerprint == fingerprint) else {
+            return Err(Kind::NotFound.error(format!(
+                "Push {id} has no secret with that fingerprint. See vaubaan push show {id}"
+            )));
+        };
+        rules.may_waive(by, &rules_by_secret(&report)[&fingerprint])?;
+        let waiver = Waiver {
+            id: WaiverId::random(),
+            repository: push.repository,
+            fingerprint,
+            kind: secret.kind.clone(),
+            path: secret.path.clone(),
+            mission: push.mission,
+            push: push.id,
+            waived_by: by.name.clone(),
+            // From before the write, so that the waiver is void if its author is being disabled just now.
+            created_at: conn.now(),
+            void: false,
+        };
+        drop(conn);
+        let mut tx = self.store.write().await?;
+        store::waivers::add(&mut tx, &waiver).await?;
+        store::audit::record(&mut tx, audit(by, "secret.waived", &waiver)).await?;
+        tx.commit().await
+    }
+
+    /// The fingerprints of the secrets in a push's report whose waivers count for that push.
+    pub async fn of_push(
+        &self,
+        by: &Person,
+        id: &PushId,
+        report: &Report,
+    ) -> Result<BTreeSet<String>> {
+        let mut conn = self.store.read().await?;
+        let (push, rules) = load(&mut conn, by, id).await?;
+        counting(&mut conn, &rules, &push.repository, &rules_by_secret(report)).await
+    }
+
+    /// Those in repositories that the person may see, newest first.
+    pub async fn list(&self, by: &Person, repository: Option<&RepoName>) -> Result<Vec<Waiver>> {
+        let all = store::waivers::list(&mut self.store.read().await?, repository).await?;
+        Ok(all.into_iter().filter(|waiver| by.may_see(&waiver.repository)).collect())
+    }
+
+    pub async fn revoke(&self, by: &Person, id: &WaiverId) -> Result<Waiver> {
+        let mut tx = self.store.write().await?;
+        let waiver =
+            store::waivers::find(&mut tx, id).await?.filter(|it| by.may_see(&it.repository));
+        let waiver = waiver.ok_or_else(|| {
+            Kind::NotFound
+                .error(format!("There is no waiver {id}. `vaubaan waiver list` shows them."))
+        })?;
+        if !waiver.may_be_revoked_by(by) {
+            let author = &waiver.waived_by;
+            return Err(Kind::Forbidden
+                .error(format!("Only {author} or an admin may revoke this waiver. Ask them.")));
+        }
+        store::waivers::delete(&mut tx, id).await?;
+        store::audit::record(&mut tx, audit(by, "waiver.revoked", &waiver)).await?;
+        tx.commit().await.map(|()| waiver)
+    }
+}
+
+async fn load(conn: &mut Conn, by: &Person, id: &PushId) -> Result<(Push, ApprovalRules)> {
+    let push = store::pushes::get_for(conn, Caller::Person(by), id).await?;
+    let mission = store::missions::get(conn, &push.mission).await?;
+    let current = store::missions::policy(conn, &mission.name, mission.policy_version).await?;
+    let reviewed = store::missions::policy(conn, &mission.name, push.policy_version).await?;
+    Ok((push, ApprovalRules { current, reviewed, creator: mission.created_by }))
+}
+
+fn audit(by: &Person, action: &str, waiver: &Waiver) -> Entry {
+    let Waiver { id, fingerprint, kind, path, .. } = waiver;
+    let entry =
+        Entry::new(by.actor(), action).mission(&waiver.mission).repository(&waiver.repository);
+    entry
+        .push(&waiver.push)
+        .detail(json!({ "waiver": id, "fingerprint": fingerprint, "kind": kind, "path": path }))
+}

@@ -1,0 +1,105 @@
+//! The work that no request starts. A task that panics is logged, counted and started again.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+
+use super::parts::Parts;
+use crate::{
+    domain::job::JobKind,
+    fronts::notify,
+    metrics::Metrics,
+    operations::{jobs::Lease, notifications::Notifications, push::PushJobs},
+};
+
+const RESTART_AFTER: Duration = Duration::from_secs(1);
+
+/// Runs the task that `start` makes from a clone of `needs`, until that task returns or `stop` is cancelled.
+fn supervise<T, F>(
+    name: &'static str,
+    metrics: &Arc<Metrics>,
+    stop: &CancellationToken,
+    needs: T,
+    start: impl Fn(T) -> F + Send + 'static,
+) where
+    T: Clone + Send + 'static,
+    F: Future<Output = ()> + Send + 'static,
+{
+    let metrics = metrics.clone();
+    tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
+        while let Err(panic) = AbortOnDropHandle::new(tokio::spawn(start(needs.clone()))).await {
+            metrics.task_panicked(name, panic);
+            tokio::time::sleep(RESTART_AFTER).await;
+        }
+    }));
+}
+
+/// `drained` is cancelled once the last request of a stopping gateway has been answered.
+pub(super) fn start(parts: &Parts, drained: &CancellationToken) {
+    let Parts { metrics, stopping, worker, notifications, .. } = parts;
+    // Work that a shutdown waits for must keep its leases, and the last reads must be recorded.
+    let never = CancellationToken::new();
+    supervise("leases", metrics, &never, worker.leases.clone(), |leases| leases.renew_forever());
+    supervise("reads", metrics, &never, parts.reads.clone(), |reads| async move {
+        reads.write_forever().await
+    });
+    supervise("audit", metrics, stopping, parts.signer.clone(), |signer| async move {
+        signer.sign_forever().await
+    });
+    supervise("slack_socket", metrics, stopping, parts.clicks.clone(), notify::listen);
+    supervise(
+        "push_jobs",
+        metrics,
+        drained,
+        (worker.clone(), parts.push_jobs.clone()),
+        |(worker, jobs)| async move {
+            let run = |lease| jobs.clone().run(lease);
+            worker.run(PushJobs::KINDS, PushJobs::AT_ONCE, run).await
+        },
+    );
+    if let Some(webhook) = parts.webhook.clone() {
+        supervise(
+            "webhooks",
+            metrics,
+            stopping,
+            (worker.clone(), notifications.clone(), webhook),
+            |(worker, notifications, webhook)| async move {
+                let deliver = |lease: Lease| webhook.clone().deliver(notifications.clone(), lease);
+                worker.run(&[JobKind::Webhook], Notifications::AT_ONCE, deliver).await
+            },
+        );
+    }
+    if let Some(slack) = parts.clicks.slack.clone() {
+        supervise(
+            "slack_cards",
+            metrics,
+            stopping,
+            (worker.clone(), notifications.clone(), slack),
+            |(worker, notifications, slack)| async move {
+                let deliver = |lease: Lease| slack.clone().deliver(notifications.clone(), lease);
+                worker.run(&[JobKind::Slack], Notifications::AT_ONCE, deliver).await
+            },
+        );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::mpsc;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_task_that_panics_is_counted_and_started_again() {
+        let (metrics, stop) = (Arc::<Metrics>::default(), CancellationToken::new());
+        let (started, mut starts) = mpsc::unbounded_channel();
+        supervise("test", &metrics, &stop, started, |started| async move {
+            started.send(()).unwrap();
+            panic!("on purpose");
+        });
+        assert_eq!((starts.recv().await, starts.recv().await), (Some(()), Some(())));
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &metrics.registry()).unwrap();
+        assert!(text.contains("vaubaan_task_panics_total{task=\"test\"}"), "{text}");
+    }
+}

@@ -1,0 +1,203 @@
+//! Builds the operations and the fronts from the settings, and gives each what it needs.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use axum::Router;
+use pack_review::Cache;
+use secrecy::ExposeSecret;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::probes::{self, Probes};
+use crate::{
+    clock::Clock,
+    domain::{Urls, token},
+    forge::Forge,
+    fronts::{
+        ForPeople, api, console,
+        git::{self, GitFront, Nonces},
+        lfs::{self, LfsFront},
+        mcp::{self, McpFront},
+        notify::{self, Clicks, Slack, Webhook},
+        sign_in::{self, SignIn},
+    },
+    metrics::Metrics,
+    operations::{
+        agents::Agents,
+        audit::{AuditLog, Signer},
+        fetch::{Fetches, Listings, ReadLog, SharedClones},
+        jobs::{Leases, Worker},
+        lfs::Lfs,
+        missions::Missions,
+        notifications::Notifications,
+        people::People,
+        pull_requests::PullRequests,
+        push::{
+            Capacity, Decisions, Diffs, Intake, Lander, Lifecycle, PushJobs, Pushes, Receivers,
+            Reviewer, Undoer,
+        },
+        waivers::Waivers,
+    },
+    settings::{self, CompareMode, PushSettings, Values},
+    store::{self, Store},
+};
+
+/// A struct literal in which each field before the `;` is a clone of the variable of its name.
+macro_rules! build {
+    ($name:ident { $($shared:ident),* $(; $($field:ident: $value:expr),*)? }) => {
+        $name { $($shared: Clone::clone(&$shared),)* $($($field: $value),*)? }
+    };
+}
+
+/// What the server runs and stops. No other module sees this.
+pub(super) struct Parts {
+    pub routes: Router,
+    pub for_people: ForPeople,
+    pub store: Store,
+    #[cfg(test)]
+    pub intake: Arc<Intake>,
+    pub metrics: Arc<Metrics>,
+    pub worker: Worker,
+    pub push_jobs: PushJobs,
+    pub notifications: Notifications,
+    pub webhook: Option<Arc<Webhook>>,
+    pub clicks: Arc<Clicks>,
+    pub reads: Arc<ReadLog>,
+    pub signer: Arc<Signer>,
+    /// Connections, and the work that they have begun.
+    pub requests: TaskTracker,
+    pub stopping: CancellationToken,
+}
+
+impl Parts {
+    /// Reads the settings, then opens the data folder and the database.
+    pub async fn open(values: &Values, listener_url: &str, clock: Clock) -> anyhow::Result<Self> {
+        let (settings, data_dir) = (PushSettings::read(values)?, settings::data_dir(values)?);
+        let urls = Urls::new(
+            settings::public_url(values)?.as_ref().map_or(listener_url, |url| url.as_str()),
+        );
+        let cache_size = settings::size(values, &settings::CACHE_SIZE)?.try_into();
+        let cache = Cache::new(cache_size.context("VAUBAAN_CACHE_SIZE is too large")?);
+        let (scratch, has_api) = (settings.scratch.clone(), settings.compare != CompareMode::Off);
+        let forge = Forge::new(settings::github(values)?, has_api, cache, scratch.clone())?;
+        let scanner = Arc::new(settings::scanner(values)?);
+        let (webhook, slack) =
+            (Webhook::read(values)?.map(Arc::new), Slack::read(values)?.map(Arc::new));
+        data_dir.create()?;
+        let store = Store::open(settings::database_url(values)?.expose_secret(), clock).await?;
+        let admin_token = match values.secret(&settings::ADMIN_TOKEN)? {
+            Some(token) => token,
+            None => data_dir.admin_token()?.map_or_else(|| data_dir.generate_admin_token(), Ok)?,
+        };
+        let (metrics, requests, stopping) =
+            (Arc::<Metrics>::default(), TaskTracker::new(), CancellationToken::new());
+
+        let receivers = Receivers {
+            webhook: webhook.is_some(),
+            slack_channel: slack.as_ref().map(|it| it.default_channel.clone()),
+        };
+        let lifecycle = Arc::new(Lifecycle::new(
+            store.clone(),
+            urls.clone(),
+            scanner.clone(),
+            receivers,
+            metrics.clone(),
+        ));
+        let (leases, capacity) = (Leases::new(store.clone()), Arc::new(Capacity::new(&settings)));
+        let reads = Arc::new(ReadLog::new(store.clone()));
+        let signer =
+            Arc::new(Signer::open(store.clone(), data_dir, values.secret(&settings::AUDIT_KEY)?)?);
+        let agents = Arc::new(build!(Agents { store, scanner }));
+        let pushes = Arc::new(build!(Pushes { lifecycle, stopping }));
+        let reviewer = Arc::new(build!(Reviewer { store, forge, scanner, capacity, scratch }));
+        let lander = Arc::new(build!(Lander { store, forge, lifecycle, reviewer, settings }));
+        let intake = Arc::new(build!(Intake {
+            store,
+            forge,
+            capacity,
+            lifecycle,
+            leases,
+            reviewer,
+            lander,
+            scanner,
+            settings
+        }));
+        let (wait_for_landing, patience) =
+            (2 * settings.github_patience, 2 * settings.github_patience);
+        let decisions =
+            Arc::new(build!(Decisions { lifecycle, reviewer, scanner, wait_for_landing }));
+        let admin_token_digest = token::digest(admin_token.expose_secret());
+        let session_for = settings::duration(values, &settings::SESSION_FOR)?;
+        let groups_for = settings::duration(values, &settings::GROUPS_FOR)?;
+        let people = Arc::new(build!(People {
+            lifecycle,
+            urls,
+            admin_token_digest,
+            session_for,
+            groups_for
+        }));
+
+        let browser_key = store::shared::secret(&store, "browser_key").await?;
+        let sign_in = Arc::new(SignIn::new(
+            people.clone(),
+            sign_in::provider::read(values)?,
+            &browser_key,
+            urls.clone(),
+        ));
+        let for_people = build!(ForPeople { decisions, people, pushes, sign_in, urls;
+            audit: Arc::new(build!(AuditLog { store, signer, reads })),
+            diffs: Arc::new(build!(Diffs { store, forge, scanner, scratch, patience })),
+            missions: Arc::new(build!(Missions { lifecycle, urls })),
+            undoer: Arc::new(build!(Undoer { lifecycle, forge })),
+            waivers: Arc::new(build!(Waivers { store }))
+        });
+        let clone_disk = settings::size(values, &settings::PACK_CACHE_SIZE)?;
+        let clones =
+            Arc::new(SharedClones::new(clone_disk, scratch.clone(), metrics.shared_clones.clone()));
+        let git = build!(GitFront { agents, intake, pushes, scanner, settings, urls;
+            fetches: build!(Fetches { forge, reads, clones }),
+            listings: Listings::new(store.clone(), forge.clone(), reads.clone()),
+            nonces: Nonces::new(&store::shared::secret(&store, "nonce-secret").await?),
+            tasks: requests.clone()
+        });
+        let (lfs, speaks_tls) =
+            (build!(Lfs { store, forge, reads }), listener_url.starts_with("https:"));
+        let pull_requests = build!(PullRequests { store, forge, scanner });
+        let clicks = Arc::new(build!(Clicks { slack, people, decisions; tasks: requests.clone() }));
+        let routes = Router::new()
+            .merge(probes::routes(build!(Probes {
+                store,
+                forge,
+                capacity,
+                metrics,
+                scratch,
+                stopping
+            })))
+            .merge(git::routes(git))
+            .merge(lfs::routes(build!(LfsFront { agents, urls, speaks_tls; lfs: lfs })))
+            .merge(mcp::routes(
+                build!(McpFront { agents, decisions, pushes, urls; pull_requests: pull_requests }),
+            ))
+            .merge(api::routes(for_people.clone()))
+            .merge(sign_in::routes(sign_in))
+            .merge(notify::routes(clicks.clone()))
+            .merge(console::routes(for_people.clone()));
+        Ok(Self {
+            worker: build!(Worker { leases, metrics; queued: lifecycle.queued(), running: TaskTracker::new() }),
+            push_jobs: PushJobs { forge, lifecycle, lander },
+            notifications: build!(Notifications { store, urls }),
+            routes,
+            #[cfg(test)]
+            intake,
+            for_people,
+            store,
+            metrics,
+            webhook,
+            clicks,
+            reads,
+            signer,
+            requests,
+            stopping,
+        })
+    }
+}

@@ -1,0 +1,110 @@
+//! Every move of a ref that the gateway has made.
+
+use pack_review::{Oid, Update};
+use sqlx::Row;
+
+use super::{
+    Conn, Store, Text, Tx,
+    column::{Columns, from_row},
+    pushes, shared,
+};
+use crate::domain::{
+    MissionName, PushId, RepoName, Result, Time,
+    push::{Push, RefMove},
+};
+
+/// The row of `shared` by which a migration asks for `copy_from_pushes`.
+const UPGRADE: &str = "upgrade:ref_moves";
+
+from_row!(RefMove, |row| {
+    repository: row.text("repository")?,
+    update: Update {
+        name: row.try_get("name")?,
+        old: row.text_or_null("old_id")?,
+        new: row.text_or_null("new_id")?,
+        action: serde_json::from_value(row.try_get::<String, _>("action")?.into()).map_err(sqlx::Error::decode)?,
+    },
+    is_undo: row.try_get::<i64, _>("is_undo")? == 1,
+    own: row.try_get::<i64, _>("own")? == 1,
+    mission, push, approval, pushed_at, landed_at,
+});
+
+async fn latest(conn: &mut Conn, repository: &RepoName, name: &str) -> Result<Option<RefMove>> {
+    let query = sqlx::query_as(
+        "SELECT * FROM ref_moves WHERE repository = $1 AND name = $2 ORDER BY seq DESC LIMIT 1",
+    );
+    Ok(query.bind(repository.as_str()).bind(name).fetch_optional(conn.sql()).await?)
+}
+
+/// The latest move of a ref, if the mission of `push` made it and the ref is still at `tip`.
+pub(crate) async fn leading_to(
+    conn: &mut Conn,
+    push: &Push,
+    name: &str,
+    tip: Option<Oid>,
+) -> Result<Option<RefMove>> {
+    let latest = if tip.is_some() { latest(conn, &push.repository, name).await? } else { None };
+    Ok(latest.filter(|latest| latest.leads_to(&push.mission, tip)))
+}
+
+/// Appends the moves that a landed push made.
+pub(crate) async fn record(tx: &mut Tx, push: &Push) -> Result<()> {
+    let last = sqlx::query_scalar("SELECT seq FROM ref_moves ORDER BY seq DESC LIMIT 1");
+    let last: i64 = last.fetch_optional(tx.sql()).await?.unwrap_or(0);
+    for (seq, update) in (last + 1..).zip(&push.updates) {
+        let moved = RefMove::new(push, update, latest(tx, &push.repository, &update.name).await?);
+        sqlx::query(
+            "INSERT INTO ref_moves VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
+        )
+        .bind(seq)
+        .bind(moved.repository.as_str())
+        .bind(&update.name)
+        .bind(update.old.map(Text))
+        .bind(update.new.map(Text))
+        .bind(update.action.as_str())
+        .bind(&moved.mission)
+        .bind(&moved.push)
+        .bind(i64::from(moved.is_undo))
+        .bind(i64::from(moved.own))
+        .bind(moved.approval.clone())
+        .bind(moved.pushed_at)
+        .bind(moved.landed_at)
+        .execute(tx.sql())
+        .await?;
+    }
+    Ok(())
+}
+
+pub(crate) async fn of_push(conn: &mut Conn, push: &PushId) -> Result<Vec<RefMove>> {
+    let query = sqlx::query_as("SELECT * FROM ref_moves WHERE push = $1 ORDER BY seq");
+    Ok(query.bind(push).fetch_all(conn.sql()).await?)
+}
+
+/// The moves that landed at or after `since`, in the order in which each ref moved.
+pub(crate) async fn of_mission(
+    conn: &mut Conn,
+    mission: &MissionName,
+    since: Time,
+) -> Result<Vec<RefMove>> {
+    let query = sqlx::query_as(
+        "SELECT * FROM ref_moves WHERE mission = $1 AND landed_at >= $2 ORDER BY pushed_at, seq",
+    );
+    Ok(query.bind(mission).bind(since).fetch_all(conn.sql()).await?)
+}
+
+/// Records the moves of the pushes that landed before this table existed, once and in one transaction.
+pub(super) async fn copy_from_pushes(store: &Store) -> Result<()> {
+    let mut tx = store.write().await?;
+    if shared::get(&mut tx, UPGRADE).await?.is_none() {
+        return Ok(());
+    }
+    let landed = sqlx::query_scalar(
+        "SELECT id FROM pushes WHERE state = 'landed' ORDER BY updated_at, created_at",
+    );
+    for id in landed.fetch_all(tx.sql()).await? {
+        let push = pushes::get(&mut tx, &id).await?;
+        record(&mut tx, &push).await?;
+    }
+    shared::set(&mut tx, UPGRADE, None).await?;
+    tx.commit().await
+}
