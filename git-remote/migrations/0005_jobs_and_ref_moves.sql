@@ -26,7 +26,7 @@ DROP TABLE outbox;
 
 INSERT INTO jobs
 SELECT id,
-    CASE state WHEN 'reviewing' THEN 'review' WHEN 'held' THEN 'expire' WHEN 'landing' THEN 'land' ELSE 'clean_up' END,
+    CASE state WHEN 'reviewing' THEN 'fail_review' WHEN 'held' THEN 'expire' WHEN 'landing' THEN 'land' ELSE 'clean_up' END,
     id, 0, '', '', updated_at, 0, due_at, worker
 FROM pushes WHERE due_at IS NOT NULL;
 DROP INDEX pushes_due;

@@ -92,7 +92,10 @@ fn a_push_record_has_exactly_these_fields() {
         ),
         (&record["updates"][0], "ref old new action"),
         (&record["commits"][0], "id author message"),
-        (&record["findings"][0], "rule effect observed ref paths path_count message commits secrets"),
+        (
+            &record["findings"][0],
+            "rule effect observed ref paths path_count message commits secrets",
+        ),
         (&record["requirements"][0], "rule reviewers approvals approved_by"),
         (&record["votes"][0], "person approves reason at"),
     ] {

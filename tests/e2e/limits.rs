@@ -122,3 +122,23 @@ fn refused_pushes_of_many_long_names_store_little() {
         assert!((1..10_000).contains(&record["updates"].as_array().unwrap().len()));
     }
 }
+
+#[test]
+fn one_missions_pushes_get_half_of_githubs_quota_for_compare() {
+    let world = World::new();
+    world.github.set_rest_quota(10);
+    let [greedy, other] =
+        ["greedy", "other"].map(|name| world.clone_as(&world.mission(name, "open")));
+    greedy.commit_file("a", "a");
+    greedy.push("HEAD:refs/heads/first").succeeds();
+    let refspec = |n| format!("{}:refs/heads/b{n}", greedy.commit_file("a", &format!("{n}")));
+    greedy
+        .push(&Vec::from_iter((0..10).map(refspec)).join(" "))
+        .fails()
+        .says("compares_per_hour is 5");
+    assert_eq!((world.upstream().tip("b0"), world.upstream().staging_refs().len()), (None, 0));
+
+    let tip = other.commit_file("b", "b");
+    other.push("HEAD:refs/heads/other").succeeds();
+    assert_eq!(world.upstream().tip("other"), Some(tip));
+}

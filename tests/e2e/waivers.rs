@@ -134,3 +134,13 @@ fn a_reviewer_revokes_only_their_own_waivers() {
     revoke(&author).has_status(200);
     assert_denied(&world, &agent);
 }
+
+#[test]
+fn a_held_push_does_not_land_with_a_secret_whose_waiver_has_become_void() {
+    let (world, agent, _) = waived();
+    agent.commit_file(WORKFLOW, "on: pull_request\n");
+    let id = agent.push("fix").fails().says("(held: ").push_id();
+    world.cli(&["user", "disable", "reviewer-1"]).succeeds();
+    world.cli(&["push", "approve", &id]).exits(1).says("forbids this push (secrets)");
+    assert_eq!(world.upstream().tip("fix"), None);
+}

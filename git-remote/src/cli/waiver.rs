@@ -6,7 +6,10 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::{Client, Output, output::table, say};
-use crate::domain::{RepoName, WaiverId, waiver::Waiver};
+use crate::domain::{
+    RepoName, WaiverId,
+    waiver::{ListedWaiver, Waiver},
+};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -16,37 +19,51 @@ pub(super) enum Command {
         #[arg(long = "repo", value_name = "OWNER/REPO")]
         repository: Option<RepoName>,
     },
-    /// Revoke a waiver, so that its secret is found again. For its author, and for admins
+    /// Revoke a waiver. For its author, and for admins
     Revoke { id: WaiverId },
 }
 
 pub(super) async fn run(command: Command, client: &Client, out: Output) -> Result<()> {
     match command {
         Command::List { repository } => {
-            let request =
-                client.request(Method::GET, "/waivers").query(&[("repository", repository)]);
-            let heads = ["WAIVER", "REPOSITORY", "KIND", "PATH", "FINGERPRINT", "BY", "CREATED"];
-            out.print(&client.send::<Vec<_>>(request).await?, |all| {
+            let heads =
+                ["WAIVER", "STATE", "BY", "CREATED", "REPOSITORY", "FINGERPRINT", "KIND", "PATH"];
+            out.print(&list(client, repository.as_ref()).await?, |all| {
                 table(heads, all.iter().map(row), "No waivers.")
             })
         }
         Command::Revoke { id } => {
             let revoked: Waiver = client.post(&format!("/waivers/{id}/revoke"), &json!({})).await?;
-            out.print(&revoked, |it| {
-                say!("Revoked waiver {id} of {} in {}.", it.fingerprint, it.repository)
+            let all = list(client, Some(&revoked.repository)).await?;
+            out.print(&revoked, |Waiver { fingerprint, repository, .. }| {
+                say!("Revoked waiver {id} of {fingerprint} in {repository}.");
+                for ListedWaiver { waiver, state } in
+                    all.iter().filter(|it| it.waiver.fingerprint == *fingerprint)
+                {
+                    say!(
+                        "{} has waived it too: waiver {}, which is {state}.",
+                        waiver.waived_by,
+                        waiver.id
+                    );
+                }
             })
         }
     }
 }
 
-fn row(waiver: &Waiver) -> [String; 7] {
+async fn list(client: &Client, repository: Option<&RepoName>) -> Result<Vec<ListedWaiver>> {
+    client.send(client.request(Method::GET, "/waivers").query(&[("repository", repository)])).await
+}
+
+fn row(ListedWaiver { waiver, state }: &ListedWaiver) -> [String; 8] {
     [
         waiver.id.to_string(),
+        state.to_string(),
+        waiver.waived_by.to_string(),
+        waiver.created_at.to_string(),
         waiver.repository.to_string(),
+        waiver.fingerprint.clone(),
         waiver.kind.clone(),
         waiver.path.as_ref().map_or("(a message)".to_owned(), ToString::to_string),
-        waiver.fingerprint.clone(),
-        format!("{}{}", waiver.waived_by, if waiver.void { " (void)" } else { "" }),
-        waiver.created_at.to_string(),
     ]
 }

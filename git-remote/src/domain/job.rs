@@ -16,7 +16,7 @@ pub(crate) const GIVE_UP_AFTER: Duration = DAY.saturating_mul(3);
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum JobKind {
     /// Leased by the process that reviews a push. If the lease runs out, the job fails the push.
-    Review,
+    FailReview,
     /// Ends a hold that nobody has decided.
     Expire,
     Land,

@@ -50,6 +50,11 @@ impl Meter {
         Self { name: "github_requests_per_hour", limit: quota.div_ceil(5), window: HOUR }
     }
 
+    /// One mission's pushes may use half of that quota, at one request for each tip that is compared.
+    pub fn compares(quota: u64) -> Self {
+        Self { name: "compares_per_hour", limit: quota.div_ceil(2), window: HOUR }
+    }
+
     /// The usage in the window that is open at `now`.
     pub fn usage(self, stored: Option<Usage>, now: Time) -> Usage {
         let open = stored.filter(|usage| now < self.resets_at(*usage));

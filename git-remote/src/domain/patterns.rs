@@ -88,6 +88,13 @@ mod tests {
     }
 
     #[test]
+    fn a_set_has_one_to_a_thousand_patterns_and_each_once() {
+        let parse = |count| RepoPatterns::parse(&vec!["A/b".to_owned(); count]);
+        assert!(parse(0).is_err() && parse(MAX_PATTERNS + 1).is_err());
+        assert_eq!(parse(MAX_PATTERNS).unwrap().as_slice(), ["a/b"]);
+    }
+
+    #[test]
     fn what_is_not_owner_and_name_is_refused() {
         for text in ["app", "*", "https://github.com/acme/app", "acme/app/x", "acme/", "acme/.."] {
             assert!(RepoPatterns::parse(&[text.to_owned()]).is_err(), "{text}");

@@ -31,3 +31,18 @@ impl Urls {
         format!("{}/git/{repository}.git", self.0)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_final_slash_is_not_repeated() {
+        let urls = Urls::new("https://gateway/");
+        assert_eq!(
+            [urls.base(), &urls.remote("a/b")],
+            ["https://gateway", "https://gateway/git/a/b.git"]
+        );
+        assert!(urls.is_https() && !Urls::new("http://gateway").is_https());
+    }
+}

@@ -38,6 +38,11 @@ impl Remote {
         })
     }
 
+    /// How many API requests the forge allows in an hour.
+    pub fn quota(&self) -> u64 {
+        Api(self.repository.clone()).quota()
+    }
+
     pub fn api(&self) -> Result<Api> {
         if !self.forge.has_api {
             return Err(Kind::Upstream.error(
@@ -49,7 +54,6 @@ impl Remote {
 }
 
 impl Api {
-    /// How many requests the forge allows in an hour.
     pub fn quota(&self) -> u64 {
         self.0.rate_limit().map_or(USUAL_QUOTA, |it| it.limit)
     }

@@ -10,7 +10,7 @@ use crate::{
         Kind, Person, PushId, RepoName, Result, WaiverId,
         audit::Entry,
         push::{ApprovalRules, Caller, Push},
-        waiver::Waiver,
+        waiver::{ListedWaiver, Waiver, WaiverState},
     },
     store::{self, Conn, Store},
 };
@@ -80,7 +80,6 @@ impl Waivers {
             waived_by: by.name.clone(),
             // From before the write, so that the waiver is void if its author is being disabled just now.
             created_at: conn.now(),
-            void: false,
         };
         drop(conn);
         let mut tx = self.store.write().await?;
@@ -102,9 +101,21 @@ impl Waivers {
     }
 
     /// Those in repositories that the person may see, newest first.
-    pub async fn list(&self, by: &Person, repository: Option<&RepoName>) -> Result<Vec<Waiver>> {
-        let all = store::waivers::list(&mut self.store.read().await?, repository).await?;
-        Ok(all.into_iter().filter(|waiver| by.may_see(&waiver.repository)).collect())
+    pub async fn list(
+        &self,
+        by: &Person,
+        repository: Option<&RepoName>,
+    ) -> Result<Vec<ListedWaiver>> {
+        let (mut conn, mut listed) = (self.store.read().await?, Vec::new());
+        for waiver in store::waivers::list(&mut conn, repository).await? {
+            if by.may_see(&waiver.repository) {
+                let author = store::people::find(&mut conn, &waiver.waived_by).await?;
+                let state =
+                    author.map_or(WaiverState::Void, |author| waiver.state(&author, conn.now()));
+                listed.push(ListedWaiver { waiver, state });
+            }
+        }
+        Ok(listed)
     }
 
     pub async fn revoke(&self, by: &Person, id: &WaiverId) -> Result<Waiver> {
@@ -129,9 +140,8 @@ impl Waivers {
 async fn load(conn: &mut Conn, by: &Person, id: &PushId) -> Result<(Push, ApprovalRules)> {
     let push = store::pushes::get_for(conn, Caller::Person(by), id).await?;
     let mission = store::missions::get(conn, &push.mission).await?;
-    let current = store::missions::policy(conn, &mission.name, mission.policy_version).await?;
-    let reviewed = store::missions::policy(conn, &mission.name, push.policy_version).await?;
-    Ok((push, ApprovalRules { current, reviewed, creator: mission.created_by }))
+    let rules = store::missions::approval_rules(conn, &mission, push.policy_version).await?;
+    Ok((push, rules))
 }
 
 fn audit(by: &Person, action: &str, waiver: &Waiver) -> Entry {

@@ -47,16 +47,12 @@ pub(super) fn start(parts: &Parts, drained: &CancellationToken) {
         signer.sign_forever().await
     });
     supervise("slack_socket", metrics, stopping, parts.clicks.clone(), notify::listen);
-    supervise(
-        "push_jobs",
-        metrics,
-        drained,
-        (worker.clone(), parts.push_jobs.clone()),
-        |(worker, jobs)| async move {
-            let run = |lease| jobs.clone().run(lease);
-            worker.run(PushJobs::KINDS, PushJobs::AT_ONCE, run).await
-        },
-    );
+    for kinds in PushJobs::GROUPS {
+        let needs = (worker.clone(), parts.push_jobs.clone());
+        supervise("push_jobs", metrics, drained, needs, move |(worker, jobs)| {
+            worker.run(kinds, PushJobs::AT_ONCE, move |lease| jobs.clone().run(lease))
+        });
+    }
     if let Some(webhook) = parts.webhook.clone() {
         supervise(
             "webhooks",

@@ -8,6 +8,7 @@ use std::{
 use pack_review::Oid;
 use tempfile::TempDir;
 use test_backend::{Backend, Effect, Fault, On};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::*;
 use crate::{
@@ -102,26 +103,32 @@ impl World {
         self.millis.fetch_add(time.as_millis() as i64, Relaxed);
     }
 
-    /// A push that creates the branch `a` at main's commit, and has not been reviewed yet.
-    async fn admit(&self) -> Box<Admitted> {
+    /// Sends a push that creates these branches at main's commit.
+    async fn send(&self, branches: &[&str]) -> Admission {
         let (conn, digest) =
             (&mut self.parts.store.read().await.unwrap(), crate::domain::token::digest(&self.key));
         let key = store::missions::key_by_digest(conn, &digest).await.unwrap().unwrap();
         let agent = store::missions::agent(conn, key).await.unwrap();
-        let command = pack_review::Command {
-            name: "refs/heads/a".to_owned(),
+        let command = |name| pack_review::Command {
+            name: format!("refs/heads/{name}"),
             old: None,
             new: Some(self.main),
         };
-        let request = Request { commands: vec![command], ..Request::default() };
-        match self.parts.intake.admit(agent, "acme/app".parse().unwrap(), request).await.unwrap() {
+        let request =
+            Request { commands: branches.iter().map(command).collect(), ..Request::default() };
+        self.parts.intake.admit(agent, "acme/app".parse().unwrap(), request).await.unwrap()
+    }
+
+    /// A new push that has not been reviewed yet.
+    async fn admit(&self, branches: &[&str]) -> Box<Admitted> {
+        match self.send(branches).await {
             Admission::New(admitted) => admitted,
             Admission::Known(push) => panic!("{:?}", push.reason),
         }
     }
 
     async fn hold(&self) -> PushId {
-        let admitted = self.admit().await;
+        let admitted = self.admit(&["a"]).await;
         let spool = admitted.receive(&mut &b""[..]).await;
         let push = admitted.run(spool, None).await.unwrap();
         assert_eq!(push.state, Status::Held, "{:?}", push.reason);
@@ -146,7 +153,7 @@ impl World {
     /// Moves the clock, and runs the push jobs that are then due. Gives how many there were.
     async fn jobs_after(&self, time: Duration) -> usize {
         self.skip(time);
-        let leases = self.parts.worker.leases.claim(PushJobs::KINDS, 10).await.unwrap();
+        let leases = self.parts.worker.leases.claim(&PushJobs::GROUPS.concat(), 10).await.unwrap();
         let count = leases.len();
         for lease in leases {
             self.parts.push_jobs.clone().run(lease).await.unwrap();
@@ -204,8 +211,8 @@ async fn a_pause_does_not_count_towards_the_three_days() {
 async fn another_replica_takes_a_push_over_only_once_its_lease_has_run_out() {
     let world = World::new().await;
     let (admitted, replica) =
-        (world.admit().await, World::open(&world.values, &world.millis).await);
-    let claim = async || replica.worker.leases.claim(PushJobs::KINDS, 10).await.unwrap();
+        (world.admit(&["a"]).await, World::open(&world.values, &world.millis).await);
+    let claim = async || replica.worker.leases.claim(&PushJobs::GROUPS.concat(), 10).await.unwrap();
     world.skip(4 * SECOND);
     world.parts.worker.leases.renew().await.unwrap();
     world.skip(4 * SECOND);
@@ -220,9 +227,13 @@ async fn another_replica_takes_a_push_over_only_once_its_lease_has_run_out() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_lease_is_renewed_ahead_of_waiting_writers() {
+async fn a_lease_is_renewed_ahead_of_waiting_writers_and_while_readers_have_every_connection() {
     let world = World::new().await;
-    let (_admitted, store) = (world.admit().await, &world.parts.store);
+    let (_admitted, store) = (world.admit(&["a"]).await, &world.parts.store);
+    let mut readers = Vec::new();
+    while let Ok(reader) = tokio::time::timeout(SECOND, store.read()).await {
+        readers.push(reader.unwrap());
+    }
     let first = store.write().await.unwrap();
     // Polled once, this writer has its place in the queue, and it never gives that place up.
     let mut second = std::pin::pin!(store.write());
@@ -260,4 +271,38 @@ async fn notifications_go_in_order_back_off_and_are_given_up_after_three_days() 
     assert!(fail_after(3 * SECOND, None).await.is_none());
     assert_eq!(fail_after(3 * DAY, None).await.unwrap().id, first.id);
     assert!(fail_after(Duration::ZERO, None).await.unwrap().body.contains("push.decided"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_job_that_panics_backs_off_and_the_worker_goes_on() {
+    let world = World::new().await;
+    let id = world.approved().await;
+    let (worker, store) = (world.parts.worker.clone(), world.parts.store.clone());
+    let _worker =
+        AbortOnDropHandle::new(tokio::spawn(
+            worker.run(&[JobKind::Land], 1, |_| async { panic!("on purpose") }),
+        ));
+    for tries in [1, 2] {
+        while store::jobs::find(&mut store.read().await.unwrap(), &id).await.unwrap().unwrap().tries
+            < tries
+        {
+            tokio::time::sleep(SECOND / 20).await;
+        }
+        assert_eq!(world.jobs_after(Duration::ZERO).await, 0);
+        world.skip(SECOND);
+    }
+    assert_eq!(world.push(&id).await.state, Status::Landing);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_hold_that_is_sent_again_wins_over_a_push_that_is_still_in_review() {
+    let world = World::new().await;
+    let held = world.hold().await;
+    world.skip(SECOND);
+    let slow = world.admit(&["a", "b"]).await;
+    world.skip(SECOND);
+    assert!(matches!(world.send(&["a"]).await, Admission::Known(push) if push.id == held));
+    let spool = slow.receive(&mut &b""[..]).await;
+    assert_eq!(slow.run(spool, None).await.unwrap().superseded_by, Some(held.clone()));
+    assert_eq!(world.push(&held).await.state, Status::Held);
 }

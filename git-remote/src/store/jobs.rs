@@ -108,6 +108,19 @@ pub(crate) async fn retry(tx: &mut Tx, id: &str, wait: Option<std::time::Duratio
     Ok(())
 }
 
+/// Counts a try that ended in a fault, and makes the job due after its back-off. The job keeps its `worker`.
+pub(crate) async fn back_off(tx: &mut Tx, job: &Job, worker: &str) -> Result<()> {
+    let query =
+        sqlx::query("UPDATE jobs SET tries = tries + 1, due_at = $1 WHERE id = $2 AND worker = $3");
+    query
+        .bind(tx.now() + job.kind.retry_delay(job.tries))
+        .bind(&job.id)
+        .bind(worker)
+        .execute(tx.sql())
+        .await?;
+    Ok(())
+}
+
 /// Makes every job of a kind due now, unless it is being worked on.
 pub(crate) async fn make_due(tx: &mut Tx, kind: JobKind) -> Result<()> {
     let query =

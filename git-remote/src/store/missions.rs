@@ -15,6 +15,7 @@ use super::{
 use crate::domain::{
     Agent, Error, KeyId, Kind, MissionName, Result,
     mission::{Key, Mission, PolicyVersion},
+    push::ApprovalRules,
 };
 
 const CACHED_POLICIES: NonZeroUsize = NonZeroUsize::new(64).unwrap();
@@ -61,6 +62,20 @@ pub(crate) async fn agent(conn: &mut Conn, key: Key) -> Result<Agent> {
     let mission = get(conn, &key.mission).await?;
     let policy = policy(conn, &mission.name, mission.policy_version).await?;
     Ok(Agent { key, mission, policy, as_of: conn.now() })
+}
+
+/// Who may approve a push of the mission that was reviewed under this version of its policy.
+pub(crate) async fn approval_rules(
+    conn: &mut Conn,
+    mission: &Mission,
+    version: i64,
+) -> Result<ApprovalRules> {
+    let current = policy(conn, &mission.name, mission.policy_version).await?;
+    let reviewed = match version == mission.policy_version {
+        true => current.clone(),
+        false => policy(conn, &mission.name, version).await?,
+    };
+    Ok(ApprovalRules { current, reviewed, creator: mission.created_by.clone() })
 }
 
 pub(crate) async fn policy(

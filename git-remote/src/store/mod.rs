@@ -48,6 +48,8 @@ const ACQUIRE_WITHIN: Duration = Duration::from_secs(10);
 #[derive(Clone)]
 pub(crate) struct Store {
     pool: AnyPool,
+    /// The one connection for write transactions, so that no reader can keep a lease from being renewed.
+    write_pool: AnyPool,
     dialect: Dialect,
     clock: Clock,
     policies: Arc<missions::PolicyCache>,
@@ -120,16 +122,18 @@ impl Store {
                 (url.to_owned(), "SET idle_in_transaction_session_timeout = '30s'")
             }
         };
-        let pool = AnyPoolOptions::new()
-            .max_connections(8)
+        let options = AnyPoolOptions::new()
             .acquire_timeout(ACQUIRE_WITHIN)
             .test_before_acquire(dialect == Dialect::Postgres)
-            .after_connect(move |conn, _| Box::pin(async move { conn.execute(set_up).await.map(drop) }))
-            .connect(&url)
+            .after_connect(move |conn, _| {
+                Box::pin(async move { conn.execute(set_up).await.map(drop) })
+            });
+        let write_pool = options.clone().max_connections(1).connect_lazy(&url)?;
+        let pool = options.max_connections(7).connect(&url)
             .await
             .context("cannot open the database; check VAUBAAN_DATABASE_URL, and that the database is running")?;
         let (policies, writer, queue) = Default::default();
-        Ok(Self { pool, dialect, clock, policies, writer, queue })
+        Ok(Self { pool, write_pool, dialect, clock, policies, writer, queue })
     }
 
     async fn refuse_newer_schema(&self) -> anyhow::Result<()> {
@@ -188,7 +192,7 @@ impl Store {
         let start = async {
             let _queue = if is_urgent { None } else { Some(self.queue.clone().lock_owned().await) };
             let _writer = self.writer.clone().lock_owned().await;
-            let conn = self.conn(Inner::Transaction(self.pool.begin_with(begin).await?));
+            let conn = self.conn(Inner::Transaction(self.write_pool.begin_with(begin).await?));
             Ok(Tx { conn, _writer, _queue })
         };
         tokio::time::timeout(3 * ACQUIRE_WITHIN, start)
@@ -197,6 +201,7 @@ impl Store {
     }
 
     pub async fn close(&self) {
+        self.write_pool.close().await;
         self.pool.close().await;
     }
 }

@@ -31,6 +31,8 @@ pub(super) struct Details {
     staging_unsure_until: Option<Time>,
     supersedes: Vec<PushId>,
 
+    /// `None`: when the push was created.
+    sent_at: Option<Time>,
     note: Option<String>,
     check_only: bool,
     options: Vec<String>,
@@ -72,6 +74,7 @@ pub(super) fn flatten(push: &Push) -> (Option<KeyId>, Option<String>, Details) {
     match push.origin {
         Origin::Agent(request) => {
             (key, row.note, row.check_only) = (Some(request.key), request.note, request.check_only);
+            row.sent_at = Some(request.sent_at);
             (row.options, row.certificate) = (request.options, request.certificate);
             (row.pull_request_wish, row.pull_request_changes) =
                 (request.pull_request, request.pull_request_changes);
@@ -134,6 +137,7 @@ impl FromRow<'_, AnyRow> for Push {
             Some(by) => Origin::Undo { by, undoes: row.undoes },
             None => Origin::Agent(Box::new(AgentRequest {
                 key: columns.try_get("key_id")?,
+                sent_at: row.sent_at.unwrap_or(columns.try_get("created_at")?),
                 note: row.note,
                 check_only: row.check_only,
                 options: row.options,

@@ -144,7 +144,7 @@ pub(crate) async fn later_than(conn: &mut Conn, push: &Push) -> Result<Vec<PushI
     );
     Ok(query
         .bind(&push.mission)
-        .bind(push.created_at)
+        .bind(push.sent_at())
         .bind(push.repository.as_str())
         .fetch_all(conn.sql())
         .await?)

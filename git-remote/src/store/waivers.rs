@@ -2,17 +2,12 @@
 
 use pack_review::RepoPath;
 use serde::{Deserialize, Serialize};
-use sqlx::{AssertSqlSafe, Row};
 
 use super::{
     Conn, Json, Tx,
     column::{Columns, from_row},
 };
 use crate::domain::{RepoName, Result, WaiverId, waiver::Waiver};
-
-const SELECT: &str = "SELECT secret_waivers.*,
-        CAST(CASE WHEN secret_waivers.created_at <= last_disabled_at THEN 1 ELSE 0 END AS BIGINT) AS is_void
-    FROM secret_waivers LEFT JOIN people ON people.name = waived_by";
 
 #[derive(Serialize, Deserialize)]
 struct Detail {
@@ -23,21 +18,19 @@ struct Detail {
 from_row!(Waiver, |row| {
     id, repository: row.text("repository")?, fingerprint, mission, push, waived_by, created_at,
     kind: row.json::<Detail>("detail")?.kind, path: row.json::<Detail>("detail")?.path,
-    void: row.try_get::<i64, _>("is_void")? == 1,
 });
 
 pub(crate) async fn find(conn: &mut Conn, id: &WaiverId) -> Result<Option<Waiver>> {
-    let query = sqlx::query_as(AssertSqlSafe(format!("{SELECT} WHERE id = $1")));
+    let query = sqlx::query_as("SELECT * FROM secret_waivers WHERE id = $1");
     Ok(query.bind(id).fetch_optional(conn.sql()).await?)
 }
 
 /// Newest first.
 pub(crate) async fn list(conn: &mut Conn, repository: Option<&RepoName>) -> Result<Vec<Waiver>> {
-    let sql = format!(
-        "{SELECT} WHERE repository = $1 OR $1 = '' ORDER BY secret_waivers.created_at DESC, id"
+    let query = sqlx::query_as(
+        "SELECT * FROM secret_waivers WHERE repository = $1 OR $1 = '' ORDER BY created_at DESC, id",
     );
-    let query = sqlx::query_as(AssertSqlSafe(sql)).bind(repository.map_or("", RepoName::as_str));
-    Ok(query.fetch_all(conn.sql()).await?)
+    Ok(query.bind(repository.map_or("", RepoName::as_str)).fetch_all(conn.sql()).await?)
 }
 
 /// Replaces the same author's earlier waiver of the same secret.

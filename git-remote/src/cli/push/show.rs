@@ -48,8 +48,20 @@ pub(super) fn print_record(record: &PushView) {
             vote.at,
             vote.reason.as_deref().unwrap_or_default()
         );
+        if record.is_ignored(vote) {
+            say!(
+                "             That vote does not count, since {} may not approve now.",
+                vote.person
+            );
+        }
     }
-    record.void_votes.iter().for_each(|vote| say!("Void vote:   {} at {}", vote.person, vote.at));
+    record.void_votes.iter().for_each(|vote| {
+        say!(
+            "Void vote:   {} at {} (they were disabled, or the pull request changed)",
+            vote.person,
+            vote.at
+        )
+    });
     print_requested_pull_request(record);
     print_pull_request(record);
     say!();

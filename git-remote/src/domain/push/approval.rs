@@ -55,9 +55,11 @@ impl Ballot {
                 Kind::Conflict.error(format!("Push {id} has expired. The agent must push again."))
             );
         }
-        if self.updates_digest.as_ref().is_some_and(|digest| *digest != push.vote_digest()) {
+        // An agent must not be able to put off a rejection by changing its pull request.
+        let mut digests = push.vote_digests().take(if approves { 1 } else { usize::MAX });
+        if self.updates_digest.as_ref().is_some_and(|seen| !digests.any(|it| it == *seen)) {
             return Err(Kind::Conflict.error(
-                "The vote is for other updates than this push has, or for another pull request. Look at the push again.",
+                "Your vote was not counted. It is for other updates, or the agent has changed its pull request since. Look at the push again.",
             ));
         }
         let reason = self.reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
@@ -104,7 +106,7 @@ impl Requirement {
 
 /// What a mission's policy says about who may approve.
 pub(crate) struct ApprovalRules {
-    /// The mission's policy now. A rule's terms come from here if the rule still asks or denies.
+    /// The mission's policy now. A rule's terms come from here if the rule still asks.
     pub current: Arc<Policy>,
     /// The policy that the push was reviewed under, for every other rule.
     pub reviewed: Arc<Policy>,
@@ -129,9 +131,9 @@ impl ApprovalRules {
     ) -> Tally {
         let barred = (!self.current.creator_may_approve).then(|| self.creator.clone());
         let requirement = |name: &String| {
-            let rule = [&self.current, &self.reviewed]
-                .into_iter()
-                .find_map(|policy| policy.rule(name).filter(|rule| rule.effect != Effect::Allow));
+            let current = self.current.rule(name).filter(|rule| rule.effect == Effect::Ask);
+            let rule =
+                current.or(self.reviewed.rule(name).filter(|rule| rule.effect != Effect::Allow));
             let mut requirement = Requirement {
                 rule: name.clone(),
                 reviewers: rule.map(|rule| rule.reviewers.clone()).unwrap_or_default(),
@@ -151,7 +153,12 @@ impl ApprovalRules {
     /// A waiver silences every rule that found the secret, so its author must be able to satisfy each of them alone.
     pub fn may_waive(&self, person: &Person, rules: &BTreeSet<String>) -> Result<()> {
         for rule in rules {
-            let tally = self.tally([rule], std::slice::from_ref(person));
+            // A rule that denies has terms for waivers, and the current ones apply.
+            let is_in_force = self.current.rule(rule).is_some_and(|it| it.effect != Effect::Allow);
+            let (current, creator) = (self.current.clone(), self.creator.clone());
+            let reviewed = if is_in_force { &self.current } else { &self.reviewed }.clone();
+            let tally =
+                Self { current, reviewed, creator }.tally([rule], std::slice::from_ref(person));
             tally.may_approve(person)?;
             if !tally.is_met() {
                 return Err(Kind::Forbidden.error(format!(

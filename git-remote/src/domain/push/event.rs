@@ -11,7 +11,7 @@ use crate::domain::{PersonName, PushId, Time, audit::Entry, job::JobKind};
 
 /// All that the review of a push has found so far, and where it has put the objects.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Review {
+pub(crate) struct ReviewResult {
     pub updates: Vec<Update>,
     pub summary: Summary,
     pub objects: Objects,
@@ -26,7 +26,7 @@ pub(crate) enum Event {
     /// These staging refs are about to be created.
     Stage(Vec<OwnRef>),
     /// Has no effect until a further event decides the push.
-    Review(Box<Review>),
+    Review(Box<ReviewResult>),
     /// The verdict for `-o check`, and the lines that explain it.
     Check(pack_review::Effect, Vec<String>),
     /// This other copy of the push was reviewed first.

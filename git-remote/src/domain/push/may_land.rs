@@ -59,8 +59,12 @@ impl Facts {
         let paused = self.pause.check().err().map(Refusal::from);
         let is_outdated = match reviewed_under {
             Some(terms) => *terms != mission.terms(),
-            // Signing keys change without a new policy version.
-            None => mission.policy_version != push.policy_version || policy.require_signed_commits,
+            // Signing keys and waivers change without a new policy version.
+            None => {
+                mission.policy_version != push.policy_version
+                    || policy.require_signed_commits
+                    || push.summary.has_waived_secrets
+            }
         };
         match (&push.state, paused) {
             (State::Reviewing, Some(why)) => Err(Obstacle::Refused(why)),

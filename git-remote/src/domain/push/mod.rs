@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub(crate) use approval::{ApprovalRules, Ballot, Requirement, Tally, Vote};
-pub(crate) use event::{Effect, Event, Review};
+pub(crate) use event::{Effect, Event, ReviewResult};
 pub(crate) use may_land::{Facts, Obstacle, Terms};
 pub(crate) use options::{NewPullRequest, Options};
 pub(crate) use ref_move::RefMove;
@@ -38,7 +38,7 @@ use super::{
     Agent, KeyId, MissionName, Person, PersonName, PushId, RepoName, Time,
     audit::{Actor, Entry},
     refs::OWN_REFS,
-    token,
+    text, token,
 };
 
 /// Only `transition` changes a push.
@@ -75,8 +75,9 @@ pub(crate) enum Origin {
 /// What an agent sent besides its ref updates and its pack.
 #[derive(Clone, Debug)]
 pub(crate) struct AgentRequest {
-    /// The key that last sent the push.
+    /// The key that last sent the push, and when.
     pub key: KeyId,
+    pub sent_at: Time,
     pub note: Option<String>,
     /// The agent asked only for the verdict.
     pub check_only: bool,
@@ -202,6 +203,11 @@ impl Push {
         }
     }
 
+    /// When the agent last sent it. Of two pushes to one ref, the one that was sent later wins.
+    pub fn sent_at(&self) -> Time {
+        self.request().map_or(self.created_at, |request| request.sent_at)
+    }
+
     pub fn status(&self) -> Status {
         self.state.status()
     }
@@ -213,10 +219,15 @@ impl Push {
 
     /// What a vote is bound to. It changes whenever the agent changes the pull request that it asks for.
     pub fn vote_digest(&self) -> String {
-        match self.request().map_or(0, |request| request.pull_request_changes) {
-            0 => self.identity.clone(),
-            changes => token::digest(format!("{} {changes}", self.identity)),
-        }
+        self.vote_digests().next().unwrap_or_default()
+    }
+
+    /// Every digest that the push has had, the present one first.
+    fn vote_digests(&self) -> impl Iterator<Item = String> {
+        let changes = self.request().map_or(0, |request| request.pull_request_changes);
+        let later =
+            (1..=changes).rev().map(|change| token::digest(format!("{} {change}", self.identity)));
+        later.chain([self.identity.clone()])
     }
 
     /// The pull request that the push asked for, if the push has landed and none has been opened or given up.
@@ -246,6 +257,20 @@ impl Push {
     /// What the names of its restore points start with.
     pub fn restore_point_prefix(&self) -> String {
         format!("{OWN_REFS}undo/{}-", self.id)
+    }
+}
+
+impl AgentRequest {
+    /// Cuts the texts of a refused push. A certificate repeats every ref update, so it can be megabytes long.
+    fn shorten(&mut self) {
+        let pull_request =
+            self.pull_request.iter_mut().flat_map(|it| [&mut it.title, &mut it.body, &mut it.base]);
+        let texts = pull_request
+            .chain([&mut self.note])
+            .flatten()
+            .chain(self.certificate.as_mut().map(|it| &mut it.text));
+        texts.for_each(|it| *it = text::cut(it, 8 << 10));
+        self.options.iter_mut().for_each(|it| *it = text::cut(it, 300));
     }
 }
 

@@ -12,8 +12,10 @@ use crate::domain::PushId;
 const LISTED_PATHS: usize = 100;
 const LISTED_FINDINGS: usize = 50;
 const LISTED_PER_FINDING: usize = 20;
-/// How many ref updates are stored of a push that is neither held nor allowed.
-const LISTED_UPDATES: usize = 50;
+/// Of a push that is neither held nor allowed, about this many bytes of ref updates are stored, and as many of its summary.
+const REFUSED_BYTES: usize = 24 << 10;
+/// What one update takes as JSON, besides its name.
+const UPDATE_BYTES: usize = 128;
 
 /// Stored as JSON, so its field names are a stored format.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -33,6 +35,8 @@ pub(crate) struct Summary {
     pub compare: Compare,
     /// Why compare disagreed, or gave no answer.
     pub compare_notes: Vec<String>,
+    /// A waiver kept a secret out of its findings, so the push is reviewed again before it lands.
+    pub has_waived_secrets: bool,
     /// Earlier approved pushes that cover its findings, so that nobody is asked.
     pub covered_by: BTreeSet<PushId>,
 }
@@ -76,11 +80,15 @@ pub(crate) fn enforced(report: &Report, effect: Effect) -> impl Iterator<Item = 
 }
 
 /// The first `count` findings, and after them the first of each further rule.
-fn first_findings(findings: &[Finding], count: usize) -> impl Iterator<Item = &Finding> {
+fn first_findings<T>(
+    all: &[T],
+    finding: fn(&T) -> &Finding,
+    count: usize,
+) -> impl Iterator<Item = &T> {
     let mut rules = BTreeSet::new();
     let listed =
-        findings.iter().enumerate().filter(move |&(n, it)| rules.insert(&it.rule) || n < count);
-    listed.map(|(_, finding)| finding)
+        all.iter().enumerate().filter(move |&(n, it)| rules.insert(&finding(it).rule) || n < count);
+    listed.map(|(_, it)| it)
 }
 
 fn shortened(whole: &Finding, count: usize) -> Finding {
@@ -102,7 +110,23 @@ impl Summary {
             finding: shortened(whole, LISTED_PER_FINDING),
             path_count: whole.paths.len(),
         };
-        self.findings = first_findings(&report.findings, LISTED_FINDINGS).map(short).collect();
+        self.findings =
+            first_findings(&report.findings, |it| it, LISTED_FINDINGS).map(short).collect();
+    }
+
+    /// Cuts the lists of a refused push until they are small. The counts stay.
+    pub(super) fn shorten(&mut self) {
+        for count in [10, 3, 1, 0] {
+            if serde_json::to_vec(self).is_ok_and(|json| json.len() > REFUSED_BYTES) {
+                let kept = first_findings(&self.findings, |it| &it.finding, count);
+                let short = |it: &ShortFinding| ShortFinding {
+                    finding: shortened(&it.finding, count),
+                    ..*it
+                };
+                self.findings = kept.map(short).collect();
+                self.paths.truncate(count);
+            }
+        }
     }
 }
 
@@ -110,15 +134,18 @@ impl Summary {
 pub(super) fn first_updates(updates: &[Update], summary: &Summary) -> Vec<Update> {
     let has_finding =
         |update: &Update| summary.findings.iter().any(|it| it.finding.name == update.name);
-    let listed =
-        updates.iter().enumerate().filter(|&(n, it)| n < LISTED_UPDATES || has_finding(it));
-    listed.map(|(_, update)| update.clone()).collect()
+    let mut bytes = 0;
+    let is_listed = |update: &&Update| {
+        bytes += update.name.len() + UPDATE_BYTES;
+        bytes <= REFUSED_BYTES || has_finding(update)
+    };
+    updates.iter().filter(is_listed).cloned().collect()
 }
 
 /// Cuts each list of a refused push's report to about `count` items.
 pub(crate) fn shorten_report(report: &mut Report, count: usize) {
     report.findings =
-        first_findings(&report.findings, count).map(|it| shortened(it, count)).collect();
+        first_findings(&report.findings, |it| it, count).map(|it| shortened(it, count)).collect();
     report.updates.truncate(count);
     report.commits.truncate(count);
     report.files.truncate(count);

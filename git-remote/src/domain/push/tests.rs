@@ -46,6 +46,7 @@ fn start() -> Time {
 fn request() -> Box<AgentRequest> {
     Box::new(AgentRequest {
         key: "k".repeat(16).parse().unwrap(),
+        sent_at: start(),
         note: None,
         check_only: false,
         options: Vec::new(),
@@ -74,11 +75,11 @@ fn reviewed(updates: &[Update], asking: &[&str]) -> Push {
     let push = Push::new(mission, repository, 1, Origin::Agent(request()), updates, start());
     let summary =
         Summary { asking: asking.iter().map(ToString::to_string).collect(), ..Summary::default() };
-    let review = Review {
+    let review = ReviewResult {
         updates: updates.to_vec(),
         summary,
         objects: Objects::Github,
-        ..Review::default()
+        ..ReviewResult::default()
     };
     after(push, [Event::Review(Box::new(review))])
 }

@@ -22,7 +22,7 @@ use serde_json::json;
 
 use super::{
     AgentRequest, Attempts, Authority, Cause, Effect, Ended, Event, Hold, Landed, Landing, Objects,
-    Origin, Outcome, OwnRef, PullRequestOutcome, Push, Refusal, Review, State, Status, Vote,
+    Origin, Outcome, OwnRef, PullRequestOutcome, Push, Refusal, ReviewResult, State, Status, Vote,
     drops_old_tip, refusal::one_line, summary, view,
 };
 use crate::domain::{
@@ -33,8 +33,6 @@ use crate::domain::{
 };
 
 const MAX_AUDITED_NOTE: usize = 1000;
-/// A certificate repeats every ref update, so a refused push keeps only its start.
-const MAX_REFUSED_CERTIFICATE: usize = 16 << 10;
 
 pub(crate) struct Context<'a> {
     pub by: Actor<'a>,
@@ -80,12 +78,12 @@ impl Change<'_> {
         match (&mut state, event) {
             (State::Reviewing, Event::Receive) => {
                 self.audit_request("push.received", self.push.request()?.note.clone());
-                self.effects.push(Effect::Schedule(JobKind::Review, now));
+                self.effects.push(Effect::Schedule(JobKind::FailReview, now));
             }
             (State::Reviewing, Event::Stage(refs)) => self.push.staging.refs = refs,
             (State::Reviewing, Event::Review(review)) => {
                 let push = &mut self.push;
-                Review {
+                ReviewResult {
                     updates: push.updates,
                     summary: push.summary,
                     objects: push.objects,
@@ -203,7 +201,7 @@ impl Change<'_> {
     fn repeat_hold(&mut self, hold: &mut Hold, sent: AgentRequest) -> Option<()> {
         self.audit_request("push.repeated", sent.note.clone());
         let Origin::Agent(kept) = &mut self.push.origin else { return None };
-        kept.key = sent.key;
+        (kept.key, kept.sent_at) = (sent.key, self.context.now);
         kept.note = sent.note.or(kept.note.take());
         if sent.pull_request.is_some() && sent.pull_request != kept.pull_request {
             kept.pull_request = sent.pull_request;
@@ -270,11 +268,10 @@ impl Change<'_> {
     fn end(&mut self, outcome: Outcome, reason: impl Into<String>, messages: Vec<String>) -> State {
         let (push, scanner) = (&mut self.push, self.context.scanner);
         if push.status() == Status::Reviewing {
+            push.summary.shorten();
             push.updates = summary::first_updates(&push.updates, &push.summary);
-            if let Origin::Agent(request) = &mut push.origin
-                && let Some(certificate) = &mut request.certificate
-            {
-                certificate.text = text::cut(&certificate.text, MAX_REFUSED_CERTIFICATE);
+            if let Origin::Agent(request) = &mut push.origin {
+                request.shorten();
             }
         }
         if push.objects == Objects::Database {

@@ -25,7 +25,7 @@ pub(crate) struct PushView {
     pub key_id: Option<KeyId>,
     pub repository: String,
     pub policy_version: i64,
-    /// Of a push that was refused on arrival, only the first 50 and those with a listed finding.
+    /// Of a push that was refused on arrival, only the first 24 KiB and those with a listed finding.
     pub updates: Vec<Update>,
     pub update_count: usize,
     /// Binds a vote to this mission, repository, updates and requested pull request.
@@ -274,6 +274,12 @@ impl PushView {
             findings: findings.into_iter().map(finding).collect(),
             ..self
         }
+    }
+
+    /// Whether the push is held, and no rule counts this approval, because its voter may not approve now.
+    pub fn is_ignored(&self, vote: &Vote) -> bool {
+        !self.requirements.is_empty()
+            && !self.requirements.iter().any(|it| it.approved_by.contains(&vote.person))
     }
 
     /// Whether it has ended, and any pull request that it asked for has been opened or given up.

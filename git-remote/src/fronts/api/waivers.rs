@@ -10,7 +10,10 @@ use super::{
     extract::{Path, Query},
 };
 use crate::{
-    domain::{Person, RepoName, WaiverId, waiver::Waiver},
+    domain::{
+        Person, RepoName, WaiverId,
+        waiver::{ListedWaiver, Waiver},
+    },
     operations::waivers::Waivers,
 };
 
@@ -26,12 +29,12 @@ struct Listing {
 }
 
 /// List waivers, newest first.
-#[utoipa::path(get, path = "/waivers", tag = "waivers", params(Listing), responses((status = OK, body = Vec<Waiver>)))]
+#[utoipa::path(get, path = "/waivers", tag = "waivers", params(Listing), responses((status = OK, body = Vec<ListedWaiver>)))]
 async fn list_waivers(
     State(waivers): Use<Waivers>,
     by: Person,
     Query(listing): Query<Listing>,
-) -> Answer<Vec<Waiver>> {
+) -> Answer<Vec<ListedWaiver>> {
     waivers.list(&by, listing.repository.as_ref()).await.map(Json)
 }
 

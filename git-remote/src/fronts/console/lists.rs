@@ -116,8 +116,10 @@ async fn inbox(
     let held = Search { state: Status::Held.to_string(), ..Search::default() };
     let (mut rows, older) = held.run(&pushes, &viewer).await?;
     for row in &mut rows {
-        let barred =
-            pushes.decision(&viewer.person, &row.push.id).await?.filter(|it| it.barred.is_some());
+        let barred = pushes
+            .voting_options(&viewer.person, &row.push.id)
+            .await?
+            .filter(|it| it.barred.is_some());
         row.waits_for = barred.map(|decision| still_due(&decision.requirements));
     }
     let paused = decisions.pause().await?.paused;

@@ -14,7 +14,10 @@ use super::{
     paging::{PageQuery, Paged},
 };
 use crate::{
-    domain::{Kind, WaiverId, waiver::Waiver},
+    domain::{
+        Kind, WaiverId,
+        waiver::{ListedWaiver, WaiverState},
+    },
     operations::waivers::Waivers,
 };
 
@@ -28,7 +31,7 @@ pub(super) fn routes() -> Routes {
 #[template(path = "waivers.html")]
 struct List<'a> {
     viewer: &'a Viewer,
-    page: Paged<Waiver>,
+    page: Paged<ListedWaiver>,
 }
 
 async fn list(

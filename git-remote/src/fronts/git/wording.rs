@@ -29,6 +29,9 @@ pub(crate) fn explain(push: &PushView) -> Vec<String> {
     let findings = push.findings.iter().filter(|_| shows_findings);
     // Of a push that has landed, only the findings that the policy observes are shown.
     findings.filter(|it| push.code.is_some() || it.observed).for_each(|it| finding(it, &mut lines));
+    if push.state == Status::Held && !push.void_votes.is_empty() {
+        lines.push("Earlier approvals are void, because the pull request changed or an approver was disabled.".to_owned());
+    }
     lines.extend(push.messages.iter().cloned());
     lines.extend(next_steps(push));
     lines

@@ -87,8 +87,10 @@ impl Slack {
         notifications: Notifications,
         lease: Lease,
     ) -> domain::Result<RetryAfter> {
-        let (push, posted) = notifications.card(&lease.job).await?;
-        let outcome = self.show(&push, &lease.job.channel, posted).await;
+        let outcome = match notifications.card(&lease.job).await {
+            Ok((push, posted)) => self.show(&push, &lease.job.channel, posted).await,
+            Err(error) => Err(Undelivered::new(error.message)),
+        };
         notifications.record(lease, outcome).await
     }
 

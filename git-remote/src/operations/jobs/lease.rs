@@ -29,7 +29,7 @@ pub(crate) struct Leases {
 pub(crate) struct Lease {
     /// The job as it was before this lease. If it has a `worker`, an earlier lease ran out.
     pub job: Job,
-    token: String,
+    pub(super) token: String,
     leases: Arc<Leases>,
 }
 
@@ -73,6 +73,13 @@ impl Leases {
         let (jobs, held) = (store::jobs::due(conn, kinds, limit).await?, self.held());
         let is_free = |job: &Job| job.worker.as_ref().is_none_or(|token| !held.contains_key(token));
         Ok(jobs.into_iter().filter(is_free).take(count).collect())
+    }
+
+    /// For a job whose try under the lease `token` ended in an error or a panic.
+    pub(super) async fn back_off(&self, job: &Job, token: &str) -> Result<()> {
+        let mut tx = self.store.write().await?;
+        store::jobs::back_off(&mut tx, job, token).await?;
+        tx.commit().await
     }
 
     pub async fn renew_forever(self: Arc<Self>) {

@@ -5,13 +5,16 @@ mod lease;
 use std::{sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use tokio::{sync::watch, time::sleep};
+use tokio::{sync::watch, task::JoinHandle, time::sleep};
 use tokio_util::task::TaskTracker;
 
 pub(crate) use lease::{Lease, Leases};
 
 use crate::{
-    domain::{Result, job::JobKind},
+    domain::{
+        Result,
+        job::{Job, JobKind},
+    },
     metrics::Metrics,
 };
 
@@ -35,7 +38,7 @@ pub(crate) struct Worker {
 impl Worker {
     /// Does the jobs of these kinds, up to `at_once` at a time, until the future is dropped.
     ///
-    /// A job that fails or panics keeps its lease until that runs out, and is then due again.
+    /// A job that fails or panics is due again after its back-off.
     pub async fn run<F>(mut self, kinds: &[JobKind], at_once: usize, work: impl Fn(Lease) -> F)
     where
         F: Future<Output = Result<RetryAfter>> + Send + 'static,
@@ -46,19 +49,37 @@ impl Worker {
             // A fault of the database has been logged, and the next round tries again.
             for lease in self.leases.claim(kinds, at_once - running.len()).await.unwrap_or_default()
             {
-                let (job, task) = (lease.job.clone(), self.running.spawn(work(lease)));
-                running.push(async move { (job, task.await) });
+                running.push(self.clone().try_once(
+                    lease.job.clone(),
+                    lease.token.clone(),
+                    work(lease),
+                ));
             }
             tokio::select! {
                 () = sleep(POLL_EVERY) => {}
                 Ok(()) = self.queued.changed() => {}
-                Some((job, outcome)) = running.next() => match outcome {
-                    Ok(Ok(None)) => {}
-                    Ok(Ok(Some(pause))) => sleep(pause.min(LONGEST_PAUSE)).await,
-                    Ok(Err(error)) => tracing::warn!(push = %job.push, job = %job.kind, %error, "a job will be tried again"),
-                    Err(panic) => self.metrics.task_panicked(&job.kind.to_string(), panic),
+                Some(Ok(retry_after)) = running.next() => if let Some(pause) = retry_after {
+                    sleep(pause.min(LONGEST_PAUSE)).await;
                 },
             }
         }
+    }
+
+    fn try_once(
+        self,
+        job: Job,
+        token: String,
+        work: impl Future<Output = Result<RetryAfter>> + Send + 'static,
+    ) -> JoinHandle<RetryAfter> {
+        self.running.clone().spawn(async move {
+            match tokio::spawn(work).await {
+                Ok(Ok(retry_after)) => return retry_after,
+                Ok(Err(error)) => tracing::warn!(push = %job.push, job = %job.kind, %error, "a job will be tried again"),
+                Err(panic) => self.metrics.task_panicked(&job.kind.to_string(), panic),
+            }
+            // If this fails too, the job is due when its lease runs out.
+            let _ = self.leases.back_off(&job, &token).await;
+            None
+        })
     }
 }

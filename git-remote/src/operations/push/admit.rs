@@ -11,7 +11,7 @@ use crate::{
         meter::Meter,
         push::{
             AgentRequest, Cause, Certificate, Event, Obstacle, Options, Origin, Push, PushView,
-            Refusal, Review, State, checks, update,
+            Refusal, ReviewResult, State, checks, update,
         },
         text,
     },
@@ -69,13 +69,15 @@ impl Intake {
         let updates = request.commands.iter().map(|Command { name, old, new }| {
             update(text::cut(&mask(name), MAX_STORED_NAME), *old, *new, Action::Update)
         });
-        let review = Review { updates: updates.collect(), ..Review::default() };
+        let review = ReviewResult { updates: updates.collect(), ..ReviewResult::default() };
         let certificate = request
             .signed
             .as_ref()
             .map(|(it, ..)| Certificate { text: mask(&it.text), ..it.clone() });
+        let mut tx = self.lifecycle.begin().await?;
         let origin = Origin::Agent(Box::new(AgentRequest {
             key: agent.key.id.clone(),
+            sent_at: tx.now(),
             note: request.options.note.clone(),
             check_only: request.options.check,
             options: request.options.others.clone(),
@@ -85,7 +87,6 @@ impl Intake {
         }));
         let (mission, version) = (agent.mission.name.clone(), agent.mission.policy_version);
 
-        let mut tx = self.lifecycle.begin().await?;
         let mut push = Push::new(mission, repository, version, origin, &review.updates, tx.now());
         if let Err(refusal) = self.check(&mut tx, &agent, &push, &request).await {
             if refusal.cause == Cause::Limit

@@ -3,16 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use pack_review::Scanner;
-use serde_json::json;
 
-use super::{Lifecycle, Reviewer, facts};
+use super::{Lifecycle, Reviewer, facts, holds};
 use crate::{
     domain::{
-        Error, Kind, Pause, Person, PushId, Result,
-        audit::Entry,
-        job::JobKind,
+        Error, Kind, Person, PushId, Result,
         push::{Ballot, Caller, Event, Facts, Obstacle, Push, Status, Vote},
-        text,
     },
     store::{self, Conn},
 };
@@ -62,15 +58,12 @@ impl Decisions {
         };
 
         let mut tx = self.lifecycle.begin().await?;
-        let (mut push, facts, vote) = self.vote(&mut tx, by, id, &ballot, true).await?;
+        let (mut push, _, vote) = self.vote(&mut tx, by, id, &ballot, true).await?;
         if push.vote_digest() != seen.vote_digest() {
             return Err(Kind::Conflict
                 .error("The agent changed its pull request just now. Look at the push again."));
         }
-        let disabled = facts.disabled_voters(&push);
-        if !disabled.is_empty() {
-            tx.apply(&mut push, Event::VoidVotes(disabled), by.actor()).await?;
-        }
+        holds::void_disabled_votes(&mut tx, &mut push).await?;
         tx.apply(&mut push, Event::Approve(vote), by.actor()).await?;
         let obstacle = match reviewed.transpose() {
             Ok(terms) => facts::obstacle(&mut tx, &push, terms.as_ref()).await?,
@@ -139,24 +132,5 @@ impl Decisions {
         tx.commit().await?;
         self.lifecycle.cleaned_up(push).await;
         Ok(())
-    }
-
-    pub async fn pause(&self) -> Result<Pause> {
-        store::shared::pause(&mut self.lifecycle.read().await?).await
-    }
-
-    pub async fn set_pause(&self, by: &Person, pause: Pause) -> Result<Pause> {
-        by.require_admin()?;
-        let reason = text::cut(&text::plain(pause.reason.unwrap_or_default().trim()), 500);
-        let mut tx = self.lifecycle.begin().await?;
-        store::shared::set_pause(&mut tx, pause.paused.then_some(&reason)).await?;
-        if !pause.paused {
-            store::jobs::make_due(&mut tx, JobKind::Land).await?;
-        }
-        let entry =
-            Entry::new(by.actor(), if pause.paused { "gateway.paused" } else { "gateway.resumed" });
-        store::audit::record(&mut tx, entry.detail(json!({ "reason": reason }))).await?;
-        let pause = store::shared::pause(&mut tx).await?;
-        tx.commit().await.map(|()| pause)
     }
 }

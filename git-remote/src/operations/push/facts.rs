@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::{
     domain::{
         Result,
-        push::{ApprovalRules, Facts, Obstacle, Push, Terms},
+        push::{Facts, Obstacle, Push, Terms},
     },
     store::{self, Conn},
 };
@@ -15,10 +15,7 @@ pub(super) async fn load(conn: &mut Conn, push: &Push) -> Result<Option<Facts>> 
     let Some(request) = push.request() else { return Ok(None) };
     let key = store::missions::key(conn, &request.key).await?;
     let agent = store::missions::agent(conn, key).await?;
-    let reviewed = match push.policy_version == agent.mission.policy_version {
-        true => agent.policy.clone(),
-        false => store::missions::policy(conn, &push.mission, push.policy_version).await?,
-    };
+    let rules = store::missions::approval_rules(conn, &agent.mission, push.policy_version).await?;
     let (mut covering, mut voters) = (Vec::new(), Vec::new());
     for id in &push.summary.covered_by {
         covering.push(store::pushes::get(conn, id).await?);
@@ -27,8 +24,7 @@ pub(super) async fn load(conn: &mut Conn, push: &Push) -> Result<Option<Facts>> 
     for name in BTreeSet::from_iter(votes.map(|vote| &vote.person)) {
         voters.extend(store::people::find(conn, name).await?);
     }
-    let (rules, pause) =
-        (ApprovalRules { reviewed, ..agent.approval_rules() }, store::shared::pause(conn).await?);
+    let pause = store::shared::pause(conn).await?;
     Ok(Some(Facts { agent, rules, pause, covering, voters }))
 }
 

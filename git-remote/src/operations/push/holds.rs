@@ -34,27 +34,40 @@ pub(super) async fn hold(tx: &mut PushTx<'_>, push: &mut Push, by: Actor<'_>) ->
 
 async fn later_push(conn: &mut Conn, push: &Push) -> Result<Option<PushId>> {
     let names = HashSet::<_>::from_iter(push.updates.iter().map(|update| &update.name));
-    for id in store::pushes::later_than(conn, push).await? {
+    let holds = store::pushes::holds_on_refs_of(conn, push).await?;
+    for id in store::pushes::later_than(conn, push).await?.into_iter().chain(holds) {
         let later = store::pushes::get(conn, &id).await?;
-        if later.updates.iter().any(|update| names.contains(&update.name)) {
+        if push.sent_at() < later.sent_at()
+            && later.updates.iter().any(|update| names.contains(&update.name))
+        {
             return Ok(Some(id));
         }
     }
     Ok(None)
 }
 
-/// Ends the mission's holds that share a ref with `push`, and did not arrive after it.
+/// Ends the mission's holds that share a ref with `push`, and were not sent after it.
 pub(super) async fn supersede_earlier(tx: &mut PushTx<'_>, push: &Push) -> Result<Vec<Push>> {
     let mut superseded = Vec::new();
     for id in store::pushes::holds_on_refs_of(tx, push).await? {
         let mut earlier = store::pushes::get(tx, &id).await?;
-        if earlier.created_at <= push.created_at {
+        if earlier.sent_at() <= push.sent_at() {
             tx.apply(&mut earlier, Event::Supersede { by: push.id.clone() }, Actor::Gateway)
                 .await?;
             superseded.push(earlier);
         }
     }
     Ok(superseded)
+}
+
+/// Marks the votes of people who have been disabled since as void. Returns whether the push still has its approvals.
+pub(super) async fn void_disabled_votes(tx: &mut PushTx<'_>, push: &mut Push) -> Result<bool> {
+    let Some(facts) = facts::load(tx, push).await? else { return Ok(true) };
+    let disabled = facts.disabled_voters(push);
+    if !disabled.is_empty() {
+        tx.apply(push, Event::VoidVotes(disabled), Actor::Gateway).await?;
+    }
+    Ok(facts.is_approved(push))
 }
 
 /// Counts the votes of these pushes again, after a change to a voter or to the policy.
@@ -66,12 +79,8 @@ pub(crate) async fn recount(tx: &mut PushTx<'_>, ids: Vec<PushId>) -> Result<()>
         if !push.state.is_waiting() || push.state.votes().is_empty() {
             continue;
         }
-        let Some(facts) = facts::load(tx, &push).await? else { continue };
-        let disabled = facts.disabled_voters(&push);
-        if !disabled.is_empty() {
-            tx.apply(&mut push, Event::VoidVotes(disabled), Actor::Gateway).await?;
-        }
-        match (&push.state, facts.is_approved(&push)) {
+        let is_approved = void_disabled_votes(tx, &mut push).await?;
+        match (&push.state, is_approved) {
             (State::Held(hold), true) if tx.now() < hold.expires_at => {
                 tx.apply(&mut push, Event::StartLanding, Actor::Gateway).await?;
             }

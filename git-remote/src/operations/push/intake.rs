@@ -9,8 +9,10 @@ use super::{Intake, Spool, admit, capacity::Share, facts, holds, land, review::R
 use crate::{
     domain::{
         Agent, Error, PushId, Result,
+        meter::Meter,
         push::{
-            Cause, Event, Objects, Obstacle, OwnRef, Push, PushView, Refusal, Review, State, checks,
+            Cause, Event, Objects, Obstacle, OwnRef, Push, PushView, Refusal, ReviewResult, State,
+            checks,
         },
         refs::{BRANCHES, Refs, TAGS},
         text,
@@ -31,7 +33,7 @@ pub(crate) struct Admitted {
     pub(super) agent: Agent,
     /// As it was admitted.
     pub(super) push: Push,
-    pub(super) review: Review,
+    pub(super) review: ReviewResult,
     pub(super) commands: Vec<Command>,
 }
 
@@ -154,6 +156,7 @@ impl Admitted {
         let report = report.insert(whole);
         self.review.updates.clone_from(&report.updates);
         self.review.summary.take_from(report);
+        self.review.summary.has_waived_secrets = reviewed.has_waived_secrets;
         let mut verdict = report.verdict;
         if verdict == Effect::Ask && self.is_covered(report).await? {
             verdict = Effect::Allow;
@@ -213,12 +216,22 @@ impl Admitted {
             {
                 return Err(why);
             }
+            let remote = intake.forge.remote(&push.repository);
+            if mode != CompareMode::Off {
+                let compares = tips.iter().filter(|tip| tip.base.is_some()).count() as u64;
+                store::meters::spend(
+                    &mut tx,
+                    &push.mission,
+                    Meter::compares(remote.quota()),
+                    compares,
+                )
+                .await?;
+            }
             self.review.staging.refs =
                 OwnRef::numbered(&push.staging_prefix(), tips.iter().map(|tip| tip.id));
             tx.apply(&mut push, Event::Stage(self.review.staging.refs.clone()), self.agent.actor())
                 .await?;
             tx.commit().await?;
-            let remote = intake.forge.remote(&push.repository);
             stage::stage(&remote, &intake.store, &push, &mut self.review.staging, pack).await?;
             self.review.objects = Objects::Github;
             reviewed.remember().await?;

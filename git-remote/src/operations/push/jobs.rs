@@ -17,8 +17,9 @@ pub(crate) struct PushJobs {
 }
 
 impl PushJobs {
-    pub const KINDS: &[JobKind] =
-        &[JobKind::Review, JobKind::Expire, JobKind::Land, JobKind::CleanUp];
+    /// Each group has its own `AT_ONCE`, so that clean-ups at a slow repository hold up no landing.
+    pub const GROUPS: [&[JobKind]; 2] =
+        [&[JobKind::FailReview, JobKind::Expire, JobKind::Land], &[JobKind::CleanUp]];
     pub const AT_ONCE: usize = 128;
 
     pub async fn run(self, lease: Lease) -> Result<RetryAfter> {
@@ -28,7 +29,7 @@ impl PushJobs {
             kind => {
                 let (mut tx, mut push) = self.lifecycle.resume(&lease).await?;
                 let interrupted = Event::Interrupt(tx.now() + stage::APPLIED_WITHIN);
-                let event = if kind == JobKind::Review { interrupted } else { Event::Expire };
+                let event = if kind == JobKind::FailReview { interrupted } else { Event::Expire };
                 tx.apply(&mut push, event, Actor::Gateway).await?;
                 tx.commit().await
             }

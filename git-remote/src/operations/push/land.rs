@@ -6,7 +6,7 @@
 //! | GitHub is busy, or does not answer | The refs are read. If the request took effect, landed; else it is sent again, up to five times |
 //! | The refs show that somebody else moved one | Stale |
 //! | GitHub declines for good | Failed |
-//! | The push has lost its key, its mission or its policy's consent | Cancelled |
+//! | The push has lost its key, its mission or its policy's consent | Cancelled, or failed if a request ever went unanswered |
 //! | The push has lost an approval | Held again |
 //! | GitHub stays away, while git waits for the review's answer | Failed, so that the agent pushes again |
 //! | GitHub stays away, after an approval or a crash | Postponed, and failed after three days |
@@ -21,7 +21,7 @@ use pack_review::{Report, Version};
 use super::{ATTEMPTS, Lifecycle, PushTx, Reviewer, covering, facts, holds, wait_before_attempt};
 use crate::{
     domain::{
-        Error, Result,
+        Error, Result, Time,
         audit::Actor,
         job::GIVE_UP_AFTER,
         push::{
@@ -69,8 +69,11 @@ struct Attempt<'a> {
     remote: Remote,
     push: Push,
     restore_points: Vec<OwnRef>,
-    /// Here `sent` means that a request may have taken effect without the gateway hearing of it.
-    attempts: Attempts,
+    /// A request may have taken effect without the gateway hearing of it.
+    maybe_applied: bool,
+    /// GitHub may still apply such a request until this time.
+    unanswered_until: Option<Time>,
+    give_up_at: Time,
     /// It follows the review at once: the refs were just read, the request is recorded as sent, and git is waiting.
     follows_review: bool,
     reviewed_under: Option<Terms>,
@@ -104,7 +107,7 @@ impl Lander {
         pack: Option<Arc<File>>,
     ) -> Result<(Push, Vec<Push>)> {
         let mut attempt = self.attempt(lease, push).await?;
-        (attempt.follows_review, attempt.attempts.sent) = (true, false);
+        (attempt.follows_review, attempt.maybe_applied) = (true, false);
         (attempt.reviewed_under, attempt.pack) = (Some(terms), pack);
         attempt.run().await
     }
@@ -113,7 +116,7 @@ impl Lander {
     pub(super) async fn land(&self, lease: Lease) -> Result<()> {
         let push = store::pushes::get(&mut self.store.read().await?, &lease.job.push).await?;
         let mut attempt = self.attempt(lease, push).await?;
-        if attempt.lease.job.worker.is_some() && attempt.attempts.sent {
+        if attempt.lease.job.worker.is_some() && attempt.maybe_applied {
             attempt.note_unanswered();
         }
         attempt.run().await.map(drop)
@@ -136,7 +139,9 @@ impl Lander {
             remote: self.forge.remote(&push.repository),
             push,
             restore_points: landing.restore_points,
-            attempts: landing.attempts,
+            maybe_applied: landing.attempts.sent,
+            unanswered_until: landing.attempts.unanswered_until,
+            give_up_at: landing.attempts.give_up_at,
             follows_review: false,
             reviewed_under: None,
             pack: None,
@@ -150,7 +155,7 @@ impl Attempt<'_> {
         let end = match self.send_until_sure().await {
             Ok(end) => end,
             // While a request may have taken effect, only the refs or the three days can end the push.
-            Err(why) if why.cause.is_transient() || self.attempts.sent => {
+            Err(why) if why.cause.is_transient() || self.maybe_applied => {
                 End::Stopped(Stop::Transient(why))
             }
             Err(why) => End::Stopped(Stop::Declined(why)),
@@ -167,14 +172,14 @@ impl Attempt<'_> {
     }
 
     fn note_unanswered(&mut self) {
-        self.attempts.sent = true;
-        self.attempts.unanswered_until =
+        self.maybe_applied = true;
+        self.unanswered_until =
             Some(self.lander.store.now() + self.lander.settings.github_patience);
     }
 
     /// An `Err` leaves it unknown where the refs are now.
     async fn send_until_sure(&mut self) -> Result<End, Refusal> {
-        if !self.follows_review && self.attempts.unanswered_until.is_none() {
+        if !self.follows_review && self.unanswered_until.is_none() {
             let mut conn = self.lander.store.read().await?;
             if let Some(Obstacle::Paused(why)) =
                 facts::obstacle(&mut conn, &self.push, None).await?
@@ -192,7 +197,7 @@ impl Attempt<'_> {
                 // After an unanswered request, it may be that very request which has the refs locked.
                 let is_worth_retrying = |stop: &Stop| {
                     failures < ATTEMPTS
-                        && (matches!(stop, Stop::Transient(_)) || self.attempts.sent)
+                        && (matches!(stop, Stop::Transient(_)) || self.maybe_applied)
                 };
                 if let Some(stop) = last_stop.filter(|stop| !is_worth_retrying(stop)) {
                     return Ok(End::Stopped(stop));
@@ -226,14 +231,14 @@ impl Attempt<'_> {
     async fn read_back(&mut self) -> Result<ControlFlow<End, Refs>> {
         let prefixes =
             [BRANCHES, TAGS, &self.push.staging_prefix(), &self.push.restore_point_prefix()];
-        let (asked_at, maybe_applied) = (self.lander.store.now(), self.attempts.sent);
+        let (asked_at, maybe_applied) = (self.lander.store.now(), self.maybe_applied);
         let mut refs = self.remote.refs(&prefixes).await?;
         if maybe_applied && matches!(self.request().read(&refs, true), Reading::Stale(_)) {
             // A reader can catch git halfway through an atomic request, before the gateway's own refs have changed.
             tokio::time::sleep(SECOND_READ_AFTER).await;
             refs = self.remote.refs(&prefixes).await?;
         }
-        self.attempts.unanswered_until.take_if(|until| *until <= asked_at);
+        self.unanswered_until.take_if(|until| *until <= asked_at);
         let moved = match self.request().read(&refs, maybe_applied) {
             Reading::Ready => return Ok(ControlFlow::Continue(refs)),
             Reading::Landed => None,
@@ -294,10 +299,10 @@ impl Attempt<'_> {
         }
     }
 
-    async fn record(mut self, end: End) -> Result<(Push, Vec<Push>)> {
+    async fn record(self, end: End) -> Result<(Push, Vec<Push>)> {
         let (mut tx, mut push) = self.lander.lifecycle.resume(&self.lease).await?;
         let mut superseded = Vec::new();
-        let event = match end {
+        match end {
             End::Landed(messages) => {
                 if push.request().is_some() {
                     superseded = holds::supersede_earlier(&mut tx, &push).await?;
@@ -306,52 +311,56 @@ impl Attempt<'_> {
                     covering::trust_tips(&mut tx, &push, &self.report).await?;
                 }
                 let supersedes = superseded.iter().map(|it| it.id.clone()).collect();
-                Some(Event::Land {
-                    messages,
-                    restore_points_for: self.lander.settings.restore_points_for,
-                    supersedes,
-                })
+                let restore_points_for = self.lander.settings.restore_points_for;
+                tx.apply(
+                    &mut push,
+                    Event::Land { messages, restore_points_for, supersedes },
+                    Actor::Gateway,
+                )
+                .await?;
             }
-            End::Stale(why) => Some(Event::Refuse(why)),
-            End::Stopped(stop) => self.after(stop),
-        };
-        match event {
-            Some(event) => tx.apply(&mut push, event, Actor::Gateway).await?,
-            None => superseded = holds::hold(&mut tx, &mut push, Actor::Gateway).await?,
+            End::Stale(why) => tx.apply(&mut push, Event::Refuse(why), Actor::Gateway).await?,
+            End::Stopped(Stop::Unapproved) if self.unanswered_until.is_none() => {
+                holds::void_disabled_votes(&mut tx, &mut push).await?;
+                superseded = holds::hold(&mut tx, &mut push, Actor::Gateway).await?;
+            }
+            End::Stopped(stop) => {
+                let event = self.end_or_postpone(stop, tx.now());
+                tx.apply(&mut push, event, Actor::Gateway).await?;
+            }
         }
         tx.commit().await.map(|()| (push, superseded))
     }
 
-    /// What follows a stop. `None`: the push is held again.
-    fn after(&mut self, stop: Stop) -> Option<Event> {
-        let now = self.lander.store.now();
-        let Attempts { sent, unanswered_until, give_up_at, .. } = &mut self.attempts;
-        if matches!(stop, Stop::Paused(_)) {
-            *give_up_at = now + GIVE_UP_AFTER;
-        }
-        let may_wait =
-            matches!(stop, Stop::Transient(_) | Stop::Paused(_)) && (*sent || !self.follows_review);
-        let waits = (may_wait || unanswered_until.is_some()) && now < *give_up_at;
+    fn end_or_postpone(&self, stop: Stop, now: Time) -> Event {
+        let Self { maybe_applied: sent, unanswered_until, .. } = *self;
+        let give_up_at =
+            if let Stop::Paused(_) = stop { now + GIVE_UP_AFTER } else { self.give_up_at };
+        let is_transient = matches!(stop, Stop::Transient(_) | Stop::Paused(_));
+        // While git waits and nothing can have landed, the agent is told at once.
+        let is_worth_waiting =
+            unanswered_until.is_some() || (is_transient && (sent || !self.follows_review));
         let why = match stop {
-            Stop::Unapproved if !waits => return None,
             Stop::Unapproved => {
                 Cause::Unavailable.because("An approval of the push no longer counts.")
             }
-            Stop::Withdrawn(why) if !*sent && why.cause != Cause::Stale => {
-                return Some(Event::Withdraw(why.reason));
+            Stop::Withdrawn(why) if !sent && why.cause != Cause::Stale => {
+                return Event::Withdraw(why.reason);
             }
             Stop::Declined(why)
             | Stop::Transient(why)
             | Stop::Withdrawn(why)
             | Stop::Paused(why) => why,
         };
-        if !waits {
-            return Some(Event::Refuse(why));
+        if !is_worth_waiting || give_up_at <= now {
+            return Event::Refuse(why);
         }
         tracing::warn!(push = %self.push.id, reason = ?why.reason, "landing postponed");
-        Some(Event::Postpone(Attempts {
+        Event::Postpone(Attempts {
+            sent,
+            unanswered_until,
             postponed_because: Some(why.reason),
-            ..self.attempts.clone()
-        }))
+            give_up_at,
+        })
     }
 }

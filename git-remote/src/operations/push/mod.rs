@@ -12,6 +12,7 @@ mod intake;
 mod jobs;
 mod land;
 mod lifecycle;
+mod pause;
 mod queries;
 mod review;
 mod stage;
@@ -29,7 +30,7 @@ pub(crate) use jobs::PushJobs;
 pub(crate) use land::Lander;
 pub(crate) use lifecycle::{Lifecycle, PushTx, Receivers};
 pub(super) use queries::with_requirements;
-pub(crate) use queries::{Decision, MAX_LISTED, Pushes};
+pub(crate) use queries::{MAX_LISTED, Pushes, VotingOptions};
 pub(crate) use review::Reviewer;
 pub(crate) use undo::Undoer;
 

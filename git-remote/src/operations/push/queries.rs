@@ -23,7 +23,7 @@ pub(crate) struct Pushes {
 }
 
 /// What one person can do about a held push.
-pub(crate) struct Decision {
+pub(crate) struct VotingOptions {
     pub requirements: Vec<Requirement>,
     /// Why the person cannot approve, if they cannot.
     pub barred: Option<String>,
@@ -97,7 +97,7 @@ impl Pushes {
     }
 
     /// `None` unless the push is held.
-    pub async fn decision(&self, by: &Person, id: &PushId) -> Result<Option<Decision>> {
+    pub async fn voting_options(&self, by: &Person, id: &PushId) -> Result<Option<VotingOptions>> {
         let mut conn = self.lifecycle.read().await?;
         let push = store::pushes::get_for(&mut conn, Caller::Person(by), id).await?;
         if push.status() != Status::Held {
@@ -108,7 +108,7 @@ impl Pushes {
             let is_counted = tally.requirements.iter().any(|it| it.approved_by.contains(&by.name));
             let waits = (is_counted && !tally.is_met())
                 .then(|| "You have approved. It lands once the others have.".to_owned());
-            Decision {
+            VotingOptions {
                 barred: tally.may_approve(by).err().map(|error| error.message).or(waits),
                 may_reject: tally.may_reject(by).is_ok(),
                 requirements: tally.requirements,

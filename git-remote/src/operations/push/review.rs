@@ -87,7 +87,9 @@ impl Reviewer {
             )
             .await?;
             if more.is_subset(&waived) {
-                return Ok(Reviewed(Arc::new(Mutex::new(review))));
+                let (review, has_waived_secrets) =
+                    (Arc::new(Mutex::new(review)), !waived.is_empty());
+                return Ok(Reviewed { review, has_waived_secrets });
             }
             waived.extend(more);
         }
@@ -146,7 +148,10 @@ impl Reviewer {
 }
 
 /// A finished review, which can still be asked about the objects it saw.
-pub(super) struct Reviewed(Arc<Mutex<Review>>);
+pub(super) struct Reviewed {
+    review: Arc<Mutex<Review>>,
+    pub has_waived_secrets: bool,
+}
 
 fn lock(review: &Mutex<Review>) -> MutexGuard<'_, Review> {
     review.lock().unwrap_or_else(PoisonError::into_inner)
@@ -154,11 +159,11 @@ fn lock(review: &Mutex<Review>) -> MutexGuard<'_, Review> {
 
 impl Reviewed {
     pub fn report(&self) -> Report {
-        lock(&self.0).report().clone()
+        lock(&self.review).report().clone()
     }
 
     pub fn tips(&self) -> Vec<Tip> {
-        lock(&self.0).tips()
+        lock(&self.review).tips()
     }
 
     pub async fn write_pack(&self) -> Result<File> {
@@ -183,7 +188,7 @@ impl Reviewed {
         &self,
         work: impl FnOnce(&mut Review) -> T + Send + 'static,
     ) -> Result<T> {
-        let review = self.0.clone();
+        let review = self.review.clone();
         Ok(tokio::task::spawn_blocking(move || work(&mut lock(&review))).await?)
     }
 }

@@ -13,7 +13,7 @@ use crate::{
     domain::{
         Kind, MissionName, Person, PushId, RepoName, Result,
         push::{
-            Caller, Event, Objects, Origin, Push, RefMove, Review, Status, drops_old_tip,
+            Caller, Event, Objects, Origin, Push, RefMove, ReviewResult, Status, drops_old_tip,
             undo::{self, MissionUndo, Step, Undo, UndoResult},
             update,
         },
@@ -154,7 +154,7 @@ impl Undoer {
             store::pushes::get(&mut tx, first_push).await?;
         let origin = Origin::Undo { by: by.name.clone(), undoes };
         let mut push = Push::new(mission, repository, policy_version, origin, &updates, tx.now());
-        let review = Review { updates, objects: Objects::Github, ..Review::default() };
+        let review = ReviewResult { updates, objects: Objects::Github, ..ReviewResult::default() };
         tx.apply(&mut push, Event::Review(Box::new(review)), by.actor()).await?;
         tx.apply(&mut push, Event::StartLanding, by.actor()).await?;
         tx.commit().await?;

@@ -126,10 +126,25 @@ fn a_vote_counts_only_while_its_voter_may_approve_for_its_own_push_and_for_a_lat
 
 #[test]
 fn a_rule_that_no_longer_asks_keeps_the_terms_that_the_push_was_held_under() {
-    let mut facts = facts("", "reviewers = ['r2']");
-    facts.rules.current =
-        Arc::new(Policy::parse("[rules.sql]\neffect = 'allow'\npaths = ['*.sql']").unwrap());
-    assert!(!facts.is_approved(&held(&["r1"])) && facts.is_approved(&held(&["r2"])));
+    for (effect, anyone_may_waive) in [("allow", false), ("deny", true)] {
+        let mut facts = facts("", "reviewers = ['r2']");
+        let policy = format!("[rules.sql]\neffect = '{effect}'\nreason = 'SQL'\npaths = ['*.sql']");
+        facts.rules.current = Arc::new(Policy::parse(&policy).unwrap());
+        assert!(
+            !facts.is_approved(&held(&["r1"])) && facts.is_approved(&held(&["r2"])),
+            "{effect}"
+        );
+        let (person, rules) = (facts.voters[0].person(start()).unwrap(), ["sql".to_owned()].into());
+        assert_eq!(facts.rules.may_waive(&person, &rules).is_ok(), anyone_may_waive);
+    }
+}
+
+#[test]
+fn a_push_with_a_waived_secret_is_reviewed_again_before_it_lands() {
+    let (facts, mut push) = (facts("", ""), held(&["r1"]));
+    push.summary.has_waived_secrets = true;
+    assert_eq!(facts.may_land(&push, None), Err(Obstacle::NeedsReview));
+    assert_eq!(facts.may_land(&push, Some(&facts.agent.mission.terms())), Ok(()));
 }
 
 #[test]
@@ -176,5 +191,47 @@ fn a_ballot_must_be_in_time_for_the_push_as_it_is_and_give_a_reason_to_reject() 
             ballot.cast(&person, approves, push, &scanner, now).err().map(|it| it.kind),
             expected
         );
+    }
+}
+
+#[test]
+fn the_view_of_a_hold_marks_a_vote_that_no_rule_counts() {
+    let push = held(&["r1", "r3"]);
+    let mut view = PushView::new(&push, &Urls::new("http://gateway/"), start());
+    assert!(view.has_diff && view.cancellable && !view.at_github && !view.is_ignored(&vote("r3")));
+    assert_eq!(
+        view.reason,
+        Some(format!("Waiting for a reviewer: http://gateway/pushes/{}", push.id))
+    );
+    view.requirements = facts("", "reviewers = ['dba']").tally(&push).requirements;
+    assert_eq!(["r1", "r3"].map(|name| view.is_ignored(&vote(name))), [false, true]);
+}
+
+#[test]
+fn an_agent_that_is_turned_away_is_told_why() {
+    let cases: [(Alter, &str); 5] = [
+        (|it| it.agent.mission.stopped_at = Some(start()), "Mission m was stopped."),
+        (|it| it.agent.key.revoked_at = Some(start()), "This key was revoked."),
+        (|it| it.agent.mission.expires_at = start(), "Mission m and its keys expired"),
+        (|it| it.agent.key.expires_at = Some(start()), "This key expired"),
+        (|_| {}, "a/b is outside mission m, which may reach acme/app."),
+    ];
+    for (alter, expected) in cases {
+        let mut facts = facts("", "");
+        alter(&mut facts);
+        let why = facts.agent.may_reach(&"a/b".parse().unwrap()).unwrap_err().message;
+        assert!(why.starts_with(expected), "{why}");
+    }
+}
+
+#[test]
+fn a_push_is_seen_by_its_mission_and_by_the_reviewers_of_its_repository() {
+    let (push, facts) = (held(&[]), facts("", ""));
+    let person = facts.voters[0].person(start()).unwrap();
+    let limited = Person { repositories: Some(facts.agent.mission.repositories.clone()), ..person };
+    let (mission, repository) = ("other".parse().unwrap(), "a/b".parse().unwrap());
+    let other = Push { mission, repository, ..push.clone() };
+    for caller in [Caller::Person(&limited), Caller::Agent(&facts.agent)] {
+        assert!(caller.may_see(&push) && !caller.may_see(&other));
     }
 }

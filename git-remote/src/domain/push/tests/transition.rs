@@ -100,7 +100,7 @@ fn each_change_brings_its_audit_entry_its_job_and_its_notifications() {
         (after(landing.clone(), [land()]), after(held.clone(), [Event::Cancel(String::new())]));
     let denied = Event::Refuse(Cause::Denied.because("why"));
     for (push, event, expected) in [
-        (&staged, Event::Receive, "Save push.received review+0h"),
+        (&staged, Event::Receive, "Save push.received fail_review+0h"),
         (&staged, Event::Review(Box::default()), ""),
         (&forced(), denied.clone(), "Save push.refused Unschedule DeletePack"),
         (&staged, denied.clone(), "Save push.refused clean_up+0h DeletePack"),
@@ -161,6 +161,13 @@ fn only_a_changed_pull_request_voids_the_votes_and_the_digest() {
     );
     assert!(voted.vote_digest() != voted.identity && held(&[]).vote_digest() == voted.identity);
 
+    let (person, seen) = (facts("", "").voters[1].person(start()).unwrap(), voted.vote_digest());
+    let ballot = Ballot { reason: Some("No".to_owned()), updates_digest: Some(seen) };
+    let counts = |approves| {
+        ballot.cast(&person, approves, &swapped_back, &Scanner::builtin(), start()).is_ok()
+    };
+    assert_eq!([true, false].map(counts), [false, true], "only a rejection outlasts the change");
+
     let landed = after(voted, [Event::StartLanding, land()]);
     let view = |push: &Push| PushView::new(push, &Urls::new(""), start());
     assert!(landed.needs_clean_up(start()) && !view(&landed).is_done() && !view(&same).is_done());
@@ -205,19 +212,55 @@ fn a_landing_keeps_dropped_tips_and_a_hold_at_the_gateway_gets_a_ref_that_goes_a
 
 #[test]
 fn a_refusal_keeps_few_of_many_refs_and_a_hold_keeps_all() {
-    let updates = Vec::from_iter((0..200).map(|n| moving(&format!("refs/heads/{n}"), '-', '1')));
+    let updates =
+        Vec::from_iter((0..400).map(|n| moving(&format!("refs/heads/{n:0117}"), '-', '1')));
     let mut push = reviewed(&updates, &[]);
     let finding = pack_review::Finding::new(
         "rule",
         pack_review::Effect::Deny,
-        updates[150].name.clone(),
+        updates[350].name.clone(),
         String::new(),
     );
     push.summary.findings.push(summary::ShortFinding { finding, path_count: 0 });
     let refused = after(push.clone(), [Event::Refuse(Cause::Denied.because("why"))]);
     assert_eq!(
-        (refused.updates.len(), &refused.updates[50], refused.update_count),
-        (51, &updates[150], 200)
+        (refused.updates.len(), &refused.updates[96], refused.update_count),
+        (97, &updates[350], 400)
     );
     assert_eq!(after(push, [hold(), Event::Cancel(String::new())]).updates, updates);
+}
+
+#[test]
+fn a_refusal_keeps_little_of_long_paths_and_texts() {
+    let (mut push, long) = (forced(), "x".repeat(100_000));
+    let mut finding =
+        pack_review::Finding::new("rule", pack_review::Effect::Deny, String::new(), String::new());
+    finding.paths = vec![long.as_bytes()[..1000].into(); 20];
+    push.summary.findings = vec![summary::ShortFinding { finding, path_count: 20 }; 50];
+    let certificate = Some(Certificate { signer: String::new(), text: long.clone() });
+    let request =
+        AgentRequest { note: Some(long.clone()), options: vec![long], certificate, ..*request() };
+    push.origin = Origin::Agent(Box::new(request));
+    let view = PushView::new(
+        &after(push, [Event::Refuse(Cause::Denied.because("why"))]),
+        &Urls::new(""),
+        start(),
+    );
+    assert!((24_000..32_000).contains(&serde_json::to_vec(&view).unwrap().len()));
+    assert_eq!(
+        (view.findings.len(), view.findings[0].paths.len(), view.findings[0].path_count),
+        (3, 3, 20)
+    );
+}
+
+#[test]
+fn its_audit_entries_and_its_refs_at_github_name_the_push() {
+    let push = forced();
+    let entry = push.audit(Actor::Gateway, "push.held");
+    assert_eq!(
+        [entry.mission, entry.repository, entry.push],
+        ["m", "acme/app", &push.id].map(|it| Some(it.to_owned()))
+    );
+    assert_eq!(push.staging_prefix(), format!("refs/vaubaan/{}-", push.id));
+    assert_eq!(push.restore_point_prefix(), format!("refs/vaubaan/undo/{}-", push.id));
 }

@@ -30,7 +30,7 @@ use crate::{
     },
     fronts::ForPeople,
     operations::{
-        push::{Decision, Diffs, Pushes},
+        push::{Diffs, Pushes, VotingOptions},
         waivers::Waivers,
     },
 };
@@ -59,7 +59,7 @@ struct PushPage<'a> {
     status: StatusLine<'a>,
     reasons: Vec<Reason<'a>>,
     waived: BTreeSet<String>,
-    decision: Option<Decision>,
+    decision: Option<VotingOptions>,
     /// The reason that was typed into a form that failed.
     typed: &'a str,
     /// The files that differ from the push that this one superseded.
@@ -139,7 +139,7 @@ async fn page(reader: &Reader, id: &PushId, place: &PartQuery, typed: &str) -> R
         status: StatusLine { push },
         reasons: summary::reasons(push),
         waived,
-        decision: reader.pushes.decision(&viewer.person, id).await?,
+        decision: reader.pushes.voting_options(&viewer.person, id).await?,
         typed,
         since,
         other_files: subject.other_files().len(),
