@@ -131,7 +131,7 @@ fn one_missions_pushes_get_half_of_githubs_quota_for_compare() {
         ["greedy", "other"].map(|name| world.clone_as(&world.mission(name, "open")));
     greedy.commit_file("a", "a");
     greedy.push("HEAD:refs/heads/first").succeeds();
-    let refspec = |n| format!("{}:refs/heads/b{n}", greedy.commit_file("a", &format!("{n}")));
+    let refspec = |n| format!("{}:refs/heads/b{n}", greedy.commit_file("a", n.to_string()));
     greedy
         .push(&Vec::from_iter((0..10).map(refspec)).join(" "))
         .fails()

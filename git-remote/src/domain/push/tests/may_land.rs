@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use super::*;
 use crate::domain::{Kind, person::ProviderGrant};
 
-type Alter = fn(&mut Facts);
+type Alter<'a> = &'a dyn Fn(&mut Facts);
 
 fn answer(facts: &Facts, push: &Push) -> String {
     let own_terms =
@@ -29,33 +29,36 @@ fn each_obstacle_in_each_state() {
         after(reviewed(&updates, &[]), [Event::StartLanding]),
     ];
     let cases: [(Alter, &str); 11] = [
-        (|_| {}, "yes approval approval yes yes yes"),
-        (|it| it.agent.key.expires_at = Some(start()), "denied denied approval yes yes yes"),
-        (|it| it.agent.mission.expires_at = start(), "denied denied approval yes yes yes"),
-        (|it| it.agent.key.revoked_at = Some(start()), "denied denied denied denied denied denied"),
+        (&|_| {}, "yes approval approval yes yes yes"),
+        (&|it| it.agent.key.expires_at = Some(start()), "denied denied approval yes yes yes"),
+        (&|it| it.agent.mission.expires_at = start(), "denied denied approval yes yes yes"),
         (
-            |it| it.agent.mission.stopped_at = Some(start()),
+            &|it| it.agent.key.revoked_at = Some(start()),
             "denied denied denied denied denied denied",
         ),
         (
-            |it| it.agent.mission.repositories = RepoPatterns::parse(&["a/b".to_owned()]).unwrap(),
+            &|it| it.agent.mission.stopped_at = Some(start()),
             "denied denied denied denied denied denied",
         ),
         (
-            |it| *it = facts("require_signed_push = true", ""),
+            &|it| it.agent.mission.repositories = RepoPatterns::parse(&["a/b".to_owned()]).unwrap(),
             "denied denied denied denied denied denied",
         ),
-        (|it| it.pause.paused = true, "unavailable unavailable approval paused paused paused"),
         (
-            |it| it.agent.mission.policy_version = 2,
+            &|it| *it = facts("require_signed_push = true", ""),
+            "denied denied denied denied denied denied",
+        ),
+        (&|it| it.pause.paused = true, "unavailable unavailable approval paused paused paused"),
+        (
+            &|it| it.agent.mission.policy_version = 2,
             "unavailable unavailable review review review review",
         ),
         (
-            |it| *it = facts("require_signed_commits = true", ""),
+            &|it| *it = facts("require_signed_commits = true", ""),
             "yes approval review review review review",
         ),
         (
-            |it| (it.pause.paused, it.agent.mission.policy_version) = (true, 2),
+            &|it| (it.pause.paused, it.agent.mission.policy_version) = (true, 2),
             "unavailable unavailable approval paused paused paused",
         ),
     ];
@@ -89,7 +92,7 @@ fn a_vote_counts_only_while_its_voter_may_approve_for_its_own_push_and_for_a_lat
         (it.voters[0].role, it.voters[0].groups, it.voters[0].provider_grant) =
             (None, Vec::new(), grant(until));
     };
-    let cases: [(&dyn Fn(&mut Facts), bool); 10] = [
+    let cases: [(Alter, bool); 10] = [
         (&|_| {}, true),
         (&|it| it.voters[0].disabled_at = Some(start()), false),
         (&|it| it.voters[0].last_disabled_at = Some(start()), false),
@@ -210,11 +213,11 @@ fn the_view_of_a_hold_marks_a_vote_that_no_rule_counts() {
 #[test]
 fn an_agent_that_is_turned_away_is_told_why() {
     let cases: [(Alter, &str); 5] = [
-        (|it| it.agent.mission.stopped_at = Some(start()), "Mission m was stopped."),
-        (|it| it.agent.key.revoked_at = Some(start()), "This key was revoked."),
-        (|it| it.agent.mission.expires_at = start(), "Mission m and its keys expired"),
-        (|it| it.agent.key.expires_at = Some(start()), "This key expired"),
-        (|_| {}, "a/b is outside mission m, which may reach acme/app."),
+        (&|it| it.agent.mission.stopped_at = Some(start()), "Mission m was stopped."),
+        (&|it| it.agent.key.revoked_at = Some(start()), "This key was revoked."),
+        (&|it| it.agent.mission.expires_at = start(), "Mission m and its keys expired"),
+        (&|it| it.agent.key.expires_at = Some(start()), "This key expired"),
+        (&|_| {}, "a/b is outside mission m, which may reach acme/app."),
     ];
     for (alter, expected) in cases {
         let mut facts = facts("", "");
