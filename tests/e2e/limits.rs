@@ -131,7 +131,11 @@ fn one_missions_pushes_get_half_of_githubs_quota_for_compare() {
         ["greedy", "other"].map(|name| world.clone_as(&world.mission(name, "open")));
     greedy.commit_file("a", "a");
     greedy.push("HEAD:refs/heads/first").succeeds();
-    let refspec = |n| format!("{}:refs/heads/b{n}", greedy.commit_file("a", n.to_string()));
+    // Each branch starts at main, so that each tip needs a comparison of its own.
+    let refspec = |n: usize| {
+        greedy.git(&["reset", "--hard", "origin/main"]);
+        format!("{}:refs/heads/b{n}", greedy.commit_file("a", n.to_string()))
+    };
     greedy
         .push(&Vec::from_iter((0..10).map(refspec)).join(" "))
         .fails()

@@ -65,6 +65,7 @@ mod tests {
     #[test]
     fn shell_words_cannot_run_anything() {
         assert_eq!(shell_word("HEAD:fix/ci"), "HEAD:fix/ci");
+        assert_eq!(shell_word("pr.title=café"), "pr.title=café");
         assert_eq!(shell_word("$(id) *"), "'$(id) *'");
         assert_eq!(shlex::split(&shell_word("`id` it's")).unwrap(), ["`id` it's"]);
     }

@@ -67,3 +67,10 @@ fn an_undo_restores_only_the_latest_series_and_only_if_nothing_is_lost() {
         assert_eq!(Vec::from_iter(planned), Vec::from_iter(expected), "{steps} at {listed}");
     }
 }
+
+#[test]
+fn a_missing_id_decides_an_updates_action() {
+    let actions =
+        [('-', '1'), ('1', '2'), ('1', '-')].map(|(old, new)| moving("a", old, new).action);
+    assert_eq!(actions, [Action::Create, Action::Update, Action::Delete]);
+}
