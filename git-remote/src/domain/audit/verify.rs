@@ -165,7 +165,7 @@ impl Chain<'_> {
 
 #[cfg(test)]
 mod tests {
-    use aws_lc_rs::signature::Ed25519KeyPair;
+    use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 
     use super::*;
     use crate::domain::audit::Actor;
@@ -227,7 +227,23 @@ mod tests {
 
         let forged = export(&other, "forged");
         assert!(!check(&forged, &[]).unwrap().trusted);
-        assert!(check(&forged, &[PublicKey::of(&key)]).unwrap_err().message.contains("not a key"));
+        let message = check(&forged, &[PublicKey::of(&key)]).unwrap_err().message;
+        let signer = hex::encode(other.public_key());
+        assert!(message.contains(&format!("signed by {signer}, which is not a key")), "{message}");
+    }
+
+    #[test]
+    fn a_divergence_passes_only_if_its_own_number_is_accepted() {
+        let text = export(&Ed25519KeyPair::generate().unwrap(), DIVERGED).join("\n");
+        let passes = |accepted| verify(text.as_bytes(), &[], &[accepted]).is_ok();
+        assert_eq!([2, 3].map(passes), [false, true]);
+    }
+
+    #[test]
+    fn a_line_that_is_not_text_is_named_with_the_entry_that_was_due() {
+        let signed = export(&Ed25519KeyPair::generate().unwrap(), "three")[..3].join("\n");
+        let fault = verify(&[signed.as_bytes(), b"\n\xff"].concat()[..], &[], &[]).unwrap_err();
+        assert_eq!((fault.line, fault.entry), (4, 3));
     }
 
     #[test]

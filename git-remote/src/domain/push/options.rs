@@ -129,6 +129,13 @@ mod tests {
     }
 
     #[test]
+    fn a_pull_request_takes_its_title_body_and_base() {
+        let options = parse(&["pr.title=Fix", r"pr.body=a\nb", "PR.base= next "]).unwrap();
+        let [title, body, base] = ["Fix", "a\nb", "next"].map(|text| Some(text.to_owned()));
+        assert_eq!(options.pull_request, Some(NewPullRequest { title, body, base, draft: false }));
+    }
+
+    #[test]
     fn a_bad_option_is_invalid() {
         for option in [
             "wait=soon",

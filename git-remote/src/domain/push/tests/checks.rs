@@ -133,6 +133,33 @@ fn a_denial_says_from_where_to_rewrite_or_advises_another_branch() {
 }
 
 #[test]
+fn a_denied_merge_is_rewritten_from_the_merged_commit_unless_the_ref_must_fast_forward() {
+    for (action, base) in [(Action::Create, '9'), (Action::Update, '2')] {
+        let (mut report, mut summary) =
+            (denied(json!({ "commits": [id('3')] })), Summary::default());
+        report.updates[1].action = action;
+        report.commits[1].parents.extend(id('9'));
+        summary.take_from(&report);
+        assert_eq!(summary.base, id(base));
+    }
+}
+
+#[test]
+fn the_view_takes_its_paths_dropped_commits_and_secrets_from_the_report() {
+    let secret = json!({ "kind": "key", "commit": id('2'), "path": "a", "line": 7, "masked": "k…", "fingerprint": "f" });
+    let mut report = denied(json!({ "secrets": [secret] }));
+    report.dropped = report.commits.split_off(1);
+    let path = "a".as_bytes().into();
+    report.files = vec![pack_review::Change { path, commit: None, old: None, new: None }];
+    let view = PushView::new(&held(&[]), &Urls::new(""), start()).with_report(report);
+    assert_eq!((view.commits.len(), view.dropped.len(), view.paths.len()), (1, 2, 1));
+    assert_eq!(
+        view.findings[0].secrets[0].to_string(),
+        "commit 2222222222, a:7: key k… (fingerprint f)"
+    );
+}
+
+#[test]
 fn a_shortened_report_keeps_a_finding_of_every_rule() {
     let mut report = denied(json!({ "paths": ["a", "b", "c"] }));
     let other = pack_review::Finding::new("other", Deny, String::new(), String::new());

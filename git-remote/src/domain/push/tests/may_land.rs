@@ -75,12 +75,18 @@ fn each_obstacle_in_each_state() {
 
 #[test]
 fn a_certificate_counts_only_while_its_key_is_the_missions() {
-    let certificate = Some(Certificate { signer: "SHA256:gone".to_owned(), text: String::new() });
+    let key = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIBjeb4QYA9QbUXISYmqhTINI+THHQHnfqjoa1gf/qNGy";
+    let signer = "SHA256:M55mZrxnzmHGH61lK0PM/BWx5fa1p0SY0pTrQsdCSK4".to_owned();
+    let certificate = Some(Certificate { signer, text: String::new() });
     let push = Push {
         origin: Origin::Agent(Box::new(AgentRequest { certificate, ..*request() })),
         ..held(&["r1"])
     };
-    assert_eq!(answer(&facts("", ""), &push), "denied");
+    let mut facts = facts("", "");
+    assert_eq!(answer(&facts, &push), "denied");
+    facts.agent.mission.signing_keys.push(key.to_owned());
+    // Other signing keys are other terms, so the push is reviewed under them first.
+    assert_eq!(facts.may_land(&push, Some(&facts.agent.mission.terms())), Ok(()));
 }
 
 #[test]
@@ -195,6 +201,9 @@ fn a_ballot_must_be_in_time_for_the_push_as_it_is_and_give_a_reason_to_reject() 
             expected
         );
     }
+    let cancelled = after(push, [Event::Cancel("The mission was stopped.".to_owned())]);
+    let why = Ballot::default().cast(&person, true, &cancelled, &scanner, start()).unwrap_err();
+    assert!(why.message.ends_with("nothing to decide. The mission was stopped."), "{why}");
 }
 
 #[test]

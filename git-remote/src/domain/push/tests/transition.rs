@@ -128,6 +128,29 @@ fn each_change_brings_its_audit_entry_its_job_and_its_notifications() {
 }
 
 #[test]
+fn a_landing_records_why_it_may_land_and_is_tried_for_three_days() {
+    let (mut covered, mut undo) = (forced(), forced());
+    covered.summary.covered_by.insert(PushId::random());
+    undo.origin =
+        Origin::Undo { by: "admin".parse().unwrap(), undoes: [covered.id.clone()].into() };
+    let authorities = [forced(), held(&["r1"]), covered, undo].map(|push| {
+        let State::Landing(landing) = after(push, [Event::StartLanding]).state else { panic!() };
+        assert_eq!(landing.attempts.give_up_at, start() + 3 * DAY);
+        landing.authority
+    });
+    assert!(matches!(
+        authorities,
+        [Authority::Policy, Authority::Votes(_), Authority::EarlierApproval, Authority::Admin]
+    ));
+}
+
+#[test]
+fn a_hold_has_its_code_and_keeps_its_votes_when_it_ends() {
+    assert_eq!(held(&[]).state.code().unwrap().to_string(), "held");
+    assert_eq!(after(held(&["r1"]), [Event::Cancel(String::new())]).state.votes().len(), 1);
+}
+
+#[test]
 fn a_person_votes_once_and_a_void_vote_leaves_room_for_another() {
     let names =
         |votes: &[Vote]| Vec::from_iter(votes.iter().map(|it| it.person.to_string())).join(" ");
