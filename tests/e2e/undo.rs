@@ -63,6 +63,20 @@ fn a_mission_is_undone_after_a_preview_except_where_others_have_worked_since() {
 }
 
 #[test]
+fn every_ref_of_a_push_of_many_is_undone() {
+    let world = World::new();
+    let agent = world.clone_as(&world.mission("m", "open"));
+    let names = Vec::from_iter((0..120).map(|n| format!("b{n}")));
+    let existing = || names.iter().filter(|name| world.upstream().tip(name).is_some()).count();
+    agent
+        .push(&Vec::from_iter(names.iter().map(|name| format!("main:{name}"))).join(" "))
+        .succeeds();
+    assert_eq!(existing(), 120);
+    world.cli(&["push", "undo", &last_id(&world)]).succeeds();
+    assert_eq!(existing(), 0);
+}
+
+#[test]
 fn restore_points_can_be_dropped_early() {
     let world = World::new();
     let (agent, _) = after_a_force_push(&world);

@@ -17,6 +17,15 @@ pub(super) struct Json<T>(pub T);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Text<T>(pub T);
 
+/// The `VALUES` of an insert of several rows: `($1, $2), ($3, $4)`.
+pub(super) fn placeholders(rows: usize, columns: usize) -> String {
+    let row = |row: usize| {
+        let cells = (1..=columns).map(|column| format!("${}", row * columns + column));
+        format!("({})", Vec::from_iter(cells).join(", "))
+    };
+    Vec::from_iter((0..rows).map(row)).join(", ")
+}
+
 type Buffer = <Any as Database>::ArgumentBuffer;
 type Value<'r> = <Any as Database>::ValueRef<'r>;
 

@@ -1,11 +1,11 @@
 //! Every move of a ref that the gateway has made.
 
 use pack_review::{Oid, Update};
-use sqlx::Row;
+use sqlx::{AssertSqlSafe, Row};
 
 use super::{
     Conn, Store, Text, Tx,
-    column::{Columns, from_row},
+    column::{Columns, from_row, placeholders},
     pushes, shared,
 };
 use crate::domain::{
@@ -15,6 +15,8 @@ use crate::domain::{
 
 /// The row of `shared` by which a migration asks for `copy_from_pushes`.
 const UPGRADE: &str = "upgrade:ref_moves";
+/// Few enough for both databases' limits on parameters.
+const MOVES_PER_INSERT: usize = 50;
 
 from_row!(RefMove, |row| {
     repository: row.text("repository")?,
@@ -50,27 +52,31 @@ pub(crate) async fn leading_to(
 /// Appends the moves that a landed push made.
 pub(crate) async fn record(tx: &mut Tx, push: &Push) -> Result<()> {
     let last = sqlx::query_scalar("SELECT seq FROM ref_moves ORDER BY seq DESC LIMIT 1");
-    let last: i64 = last.fetch_optional(tx.sql()).await?.unwrap_or(0);
-    for (seq, update) in (last + 1..).zip(&push.updates) {
-        let moved = RefMove::new(push, update, latest(tx, &push.repository, &update.name).await?);
-        sqlx::query(
-            "INSERT INTO ref_moves VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
-        )
-        .bind(seq)
-        .bind(moved.repository.as_str())
-        .bind(&update.name)
-        .bind(update.old.map(Text))
-        .bind(update.new.map(Text))
-        .bind(update.action.as_str())
-        .bind(&moved.mission)
-        .bind(&moved.push)
-        .bind(i64::from(moved.is_undo))
-        .bind(i64::from(moved.own))
-        .bind(moved.approval.clone())
-        .bind(moved.pushed_at)
-        .bind(moved.landed_at)
-        .execute(tx.sql())
-        .await?;
+    let mut seq: i64 = last.fetch_optional(tx.sql()).await?.unwrap_or(0);
+    for updates in push.updates.chunks(MOVES_PER_INSERT) {
+        let values = placeholders(updates.len(), 13);
+        let mut insert =
+            sqlx::query(AssertSqlSafe(format!("INSERT INTO ref_moves VALUES {values}")));
+        for update in updates {
+            let moved =
+                RefMove::new(push, update, leading_to(tx, push, &update.name, update.old).await?);
+            seq += 1;
+            insert = insert
+                .bind(seq)
+                .bind(moved.repository.as_str())
+                .bind(&update.name)
+                .bind(update.old.map(Text))
+                .bind(update.new.map(Text))
+                .bind(update.action.as_str())
+                .bind(&moved.mission)
+                .bind(&moved.push)
+                .bind(i64::from(moved.is_undo))
+                .bind(i64::from(moved.own))
+                .bind(moved.approval.clone())
+                .bind(moved.pushed_at)
+                .bind(moved.landed_at);
+        }
+        insert.execute(tx.sql()).await?;
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, from_value};
 use sqlx::{AnyConnection, AssertSqlSafe, Row, any::AnyRow};
 
-use crate::store::Dialect;
+use crate::store::{Dialect, column::placeholders};
 
 pub(super) struct Table {
     pub name: String,
@@ -84,12 +84,9 @@ impl Table {
             return Ok(());
         }
         let width = self.columns.len();
-        let places = |row: usize| {
-            (1..=width).map(|n| format!("${}", row * width + n)).collect::<Vec<_>>().join(", ")
-        };
-        let places = (0..rows.len()).map(places).collect::<Vec<_>>().join("), (");
+        let values = placeholders(rows.len(), width);
         let mut query = sqlx::query(AssertSqlSafe(format!(
-            "INSERT INTO {} VALUES ({places})",
+            "INSERT INTO {} VALUES {values}",
             quoted(&self.name)
         )));
         for row in rows {
