@@ -67,7 +67,10 @@ fn every_ref_of_a_push_of_many_is_undone() {
     let world = World::new();
     let agent = world.clone_as(&world.mission("m", "open"));
     let names = Vec::from_iter((0..120).map(|n| format!("b{n}")));
-    let existing = || names.iter().filter(|name| world.upstream().tip(name).is_some()).count();
+    let existing = || {
+        let refs = world.upstream().refs();
+        names.iter().filter(|name| refs.contains_key(&format!("refs/heads/{name}"))).count()
+    };
     agent
         .push(&Vec::from_iter(names.iter().map(|name| format!("main:{name}"))).join(" "))
         .succeeds();

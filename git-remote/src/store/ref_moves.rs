@@ -17,6 +17,7 @@ use crate::domain::{
 const UPGRADE: &str = "upgrade:ref_moves";
 /// Few enough for both databases' limits on parameters.
 const MOVES_PER_INSERT: usize = 50;
+const COLUMNS: usize = 13;
 
 from_row!(RefMove, |row| {
     repository: row.text("repository")?,
@@ -31,7 +32,16 @@ from_row!(RefMove, |row| {
     mission, push, approval, pushed_at, landed_at,
 });
 
-async fn latest(conn: &mut Conn, repository: &RepoName, name: &str) -> Result<Option<RefMove>> {
+/// The latest move of a ref that is at `tip`. A ref with no tip continues no series, so nothing is read for it.
+async fn latest(
+    conn: &mut Conn,
+    repository: &RepoName,
+    name: &str,
+    tip: Option<Oid>,
+) -> Result<Option<RefMove>> {
+    if tip.is_none() {
+        return Ok(None);
+    }
     let query = sqlx::query_as(
         "SELECT * FROM ref_moves WHERE repository = $1 AND name = $2 ORDER BY seq DESC LIMIT 1",
     );
@@ -45,7 +55,7 @@ pub(crate) async fn leading_to(
     name: &str,
     tip: Option<Oid>,
 ) -> Result<Option<RefMove>> {
-    let latest = if tip.is_some() { latest(conn, &push.repository, name).await? } else { None };
+    let latest = latest(conn, &push.repository, name, tip).await?;
     Ok(latest.filter(|latest| latest.leads_to(&push.mission, tip)))
 }
 
@@ -54,12 +64,12 @@ pub(crate) async fn record(tx: &mut Tx, push: &Push) -> Result<()> {
     let last = sqlx::query_scalar("SELECT seq FROM ref_moves ORDER BY seq DESC LIMIT 1");
     let mut seq: i64 = last.fetch_optional(tx.sql()).await?.unwrap_or(0);
     for updates in push.updates.chunks(MOVES_PER_INSERT) {
-        let values = placeholders(updates.len(), 13);
+        let values = placeholders(updates.len(), COLUMNS);
         let mut insert =
             sqlx::query(AssertSqlSafe(format!("INSERT INTO ref_moves VALUES {values}")));
         for update in updates {
-            let moved =
-                RefMove::new(push, update, leading_to(tx, push, &update.name, update.old).await?);
+            let latest = latest(tx, &push.repository, &update.name, update.old).await?;
+            let moved = RefMove::new(push, update, latest);
             seq += 1;
             insert = insert
                 .bind(seq)
