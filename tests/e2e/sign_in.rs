@@ -98,6 +98,17 @@ fn cookies_are_safe_and_next_stays_on_this_site() {
     assert_eq!(follow("//elsewhere.example.com").header("location"), Some("/"));
 }
 
+/// A script that signs in by a link may read only the first `Set-Cookie` header.
+#[test]
+fn the_session_cookie_always_comes_first() {
+    let world = World::new();
+    for _ in 0..12 {
+        let answer = get(&link(&world, &[])).call();
+        let first = answer.header("set-cookie").unwrap();
+        assert!(first.starts_with("vaubaan_session="), "{first}");
+    }
+}
+
 #[test]
 fn disabling_ends_sessions_links_and_tokens_for_good() {
     let world = World::new();

@@ -12,10 +12,10 @@ use axum::{
     body::Body,
     extract::{ConnectInfo, Path, Query, State},
     http::{HeaderMap, StatusCode, header},
-    response::{IntoResponse, Redirect, Response},
+    response::{AppendHeaders, IntoResponse, IntoResponseParts, Redirect, Response},
     routing::{get, post},
 };
-use axum_extra::extract::{CookieJar, cookie::Cookie};
+use axum_extra::extract::cookie::Cookie;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde::Deserialize;
 
@@ -151,10 +151,14 @@ struct Fields {
     code: Option<String>,
 }
 
+/// Sets the cookies in the order given, which a `CookieJar` does not keep.
+fn set_cookies(cookies: impl IntoIterator<Item = Cookie<'static>>) -> impl IntoResponseParts {
+    AppendHeaders(cookies.into_iter().map(|it| (header::SET_COOKIE, it.encoded().to_string())))
+}
+
 fn redirect(to: &str, cookies: impl IntoIterator<Item = Cookie<'static>>) -> Response {
     let private = [(header::CACHE_CONTROL, "no-store"), (header::REFERRER_POLICY, "no-referrer")];
-    (private, cookies.into_iter().fold(CookieJar::new(), CookieJar::add), Redirect::to(to))
-        .into_response()
+    (private, set_cookies(cookies), Redirect::to(to)).into_response()
 }
 
 fn refuse(problem: Problem, next: &str) -> Response {
@@ -204,10 +208,10 @@ async fn come_back(
     let mark = this.read_cookie(CookieKind::Browser, &headers);
     let client = this.throttle.client(mark.as_deref(), peer.ip(), forwarded);
     let outcome = this.finish(provider, &client, &secret, fields).await;
-    let spent = outcome.is_ok().then(|| {
-        CookieJar::new().add(this.cookie(CookieKind::Attempt, String::new(), Duration::ZERO))
-    });
-    Ok((spent, this.conclude(outcome, local_path(next_of(&secret).as_deref()))).into_response())
+    let spent =
+        outcome.is_ok().then(|| this.cookie(CookieKind::Attempt, String::new(), Duration::ZERO));
+    let answer = this.conclude(outcome, local_path(next_of(&secret).as_deref()));
+    Ok((set_cookies(spent), answer).into_response())
 }
 
 async fn sign_out(State(this): Use<SignIn>, headers: HeaderMap, body: Body) -> Response {
