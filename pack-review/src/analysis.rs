@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use crate::{
     Action, Command, Commit, Entry, Filter, Oid, RepoPath, ReviewInput, Update, bounds,
     changes::{Comparer, Comparison, FoundChange, PathFilter, Plan, check_paths},
-    content::ContentChecks,
+    content::{ContentChecks, describe},
     error::{Error, Result},
     facts::{Facts, NetChange, RefFacts, net_change_by_path},
     graph::{Graph, Node},
@@ -302,7 +302,8 @@ impl Analysis {
     /// Describes `commits` for the report, in reverse order.
     pub fn describe(&mut self, commits: &[Node], checks: ContentChecks) -> Result<Vec<Commit>> {
         let ids = commits.iter().rev().map(|&commit| self.graph.id(commit));
-        ids.map(|id| checks.describe(id, &self.store.get(id, Kind::Commit)?.data)).collect()
+        ids.map(|id| describe(checks.scanner, id, &self.store.get(id, Kind::Commit)?.data))
+            .collect()
     }
 }
 

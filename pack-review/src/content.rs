@@ -325,24 +325,20 @@ impl ContentChecks<'_> {
         }
         Ok(matched)
     }
+}
 
-    /// Describes a commit for the report, with secrets masked and long texts cut.
-    pub fn describe(&self, id: Oid, data: &[u8]) -> Result<Commit> {
-        let text = |bytes: &[u8]| {
-            let mut text = self.scanner.mask(&bytes.to_str_lossy());
-            text.truncate(text.floor_char_boundary(MAX_TEXT));
-            text.shrink_to_fit();
-            text
-        };
-        let ((author, time), message) =
-            (object::person(data, "author "), object::split_message(data).1);
-        let parents = object::links(id, data)?.parents;
-        Ok(Commit {
-            id,
-            parents,
-            author: text(author),
-            time,
-            message: text(message.trim_ascii_end()),
-        })
-    }
+/// A name or message for display, with secrets masked, and cut if it is long.
+pub(crate) fn shown_text(scanner: &Scanner, bytes: &[u8]) -> String {
+    let mut text = scanner.mask(&bytes.to_str_lossy());
+    text.truncate(text.floor_char_boundary(MAX_TEXT));
+    text.shrink_to_fit();
+    text
+}
+
+/// Describes a commit for display.
+pub(crate) fn describe(scanner: &Scanner, id: Oid, data: &[u8]) -> Result<Commit> {
+    let ((author, time), message) =
+        (object::person(data, "author "), object::split_message(data).1);
+    let [author, message] = [author, message.trim_ascii_end()].map(|it| shown_text(scanner, it));
+    Ok(Commit { id, parents: object::links(id, data)?.parents, author, time, message })
 }

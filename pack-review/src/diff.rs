@@ -4,7 +4,13 @@ use std::{fs::File, ops::Range};
 
 use gix::diff::blob::{self, Algorithm, InternedInput, Token};
 
-use crate::{Change, Entry, Source, bounds::Cancel, error::Result, object::Kind, store::Store};
+use crate::{
+    Change, Entry, Source,
+    bounds::Cancel,
+    error::{Error, Result},
+    object::Kind,
+    store::Store,
+};
 
 /// The largest file that gets a diff in a call for several files; `MAX_LONE_FILE` applies in a call
 /// for one.
@@ -44,11 +50,28 @@ pub enum LineKind {
 /// A file that is `TooLarge` in a call for several files may get a diff in a call of its own. Where
 /// a file replaces a submodule or the reverse, only the file is shown.
 pub fn diffs(changes: &[Change], pack: Option<File>, source: &Source) -> Result<Vec<FileDiff>> {
+    diff_each(changes, pack, source)?.into_iter().collect()
+}
+
+/// Like [`diffs`], but a file that cannot be read fails alone. The call fails if upstream does not
+/// answer.
+pub fn diff_each(
+    changes: &[Change],
+    pack: Option<File>,
+    source: &Source,
+) -> Result<Vec<Result<FileDiff>>> {
     let mut store = Store::new(source.clone(), pack, Cancel::default())?;
-    store.fetch_missing_blobs(changes.iter().flat_map(blobs).flatten().map(|entry| entry.id))?;
+    // After any other error, `file_diff` fetches each file on its own.
+    if let Err(error @ Error::Unavailable(_)) = fetch(&mut store, changes) {
+        return Err(error);
+    }
     let (mut room, largest) =
         (MAX_TOTAL, if changes.len() == 1 { MAX_LONE_FILE } else { MAX_FILE });
-    changes.iter().map(|change| file_diff(&mut store, change, largest, &mut room)).collect()
+    Ok(changes.iter().map(|change| file_diff(&mut store, change, largest, &mut room)).collect())
+}
+
+fn fetch(store: &mut Store, changes: &[Change]) -> Result<()> {
+    store.fetch_missing_blobs(changes.iter().flat_map(blobs).flatten().map(|entry| entry.id))
 }
 
 fn blobs(change: &Change) -> [Option<Entry>; 2] {
@@ -60,6 +83,7 @@ fn file_diff(store: &mut Store, change: &Change, largest: u64, room: &mut u64) -
     if old.or(new).is_none() && change.old.or(change.new).is_some() {
         return Ok(FileDiff::Submodule);
     }
+    fetch(store, std::slice::from_ref(change))?;
     let size = |side: Option<Entry>| {
         side.map_or(Ok(0), |entry| store.blob(entry.id).map(|header| header.size))
     };
@@ -111,6 +135,27 @@ fn lines<'a>(
 pub(crate) fn added_lines(old: &[u8], new: &[u8], each: impl FnMut(&[u8])) {
     let (input, diff) = line_diff(old, new);
     diff.hunks().flat_map(|edit| lines(&input, &input.after, edit.after)).for_each(each);
+}
+
+/// The ranges of bytes that turn the line `old` into the line `new`, in order. Each edit is a range
+/// of `old` and the range of `new` that replaces it, and either may be empty.
+pub fn word_edits(old: &[u8], new: &[u8]) -> Vec<[Range<usize>; 2]> {
+    let ends_word = |byte: &u8| byte.is_ascii() && !byte.is_ascii_alphanumeric();
+    let mut input = InternedInput::default();
+    input.update_before(old.split_inclusive(ends_word));
+    input.update_after(new.split_inclusive(ends_word));
+    let starts = [old, new].map(|line| {
+        let ends = line.split_inclusive(ends_word).scan(0, |at, word| {
+            *at += word.len();
+            Some(*at)
+        });
+        Vec::from_iter([0].into_iter().chain(ends))
+    });
+    let bytes = |side: usize, words: Range<u32>| {
+        starts[side][words.start as usize]..starts[side][words.end as usize]
+    };
+    let diff = blob::Diff::compute(Algorithm::Myers, &input);
+    diff.hunks().map(|edit| [bytes(0, edit.before), bytes(1, edit.after)]).collect()
 }
 
 fn hunks(old: &[u8], new: &[u8]) -> Vec<Hunk> {

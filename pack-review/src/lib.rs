@@ -12,6 +12,7 @@ mod diff;
 mod error;
 mod facts;
 mod graph;
+mod moves;
 mod names;
 mod object;
 mod pack;
@@ -28,9 +29,13 @@ mod upstream;
 pub mod workflow;
 
 pub use cache::Cache;
-pub use diff::{FileDiff, Hunk, LineKind, diffs};
+pub use diff::{FileDiff, Hunk, LineKind, diff_each, diffs, word_edits};
 pub use error::Error;
 pub use graph::is_ancestor;
+pub use moves::{
+    Base, BaseKind, Bases, Branches, Commits, FileChange, ListedCommit, Moves, Place, RefDiff,
+    RefHistory, Tag, Tagged,
+};
 pub use names::{Oid, RepoPath};
 pub use policy::{
     CaseResult, Diagnostic, HoldAt, Limits, Mode, Policy, PolicyError, Rule, run_policy_cases,

@@ -8,7 +8,7 @@ use std::{
 use crate::{
     Action, Commit, Effect, Finding, Oid, Policy, Scanner, Signers, Update, bounds,
     changes::{Comparer, Plan, check_paths},
-    content::ContentChecks,
+    content::{ContentChecks, describe},
     error::{Error, Result},
     facts::{Facts, RefFacts},
     graph::{Graph, Node},
@@ -61,7 +61,7 @@ pub fn replay(
         on_branch.extend(&new);
         new.retain(|&commit| !shallow.contains(&graph.id(commit)));
         let id = graph.id(step);
-        let commit = checks.describe(id, &store.get(id, Kind::Commit)?.data)?;
+        let commit = describe(scanner, id, &store.get(id, Kind::Commit)?.data)?;
         let findings = match facts(&mut store, &mut graph, &new, &commit, checks) {
             Ok(facts) => policy.judge(&facts).findings,
             Err(Error::Limit(message)) => vec![refusal("limit", message)],

@@ -19,10 +19,20 @@ pub struct Report {
     pub commits: Vec<Commit>,
     /// One net change for each changed path, in path order: the version before the first change,
     /// and the version after the last. The two versions are equal where a later commit undid the
-    /// change.
+    /// change. The changes of all refs are taken together, so [`Moves`](crate::Moves) is what tells
+    /// how one ref ends up.
     pub files: Vec<Change>,
     /// Each single change to the files that a rule's path or content condition matched, oldest first.
     pub flagged: Vec<Change>,
+    /// Each single change to the other files whose two versions in `files` are equal, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub undone: Vec<Change>,
+    /// The tip that the default branch had.
+    #[serde(default)]
+    pub default_tip: Option<Oid>,
+    /// The pushed refs that are protected branches.
+    #[serde(default)]
+    pub protected: BTreeSet<String>,
     /// Commits that a force push or delete leaves on no branch, newest first, at most 1,000.
     pub dropped: Vec<Commit>,
     /// Versions of flagged files that some new commit has and no pushed tip has. An approval does

@@ -9,7 +9,7 @@ use gix::bstr::ByteSlice;
 
 use crate::{
     Change, Oid, RepoPath, Report, ReviewInput, Source,
-    analysis::{Analysis, RefUpdate},
+    analysis::{Analysis, RefUpdate, default_tip},
     bounds::Cancel,
     changes::{Comparer, Plan},
     content::ContentChecks,
@@ -58,7 +58,11 @@ pub fn review(mut push: ReviewInput, source: Source) -> Result<Review> {
     }
     let flagged = changes_to_flagged_paths(&facts, &judgement.flagged);
     let files = net_changes(&facts);
+    let protected = facts.refs.iter().filter(|it| it.protected).map(|it| it.update.name.clone());
     let report = Report {
+        undone: undone_changes(&facts, &files, &flagged),
+        default_tip: default_tip(&push),
+        protected: protected.collect(),
         verdict: judgement.verdict,
         findings: judgement.findings,
         vouched: judgement.vouched,
@@ -80,6 +84,16 @@ pub fn review(mut push: ReviewInput, source: Source) -> Result<Review> {
 fn changes_to_flagged_paths(facts: &Facts, matched: &[u32]) -> Vec<Change> {
     let paths: HashSet<_> =
         matched.iter().map(|&at| &facts.changes[at as usize].change.path).collect();
+    let all = facts.changes.iter().map(|it| &it.change);
+    all.filter(|change| paths.contains(&change.path)).cloned().collect()
+}
+
+fn undone_changes(facts: &Facts, files: &[Change], flagged: &[Change]) -> Vec<Change> {
+    let mut paths: HashSet<_> =
+        files.iter().filter(|net| net.old == net.new).map(|net| &net.path).collect();
+    for change in flagged {
+        paths.remove(&change.path);
+    }
     let all = facts.changes.iter().map(|it| &it.change);
     all.filter(|change| paths.contains(&change.path)).cloned().collect()
 }

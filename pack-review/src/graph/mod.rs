@@ -4,11 +4,13 @@
 //! dates, which a pusher chooses; dates only decide which fetch is tried first.
 
 mod ancestry;
+mod reach;
 mod unreached;
 
 use std::collections::{HashMap, HashSet};
 
 use gix::ObjectId;
+pub(crate) use reach::Reach;
 
 use crate::{
     Oid, Source,

@@ -16,7 +16,7 @@ const DROPPED_PROOF_BYTES: u64 = 1 << 20;
 
 impl Graph {
     /// The commits that `tips` reach and `tip_set` is not known to reach, parents first.
-    fn not_known_reached(&self, tips: &[Node], tip_set: Node) -> Vec<Node> {
+    pub(super) fn not_known_reached(&self, tips: &[Node], tip_set: Node) -> Vec<Node> {
         let reached = self.reached([tip_set]);
         self.commits_and_boundary(tips, |node| !reached[node]).0
     }

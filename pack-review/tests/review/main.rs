@@ -6,6 +6,7 @@ mod after;
 mod content;
 mod history;
 mod hostile;
+mod moves;
 mod oracle;
 mod requests;
 mod rules;

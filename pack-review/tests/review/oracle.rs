@@ -4,11 +4,15 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
+    fs::File,
     sync::{Arc, LazyLock},
 };
 
 use fastrand::Rng;
-use pack_review::{Action, Cache, Command, Oid, Policy, Report, Review};
+use pack_review::{
+    Action, BaseKind, Bases, Branches, Cache, Command, Entry, Moves, Oid, Place, Policy, RefDiff,
+    RefHistory, Report, Review, Scanner, Update,
+};
 
 use crate::{
     history,
@@ -185,6 +189,94 @@ impl<'a> Oracle<'a> {
             "dropped"
         );
     }
+
+    /// The difference must turn the files of its base into those of the new tip.
+    fn check_difference(&mut self, update: &Update, diff: &RefDiff, default: Option<Oid>) {
+        let Some(tip) = update.new else { return assert!(diff.files.is_empty()) };
+        let listed = |side: Option<Entry>| {
+            let kind = |entry: Entry| if entry.is_submodule() { "commit" } else { "blob" };
+            side.map(|entry| format!("{:o} {} {}", entry.mode, kind(entry), entry.id))
+        };
+        let mut files = diff.base.map(|base| self.files(base.commit)).unwrap_or_default();
+        for file in diff.files.iter() {
+            let path = file.renamed_from.as_ref().unwrap_or(&file.change.path);
+            assert_eq!(files.remove(&path.to_string()), listed(file.change.old), "{update:?}");
+        }
+        for change in diff.files.iter().map(|file| &file.change) {
+            files.extend(listed(change.new).map(|entry| (change.path.to_string(), entry)));
+        }
+        assert_eq!(files, self.files(tip), "{update:?} from {:?}", diff.base);
+
+        let is_fixed = [MAIN, RELEASE, "refs/tags/v1"].contains(&update.name.as_str());
+        let shared = &self.reach([tip]) & &self.reach(default);
+        let takes_from_default = !shared.is_subset(&self.reach(update.old));
+        match diff.base.map(|base| (base.kind, base.commit)) {
+            Some((BaseKind::OldTip, base)) => assert_eq!(Some(base), update.old),
+            Some((BaseKind::Fork, base)) => {
+                assert!(update.old.is_none() || (takes_from_default && !is_fixed), "{update:?}");
+                let is_later =
+                    |&commit: &Oid| commit != base && self.reach([commit]).contains(&base);
+                assert!(shared.contains(&base) && !shared.iter().any(is_later), "{update:?}");
+            }
+            _ => assert!(update.old.is_none() && shared.is_empty(), "{update:?}"),
+        }
+    }
+
+    /// `before` is the default branch's tip before the push.
+    fn check_history(
+        &self,
+        update: &Update,
+        history: &RefHistory,
+        before: Option<Oid>,
+        after: &Branches,
+    ) {
+        let ids = |it: &pack_review::Commits| {
+            BTreeSet::from_iter(it.listed.iter().map(|it| it.commit.id))
+        };
+        let default = after.tips.get(MAIN).copied();
+        if update.old.or(before).is_some() {
+            let gains = &self.reach(update.new) - &self.reach(update.old.or(before));
+            assert_eq!(ids(&history.gains), gains, "gains of {update:?}");
+        }
+        let loses = &self.reach(update.old) - &self.reach(update.new.or(default));
+        assert_eq!(ids(&history.loses), loses, "losses of {update:?}");
+        let tagged = history.old_tag.iter().chain(&history.new_tag).map(|tag| &tag.commit);
+        for listed in history.loses.listed.iter().chain(tagged) {
+            let is_on = |tips: Vec<Oid>| self.reach(tips).contains(&listed.commit.id);
+            let is_right = match listed.place.as_ref().unwrap() {
+                Place::DefaultBranch => is_on(Vec::from_iter(default)),
+                Place::OtherBranch(name) => {
+                    !is_on(Vec::from_iter(default))
+                        && is_on(vec![after.tips[name.as_ref().unwrap()]])
+                }
+                Place::NoBranch => !is_on(after.tips.values().copied().collect()),
+            };
+            assert!(is_right, "{listed:?} of {update:?}");
+        }
+    }
+
+    /// What a reviewer is shown of each ref. `pack` gives the objects of a push that has not landed.
+    fn check_moves(
+        &mut self,
+        world: &World,
+        report: &Report,
+        pack: &mut dyn FnMut() -> Option<File>,
+    ) {
+        let are_upstream = pack().is_none();
+        let mut open = || Moves::open(report, &report.updates, pack(), world.source()).unwrap();
+        let mut tips = world.branches();
+        for update in report.updates.iter().filter(|it| it.name.starts_with("refs/heads/")) {
+            tips.remove(&update.name);
+            tips.extend(update.new.map(|new| (update.name.clone(), new)));
+        }
+        let after = Branches { tips: &tips, default: Some(MAIN), are_upstream };
+        let diffs = open().differences(Bases::Usual).unwrap();
+        let histories = open().histories(&after, &Scanner::builtin()).unwrap();
+        for ((update, diff), history) in report.updates.iter().zip(diffs).zip(histories) {
+            self.check_difference(update, &diff, report.default_tip);
+            self.check_history(update, &history, report.default_tip, &after);
+        }
+    }
 }
 
 fn is_branch(command: &Command) -> bool {
@@ -254,9 +346,12 @@ fn check_history(seed: u64) {
         let commands = push.commands.clone();
         let mut review = world.try_review(push).unwrap();
         oracle.check(review.report(), &commands, &world.branches());
+        let report = review.report().clone();
+        oracle.check_moves(&world, &report, &mut || review.write_pack().ok());
         check_staging(&world, &mut review, &commits);
         if rng.u8(..3) > 0 {
             world.land(review);
+            oracle.check_moves(&world, &report, &mut || None);
         }
     }
 }
