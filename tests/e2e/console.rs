@@ -4,7 +4,9 @@ mod access;
 mod admin;
 mod push_page;
 mod visitor;
+mod votes;
 mod waivers;
+mod what_lands;
 
 use tests::*;
 

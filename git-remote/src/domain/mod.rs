@@ -1,6 +1,7 @@
 //! What the gateway is about, as plain types and pure functions. Nothing here does I/O or reads a clock.
 
 pub(crate) mod audit;
+pub(crate) mod diff;
 mod error;
 mod ids;
 pub(crate) mod job;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pack_review::Oid;
+use pack_review::{Oid, Update};
 
 /// Where the gateway keeps its own refs at GitHub. Agents never see them.
 pub(crate) const OWN_REFS: &str = "refs/vaubaan/";
@@ -25,6 +25,14 @@ pub(crate) struct Refs {
 impl Refs {
     pub fn tip(&self, name: &str) -> Option<Oid> {
         self.tips.get(name).copied()
+    }
+
+    /// The tips that the branches have once `updates` are applied.
+    pub fn branches_after(&self, updates: &[Update]) -> BTreeMap<String, Oid> {
+        let mut tips = BTreeMap::from_iter(self.tips.iter().map(|(name, tip)| (name, Some(*tip))));
+        tips.extend(updates.iter().map(|update| (&update.name, update.new)));
+        let branches = tips.into_iter().filter(|(name, _)| name.starts_with(BRANCHES));
+        branches.filter_map(|(name, tip)| Some((name.clone(), tip?))).collect()
     }
 
     /// The default branch, by its full name. An empty repository has none yet.

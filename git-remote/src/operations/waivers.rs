@@ -51,12 +51,26 @@ pub(super) async fn counting(
     Ok(waived)
 }
 
+/// The fingerprints of the secrets in a push's report whose waivers count for that push.
+pub(super) async fn of_push(
+    conn: &mut Conn,
+    push: &Push,
+    report: &Report,
+) -> Result<BTreeSet<String>> {
+    let secrets = rules_by_secret(report);
+    if secrets.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    let rules = rules_of(conn, push).await?;
+    counting(conn, &rules, &push.repository, &secrets).await
+}
+
 pub(crate) struct Waivers {
     pub store: Store,
 }
 
 impl Waivers {
-    /// Declares one secret finding of a push harmless. The agent then pushes again.
+    /// Declares one secret finding of a push harmless, for the reviews that follow.
     pub async fn waive(&self, by: &Person, id: &PushId, fingerprint: &str) -> Result<()> {
         let fingerprint = fingerprint.trim().to_lowercase();
         let mut conn = self.store.read().await?;
@@ -88,16 +102,17 @@ impl Waivers {
         tx.commit().await
     }
 
-    /// The fingerprints of the secrets in a push's report whose waivers count for that push.
-    pub async fn of_push(
+    /// For the fingerprint of each secret in a push's report that the person may not waive, the reason.
+    pub async fn barred(
         &self,
         by: &Person,
         id: &PushId,
         report: &Report,
-    ) -> Result<BTreeSet<String>> {
-        let mut conn = self.store.read().await?;
-        let (push, rules) = load(&mut conn, by, id).await?;
-        counting(&mut conn, &rules, &push.repository, &rules_by_secret(report)).await
+    ) -> Result<BTreeMap<String, String>> {
+        let (_, rules) = load(&mut self.store.read().await?, by, id).await?;
+        let why =
+            |(secret, found_by)| Some((secret, rules.may_waive(by, &found_by).err()?.message));
+        Ok(rules_by_secret(report).into_iter().filter_map(why).collect())
     }
 
     /// Those in repositories that the person may see, newest first.
@@ -139,9 +154,13 @@ impl Waivers {
 
 async fn load(conn: &mut Conn, by: &Person, id: &PushId) -> Result<(Push, ApprovalRules)> {
     let push = store::pushes::get_for(conn, Caller::Person(by), id).await?;
-    let mission = store::missions::get(conn, &push.mission).await?;
-    let rules = store::missions::approval_rules(conn, &mission, push.policy_version).await?;
+    let rules = rules_of(conn, &push).await?;
     Ok((push, rules))
+}
+
+async fn rules_of(conn: &mut Conn, push: &Push) -> Result<ApprovalRules> {
+    let mission = store::missions::get(conn, &push.mission).await?;
+    store::missions::approval_rules(conn, &mission, push.policy_version).await
 }
 
 fn audit(by: &Person, action: &str, waiver: &Waiver) -> Entry {

@@ -145,12 +145,13 @@ impl Parts {
             urls.clone(),
         ));
         let for_people = build!(ForPeople { decisions, people, pushes, sign_in, urls;
-            audit: Arc::new(build!(AuditLog { store, signer, reads })),
-            diffs: Arc::new(build!(Diffs { store, forge, scanner, scratch, patience })),
-            missions: Arc::new(build!(Missions { lifecycle, urls })),
-            undoer: Arc::new(build!(Undoer { lifecycle, forge })),
-            waivers: Arc::new(build!(Waivers { store }))
-        });
+                   audit: Arc::new(build!(AuditLog { store, signer, reads })),
+                   diffs: Arc::new(build!(Diffs { store, forge, scanner, scratch, patience;
+        outlines: Arc::default() })),
+                   missions: Arc::new(build!(Missions { lifecycle, urls })),
+                   undoer: Arc::new(build!(Undoer { lifecycle, forge })),
+                   waivers: Arc::new(build!(Waivers { store }))
+               });
         let clone_disk = settings::size(values, &settings::PACK_CACHE_SIZE)?;
         let clones =
             Arc::new(SharedClones::new(clone_disk, scratch.clone(), metrics.shared_clones.clone()));

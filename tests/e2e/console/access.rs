@@ -135,7 +135,7 @@ fn the_page_says_whose_approval_is_still_due() {
     let member = |name| Visitor::added(&world, &[("name", name), ("groups", "ci team, other")]);
     let first = member("reviewer-1");
     first.vote(&id, "approve", "").has_status(303);
-    first.reads(&page).says("1 of 2 from ci team").says("You have approved");
+    first.reads(&page).says("1 of 2, waits for ci team").says("You have approved");
     assert_eq!(world.upstream().tip("fix"), None);
     member("reviewer-2").vote(&id, "approve", "").has_status(303);
     assert_eq!(world.upstream().tip("fix"), Some(agent.head()));

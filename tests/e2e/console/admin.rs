@@ -51,7 +51,11 @@ fn a_force_push_lists_what_it_dropped_and_can_be_undone() {
         format!("/pushes/{}", world.last_push()["id"].as_str().unwrap())
     };
     let path = force();
-    admin.reads(&path).says("Dropped commits 1").says("Change lost.txt").says("Undo this push");
+    admin
+        .reads(&path)
+        .says("Loses 1 commit: left on no branch")
+        .says("Change lost.txt")
+        .says("Undo this push");
     admin.reads(&format!("{path}/undo")).says("Restore 1 ref");
     assert_eq!(world.upstream().tip("fix"), Some(agent.head()));
     admin.post(&format!("{path}/undo"), &[]).has_status(200).says("Restored");

@@ -27,7 +27,7 @@ fn a_restarted_gateway_explains_a_hold_and_lands_it_on_approval() {
             .says("src/lib.rs")
             .never_says("pub fn answer");
         admin.reads(&link(&page, "Show the diffs").unwrap()).says("pub fn answer");
-        admin.get(&format!("{path}?view=split")).says("class=\"diff split\"");
+        admin.get(&format!("{path}?view=split")).says("class=\"diff split");
 
         admin.post(&format!("{path}/approve"), &[("updates_digest", "other")]).has_status(409);
         admin.post(&format!("{path}/approve"), &[]).has_status(422);
@@ -45,7 +45,7 @@ fn a_rejection_needs_a_reason_which_reaches_the_agent() {
     let agent = agent(&world, "guarded");
     let (id, admin) = (hold(&agent), Visitor::admin(&world));
     admin.vote(&id, "reject", " ").has_status(400).says("Give a reason");
-    let long = "é".repeat(1500);
+    let long = "é".repeat(2001);
     admin.vote(&id, "reject", &long).has_status(400).says("Shorten it").says(&long);
     admin.vote(&id, "reject", "Keep the\r\nold trigger").has_status(303);
     agent.push("fix").fails().says("Keep the old trigger");
@@ -93,8 +93,8 @@ fn a_change_that_a_later_commit_undid_is_shown_and_named() {
     agent.commit_file(WORKFLOW, RISKY_WORKFLOW);
     agent.git(&["revert", "--no-edit", "HEAD"]);
     let id = agent.push("fix").fails().push_id();
-    let words = Visitor::admin(&world).reads(&format!("/pushes/{id}")).says("Flagged changes 2");
-    assert_eq!(words.says("self-hosted").0.matches("A later commit undid this change").count(), 1);
+    let words = Visitor::admin(&world).reads(&format!("/pushes/{id}")).says("Flagged files 1");
+    words.says("self-hosted").says("ends up as it is in the base").says("Show 1 more change");
 }
 
 #[test]
@@ -120,8 +120,9 @@ fn the_page_opens_while_github_is_down() {
     world.github.inject(Fault::new(On::Any, Effect::server_error(503)));
     let page = admin.page(&format!("/pushes/{id}"));
     Words::of(&page).says("Why it is held").says(WORKFLOW).says("The diff could not be loaded");
+    assert!(!page.contains("id=\"approve\"") && page.contains("id=\"reject\""), "{page}");
     world.github.clear_faults();
-    admin.reads(&link(&page, "Try again").unwrap()).says("self-hosted");
+    admin.reads(&link(&page, "Try again").unwrap()).says("self-hosted").says("Approve");
 }
 
 #[test]
@@ -145,7 +146,8 @@ fn a_push_of_twenty_thousand_files_opens_small_and_pages_to_its_end() {
     world.github.clear_requests();
     let mut page = admin.page(&format!("/pushes/{id}"));
     assert!(page.len() < 1 << 20, "{} bytes", page.len());
-    assert_eq!(world.github.requests().iter().filter(|it| On::Fetch.matches(it)).count(), 1);
+    // The trees of the two commits, and the flagged file.
+    assert_eq!(world.github.requests().iter().filter(|it| On::Fetch.matches(it)).count(), 2);
     Words::of(&page).says("Other files 20000").says("19900 left").never_says("# line 5999.");
     while let Some(next) = link(&page, "This diff goes on") {
         page = admin.page(&next);

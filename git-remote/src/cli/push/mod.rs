@@ -1,5 +1,6 @@
 //! `vaubaan push`, `pause` and `resume`.
 
+mod diff;
 mod show;
 
 use std::process::ExitCode;
@@ -43,9 +44,16 @@ pub(super) enum Command {
     /// Show a push: its findings, commits and diff
     Show {
         id: PushId,
-        /// Print the diff of every file, not only the first 300
+        /// Print every ref, every file and every version in passing, with long lines whole
         #[arg(long)]
         all: bool,
+    },
+    /// Show what a push does to its refs, and the diff of every file
+    #[command(after_help = "Example:\n  vaubaan push diff 4kq0c8x1m2vb7t9d --ref main")]
+    Diff {
+        id: PushId,
+        #[command(flatten)]
+        choice: diff::Choice,
     },
     /// Approve a held push, and wait for it to land
     Approve {
@@ -96,9 +104,11 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
             let record = client.get(&format!("/pushes/{id}")).await?;
             out.print(&record, show::print_record)?;
             if !out.json {
-                show::print_diff(client, &record, all).await?;
+                diff::print(client, &record, &diff::Choice::of_show(all)).await?;
+                show::print_approval_command(&record);
             }
         }
+        Command::Diff { id, choice } => diff::run(client, &id, &choice, out).await?,
         Command::Approve { id, reason, digest } => {
             let record = client
                 .post(&format!("/pushes/{id}/approve"), &Ballot { reason, updates_digest: digest })
@@ -124,7 +134,7 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
                 .post(&format!("/pushes/{id}/waive"), &json!({ "fingerprint": fingerprint }))
                 .await?;
             out.print(&record, |record| {
-                say!("Waived {fingerprint} in {}. The agent can push again.", record.repository)
+                say!("Waived {fingerprint} in {}. {}", record.repository, record.after_waivers())
             })?;
         }
         Command::Undo { id, dry_run } => return undo::push(&id, dry_run, client, out).await,

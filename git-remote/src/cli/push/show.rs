@@ -1,23 +1,18 @@
 //! One push, in full, for a terminal.
 
-use std::io::IsTerminal;
-
-use anyhow::Result;
 use pack_review::Oid;
 
 use crate::{
-    cli::{Client, output, say},
+    cli::say,
     domain::{
         push::{
             PushView, Status,
-            view::{Commit, Finding},
+            view::{Commit, Finding, Update},
         },
-        text::{self, count},
+        text::count,
     },
-    operations::push::diff::{Patch, Patches},
 };
 
-const MAX_PATCHES: usize = 300;
 const MAX_LISTED: usize = 100;
 
 pub(super) fn print_record(record: &PushView) {
@@ -84,17 +79,13 @@ pub(super) fn print_record(record: &PushView) {
     print_commits("dropped commit", &record.dropped);
 }
 
+pub(super) fn update_line(Update { name, old, new, action }: &Update) -> String {
+    let show = |id: &Option<Oid>| id.map_or("(none)".to_owned(), |id| id.short());
+    format!("{} {name}  {} -> {}", action.as_str(), show(old), show(new))
+}
+
 pub(super) fn print_updates(record: &PushView) {
-    let show = |id: Option<Oid>| id.map_or("(none)".to_owned(), |id| id.short());
-    for update in &record.updates {
-        say!(
-            "  {} {}  {} -> {}",
-            update.action.as_str(),
-            update.name,
-            show(update.old),
-            show(update.new)
-        );
-    }
+    record.updates.iter().for_each(|update| say!("  {}", update_line(update)));
 }
 
 fn print_requested_pull_request(record: &PushView) {
@@ -106,9 +97,14 @@ fn print_requested_pull_request(record: &PushView) {
         wanted.title.as_deref().unwrap_or("(the subject of the newest commit)")
     );
     wanted.body.iter().flat_map(|body| body.lines()).for_each(|line| say!("  Body:      {line}"));
-    if record.state == Status::Held {
+}
+
+/// Without the digest, an approval would also be for a pull request that the agent has changed since.
+pub(super) fn print_approval_command(record: &PushView) {
+    if record.state == Status::Held && record.requested_pull_request.is_some() {
+        say!();
         say!(
-            "  To approve exactly this: vaubaan push approve {} --digest {}",
+            "To approve exactly this: vaubaan push approve {} --digest {}",
             record.id,
             record.updates_digest
         );
@@ -125,16 +121,13 @@ pub(super) fn print_pull_request(record: &PushView) {
 
 pub(super) fn print_requirements(record: &PushView) {
     for needed in record.requirements.iter().filter(|needed| !needed.is_met()) {
-        let from = if needed.reviewers.is_empty() {
-            "any reviewer".to_owned()
-        } else {
-            needed.reviewers.join(", ")
-        };
+        let from = needed.due_from();
         say!(
-            "  {}: {} of {}, from {from}",
+            "  {}: {} of {}, {} {from}",
             needed.rule,
             needed.approved_by.len(),
-            count(needed.approvals as usize, "approval")
+            count(needed.approvals as usize, "approval"),
+            if needed.approved_by.is_empty() { "from" } else { "waits for" }
         );
     }
 }
@@ -165,73 +158,7 @@ fn print_commits(noun: &str, commits: &[Commit]) {
         say!();
         say!("{}:", count(commits.len(), noun));
         print_some(commits, "  ", |commit| {
-            format!("{} {}", commit.id.short(), commit.message.lines().next().unwrap_or_default())
+            format!("{} {}", commit.id.short(), commit.split_message().0)
         });
-    }
-}
-
-pub(super) async fn print_diff(client: &Client, record: &PushView, all: bool) -> Result<()> {
-    let mut shown = 0;
-    if !record.has_diff {
-        return Ok(());
-    }
-    loop {
-        let page: Patches =
-            client.get(&format!("/pushes/{}/diff?offset={shown}", record.id)).await?;
-        for patch in &page.patches {
-            if patch.too_large && (all || patch.flagged) {
-                let path = format!("/pushes/{}/diff?offset={shown}&limit=1", record.id);
-                client.get::<Patches>(&path).await?.patches.iter().for_each(print_patch);
-            } else {
-                print_patch(patch);
-            }
-            shown += 1;
-        }
-        // Flagged changes are always shown, however many there are.
-        match page.patches.last() {
-            Some(last) if shown < page.total && (all || last.flagged || shown < MAX_PATCHES) => {
-                continue;
-            }
-            Some(_) if shown < page.total => {
-                say!("\u{2026} and {} (see --all)", count(page.total - shown, "more file"))
-            }
-            _ => {}
-        }
-        break;
-    }
-    Ok(())
-}
-
-fn print_patch(Patch { path, flagged, commit, old_mode, new_mode, text, .. }: &Patch) {
-    let colours = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    let print = |colour: u8, line: &str| match colours {
-        true => output::raw(format!("\x1b[{colour}m{}\x1b[0m\n", text::plain(line)).as_bytes()),
-        false => say!("{line}"),
-    };
-    let origin =
-        commit.as_ref().map_or("between the tips".to_owned(), |id| format!("in commit {id:.10}"));
-    say!();
-    print(
-        1,
-        &format!(
-            "diff {path}{}",
-            if *flagged { format!("  (flagged, {origin})") } else { String::new() }
-        ),
-    );
-    match (old_mode, new_mode) {
-        (None, Some(mode)) => say!("new file mode {mode}"),
-        (Some(mode), None) => say!("deleted file mode {mode}"),
-        (Some(old), Some(new)) if old != new => say!("mode {old} -> {new}"),
-        _ if text.is_empty() => say!("(changed, and changed back)"),
-        _ => {}
-    }
-    for line in text.lines() {
-        let colour = match line.bytes().next() {
-            Some(b'+') => 32,
-            Some(b'-') => 31,
-            Some(b'@') => 36,
-            _ => 0,
-        };
-        print(colour, line);
     }
 }

@@ -22,7 +22,7 @@ pub(crate) struct Vote {
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Ballot {
-    /// Required to reject; it reaches the agent. Up to 2,000 bytes.
+    /// Required to reject; it reaches the agent. Up to 2,000 characters.
     pub reason: Option<String>,
     /// The record's `updates_digest` as the voter saw it. If given, the vote counts only for those updates
     /// and that pull request.
@@ -30,6 +30,25 @@ pub(crate) struct Ballot {
 }
 
 impl Ballot {
+    /// A browser counts a line break as one character, and sends two.
+    fn typed_reason(&self) -> Option<String> {
+        let reason = self.reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
+        reason.map(|reason| reason.replace("\r\n", "\n"))
+    }
+
+    /// Whether the person has cast this very vote before, and the push has taken the course that the vote asked for.
+    pub fn repeats(&self, by: &Person, approves: bool, push: &Push, scanner: &Scanner) -> bool {
+        let reason = self.typed_reason().map(|reason| scanner.mask(&reason));
+        let is_same = |vote: &Vote| {
+            (&vote.person, vote.approves) == (&by.name, approves)
+                && (approves || vote.reason == reason)
+        };
+        let is_approved = matches!(push.state, State::Landing(_) | State::Landed(_));
+        push.state.votes().iter().any(is_same)
+            && is_approved == approves
+            && self.updates_digest.as_ref().is_none_or(|seen| *seen == push.vote_digest())
+    }
+
     /// The vote, if the push can take one now and the ballot is for the push as it is.
     pub fn cast(
         &self,
@@ -62,18 +81,17 @@ impl Ballot {
                 "Your vote was not counted. It is for other updates, or the agent has changed its pull request since. Look at the push again.",
             ));
         }
-        let reason = self.reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
-        if reason.is_some_and(|reason| reason.len() > MAX_REASON) {
-            return Err(
-                Kind::Invalid.error(format!("A reason may have {MAX_REASON} bytes. Shorten it."))
-            );
+        let reason = self.typed_reason();
+        if reason.as_ref().is_some_and(|reason| reason.chars().count() > MAX_REASON) {
+            return Err(Kind::Invalid
+                .error(format!("A reason may have {MAX_REASON} characters. Shorten it.")));
         }
         if reason.is_none() && !approves {
             return Err(
                 Kind::Invalid.error("Give a reason, so that the agent knows what to change.")
             );
         }
-        let reason = reason.map(|reason| scanner.mask(reason));
+        let reason = reason.map(|reason| scanner.mask(&reason));
         Ok(Vote { person: by.name.clone(), approves, reason, at: now })
     }
 }
@@ -86,6 +104,8 @@ pub(crate) struct Requirement {
     pub reviewers: Vec<String>,
     pub approvals: u32,
     pub approved_by: Vec<PersonName>,
+    /// While more approvals are due: `reviewers`, without the people who have approved or are barred.
+    pub waiting_for: Vec<String>,
 }
 
 impl Requirement {
@@ -96,6 +116,18 @@ impl Requirement {
     /// How many more approvals it needs.
     pub fn missing(&self) -> usize {
         (self.approvals.max(1) as usize).saturating_sub(self.approved_by.len())
+    }
+
+    /// Whose approval is still due, in words.
+    pub fn due_from(&self) -> String {
+        match (self.waiting_for.is_empty(), self.approved_by.is_empty()) {
+            (false, _) => self.waiting_for.join(", "),
+            (true, _) if !self.reviewers.is_empty() => {
+                "someone else whom the rule names".to_owned()
+            }
+            (true, true) => "any reviewer".to_owned(),
+            (true, false) => "another reviewer".to_owned(),
+        }
     }
 
     fn accepts(&self, person: &Person) -> bool {
@@ -139,12 +171,19 @@ impl ApprovalRules {
                 reviewers: rule.map(|rule| rule.reviewers.clone()).unwrap_or_default(),
                 approvals: rule.map_or(1, |rule| rule.approvals),
                 approved_by: Vec::new(),
+                waiting_for: Vec::new(),
             };
             let counts = |voter: &&Person| {
                 requirement.accepts(voter) && Some(&voter.name) != barred.as_ref()
             };
             requirement.approved_by =
                 voters.iter().filter(counts).map(|it| it.name.clone()).collect();
+            let is_due = |reviewer: &&String| {
+                let mut done = requirement.approved_by.iter().chain(&barred);
+                !requirement.is_met() && !done.any(|name| name.eq_ignore_ascii_case(reviewer))
+            };
+            requirement.waiting_for =
+                requirement.reviewers.iter().filter(is_due).cloned().collect();
             requirement
         };
         Tally { requirements: rules.into_iter().map(requirement).collect(), barred }
@@ -201,9 +240,9 @@ impl Tally {
         if self.requirements.iter().any(|requirement| requirement.accepts(person)) {
             return Ok(());
         }
-        let wanted: BTreeSet<_> =
-            self.requirements.iter().flat_map(|r| &r.reviewers).map(String::as_str).collect();
-        let wanted = Vec::from_iter(wanted).join(", ");
+        let open = self.requirements.iter().filter(|it| !it.is_met() || self.is_met());
+        let wanted =
+            Vec::from_iter(BTreeSet::from_iter(open.map(Requirement::due_from))).join(", ");
         Err(Kind::Forbidden.error(format!("This push is for {wanted} to decide. Ask them.")))
     }
 }

@@ -81,8 +81,9 @@ impl Cause {
     }
 }
 
+/// The bound leaves room for a reviewer's longest reason, in any script.
 pub(super) fn one_line(reason: String) -> String {
-    text::cut(&text::plain(reason), 4000)
+    text::cut(&text::plain(reason), 8200)
 }
 
 impl Refusal {

@@ -150,6 +150,8 @@ pub(crate) fn shorten_report(report: &mut Report, count: usize) {
     report.commits.truncate(count);
     report.files.truncate(count);
     report.flagged.truncate(count);
+    report.undone.truncate(count);
+    report.protected.clear();
     report.dropped.truncate(count);
     // Only an approval reads these.
     report.in_passing.clear();

@@ -1,5 +1,7 @@
 //! A push as every front shows it: the API, the CLI, the console, git, webhooks, Slack and MCP.
 
+use std::collections::BTreeSet;
+
 use pack_review::{Action, Effect, Oid, RepoPath, Report};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -8,7 +10,7 @@ use super::{
     Certificate, Code, Compare, Ended, Landed, NewPullRequest, Objects, Origin, Outcome,
     PullRequestOutcome, Push, Requirement, State, Status, Vote,
 };
-use crate::domain::{KeyId, MissionName, PersonName, PushId, Time, Urls};
+use crate::domain::{KeyId, MissionName, PersonName, PushId, Time, Urls, text};
 
 /// In a list, `paths` and `findings` are cut short, and `commits`, `dropped` and `requirements` are empty.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
@@ -134,24 +136,47 @@ pub(crate) struct Secret {
     pub line: u64,
     pub masked: String,
     pub fingerprint: String,
+    /// A waiver of it counts now. Always false in a list.
+    pub waived: bool,
+}
+
+impl From<pack_review::Update> for Update {
+    fn from(pack_review::Update { name, old, new, action }: pack_review::Update) -> Self {
+        Self { name, old, new, action }
+    }
+}
+
+impl From<pack_review::Commit> for Commit {
+    fn from(pack_review::Commit { id, author, message, .. }: pack_review::Commit) -> Self {
+        Self { id, author, message }
+    }
+}
+
+impl Commit {
+    /// The subject, and the rest of the message.
+    pub fn split_message(&self) -> (&str, &str) {
+        let (subject, body) = self.message.split_once('\n').unwrap_or((&self.message, ""));
+        (subject.trim_end(), body.trim())
+    }
 }
 
 impl From<pack_review::Secret> for Secret {
     fn from(
         pack_review::Secret { kind, commit, path, line, masked, fingerprint, .. }: pack_review::Secret,
     ) -> Self {
-        Self { kind, commit, path, line, masked, fingerprint }
+        Self { kind, commit, path, line, masked, fingerprint, waived: false }
     }
 }
 
 impl std::fmt::Display for Secret {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { kind, commit, path, line, masked, fingerprint } = self;
+        let Self { kind, commit, path, line, masked, fingerprint, waived } = self;
         match path {
             Some(path) => write!(f, "commit {}, {path}:{line}", commit.short())?,
             None => write!(f, "the message of {}, line {line}", commit.short())?,
         }
-        write!(f, ": {kind} {masked} (fingerprint {fingerprint})")
+        write!(f, ": {kind} {masked} (fingerprint {fingerprint})")?;
+        f.write_str(if *waived { ", waived" } else { "" })
     }
 }
 
@@ -192,8 +217,6 @@ impl PushView {
             Origin::Undo { by, undoes } => (Some(by.clone()), Vec::from_iter(undoes.clone())),
             Origin::Agent(_) => (None, Vec::new()),
         };
-        let update =
-            |pack_review::Update { name, old, new, action }| Update { name, old, new, action };
         Self {
             id: push.id.clone(),
             state: push.status(),
@@ -210,7 +233,7 @@ impl PushView {
             key_id: request.map(|it| it.key.clone()),
             repository: push.repository.to_string(),
             policy_version: push.policy_version,
-            updates: push.updates.iter().cloned().map(update).collect(),
+            updates: push.updates.iter().cloned().map(Into::into).collect(),
             update_count: push.update_count,
             updates_digest: push.vote_digest(),
             commit_count: summary.commit_count,
@@ -255,9 +278,7 @@ impl PushView {
     }
 
     /// Fills in the lists that the form for lists leaves out or cuts short.
-    pub fn with_report(self, Report { findings, commits, files, dropped, .. }: Report) -> Self {
-        let commit =
-            |pack_review::Commit { id, author, message, .. }| Commit { id, author, message };
+    pub fn with_report(self, Report { findings, commits, files, dropped, .. }: &Report) -> Self {
         let finding = |finding: pack_review::Finding| {
             // The stored report of a refused push may list fewer paths than its summary counted.
             let short = self
@@ -268,12 +289,47 @@ impl PushView {
             Finding::new(finding, path_count)
         };
         Self {
-            commits: commits.into_iter().map(commit).collect(),
-            dropped: dropped.into_iter().map(commit).collect(),
-            paths: files.into_iter().map(|change| change.path).collect(),
-            findings: findings.into_iter().map(finding).collect(),
+            commits: commits.iter().cloned().map(Into::into).collect(),
+            dropped: dropped.iter().cloned().map(Into::into).collect(),
+            paths: files.iter().map(|change| change.path.clone()).collect(),
+            findings: findings.iter().cloned().map(finding).collect(),
             ..self
         }
+    }
+
+    /// Marks the secrets that have these fingerprints.
+    pub fn with_waivers(mut self, waived: &BTreeSet<String>) -> Self {
+        for secret in self.findings.iter_mut().flat_map(|finding| &mut finding.secrets) {
+            secret.waived = waived.contains(&secret.fingerprint);
+        }
+        self
+    }
+
+    /// Whether every enforced finding of this effect is about secrets, all of which are waived.
+    pub fn is_cleared_of(&self, effect: Effect) -> bool {
+        let mut enforced = self.findings.iter().filter(|it| it.effect == effect && !it.observed);
+        enforced.all(|it| !it.secrets.is_empty() && it.secrets.iter().all(|secret| secret.waived))
+    }
+
+    /// What follows for this push from the waivers so far.
+    pub fn after_waivers(&self) -> &'static str {
+        match self.state {
+            Status::Held if self.is_cleared_of(Effect::Ask) => {
+                "This push stays held until it is approved, or until the agent sends it again: then it needs no approval."
+            }
+            Status::Held => "This push stays held until it is approved.",
+            Status::Landing | Status::Landed => "Later pushes are not stopped for it.",
+            _ if self.is_cleared_of(Effect::Deny) => "The agent can push again.",
+            _ => "Other findings would still deny the push.",
+        }
+    }
+
+    /// How many new commits and changed files it has, unless it has neither.
+    pub fn size(&self) -> Option<String> {
+        let counts = [(self.commit_count, "new commit"), (self.path_count, "file")];
+        let counts = counts.into_iter().filter(|&(count, _)| count > 0);
+        let words = Vec::from_iter(counts.map(|(count, noun)| text::count(count, noun)));
+        (!words.is_empty()).then(|| words.join(", "))
     }
 
     /// Whether the push is held, and no rule counts this approval, because its voter may not approve now.

@@ -1,6 +1,7 @@
 //! Pushes: reading, deciding, undoing and pausing.
 
 use axum::{Json, extract::State};
+use pack_review::Bases;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -12,12 +13,13 @@ use super::{
 use crate::{
     domain::{
         MissionName, Pause, Person, PushId, RepoName,
+        diff::{Patches, RefChanges},
         push::{Ballot, Caller, Filter, PushView, Status, undo::Undo},
     },
     operations::{
         push::{
             Decisions, Diffs, Pushes, Undoer,
-            diff::{self, Patches},
+            diff::{self, PatchQuery},
         },
         waivers::Waivers,
     },
@@ -27,6 +29,7 @@ pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_pushes))
         .routes(routes!(show_push))
+        .routes(routes!(show_refs))
         .routes(routes!(show_diff))
         .routes(routes!(approve_push))
         .routes(routes!(reject_push))
@@ -84,6 +87,13 @@ struct Page {
     offset: Option<usize>,
     /// At most 100, which is the default.
     limit: Option<usize>,
+    /// Only the patches that turn this ref's base into its new tip.
+    #[serde(rename = "ref")]
+    name: Option<String>,
+    /// Compare one ref with its old tip, whatever its base is.
+    from_old_tip: Option<bool>,
+    /// Give a renamed file one patch, with `old_path`, instead of a deletion and an addition.
+    renames: Option<bool>,
 }
 
 /// Show a page of a push's diff, flagged changes first.
@@ -95,8 +105,35 @@ async fn show_diff(
     Path(id): Path<PushId>,
     Query(page): Query<Page>,
 ) -> Answer<Patches> {
-    let (offset, limit) = (page.offset.unwrap_or(0), page.limit.unwrap_or(diff::MAX_FILES));
-    diffs.patches(Caller::Person(&by), &id, offset, limit).await.map(Json)
+    let query = PatchQuery {
+        name: page.name,
+        bases: if page.from_old_tip == Some(true) { Bases::OldTips } else { Bases::Usual },
+        renames: page.renames == Some(true),
+        offset: page.offset.unwrap_or(0),
+        limit: page.limit.unwrap_or(diff::MAX_FILES),
+    };
+    diffs.patches(Caller::Person(&by), &id, query).await.map(Json)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct RefsPage {
+    offset: Option<usize>,
+    /// At most 20, which is the default.
+    limit: Option<usize>,
+}
+
+/// Show what a page of a push's refs gain and lose, their tags, and the bases of their diffs.
+#[utoipa::path(get, path = "/pushes/{id}/refs", tag = "pushes", params(("id" = String, Path), RefsPage),
+    responses((status = OK, body = RefChanges)))]
+async fn show_refs(
+    State(diffs): Use<Diffs>,
+    by: Person,
+    Path(id): Path<PushId>,
+    Query(page): Query<RefsPage>,
+) -> Answer<RefChanges> {
+    let (offset, limit) = (page.offset.unwrap_or(0), page.limit.unwrap_or(diff::MAX_REFS));
+    diffs.refs(Caller::Person(&by), &id, offset, limit).await.map(Json)
 }
 
 /// Approve a held push, and wait for it to land.

@@ -132,7 +132,7 @@ async fn inbox(
 
 fn still_due(requirements: &[Requirement]) -> String {
     let open = requirements.iter().filter(|requirement| !requirement.is_met());
-    let named: BTreeSet<_> = open.flat_map(|open| &open.reviewers).map(String::as_str).collect();
+    let named: BTreeSet<_> = open.flat_map(|open| &open.waiting_for).map(String::as_str).collect();
     if named.is_empty() {
         return "another reviewer".to_owned();
     }

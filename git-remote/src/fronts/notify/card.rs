@@ -25,15 +25,12 @@ pub(super) fn message(push: &PushView, takes_clicks: bool) -> Value {
         let tip = update.new.map(|new| format!(" to {}", new.short())).unwrap_or_default();
         format!("{} {}{tip}", update.action.as_str(), short_name(&update.name))
     });
-    let size = format!(
-        "{}, {}",
-        text::count(push.commit_count, "commit"),
-        text::count(push.path_count, "path")
-    );
     let asked: Vec<_> = push.findings.iter().filter(|it| !it.observed).collect();
 
-    let mut sections =
-        vec![vec![title.clone()], [first(refs, push.updates.len()), vec![size]].concat()];
+    let mut sections = vec![
+        vec![title.clone()],
+        [first(refs, push.updates.len()), Vec::from_iter(push.size())].concat(),
+    ];
     sections.extend(asked.iter().take(LISTED).map(|it| finding(it)));
     sections.push(Vec::from_iter(rest(asked.len())));
     sections.push(Vec::from_iter(push.note.iter().map(|note| format!("The agent says: {note}"))));
@@ -87,11 +84,7 @@ fn approval(vote: &Vote) -> String {
 }
 
 fn missing_approvals(need: &Requirement) -> String {
-    let whom = if need.reviewers.is_empty() {
-        "any reviewer".to_owned()
-    } else {
-        need.reviewers.join(", ")
-    };
+    let whom = need.due_from();
     format!("Rule {} needs {} from {whom}", need.rule, text::count(need.missing(), "more approval"))
 }
 

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use pack_review::{Action, Command, Scanner};
+use pack_review::{Action, Command, Effect, Scanner};
 
-use super::{Admitted, Capacity, Lifecycle, PushTx, Reviewer, facts, land::Lander};
+use super::{Admitted, Capacity, Lifecycle, PushTx, Reviewer, facts, land::Lander, queries};
 use crate::{
     domain::{
         Agent, RepoName, Result, Time,
@@ -146,7 +146,8 @@ impl Intake {
     }
 }
 
-/// The earlier push that `push` repeats, unless the policy has changed since or that push's hold is over.
+/// The earlier push that `push` repeats, unless the policy has changed since, or that push's hold is over
+/// or is only for secrets that have been waived.
 pub(super) async fn repeat(
     tx: &mut PushTx<'_>,
     agent: &Agent,
@@ -162,6 +163,13 @@ pub(super) async fn repeat(
     let Some(mut earlier) = same.filter(|earlier| stands(earlier, tx.now())) else {
         return Ok(None);
     };
+    let has_secrets = earlier.summary.findings.iter().any(|it| !it.finding.secrets.is_empty());
+    if has_secrets && matches!(earlier.state, State::Held(_)) {
+        let view = tx.view(&earlier);
+        if queries::in_full(tx, &earlier, view).await?.0.is_cleared_of(Effect::Ask) {
+            return Ok(None);
+        }
+    }
     tx.apply(&mut earlier, Event::Repeat(Box::new(sent.clone())), agent.actor()).await?;
     Ok(Some(earlier))
 }

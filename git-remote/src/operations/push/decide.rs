@@ -48,17 +48,41 @@ impl Decisions {
         Ok((push, facts, vote))
     }
 
+    /// The outcome of a vote, in which a conflict is no error if the same vote was counted before.
+    async fn unless_repeated(
+        &self,
+        outcome: Result<()>,
+        by: &Person,
+        id: &PushId,
+        ballot: &Ballot,
+        approves: bool,
+    ) -> Result<()> {
+        if outcome.as_ref().is_err_and(|error| error.kind == Kind::Conflict) {
+            let mut conn = self.lifecycle.read().await?;
+            let push = store::pushes::get_for(&mut conn, Caller::Person(by), id).await?;
+            if ballot.repeats(by, approves, &push, &self.scanner) {
+                return Ok(());
+            }
+        }
+        outcome
+    }
+
     /// Records an approval. The last one that is due starts the landing, which goes on after this returns.
     pub async fn approve(&self, by: &Person, id: &PushId, ballot: Ballot) -> Result<()> {
+        let outcome = self.record_approval(by, id, &ballot).await;
+        self.unless_repeated(outcome, by, id, &ballot, true).await
+    }
+
+    async fn record_approval(&self, by: &Person, id: &PushId, ballot: &Ballot) -> Result<()> {
         let (seen, facts, _) =
-            self.vote(&mut self.lifecycle.read().await?, by, id, &ballot, true).await?;
+            self.vote(&mut self.lifecycle.read().await?, by, id, ballot, true).await?;
         let reviewed = match facts.may_land(&seen, None) {
             Err(Obstacle::NeedsReview) => Some(self.reviewer.review_again(&seen).await?),
             _ => None,
         };
 
         let mut tx = self.lifecycle.begin().await?;
-        let (mut push, _, vote) = self.vote(&mut tx, by, id, &ballot, true).await?;
+        let (mut push, _, vote) = self.vote(&mut tx, by, id, ballot, true).await?;
         if push.vote_digest() != seen.vote_digest() {
             return Err(Kind::Conflict
                 .error("The agent changed its pull request just now. Look at the push again."));
@@ -103,8 +127,13 @@ impl Decisions {
 
     /// One rejection is final.
     pub async fn reject(&self, by: &Person, id: &PushId, ballot: Ballot) -> Result<()> {
+        let outcome = self.record_rejection(by, id, &ballot).await;
+        self.unless_repeated(outcome, by, id, &ballot, false).await
+    }
+
+    async fn record_rejection(&self, by: &Person, id: &PushId, ballot: &Ballot) -> Result<()> {
         let mut tx = self.lifecycle.begin().await?;
-        let (mut push, _, vote) = self.vote(&mut tx, by, id, &ballot, false).await?;
+        let (mut push, _, vote) = self.vote(&mut tx, by, id, ballot, false).await?;
         tx.apply(&mut push, Event::Reject(vote), by.actor()).await?;
         tx.commit().await?;
         self.lifecycle.cleaned_up(push).await;

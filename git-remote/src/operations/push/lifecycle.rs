@@ -167,6 +167,10 @@ impl Lifecycle {
 }
 
 impl PushTx<'_> {
+    pub fn view(&self, push: &Push) -> PushView {
+        self.lifecycle.view(push)
+    }
+
     pub async fn apply(&mut self, push: &mut Push, event: Event, by: Actor<'_>) -> Result<()> {
         let Lifecycle { urls, scanner, receivers, .. } = self.lifecycle;
         let (tx, was) = (&mut self.tx, push.status());

@@ -11,6 +11,7 @@ use crate::{
         Person, PushId, Result,
         push::{Caller, Filter, Push, PushView, Requirement, Status},
     },
+    operations::waivers,
     store::{self, Conn},
 };
 
@@ -44,6 +45,18 @@ pub(in crate::operations) async fn with_requirements(
     Ok(view)
 }
 
+/// The view with all that the review found and the waivers that count, and beside it the review's report.
+pub(super) async fn in_full(
+    conn: &mut Conn,
+    push: &Push,
+    view: PushView,
+) -> Result<(PushView, Report)> {
+    let report = store::reports::get(conn, &push.id).await?;
+    let waived = waivers::of_push(conn, push, &report).await?;
+    let view = with_requirements(conn, push, view).await?;
+    Ok((view.with_report(&report).with_waivers(&waived), report))
+}
+
 impl Pushes {
     /// The form for lists, which costs one row.
     pub async fn brief(&self, caller: Caller<'_>, id: &PushId) -> Result<PushView> {
@@ -52,16 +65,15 @@ impl Pushes {
             .view(&store::pushes::get_for(&mut self.lifecycle.read().await?, caller, id).await?))
     }
 
-    /// The form for lists with its requirements, and beside it the review's whole report.
+    /// The whole view, and beside it the review's report.
     pub async fn with_report(&self, caller: Caller<'_>, id: &PushId) -> Result<(PushView, Report)> {
         let mut conn = self.lifecycle.read().await?;
         let push = store::pushes::get_for(&mut conn, caller, id).await?;
-        let view = with_requirements(&mut conn, &push, self.lifecycle.view(&push)).await?;
-        Ok((view, store::reports::get(&mut conn, id).await?))
+        in_full(&mut conn, &push, self.lifecycle.view(&push)).await
     }
 
     pub async fn whole(&self, caller: Caller<'_>, id: &PushId) -> Result<PushView> {
-        self.with_report(caller, id).await.map(|(view, report)| view.with_report(report))
+        self.with_report(caller, id).await.map(|(view, _)| view)
     }
 
     /// Up to `limit` of the pushes that the caller may see, newest first, starting below `before`.

@@ -151,7 +151,7 @@ fn the_view_takes_its_paths_dropped_commits_and_secrets_from_the_report() {
     report.dropped = report.commits.split_off(1);
     let path = "a".as_bytes().into();
     report.files = vec![pack_review::Change { path, commit: None, old: None, new: None }];
-    let view = PushView::new(&held(&[]), &Urls::new(""), start()).with_report(report);
+    let view = PushView::new(&held(&[]), &Urls::new(""), start()).with_report(&report);
     assert_eq!((view.commits.len(), view.dropped.len(), view.paths.len()), (1, 2, 1));
     assert_eq!(
         view.findings[0].secrets[0].to_string(),
@@ -168,7 +168,7 @@ fn a_shortened_report_keeps_a_finding_of_every_rule() {
     push.summary.take_from(&report);
     assert_eq!((push.summary.findings.len(), push.summary.commit_count), (51, 3));
     summary::shorten_report(&mut report, 2);
-    let view = PushView::new(&push, &Urls::new(""), start()).with_report(report);
+    let view = PushView::new(&push, &Urls::new(""), start()).with_report(&report);
     let listed = view.findings.iter().map(|it| (it.rule.as_str(), it.paths.len(), it.path_count));
     assert_eq!(
         (Vec::from_iter(listed), view.commits.len()),

@@ -69,7 +69,7 @@ impl Highlighter {
 }
 
 impl LineHighlighter<'_> {
-    pub fn colour(&mut self, line: &str) -> Colours {
+    pub fn colour(&mut self, line: &[u8]) -> Colours {
         let colours = self.try_colour(line);
         if colours.is_none() {
             // After a line that was passed over, the grammar's state would be wrong.
@@ -78,12 +78,12 @@ impl LineHighlighter<'_> {
         colours.unwrap_or_default()
     }
 
-    fn try_colour(&mut self, line: &str) -> Option<Colours> {
+    fn try_colour(&mut self, line: &[u8]) -> Option<Colours> {
         let (highlighter, parser, scopes) = self.state.as_mut()?;
         if line.len() > LONGEST_LINE || Instant::now() >= highlighter.until {
             return None;
         }
-        let steps = parser.parse_line(line, &highlighter.grammars).ok()?;
+        let steps = parser.parse_line(str::from_utf8(line).ok()?, &highlighter.grammars).ok()?;
         let mut colours = vec![(0, class(scopes))];
         for (at, step) in steps {
             scopes.apply(&step).ok()?;
@@ -109,7 +109,7 @@ mod tests {
     async fn lines_are_coloured_until_time_is_up() {
         let colours = |until| {
             let highlighter = Highlighter { until, ..Highlighter::start() };
-            highlighter.line_highlighter("config/a.json").unwrap().colour("[1]")
+            highlighter.line_highlighter("config/a.json").unwrap().colour(b"[1]")
         };
         assert!(colours(Instant::now() + KEPT_FOR).contains(&(1, "n")));
         assert_eq!(colours(Instant::now()), []);

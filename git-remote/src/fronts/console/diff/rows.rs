@@ -5,16 +5,28 @@ use std::ops::Range;
 use pack_review::{Hunk, LineKind};
 
 use super::highlight::{Colours, LineHighlighter};
-use crate::fronts::console::filters::write_visible;
+use crate::{
+    domain::diff::{Span, character_start, spans},
+    fronts::console::filters::write_visible,
+};
 
 /// A longer line goes on in further rows, so that a page can end within it. No line is ever cut off.
 const LONGEST_ROW: usize = 4000;
 /// About what a row's own markup weighs.
 const ROW_WEIGHT: usize = 150;
 
+/// Which rows of a file to show.
+#[derive(Clone, Copy)]
+pub(in crate::fronts::console) struct Window {
+    pub from: usize,
+    /// Whether the unchanged parts of long lines are folded.
+    pub folds: bool,
+}
+
 #[derive(Default)]
 pub(in crate::fronts::console) struct Table {
     pub blocks: Vec<Block>,
+    pub has_folds: bool,
     /// The first row for which there was no room.
     pub rest: Option<usize>,
 }
@@ -36,11 +48,19 @@ pub(in crate::fronts::console) struct Row {
 struct PlainRow<'a> {
     kind: LineKind,
     numbers: [Option<u32>; 2],
-    text: &'a str,
+    /// The whole line without its ending, and the parts of it that are in this row.
+    line: &'a [u8],
+    spans: Vec<Span>,
     /// A remark on a line ending that is not a plain line feed.
     ending: &'static str,
-    /// The line that this one replaces, or is replaced by.
-    counterpart: Option<&'a str>,
+}
+
+impl Table {
+    /// How wide the columns of line numbers are, in digits.
+    pub fn digits(&self) -> u32 {
+        let numbers = self.blocks.iter().flat_map(|block| &block.rows).flat_map(|row| row.numbers);
+        numbers.flatten().fold(1000, u32::max).ilog10() + 1
+    }
 }
 
 impl Row {
@@ -68,10 +88,10 @@ impl Block {
     }
 }
 
-/// The rows from number `from` on, until their HTML has used up `room` bytes.
+/// The rows in `window`, until their HTML has used up `room` bytes.
 pub(super) fn table(
     hunks: &[Hunk],
-    from: usize,
+    window: Window,
     room: &mut usize,
     line_highlighter: &LineHighlighter,
 ) -> Table {
@@ -79,17 +99,18 @@ pub(super) fn table(
     for hunk in hunks {
         let mut rows = Vec::new();
         let (mut old, mut new) = (line_highlighter.clone(), line_highlighter.clone());
-        for row in plain_rows(hunk) {
+        for row in plain_rows(hunk, window.folds) {
             at += 1;
-            if at <= from {
+            if at <= window.from {
                 continue;
             }
             if *room == 0 {
                 table.rest = Some(at - 1);
                 break;
             }
-            let before = (row.kind != LineKind::Added).then(|| old.colour(row.text));
-            let after = (row.kind != LineKind::Removed).then(|| new.colour(row.text));
+            table.has_folds |= row.spans.iter().any(|span| matches!(span, Span::Folded(_)));
+            let before = (row.kind != LineKind::Added).then(|| old.colour(row.line));
+            let after = (row.kind != LineKind::Removed).then(|| new.colour(row.line));
             let html = row.html(&after.or(before).unwrap_or_default());
             *room = room.saturating_sub(html.len() + ROW_WEIGHT);
             rows.push(Row { kind: row.kind, numbers: row.numbers, html });
@@ -106,16 +127,15 @@ pub(super) fn table(
 }
 
 /// A line's text, and the remark on its ending.
-pub(super) fn split_ending(line: &[u8]) -> (&str, &'static str) {
-    let line = str::from_utf8(line).expect("masking secrets leaves every line as UTF-8");
-    match (line.strip_suffix("\r\n"), line.strip_suffix('\n')) {
+fn split_ending(line: &[u8]) -> (&[u8], &'static str) {
+    match (line.strip_suffix(b"\r\n"), line.strip_suffix(b"\n")) {
         (Some(text), _) => (text, "CRLF"),
         (_, Some(text)) => (text, ""),
         _ => (line, "no newline at end"),
     }
 }
 
-fn plain_rows(hunk: &Hunk) -> impl Iterator<Item = PlainRow<'_>> {
+fn plain_rows(hunk: &Hunk, folds: bool) -> impl Iterator<Item = PlainRow<'_>> {
     let changed = |(kind, _): &(LineKind, Vec<u8>)| *kind != LineKind::Context;
     let lines = hunk.lines.chunk_by(move |a, b| changed(a) == changed(b)).flat_map(|run| {
         let removed = run.iter().filter(|(kind, _)| *kind == LineKind::Removed).count();
@@ -123,54 +143,95 @@ fn plain_rows(hunk: &Hunk) -> impl Iterator<Item = PlainRow<'_>> {
         let counterpart = move |n: usize| n.checked_sub(removed).map_or(new.get(n), |n| old.get(n));
         run.iter().enumerate().map(move |(n, line)| (line, counterpart(n)))
     });
+    let texts = hunk.lines.iter().map(|(kind, line)| (*kind, split_ending(line).0));
     let (mut old, mut new) = (hunk.old_start.., hunk.new_start..);
-    lines.flat_map(move |((kind, line), counterpart)| {
+    lines.zip(spans(&Vec::from_iter(texts))).flat_map(move |(((kind, line), counterpart), long)| {
         let mut numbers = [
             if *kind == LineKind::Added { None } else { old.next() },
             if *kind == LineKind::Removed { None } else { new.next() },
         ];
-        let (whole, ending) = split_ending(line);
-        let counterpart = counterpart.filter(|_| whole.len() <= LONGEST_ROW);
-        let mut left = Some(whole);
-        std::iter::from_fn(move || {
-            let (text, rest) =
-                left.map(|left| left.split_at(left.floor_char_boundary(LONGEST_ROW)))?;
-            left = Some(rest).filter(|rest| !rest.is_empty());
-            Some(PlainRow {
-                kind: *kind,
-                numbers: std::mem::take(&mut numbers),
-                text,
-                ending: if left.is_none() && *kind != LineKind::Context { ending } else { "" },
-                counterpart: counterpart.map(|(_, line)| split_ending(line).0),
-            })
+        let (line, ending) = split_ending(line);
+        let counterpart = counterpart.map(|(_, other)| split_ending(other).0);
+        let rows = in_rows(line, long.unwrap_or_else(|| short_spans(line, counterpart)), folds);
+        let last = rows.len() - 1;
+        rows.into_iter().enumerate().map(move |(n, spans)| PlainRow {
+            kind: *kind,
+            numbers: std::mem::take(&mut numbers),
+            line,
+            spans,
+            ending: if n == last && *kind != LineKind::Context { ending } else { "" },
         })
     })
 }
 
+/// `counterpart` is the line that this one replaces, or is replaced by.
+fn short_spans(line: &[u8], counterpart: Option<&[u8]>) -> Vec<Span> {
+    let text = |bytes| str::from_utf8(bytes).ok();
+    let both = text(line).zip(counterpart.and_then(text));
+    let edit = both.map(|(line, other)| edited(line, other)).unwrap_or_default();
+    vec![Span::Same(0..edit.start), Span::Edited(edit.clone()), Span::Same(edit.end..line.len())]
+}
+
+/// Divides a line's spans among one or more rows.
+fn in_rows(line: &[u8], spans: Vec<Span>, folds: bool) -> Vec<Vec<Span>> {
+    let (mut rows, mut row, mut room) = (Vec::new(), Vec::new(), LONGEST_ROW);
+    for span in spans {
+        let (like, mut left): (fn(_) -> _, _) = match span {
+            Span::Folded(_) if folds => {
+                row.push(span);
+                continue;
+            }
+            Span::Same(range) | Span::Folded(range) => (Span::Same, range),
+            Span::Edited(range) => (Span::Edited, range),
+        };
+        while left.len() > room {
+            let end = character_start(line, left.start + room).max(left.start);
+            row.push(like(left.start..end));
+            rows.push(std::mem::take(&mut row));
+            (left.start, room) = (end, LONGEST_ROW);
+        }
+        room -= left.len();
+        row.push(like(left));
+    }
+    rows.push(row);
+    rows
+}
+
 impl PlainRow<'_> {
     fn html(&self, colours: &Colours) -> String {
-        let edit = self.counterpart.map(|other| edited(self.text, other)).unwrap_or_default();
-        let style = |at: usize| {
-            let colour = colours[..colours.partition_point(|&(start, _)| start <= at)].last();
-            (colour.map_or("", |&(_, class)| class), edit.contains(&at))
-        };
-        let starts: Vec<_> = self.text.char_indices().map(|(at, c)| (at, c, style(at))).collect();
         let mut html = String::new();
-        for span in starts.chunk_by(|a, b| a.2 == b.2) {
-            let text: String = span.iter().map(|&(_, c, _)| c).collect();
-            let (open, close) = match span[0].2 {
-                ("", false) => (String::new(), ""),
-                (class, false) => (format!("<span class=\"{class}\">"), "</span>"),
-                (class, true) => (format!("<mark class=\"{class}\">"), "</mark>"),
-            };
-            html += &open;
-            write_visible(&mut html, &text, &['\t']);
-            html += close;
+        for span in &self.spans {
+            match span {
+                Span::Same(range) => self.write(&mut html, range.clone(), colours, "span"),
+                Span::Edited(range) => self.write(&mut html, range.clone(), colours, "mark"),
+                Span::Folded(range) => {
+                    html += &format!("<span class=\"fold\">{} unchanged bytes</span>", range.len());
+                }
+            }
         }
         if !self.ending.is_empty() {
             html += &format!("<span class=\"ending\">{}</span>", self.ending);
         }
         html
+    }
+
+    /// Appends a part of the line, with each of its colours in an `element`.
+    fn write(&self, html: &mut String, range: Range<usize>, colours: &Colours, element: &str) {
+        let class = |at: usize| {
+            let colour = colours[..colours.partition_point(|&(start, _)| start <= at)].last();
+            colour.map_or("", |&(_, class)| class)
+        };
+        for run in Vec::from_iter(range).chunk_by(|&a, &b| class(a) == class(b)) {
+            let class = class(run[0]);
+            let is_bare = class.is_empty() && element == "span";
+            html.extend((!is_bare).then(|| format!("<{element} class=\"{class}\">")));
+            for chunk in self.line[run[0]..run[0] + run.len()].utf8_chunks() {
+                write_visible(html, chunk.valid(), &['\t']);
+                let odd = |byte| format!("<span class=\"unseen\">0x{byte:02X}</span>");
+                html.extend(chunk.invalid().iter().map(odd));
+            }
+            html.extend((!is_bare).then(|| format!("</{element}>")));
+        }
     }
 }
 
@@ -207,7 +268,12 @@ mod tests {
     #[test]
     fn replaced_lines_stand_side_by_side() {
         let hunks = hunk(&[(Context, "a\n"), (Removed, "b\n"), (Added, "c\n"), (Added, "d\r\n")]);
-        let table = table(&hunks, 0, &mut 10_000, &LineHighlighter::default());
+        let table = table(
+            &hunks,
+            Window { from: 0, folds: true },
+            &mut 10_000,
+            &LineHighlighter::default(),
+        );
         let pairs = table.blocks[0].pairs();
         let number = |pair: &[Option<&Row>; 2], side: usize| pair[side]?.numbers[side];
         let numbers: Vec<_> = pairs.iter().map(|pair| (number(pair, 0), number(pair, 1))).collect();
@@ -222,7 +288,12 @@ mod tests {
         for room in [1, 5000, 100_000] {
             let (mut shown, mut next) = (String::new(), Some(0));
             while let Some(from) = next {
-                let page = table(&hunks, from, &mut room.clone(), &LineHighlighter::default());
+                let page = table(
+                    &hunks,
+                    Window { from, folds: true },
+                    &mut room.clone(),
+                    &LineHighlighter::default(),
+                );
                 shown.extend(page.blocks[0].rows.iter().map(|row| row.html.as_str()));
                 next = page.rest;
             }

@@ -8,7 +8,10 @@ use axum::{
 };
 use serde::Deserialize;
 
-use super::{Reader, parts::PartQuery};
+use super::{
+    Reader,
+    address::{Part, PartQuery},
+};
 use crate::{
     domain::{PushId, Result, push::Ballot},
     fronts::console::{Routes, Use, filled, frame::Answer},
@@ -40,6 +43,9 @@ impl Vote {
 #[derive(Deserialize)]
 struct Waiver {
     fingerprint: String,
+    /// Where the page of secrets that has the form starts.
+    #[serde(default)]
+    from: usize,
 }
 
 /// Back to the push's page, which shows either the outcome or why there is none.
@@ -87,7 +93,17 @@ async fn waive(
     Form(form): Form<Waiver>,
 ) -> Answer<Response> {
     let outcome = reader.waivers.waive(&reader.viewer.person, &id, &form.fingerprint).await;
-    back(&reader, &id, outcome, "").await
+    Ok(match outcome {
+        Ok(()) => {
+            let page = match form.from {
+                0 => format!("/pushes/{id}"),
+                from => PartQuery::default().link(&id, Part::Secrets, from),
+            };
+            let anchor = form.fingerprint.trim().to_lowercase();
+            Redirect::to(&format!("{}#secret-{anchor}", page)).into_response()
+        }
+        Err(_) => back(&reader, &id, outcome, "").await?,
+    })
 }
 
 async fn drop_restore_points(

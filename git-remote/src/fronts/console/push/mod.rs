@@ -1,11 +1,13 @@
 //! The page of one push.
 
 mod actions;
-mod changes;
+mod address;
 mod parts;
+mod shown;
+mod since;
 mod summary;
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use askama::Template;
 use axum::{
@@ -13,10 +15,13 @@ use axum::{
     extract::{FromRequestParts, Path, Query, State},
     routing::get,
 };
+use serde::Deserialize;
 
 use self::{
-    parts::{Part, PartQuery, ShownPush},
-    summary::{Reason, StatusLine},
+    address::{Part, PartQuery},
+    parts::{PartView, Rendered},
+    shown::ShownPush,
+    summary::Reason,
 };
 use super::{
     Routes, filters,
@@ -26,6 +31,7 @@ use super::{
 use crate::{
     domain::{
         PushId, Result,
+        diff::{File, Outline},
         push::{Compare, PushView, Status},
     },
     fronts::ForPeople,
@@ -39,6 +45,8 @@ pub(super) use summary::Headline;
 /// How long the page waits for diffs before it opens without them.
 const WAIT_FOR_DIFFS: Duration = Duration::from_secs(5);
 const PATHS_SINCE: usize = 8;
+/// The most commits that `pack-review` lists of those that one ref loses.
+const LISTED_PER_REF: usize = 100;
 
 pub(super) fn routes() -> Routes {
     Router::new()
@@ -52,29 +60,35 @@ pub(super) fn routes() -> Routes {
 #[template(path = "push/page.html")]
 struct PushPage<'a> {
     viewer: &'a Viewer,
-    subject: &'a ShownPush,
+    subject: &'a ShownPush<'a>,
     push: &'a PushView,
     place: &'a PartQuery,
     headline: Headline,
-    status: StatusLine<'a>,
     reasons: Vec<Reason<'a>>,
-    waived: BTreeSet<String>,
     decision: Option<VotingOptions>,
+    /// The digest that a vote from this page is bound to.
+    seen: &'a str,
     /// The reason that was typed into a form that failed.
     typed: &'a str,
+    outline: &'a Outline,
     /// The files that differ from the push that this one superseded.
-    since: Option<(&'a PushId, Paged<changes::File>)>,
-    other_files: usize,
-    html: Rendered,
+    since: Option<(&'a PushId, Paged<File>)>,
+    refs: Rendered,
+    secrets: Rendered,
+    flagged: Rendered,
+    others: Rendered,
+    commits: Rendered,
+    dropped: Rendered,
 }
 
-/// The first page of each part.
-struct Rendered {
-    refs: String,
-    flagged: String,
-    others: String,
-    commits: String,
-    dropped: String,
+/// The regions of a push's page that change while it is open.
+#[derive(Template)]
+#[template(path = "push/live.html")]
+struct Live<'a> {
+    viewer: &'a Viewer,
+    push: &'a PushView,
+    decision: Option<VotingOptions>,
+    seen: &'a str,
 }
 
 /// The viewer, and the operations that a push's page reads from.
@@ -91,6 +105,30 @@ struct Reader {
 }
 
 impl PushPage<'_> {
+    /// Where the entry of the flagged file with this index is.
+    fn file_link(&self, index: usize) -> String {
+        match index < parts::DIFFS {
+            true => format!("#file-{index}"),
+            false => self.place.at_row(0).link(&self.push.id, Part::Flagged, index),
+        }
+    }
+
+    /// The diffs that a reviewer is asked about. With nothing flagged, those are the other files'.
+    fn judged(&self) -> &Rendered {
+        if self.outline.flagged().is_empty() { &self.others } else { &self.flagged }
+    }
+
+    /// Whether the page lists the dropped commits that the review found, since the refs do not list them all.
+    fn lists_dropped(&self) -> bool {
+        let are_listed = self.push.has_diff && !self.refs.failed && self.refs.unseen == 0;
+        self.push.dropped.len() > if are_listed { LISTED_PER_REF } else { 0 }
+    }
+
+    /// An approval is offered only beside what it is for.
+    fn has_failed(&self) -> bool {
+        self.refs.failed || self.judged().failed
+    }
+
     fn compare(&self) -> &'static str {
         match self.push.compare {
             Compare::Agreed => "GitHub's own comparison agrees with this review.",
@@ -110,46 +148,47 @@ async fn show(reader: Reader, Path(id): Path<PushId>, Query(place): Query<PartQu
 }
 
 async fn page(reader: &Reader, id: &PushId, place: &PartQuery, typed: &str) -> Result<Page> {
-    let subject = ShownPush::load(reader, id).await?;
-    let (push, viewer) = (&subject.push, &reader.viewer);
-    let part = |part| subject.render(reader, part, place, WAIT_FOR_DIFFS);
-    // With nothing flagged, the other files are what there is to judge.
-    let others = if subject.report.flagged.is_empty() { Part::Files } else { Part::Paths };
-    let html = Rendered {
-        refs: part(Part::Refs).await?,
-        flagged: part(Part::Flagged).await?,
-        others: part(others).await?,
-        commits: part(Part::Commits).await?,
-        dropped: part(Part::Dropped).await?,
-    };
-    let since = match push.supersedes.last() {
-        Some(earlier) => {
-            let changes = Paged::of(subject.since(reader).await?, 0, PATHS_SINCE);
-            Some((earlier, changes.map(|change| changes::File::named(&change))))
-        }
-        None => None,
-    };
-    let waived = reader.waivers.of_push(&viewer.person, id, &subject.report).await?;
+    let patience = if place.wait { reader.diffs.patience } else { WAIT_FOR_DIFFS };
+    let subject = &ShownPush::load(reader, id, patience).await?;
+    let (push, viewer, outline) = (&subject.push, &reader.viewer, &*subject.files().await.outline);
+    let part = |part| PartView { subject, part, place }.render();
+    let others =
+        if push.has_diff && outline.flagged().is_empty() { Part::Files } else { Part::Paths };
+    let (refs, flagged, others) =
+        tokio::try_join!(part(Part::Refs), part(Part::Flagged), part(others))?;
     let page = PushPage {
         viewer,
-        subject: &subject,
+        subject,
         push,
         place,
         headline: Headline::of(push),
-        status: StatusLine { push },
         reasons: summary::reasons(push),
-        waived,
         decision: reader.pushes.voting_options(&viewer.person, id).await?,
+        seen: &push.updates_digest,
         typed,
-        since,
-        other_files: subject.other_files().len(),
-        html,
+        outline,
+        since: subject.since().await?.map(|(id, files)| (id, Paged::of(files, 0, PATHS_SINCE))),
+        refs,
+        secrets: part(Part::Secrets).await?,
+        flagged,
+        others,
+        commits: part(Part::Commits).await?,
+        dropped: part(Part::Dropped).await?,
     };
     Page::new(subject.title(), &page)
 }
 
-/// What the script polls, since it costs one row of the database.
-async fn status(reader: Reader, Path(id): Path<PushId>) -> Answer {
-    let push = reader.pushes.brief(reader.viewer.caller(), &id).await?;
-    Ok(Page::new(Headline::of(&push).title(&push), &StatusLine { push: &push })?)
+#[derive(Deserialize)]
+struct LiveQuery {
+    seen: Option<String>,
+}
+
+/// What the script polls, since it reads neither the report nor GitHub.
+async fn status(reader: Reader, Path(id): Path<PushId>, Query(query): Query<LiveQuery>) -> Answer {
+    let (pushes, viewer) = (&reader.pushes, &reader.viewer);
+    let decision = pushes.voting_options(&viewer.person, &id).await?;
+    let mut push = pushes.brief(viewer.caller(), &id).await?;
+    push.requirements.extend(decision.iter().flat_map(|it| it.requirements.clone()));
+    let seen = query.seen.as_ref().unwrap_or(&push.updates_digest);
+    Ok(Page::new(Headline::of(&push).title(&push), &Live { viewer, push: &push, decision, seen })?)
 }

@@ -1,217 +1,200 @@
 //! The lists on a push's page that can be long. Each has a page of its own, which the script loads in place.
 
-use std::time::Duration;
+use std::collections::{BTreeMap, HashSet};
 
 use askama::Template;
 use axum::extract::{Path, Query};
-use pack_review::{Change, Commit, Oid, Report};
-use serde::Deserialize;
 
 use super::{
-    Headline, Reader,
-    changes::{self, File},
+    Reader,
+    address::{Part, PartQuery},
+    shown::{Files, ShownPush},
 };
 use crate::{
     domain::{
         PushId, Result,
-        push::{PushView, view::Update},
+        diff::{File, Outline, RefChange},
+        push::{
+            PushView, Status,
+            view::{Commit, Secret, Update},
+        },
+        refs::short_name,
     },
     fronts::console::{
-        diff, filters,
-        frame::{Answer, Page},
-        paging::{Paged, address},
+        diff::{self, Diff},
+        filters,
+        frame::{Answer, Page, Viewer},
+        paging::Paged,
     },
-    operations::push::diff::unflagged,
+    operations::push::diff::{MAX_REFS, Scope},
 };
 
-const DIFFS: usize = 20;
+pub(super) const DIFFS: usize = 20;
 const PATHS: usize = 100;
 const COMMITS: usize = 50;
-const REFS: usize = 20;
+const SECRETS: usize = 100;
+/// A longer list of the commits that a ref gains or loses starts folded.
+const UNFOLDED_COMMITS: usize = 10;
 
-#[derive(Clone, Copy, PartialEq, Deserialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub(super) enum Part {
-    Refs,
-    Flagged,
-    /// The diffs of the other files.
-    Files,
-    /// Only their names.
-    Paths,
-    /// What differs from the push that this one superseded.
-    Since,
-    Commits,
-    Dropped,
-}
-
-impl Part {
-    fn has_diffs(self) -> bool {
-        matches!(self, Self::Flagged | Self::Files | Self::Since)
-    }
-
-    fn heading(self) -> &'static str {
-        match self {
-            Self::Refs => "Refs",
-            Self::Flagged => "Flagged changes",
-            Self::Files | Self::Paths => "Files",
-            Self::Since => "Since the earlier push",
-            Self::Commits => "Commits",
-            Self::Dropped => "Dropped commits",
-        }
-    }
-}
-
-/// Where in a part to start, and how to lay out its diffs.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct PartQuery {
-    from: usize,
-    /// If given, only the file at `from` is shown, from this row on.
-    row: Option<usize>,
-    view: String,
-}
-
-impl PartQuery {
-    pub fn start(self) -> Self {
-        Self { view: self.view, ..Self::default() }
-    }
-
-    pub fn is_split(&self) -> bool {
-        self.view == "split"
-    }
-
-    /// The address of a part of a push, in the same layout.
-    pub fn link(&self, id: &PushId, part: Part, from: usize) -> String {
-        let path = format!("/pushes/{id}/parts/{part}");
-        let view = if self.is_split() { "split" } else { "" };
-        address(&path, &[("view", view), ("from", &from.to_string())])
-    }
-}
-
-/// A push, with all that its review found.
-pub(super) struct ShownPush {
-    pub push: PushView,
-    pub report: Report,
-    /// The repository's page at GitHub.
-    pub web: String,
-}
-
-impl ShownPush {
-    pub async fn load(reader: &Reader, id: &PushId) -> Result<Self> {
-        let (push, report) = reader.pushes.with_report(reader.viewer.caller(), id).await?;
-        Ok(Self { web: reader.diffs.web_url(&push.repository), push, report })
-    }
-
-    pub fn title(&self) -> String {
-        Headline::of(&self.push).title(&self.push)
-    }
-
-    pub fn has_diffs(&self) -> bool {
-        self.push.has_diff
-    }
-
-    /// A new commit's page at GitHub, if it has one.
-    pub fn commit_link(&self, id: &Oid) -> Option<String> {
-        self.push.at_github.then(|| format!("{}/commit/{id}", self.web))
-    }
-
-    pub fn update_link(&self, update: &Update) -> Option<String> {
-        match (update.old, update.new) {
-            (Some(old), None) => Some(format!("{}/commit/{old}", self.web)),
-            (Some(old), Some(new)) => {
-                self.push.at_github.then(|| format!("{}/compare/{old}...{new}", self.web))
-            }
-            (None, new) => self.commit_link(&new?),
-        }
-    }
-
-    pub fn other_files(&self) -> Vec<&Change> {
-        unflagged(&self.report).collect()
-    }
-
-    pub async fn since(&self, reader: &Reader) -> Result<Vec<Change>> {
-        let Some(earlier) = self.push.supersedes.last() else { return Ok(Vec::new()) };
-        Ok(changes::since(&Self::load(reader, earlier).await?.report, &self.report))
-    }
-
-    /// One page of a part, as HTML.
-    pub async fn render(
-        &self,
-        reader: &Reader,
-        part: Part,
-        place: &PartQuery,
-        patience: Duration,
-    ) -> Result<String> {
-        let view = PartView { subject: self, part, place };
-        let (report, from) = (&self.report, place.from);
-        let html = match part {
-            Part::Refs => Refs { view, page: Paged::of(&self.push.updates, from, REFS) }.render(),
-            Part::Commits => {
-                Commits { view, page: Paged::of(&report.commits, from, COMMITS) }.render()
-            }
-            Part::Dropped => {
-                Commits { view, page: Paged::of(&report.dropped, from, COMMITS) }.render()
-            }
-            Part::Flagged => {
-                view.diffs(reader, report.flagged.iter().collect(), patience).await.render()
-            }
-            Part::Files if self.has_diffs() => {
-                view.diffs(reader, self.other_files(), patience).await.render()
-            }
-            Part::Files | Part::Paths => {
-                Paths { view, page: Paged::of(self.other_files(), from, PATHS).map(File::named) }
-                    .render()
-            }
-            Part::Since => {
-                let changes = self.since(reader).await?;
-                view.diffs(reader, changes.iter().collect(), patience).await.render()
-            }
-        };
-        Ok(html?)
-    }
+/// One page of a part.
+#[derive(Default)]
+pub(super) struct Rendered {
+    pub html: String,
+    /// Something that it should show could not be read.
+    pub failed: bool,
+    /// How many of the part's items it leaves out, or shows only in part.
+    pub unseen: usize,
 }
 
 #[derive(Clone, Copy)]
-struct PartView<'a> {
-    subject: &'a ShownPush,
-    part: Part,
-    place: &'a PartQuery,
+pub(super) struct PartView<'a> {
+    pub subject: &'a ShownPush<'a>,
+    pub part: Part,
+    pub place: &'a PartQuery,
 }
 
 impl<'a> PartView<'a> {
-    fn link(&self, from: usize) -> String {
-        self.place.link(&self.subject.push.id, self.part, from)
+    pub async fn render(self) -> Result<Rendered> {
+        let (view, ShownPush { push, reader, report, .. }) = (self, self.subject);
+        let from = self.place.from;
+        let html = match self.part {
+            Part::Refs => return self.refs().await,
+            Part::Commits => {
+                Commits { view, page: Paged::of(&push.commits, from, COMMITS) }.render()
+            }
+            Part::Dropped => {
+                Commits { view, page: Paged::of(&push.dropped, from, COMMITS) }.render()
+            }
+            Part::Secrets => {
+                let barred = reader.waivers.barred(&reader.viewer.person, &push.id, report).await?;
+                let page = Paged::of(secrets(push), from, SECRETS);
+                Secrets { view, viewer: &reader.viewer, page, barred }.render()
+            }
+            Part::Paths => {
+                let Files { outline, problem } = self.subject.files().await;
+                let has_diffs = push.has_diff && problem.is_none();
+                Paths { view, page: Paged::of(outline.others(), from, PATHS), has_diffs }.render()
+            }
+            _ => return self.diffs().await,
+        };
+        Ok(Rendered { html: html?, ..Rendered::default() })
     }
 
-    async fn diffs(self, reader: &Reader, all: Vec<&Change>, patience: Duration) -> Diffs<'a> {
-        let Self { subject, part, place } = self;
-        let changes = Paged::of(all, place.from, if place.row.is_some() { 1 } else { DIFFS });
-        let wanted: Vec<_> = changes.items.iter().map(|&change| change.clone()).collect();
-        let mut page = changes.map(|change| match part {
-            Part::Flagged => File::flagged(change, &subject.report),
-            _ => File::named(change),
-        });
-        let mut problem = None;
-        if subject.has_diffs() && !wanted.is_empty() {
-            let from_row = place.row.unwrap_or(0);
-            let fetching = reader.diffs.batch(reader.viewer.caller(), &subject.push.id, wanted);
-            match diff::load(fetching, from_row, patience).await {
-                Ok(diffs) => {
-                    page.items.iter_mut().zip(diffs).for_each(|(file, diff)| file.diff = Some(diff))
+    fn link(&self, from: usize) -> String {
+        self.link_in(self.place, from)
+    }
+
+    fn link_in(&self, place: &PartQuery, from: usize) -> String {
+        place.link(&self.subject.push.id, self.part, from)
+    }
+
+    /// The address of a part that is about one ref or file.
+    fn link_about(&self, part: Part, index: usize) -> String {
+        self.place.about(index).link(&self.subject.push.id, part, 0)
+    }
+
+    async fn refs(self) -> Result<Rendered> {
+        let ShownPush { push, reader, .. } = self.subject;
+        let mut page = Paged::of(&push.updates, self.place.from, MAX_REFS).map(|it| (it, None));
+        let mut problem = self.subject.files().await.problem.clone();
+        if push.has_diff && problem.is_none() {
+            let changes = reader.diffs.refs(reader.viewer.caller(), &push.id, page.from, MAX_REFS);
+            match self.subject.in_time(changes).await {
+                Ok(all) => {
+                    page.items.iter_mut().zip(all.refs).for_each(|(it, change)| it.1 = Some(change))
                 }
-                Err(error) => problem = Some(error.message),
+                Err(why) => problem = Some(why),
             }
         }
-        Diffs { view: self, page, problem }
+        let (failed, unseen) = (problem.is_some(), page.left());
+        Ok(Rendered { html: Refs { view: self, page, problem }.render()?, failed, unseen })
     }
+
+    /// This page of the part's files, and why their diffs cannot be shown, if that is known.
+    async fn files(self) -> Result<(Paged<File>, Option<String>)> {
+        let Self { subject, part, place } = self;
+        let size = if place.row.is_some() { 1 } else { DIFFS };
+        let page = |all: &[File]| Paged::of(all, place.from, size).map(File::clone);
+        let of = place.of.unwrap_or(0);
+        Ok(match part {
+            Part::Since => (page(&subject.since().await?.map(|it| it.1).unwrap_or_default()), None),
+            Part::Ref | Part::Move => match subject.outline(Scope::Ref(of, part.bases())).await {
+                Ok(outline) => (page(&outline.files), None),
+                Err(why) => (page(&[]), Some(why)),
+            },
+            _ => {
+                let Files { outline, problem } = subject.files().await;
+                let page = match part {
+                    Part::Flagged => page(outline.flagged()),
+                    Part::Versions => page(outline.files.get(of).map_or(&[], |it| &it.versions)),
+                    _ => page(outline.others()),
+                };
+                (page, problem.clone())
+            }
+        })
+    }
+
+    async fn diffs(self) -> Result<Rendered> {
+        let ShownPush { push, reader, .. } = self.subject;
+        let (files, mut problem) = self.files().await?;
+        let wanted = files.items.clone();
+        let mut page = files.map(|file| (file, None));
+        if push.has_diff && problem.is_none() && !wanted.is_empty() {
+            let batch = reader.diffs.batch(reader.viewer.caller(), &push.id, wanted);
+            match self.subject.in_time(batch).await {
+                Ok(batch) => {
+                    let diffs = diff::of(batch, self.place.window()).await?;
+                    page.items.iter_mut().zip(diffs).for_each(|(it, diff)| it.1 = Some(diff));
+                }
+                Err(why) => problem = Some(why),
+            }
+        }
+        let diffs = || page.items.iter().filter_map(|(_, diff)| diff.as_ref());
+        let failed = problem.is_some() || diffs().any(|diff| diff.failed);
+        let unseen =
+            page.left() + diffs().filter(|it| it.too_large || it.table.rest.is_some()).count();
+        let outline = match self.part {
+            Part::Flagged | Part::Files => Some(&*self.subject.files().await.outline),
+            _ => None,
+        };
+        Ok(Rendered {
+            html: Diffs { view: self, page, problem, outline }.render()?,
+            failed,
+            unseen,
+        })
+    }
+
+    fn heading(&self) -> String {
+        let update = self.place.of.and_then(|at| self.subject.push.updates.get(at));
+        let name = update.map_or("the ref", |update| short_name(&update.name));
+        match self.part {
+            Part::Refs => "Refs".into(),
+            Part::Secrets => "Secrets".into(),
+            Part::Flagged => "Flagged files".into(),
+            Part::Files | Part::Paths => "Files".into(),
+            Part::Ref => format!("From the base of {name} to its new tip"),
+            Part::Move => format!("From the old tip of {name} to its new tip"),
+            Part::Versions => "One file, commit by commit".into(),
+            Part::Since => "Since the earlier push".into(),
+            Part::Commits => "Commits".into(),
+            Part::Dropped => "Dropped commits".into(),
+        }
+    }
+}
+
+/// Each secret once, however many rules and refs have it.
+pub(super) fn secrets(push: &PushView) -> Vec<&Secret> {
+    let mut seen = HashSet::new();
+    let all = push.findings.iter().flat_map(|finding| &finding.secrets);
+    all.filter(|secret| seen.insert(&secret.fingerprint)).collect()
 }
 
 #[derive(Template)]
 #[template(path = "push/refs.html")]
 struct Refs<'a> {
     view: PartView<'a>,
-    page: Paged<&'a Update>,
+    page: Paged<(&'a Update, Option<RefChange>)>,
+    problem: Option<String>,
 }
 
 #[derive(Template)]
@@ -222,41 +205,76 @@ struct Commits<'a> {
 }
 
 impl Commits<'_> {
-    fn link(&self, commit: &Commit) -> Option<String> {
-        match self.view.part {
-            Part::Dropped => Some(format!("{}/commit/{}", self.view.subject.web, commit.id)),
-            _ => self.view.subject.commit_link(&commit.id),
-        }
+    /// What to say beside the author of the commit with this index.
+    fn standing(&self, index: usize) -> &'static str {
+        let report = &self.view.subject.report;
+        let all = if self.view.part == Part::Commits { &report.commits } else { &report.dropped };
+        if all[index].parents.len() > 1 { "merge" } else { "" }
     }
 }
 
-/// A commit's subject, and the rest of its message.
-fn split_message(commit: &Commit) -> (&str, &str) {
-    let (subject, body) = commit.message.split_once('\n').unwrap_or((&commit.message, ""));
-    (subject.trim_end(), body.trim())
+#[derive(Template)]
+#[template(path = "push/secrets.html")]
+struct Secrets<'a> {
+    view: PartView<'a>,
+    viewer: &'a Viewer,
+    page: Paged<&'a Secret>,
+    /// For each fingerprint that the viewer may not waive, the reason.
+    barred: BTreeMap<String, String>,
+}
+
+impl Secrets<'_> {
+    fn waived(&self) -> usize {
+        secrets(&self.view.subject.push).iter().filter(|secret| secret.waived).count()
+    }
 }
 
 #[derive(Template)]
 #[template(path = "push/paths.html")]
 struct Paths<'a> {
     view: PartView<'a>,
-    page: Paged<File>,
+    page: Paged<&'a File>,
+    has_diffs: bool,
 }
 
 #[derive(Template)]
 #[template(path = "push/diffs.html")]
 struct Diffs<'a> {
     view: PartView<'a>,
-    page: Paged<File>,
+    page: Paged<(File, Option<Diff>)>,
     /// Why the diffs could not be loaded.
     problem: Option<String>,
+    /// The outline of the whole push, if the files are from it.
+    outline: Option<&'a Outline>,
+}
+
+impl Diffs<'_> {
+    /// Whether the push's page opens with these diffs, so that its offer of an approval depends on them.
+    fn is_first_page(&self) -> bool {
+        let is_judged = |it: &Outline| it.flagged().is_empty() == (self.view.part == Part::Files);
+        self.outline.is_some_and(is_judged) && self.page.from == 0 && self.view.place.row.is_none()
+    }
+
+    fn refs_of(&self, file: &File) -> Option<String> {
+        self.outline.and_then(|_| self.view.subject.refs_of(file))
+    }
+
+    fn origin(&self, file: &File) -> Option<&Commit> {
+        let id = file.exact_commit()?;
+        self.view.subject.push.commits.iter().find(|commit| commit.id == id)
+    }
+
+    /// The address of the versions of the part's file with this index.
+    fn versions_link(&self, index: usize) -> String {
+        let before = self.outline.filter(|_| self.view.part == Part::Files);
+        self.view.link_about(Part::Versions, before.map_or(0, |it| it.flagged().len()) + index)
+    }
 }
 
 #[derive(Template)]
 #[template(path = "push/part.html")]
 struct PartPage<'a> {
-    subject: &'a ShownPush,
-    part: Part,
+    view: PartView<'a>,
     html: String,
 }
 
@@ -265,7 +283,7 @@ pub(super) async fn page(
     Path((id, part)): Path<(PushId, Part)>,
     Query(place): Query<PartQuery>,
 ) -> Answer {
-    let subject = ShownPush::load(&reader, &id).await?;
-    let html = subject.render(&reader, part, &place, reader.diffs.patience).await?;
-    Ok(Page::new(subject.title(), &PartPage { subject: &subject, part, html })?)
+    let subject = ShownPush::load(&reader, &id, reader.diffs.patience).await?;
+    let view = PartView { subject: &subject, part, place: &place };
+    Ok(Page::new(subject.title(), &PartPage { view, html: view.render().await?.html })?)
 }

@@ -2,21 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use askama::Template;
-use pack_review::{Action, Effect, RepoPath};
+use pack_review::{Action, Effect, Oid, RepoPath};
 
-use crate::{
-    domain::{
-        push::{
-            PushView, Status,
-            view::{Finding, Secret},
-        },
-        refs::{TAGS, short_name},
-        text,
-    },
-    fronts::console::filters,
+use crate::domain::{
+    diff::File,
+    push::{PushView, view::Finding},
+    refs::{TAGS, short_name},
+    text,
 };
 
+const REFS_PER_REASON: usize = 20;
+const COMMITS_PER_REASON: usize = 20;
 const PATHS_PER_REASON: usize = 5;
 
 /// Such as "Create branch" and "fix-ci".
@@ -54,19 +50,12 @@ fn verb(action: Action) -> &'static str {
     }
 }
 
-#[derive(Template)]
-#[template(path = "push/status.html")]
-pub(super) struct StatusLine<'a> {
-    pub push: &'a PushView,
-}
-
 /// The findings of one rule that say the same, on whichever refs.
 pub(super) struct Reason<'a> {
     pub finding: &'a Finding,
-    pub refs: Vec<&'a str>,
+    refs: Vec<&'a str>,
     paths: BTreeSet<&'a RepoPath>,
     path_count: usize,
-    pub secrets: Vec<&'a Secret>,
 }
 
 impl Reason<'_> {
@@ -82,8 +71,22 @@ impl Reason<'_> {
         }
     }
 
-    pub fn paths(&self) -> Vec<&RepoPath> {
-        self.paths.iter().copied().take(PATHS_PER_REASON).collect()
+    pub fn refs(&self) -> String {
+        let more = self.refs.len().saturating_sub(REFS_PER_REASON);
+        let listed = self.refs[..self.refs.len() - more].join(", ");
+        if more == 0 { listed } else { format!("{listed} and {more} more") }
+    }
+
+    pub fn commits(&self) -> impl Iterator<Item = &Oid> {
+        self.finding.commits.iter().take(COMMITS_PER_REASON)
+    }
+
+    /// The first paths in the order of `flagged`, each with its index there.
+    pub fn paths(&self, flagged: &[File]) -> Vec<(&RepoPath, usize)> {
+        let mut left = self.paths.clone();
+        let names =
+            flagged.iter().enumerate().flat_map(|(at, it)| it.names().map(move |name| (name, at)));
+        names.filter_map(|(name, at)| Some((left.take(name)?, at))).take(PATHS_PER_REASON).collect()
     }
 
     pub fn more_paths(&self) -> usize {
@@ -98,19 +101,14 @@ pub(super) fn reasons(push: &PushView) -> Vec<Reason<'_>> {
         let alike =
             |it: &Reason| it.finding.rule == finding.rule && it.finding.message == finding.message;
         let index = reasons.iter().position(alike).unwrap_or_else(|| {
-            let (refs, paths, secrets) = Default::default();
-            reasons.push(Reason { finding, refs, paths, path_count: 0, secrets });
+            let (refs, paths) = Default::default();
+            reasons.push(Reason { finding, refs, paths, path_count: 0 });
             reasons.len() - 1
         });
         let reason = &mut reasons[index];
         reason.refs.push(short_name(&finding.name));
         reason.paths.extend(&finding.paths);
         reason.path_count = reason.path_count.max(finding.path_count);
-        for secret in &finding.secrets {
-            if !reason.secrets.contains(&secret) {
-                reason.secrets.push(secret);
-            }
-        }
     }
     reasons.sort_by_key(|it| (it.finding.observed, std::cmp::Reverse(it.finding.effect)));
     reasons

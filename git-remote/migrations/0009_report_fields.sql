@@ -1,0 +1,2 @@
+-- Reports gain the fields `undone`, `default_tip` and `protected`. No table changes.
+SELECT 1;

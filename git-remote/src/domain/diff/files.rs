@@ -1,0 +1,306 @@
+//! Which files a reviewer is shown, and in what order.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap, HashSet},
+    mem::take,
+};
+
+use pack_review::{Base, Change, Effect, Entry, FileChange, Oid, RefDiff, RepoPath, Report};
+
+const EXECUTABLE: u32 = 0o100_755;
+
+/// One diff to show.
+#[derive(Clone, Debug)]
+pub(crate) struct File {
+    /// Its `commit` is the new commit that makes exactly this change, if there is one. Of an
+    /// unflagged file that lands, it is the last new commit that changes the file.
+    pub change: Change,
+    pub renamed_from: Option<RepoPath>,
+    pub role: Role,
+    /// A rule matched one of the file's names.
+    pub flagged: bool,
+    /// The commit of `change` is a merge.
+    pub is_merge: bool,
+    /// The content of the change is known to be risky.
+    pub is_risky: bool,
+    /// The other changes that single commits make to the file, oldest first.
+    pub versions: Vec<File>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Role {
+    /// The file differs in this way between the base and the new tip of the updates with these indexes.
+    Lands(Vec<usize>),
+    /// No ref's difference has the file, and `change` is one commit's.
+    InPassing,
+    /// No ref's difference has the file, and `change` is what the new commits together do to it.
+    AsInBase,
+    /// One of another entry's `versions`.
+    Version,
+    /// The whole content of a file that is renamed to a name that a rule covers.
+    Whole,
+    /// A change as the report has it, which is tied to no ref.
+    Recorded,
+}
+
+/// The files of a push, or of one of its refs.
+#[derive(Debug, Default)]
+pub(crate) struct Outline {
+    /// For each update: its base, and the number of files that differ from that base.
+    pub refs: Vec<(Option<Base>, usize)>,
+    /// Flagged files come first.
+    pub files: Vec<File>,
+}
+
+/// A change, apart from the commit that makes it.
+type Key<'a> = (&'a RepoPath, Option<Entry>, Option<Entry>);
+
+fn key(change: &Change) -> Key<'_> {
+    (&change.path, change.old, change.new)
+}
+
+impl File {
+    pub fn new(change: &Change, role: Role, flagged: bool) -> Self {
+        let (renamed_from, is_merge, is_risky, versions) = Default::default();
+        Self { change: change.clone(), renamed_from, role, flagged, is_merge, is_risky, versions }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &RepoPath> {
+        [&self.change.path].into_iter().chain(&self.renamed_from)
+    }
+
+    pub fn risky_versions(&self) -> usize {
+        self.versions.iter().filter(|version| version.is_risky).count()
+    }
+
+    pub fn has_no_net_change(&self) -> bool {
+        matches!(self.role, Role::InPassing | Role::AsInBase)
+    }
+
+    /// The commit that makes exactly this change, if that is known.
+    pub fn exact_commit(&self) -> Option<Oid> {
+        let is_exact = match self.role {
+            Role::Lands(_) => self.flagged,
+            Role::InPassing | Role::Version => true,
+            Role::AsInBase | Role::Whole | Role::Recorded => false,
+        };
+        self.change.commit.filter(|_| is_exact)
+    }
+
+    /// A rename as the deletion and the addition that it stands for, and any other change as it is.
+    pub fn without_rename(&self) -> Vec<Self> {
+        let Some(from) = &self.renamed_from else { return vec![self.clone()] };
+        let deleted = Change { path: from.clone(), new: None, ..self.change.clone() };
+        let added = Change { old: None, ..self.change.clone() };
+        let mut halves = [deleted, added].map(|it| Self::new(&it, self.role.clone(), self.flagged));
+        halves[1].versions.clone_from(&self.versions);
+        halves.into()
+    }
+
+    /// `added`, `deleted`, `renamed` or `changed`.
+    pub fn status(&self) -> &'static str {
+        match (self.change.old, self.change.new) {
+            _ if self.renamed_from.is_some() => "renamed",
+            (None, Some(_)) => "added",
+            (Some(_), None) => "deleted",
+            _ => "changed",
+        }
+    }
+
+    /// What kind of file it is or becomes, unless it is and stays a plain file.
+    pub fn kind(&self) -> Option<String> {
+        let name = |entry: Entry| match entry {
+            _ if entry.is_link() => "symbolic link",
+            _ if entry.is_submodule() => "submodule",
+            Entry { mode: EXECUTABLE, .. } => "executable",
+            _ => "plain file",
+        };
+        match [self.change.old, self.change.new].map(|side| side.map(name)) {
+            [Some(old), Some(new)] if old != new => Some(format!("{old} → {new}")),
+            [old, new] => old.or(new).filter(|name| *name != "plain file").map(str::to_owned),
+        }
+    }
+
+    /// What a reader must know about the diff's place in the push.
+    pub fn remark(&self) -> Option<&'static str> {
+        Some(match (&self.role, self.change.commit) {
+            (Role::InPassing | Role::Version, _) if self.is_merge => {
+                "This is how a merge differs from one of its parents, so lines may come from another."
+            }
+            (Role::InPassing | Role::Version | Role::AsInBase, None) => {
+                "This is no single commit's change. It is how a new tip differs from what the ref had."
+            }
+            (Role::InPassing | Role::AsInBase, _) => {
+                "The file ends up as it is in the base. This change to it still becomes part of the history."
+            }
+            (Role::Whole, _) => {
+                "A rule covers the new name and not the old one, so here is the whole file."
+            }
+            (Role::Lands(_), None) if !self.flagged => "No new commit changes this file.",
+            _ => return None,
+        })
+    }
+}
+
+impl Outline {
+    /// Only what differs between the bases and the new tips, once for each distinct change.
+    pub fn of_refs(report: &Report, diffs: &[RefDiff]) -> Self {
+        let flagged: HashSet<_> = report.flagged.iter().map(|change| &change.path).collect();
+        let mut distinct = BTreeMap::<_, (&FileChange, Vec<usize>)>::new();
+        for (index, diff) in diffs.iter().enumerate() {
+            for file in diff.files.iter() {
+                let alike = (key(&file.change), &file.renamed_from);
+                distinct.entry(alike).or_insert((file, Vec::new())).1.push(index);
+            }
+        }
+        let exact: HashMap<_, _> = report.flagged.iter().map(|it| (key(it), it.commit)).collect();
+        let last: HashMap<_, _> = report.files.iter().map(|it| (&it.path, it.commit)).collect();
+        let file = |(FileChange { change, renamed_from, .. }, refs): (&FileChange, _)| {
+            let mut file = File::new(change, Role::Lands(refs), false);
+            file.renamed_from.clone_from(renamed_from);
+            let is_flagged = file.names().any(|name| flagged.contains(name));
+            let old = change.old.filter(|_| renamed_from.is_none());
+            let commit = match is_flagged {
+                true => exact.get(&(&change.path, old, change.new)),
+                false => last.get(&change.path),
+            };
+            (file.flagged, file.change.commit) = (is_flagged, commit.copied().flatten());
+            file
+        };
+        let mut files = Vec::from_iter(distinct.into_values().map(file));
+        files.sort_by_key(|file| (!file.flagged, !file.flagged && file.change.commit.is_none()));
+        Self { refs: diffs.iter().map(|diff| (diff.base, diff.files.len())).collect(), files }
+    }
+
+    /// What `of_refs` gives, with every other version that the new commits bring into the history.
+    pub fn of_push(report: &Report, diffs: &[RefDiff]) -> Self {
+        let Self { refs, mut files } = Self::of_refs(report, diffs);
+        let flagged: HashSet<_> = report.flagged.iter().map(|change| &change.path).collect();
+        let halves = Vec::from_iter(files.iter().flat_map(File::without_rename));
+        let shown: HashSet<_> = halves.iter().map(|file| key(&file.change)).collect();
+        let landing: HashSet<_> = shown.iter().map(|&(path, ..)| path).collect();
+
+        let merges = report.commits.iter().filter(|commit| commit.parents.len() > 1);
+        let merges: HashSet<_> = merges.map(|commit| Some(commit.id)).collect();
+        let mut versions = BTreeMap::<_, Vec<_>>::new();
+        let recorded = report.flagged.iter().chain(&report.undone);
+        for change in recorded.filter(|change| !shown.contains(&key(change))) {
+            let version = File::new(change, Role::Version, flagged.contains(&change.path));
+            let version = File { is_merge: merges.contains(&change.commit), ..version };
+            versions.entry(&change.path).or_default().push(version);
+        }
+        let is_unshown =
+            |net: &&Change| !landing.contains(&net.path) && !versions.contains_key(&net.path);
+        let unshown = report.files.iter().filter(is_unshown);
+        let mut more = Vec::from_iter(unshown.map(|net| File::new(net, Role::AsInBase, false)));
+        for file in &mut files {
+            file.versions = file.names().filter_map(|it| versions.remove(it)).flatten().collect();
+            let is_newly_covered =
+                |from| !flagged.contains(from) && flagged.contains(&file.change.path);
+            if file.renamed_from.as_ref().is_some_and(is_newly_covered) {
+                more.push(File::new(
+                    &Change { old: None, ..file.change.clone() },
+                    Role::Whole,
+                    true,
+                ));
+            }
+        }
+        for mut versions in versions.into_values() {
+            let first = versions.remove(0);
+            more.push(File { role: Role::InPassing, versions, ..first });
+        }
+        files.append(&mut more);
+        files.sort_by_key(|file| !file.flagged);
+        Self { refs, files }
+    }
+
+    /// The paths in the report, for a push whose objects cannot be read.
+    pub fn recorded(report: &Report) -> Self {
+        let flagged: HashSet<_> = report.flagged.iter().map(|change| &change.path).collect();
+        let file = |net: &Change| File::new(net, Role::Recorded, flagged.contains(&net.path));
+        let mut files = Vec::from_iter(report.files.iter().map(file));
+        files.sort_by_key(|file| !file.flagged);
+        Self { refs: Vec::new(), files }.ranked(report, &[])
+    }
+
+    pub fn flagged(&self) -> &[File] {
+        &self.files[..self.files.partition_point(|file| file.flagged)]
+    }
+
+    pub fn others(&self) -> &[File] {
+        &self.files[self.flagged().len()..]
+    }
+
+    /// How many diffs there are with each file's versions after it, and one page of them.
+    pub fn patches(&self, renames: bool, offset: usize, limit: usize) -> (usize, Vec<File>) {
+        let files = self.files.iter().flat_map(|file| match file.role {
+            _ if renames => vec![file.clone()],
+            Role::Whole => Vec::new(),
+            _ => file.without_rename(),
+        });
+        let mut all = Vec::new();
+        for mut file in files {
+            let versions = take(&mut file.versions);
+            all.extend([file].into_iter().chain(versions));
+        }
+        (all.len(), all.into_iter().skip(offset).take(limit).collect())
+    }
+
+    /// The flagged diffs whose content can decide the order, those most worth reading first.
+    pub fn to_rank(&self) -> Vec<&File> {
+        let versions = self.flagged().iter().flat_map(|file| &file.versions);
+        let mut all = Vec::from_iter(self.flagged().iter().chain(versions));
+        all.sort_by_key(|file| !is_workflow(&file.change.path));
+        all
+    }
+
+    /// Orders the flagged files, riskiest first. `risky` has the changes whose content is risky.
+    ///
+    /// The order is: denied, asked about, only observed; then a secret or risky content; then
+    /// workflows; then the files of the rule with the fewest, so that one rule's many files do not
+    /// come before another rule's only one.
+    pub fn ranked(mut self, report: &Report, risky: &[Change]) -> Self {
+        let risky: HashSet<_> = risky.iter().map(key).collect();
+        let mut by_rules = HashMap::<_, (Option<Effect>, bool, Reverse<usize>)>::new();
+        for finding in &report.findings {
+            let effect = (!finding.observed).then_some(finding.effect);
+            let rank = (effect, !finding.secrets.is_empty(), Reverse(finding.paths.len()));
+            for path in &finding.paths {
+                by_rules.entry(path).and_modify(|it| *it = rank.max(*it)).or_insert(rank);
+            }
+        }
+        let count = self.flagged().len();
+        let mark = |file: &mut File| file.is_risky = risky.contains(&key(&file.change));
+        for file in &mut self.files[..count] {
+            mark(file);
+            file.versions.iter_mut().for_each(mark);
+            // Of a file that no ref's difference has, a risky version is the one to show unfolded.
+            if file.role == Role::InPassing
+                && !file.is_risky
+                && let Some(at) = file.versions.iter().position(|version| version.is_risky)
+            {
+                let (risky, mut versions) = (file.versions.remove(at), take(&mut file.versions));
+                versions.insert(0, File { role: Role::Version, ..file.clone() });
+                *file = File { role: Role::InPassing, versions, ..risky };
+            }
+        }
+        self.files[..count].sort_by_cached_key(|file| {
+            let rule = file.names().filter_map(|name| by_rules.get(name)).max();
+            let (effect, has_secret, rarity) = rule.copied().unwrap_or_default();
+            let content = (has_secret || file.is_risky, file.risky_versions() > 0);
+            let rank = (effect, content, file.names().any(is_workflow), rarity);
+            (Reverse(rank), file.change.path.clone())
+        });
+        self
+    }
+}
+
+/// Whether the file is a workflow or an `action.yml`, which `pack_review::workflow` can explain.
+pub(super) fn is_workflow(path: &RepoPath) -> bool {
+    let path = path.to_string().to_lowercase();
+    let stem = path.strip_suffix(".yml").or_else(|| path.strip_suffix(".yaml"));
+    stem.is_some_and(|stem| {
+        stem.starts_with(".github/workflows/") || stem.rsplit('/').next() == Some("action")
+    })
+}

@@ -1,0 +1,116 @@
+//! A push, with all that its page and the parts of that page read.
+
+use std::{sync::Arc, time::Duration};
+
+use pack_review::{Oid, Report};
+use tokio::{
+    sync::OnceCell,
+    time::{Instant, timeout_at},
+};
+
+use super::{Headline, Reader, since::since};
+use crate::{
+    domain::{
+        Kind, PushId, Result,
+        diff::{File, Outline, Role},
+        push::{PushView, view::Update},
+        refs::short_name,
+        text,
+    },
+    operations::push::diff::Scope,
+};
+
+const REFS_PER_FILE: usize = 5;
+
+pub(super) struct ShownPush<'a> {
+    pub reader: &'a Reader,
+    pub push: PushView,
+    pub report: Report,
+    /// The repository's page at GitHub.
+    pub web: String,
+    /// When the page stops waiting for GitHub.
+    deadline: Instant,
+    files: OnceCell<Files>,
+}
+
+#[derive(Clone)]
+pub(super) struct Files {
+    pub outline: Arc<Outline>,
+    /// Why `outline` has only the paths in the report, although the push's objects were kept.
+    pub problem: Option<String>,
+}
+
+impl<'a> ShownPush<'a> {
+    pub async fn load(reader: &'a Reader, id: &PushId, patience: Duration) -> Result<Self> {
+        let (push, report) = reader.pushes.with_report(reader.viewer.caller(), id).await?;
+        let (web, deadline) = (reader.diffs.web_url(&push.repository), Instant::now() + patience);
+        Ok(Self { reader, push, report, web, deadline, files: OnceCell::new() })
+    }
+
+    /// What GitHub gives in time, or else the reason why it did not.
+    pub async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T, String> {
+        let late = |_| Err(Kind::Unavailable.error("The files have not arrived in time."));
+        timeout_at(self.deadline, work).await.unwrap_or_else(late).map_err(|error| error.message)
+    }
+
+    pub async fn outline(&self, scope: Scope) -> Result<Arc<Outline>, String> {
+        let Reader { diffs, viewer, .. } = self.reader;
+        self.in_time(diffs.outline(viewer.caller(), &self.push.id, scope)).await
+    }
+
+    pub async fn files(&self) -> &Files {
+        let load = async || {
+            let problem = match self.push.has_diff {
+                true => match self.outline(Scope::Push).await {
+                    Ok(outline) => return Files { outline, problem: None },
+                    Err(why) => Some(why),
+                },
+                false => None,
+            };
+            Files { outline: Arc::new(Outline::recorded(&self.report)), problem }
+        };
+        self.files.get_or_init(load).await
+    }
+
+    /// The push that this one superseded, and the files that end up differently. A report has one
+    /// version of each file, so both pushes must have one ref.
+    pub async fn since(&self) -> Result<Option<(&PushId, Vec<File>)>> {
+        let Some(id) = self.push.supersedes.last() else { return Ok(None) };
+        let (earlier, report) =
+            self.reader.pushes.with_report(self.reader.viewer.caller(), id).await?;
+        let changes = since(&report, &self.report);
+        let files = changes.iter().map(|change| File::new(change, Role::Recorded, false)).collect();
+        Ok((earlier.update_count == 1 && self.push.update_count == 1).then_some((id, files)))
+    }
+
+    pub fn title(&self) -> String {
+        Headline::of(&self.push).title(&self.push)
+    }
+
+    /// Which refs a file's change lands on, if the push has several.
+    pub fn refs_of(&self, file: &File) -> Option<String> {
+        let (Role::Lands(refs), 2..) = (&file.role, self.push.updates.len()) else { return None };
+        let names =
+            refs.iter().take(REFS_PER_FILE).map(|&at| short_name(&self.push.updates[at].name));
+        let names = Vec::from_iter(names).join(", ");
+        Some(match refs.len().saturating_sub(REFS_PER_FILE) {
+            0 => names,
+            more => format!("{names} and {}", text::count(more, "more ref")),
+        })
+    }
+
+    /// A commit's page at GitHub, if it has one.
+    pub fn commit_link(&self, id: Oid, is_new: bool) -> Option<String> {
+        (self.push.at_github || !is_new).then(|| format!("{}/commit/{id}", self.web))
+    }
+
+    pub fn update_link(&self, update: &Update) -> Option<String> {
+        match (update.old, update.new) {
+            (Some(old), None) => self.commit_link(old, false),
+            (Some(old), Some(new)) => {
+                self.push.at_github.then(|| format!("{}/compare/{old}...{new}", self.web))
+            }
+            (None, new) => self.commit_link(new?, true),
+        }
+    }
+}
