@@ -1,6 +1,8 @@
 //! The console in real Chromium. Set `VAUBAAN_TEST_SCREENSHOTS` to a folder to keep a picture of each page.
 
 mod chromium;
+mod forms;
+mod live;
 
 use std::{env, fs, path::Path};
 

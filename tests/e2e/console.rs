@@ -2,6 +2,7 @@
 
 mod access;
 mod admin;
+mod forms;
 mod push_page;
 mod visitor;
 mod waivers;

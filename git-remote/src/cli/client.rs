@@ -1,8 +1,12 @@
 //! The CLI's connection to a gateway's API.
 
-use std::time::Duration;
+use std::{
+    io::{self, IsTerminal},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, anyhow, bail};
+use console::Term;
 use reqwest::{Method, RequestBuilder, Response};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Serialize, de::DeserializeOwned};
@@ -55,11 +59,40 @@ fn token(values: &Values, url: &Url) -> Result<Option<SecretString>> {
     if is_local { data_dir.admin_token() } else { Ok(None) }
 }
 
+/// Reads a token from the terminal, which does not show it.
+fn ask_for_token(url: &Url) -> Result<SecretString> {
+    let (terminal, mut typed) = (Term::stderr(), String::new());
+    if io::stdin().is_terminal() && terminal.is_term() {
+        terminal.write_str(&format!("Your API token for {url} (not shown): "))?;
+        typed = terminal.read_secure_line().context("cannot read the token")?;
+    }
+    if typed.trim().is_empty() {
+        bail!(
+            "There is no API token. Set VAUBAAN_TOKEN to yours, or run this in a terminal and paste the token there. \
+             An admin can issue one: vaubaan user token issue NAME"
+        );
+    }
+    Ok(typed.trim().into())
+}
+
 impl Client {
     pub fn new(values: &Values) -> Result<Self> {
         let url = gateway_url(values)?;
         let token = token(values, &url)?
             .context("There is no API token. Set VAUBAAN_TOKEN to yours, or to the admin token.")?;
+        Self::with_token(values, url, token)
+    }
+
+    /// A client for someone who may have no settings yet. It asks for the token that it lacks.
+    pub fn for_login(values: &Values) -> Result<Self> {
+        let url = gateway_url(values).context(
+            "The gateway's address is needed, as in `vaubaan login --url https://git.example.com`",
+        )?;
+        let token = token(values, &url)?.map_or_else(|| ask_for_token(&url), Ok)?;
+        Self::with_token(values, url, token)
+    }
+
+    fn with_token(values: &Values, url: Url, token: SecretString) -> Result<Self> {
         let http = settings::http_client(values)?.read_timeout(Duration::from_secs(30 * 60));
         let http = match crate::server::local_tls(values, &url)? {
             Some(tls) => http.tls_backend_preconfigured(tls),

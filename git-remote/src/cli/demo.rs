@@ -83,7 +83,10 @@ pub(super) async fn run(args: Args) -> Result<()> {
         github.url()
     );
     say!("Sign in to the console with this one-time link: {}", link.url);
-    print_tour(&operations.urls, &mission, folder.path())?;
+    let (program, token) =
+        (word(&std::env::current_exe()?), word(&folder.path().join("data/admin-token")));
+    operations.sign_in.demo_program.get_or_init(|| format!("VAUBAAN_TOKEN_FILE={token} {program}"));
+    print_tour(&operations.urls, &mission, folder.path(), &program, &token);
     server.run().await
 }
 
@@ -128,11 +131,14 @@ async fn create_mission(missions: &Missions, admin: &Person) -> Result<CreatedMi
     Ok(missions.create(admin, new).await?)
 }
 
-fn print_tour(urls: &Urls, mission: &CreatedMission, folder: &Path) -> Result<()> {
-    let word = |path: &Path| shell_word(&path.display().to_string());
-    let (program, clone) = (word(&std::env::current_exe()?), word(&folder.join("app")));
+fn word(path: &Path) -> String {
+    shell_word(&path.display().to_string())
+}
+
+/// `program` and `token` are the paths of this binary and of the admin token, as shell words.
+fn print_tour(urls: &Urls, mission: &CreatedMission, folder: &Path, program: &str, token: &str) {
+    let clone = word(&folder.join("app"));
     let remote = shell_word(&with_key(&urls.remote(REPOSITORY), &mission.key));
-    let token = word(&folder.join("data/admin-token"));
     let url = urls.base();
     let tour = format!(
         r#"
@@ -161,5 +167,4 @@ git ls-remote origin demo-work
 Press Ctrl-C here to stop the demo. Its folder, with the clone, is then removed."#
     );
     tour.lines().for_each(|line| say!("{line}"));
-    Ok(())
 }

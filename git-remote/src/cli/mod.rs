@@ -107,6 +107,8 @@ enum Command {
     #[command(subcommand)]
     User(user::Command),
     /// Print a one-time link that signs you in to the console
+    #[command(after_help = "Example:\n  vaubaan login --url https://git.example.com\n\n\
+        In a terminal, it asks for your API token unless VAUBAAN_TOKEN is set.")]
     Login(user::LoginArgs),
     /// Read, export and verify the audit log
     #[command(subcommand)]
@@ -170,7 +172,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
             return tokio::task::block_in_place(|| policy::run(command, out.json));
         }
         Command::User(command) => user::run(command, &client()?, out).await?,
-        Command::Login(args) => user::login(args, &client()?, out).await?,
+        Command::Login(args) => user::login(args, &Client::for_login(&for_client()?)?, out).await?,
         Command::Audit(command) => return audit::run(command, &for_client()?, out).await,
         Command::Setup(args) => setup::run(args, &for_client()?, out).await?,
         Command::Completions { shell } => {

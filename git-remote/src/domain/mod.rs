@@ -2,6 +2,7 @@
 
 pub(crate) mod audit;
 mod error;
+pub(crate) mod form;
 mod ids;
 pub(crate) mod job;
 pub(crate) mod meter;

@@ -15,6 +15,7 @@ use crate::{
     domain::Urls,
     operations::{
         audit::AuditLog,
+        forms::Forms,
         missions::Missions,
         people::People,
         push::{Decisions, Diffs, Pushes, Undoer},
@@ -28,10 +29,13 @@ pub(crate) struct ForPeople {
     pub audit: Arc<AuditLog>,
     pub decisions: Arc<Decisions>,
     pub diffs: Arc<Diffs>,
+    pub forms: Arc<Forms>,
     pub missions: Arc<Missions>,
     pub people: Arc<People>,
     pub pushes: Arc<Pushes>,
     pub sign_in: Arc<sign_in::SignIn>,
+    /// Work that goes on if its client hangs up, and that a stopping gateway waits for.
+    pub tasks: tokio_util::task::TaskTracker,
     pub undoer: Arc<Undoer>,
     pub urls: Urls,
     pub waivers: Arc<Waivers>,

@@ -5,6 +5,7 @@
 pub(crate) mod agents;
 pub(crate) mod audit;
 pub(crate) mod fetch;
+pub(crate) mod forms;
 pub(crate) mod jobs;
 pub(crate) mod lfs;
 pub(crate) mod missions;

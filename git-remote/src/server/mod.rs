@@ -20,7 +20,6 @@ use std::{
 use anyhow::{Context, bail};
 use axum::{
     extract::{MatchedPath, Request, State},
-    http::StatusCode,
     middleware::{self, Next},
     response::Response,
 };
@@ -141,10 +140,6 @@ impl Server {
         let drained = CancellationToken::new();
         background::start(&parts, &drained);
         let routes = (parts.routes.clone())
-            .fallback((
-                StatusCode::NOT_FOUND,
-                "vaubaan: There is nothing here. A git remote's path is /git/OWNER/REPO.git\n",
-            ))
             .layer(middleware::from_fn_with_state(parts.metrics.clone(), observe));
         let open = parts.metrics.connections.clone();
         parts.requests.spawn(listener.serve(

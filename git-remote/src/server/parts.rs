@@ -26,6 +26,7 @@ use crate::{
         agents::Agents,
         audit::{AuditLog, Signer},
         fetch::{Fetches, Listings, ReadLog, SharedClones},
+        forms::Forms,
         jobs::{Leases, Worker},
         lfs::Lfs,
         missions::Missions,
@@ -147,7 +148,9 @@ impl Parts {
         let for_people = build!(ForPeople { decisions, people, pushes, sign_in, urls;
             audit: Arc::new(build!(AuditLog { store, signer, reads })),
             diffs: Arc::new(build!(Diffs { store, forge, scanner, scratch, patience })),
+            forms: Arc::new(build!(Forms { store, session_for })),
             missions: Arc::new(build!(Missions { lifecycle, urls })),
+            tasks: requests.clone(),
             undoer: Arc::new(build!(Undoer { lifecycle, forge })),
             waivers: Arc::new(build!(Waivers { store }))
         });
@@ -179,7 +182,6 @@ impl Parts {
                 build!(McpFront { agents, decisions, pushes, urls; pull_requests: pull_requests }),
             ))
             .merge(api::routes(for_people.clone()))
-            .merge(sign_in::routes(sign_in))
             .merge(notify::routes(clicks.clone()))
             .merge(console::routes(for_people.clone()));
         Ok(Self {

@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::json;
 use sqlx::{AnyConnection, AssertSqlSafe};
 
-use super::{MIGRATOR, Store, audit};
+use super::{MIGRATOR, Store, audit, forms::NOT_BACKED_UP};
 use crate::{
     clock::Clock,
     domain::{
@@ -59,6 +59,9 @@ async fn copy_out(store: &Store, out: impl Write) -> Result<Summary> {
     Line::Vaubaan(Header { format: FORMAT, schema, created_at }).write(&mut out)?;
     for table in table::all(&mut snapshot, store.dialect).await? {
         Line::Table { name: table.name.clone(), columns: table.column_names() }.write(&mut out)?;
+        if NOT_BACKED_UP.contains(&table.name.as_str()) {
+            continue;
+        }
         let mut found = sqlx::query(AssertSqlSafe(table.select())).fetch(&mut *snapshot);
         while let Some(row) = found.try_next().await? {
             Line::Row(table.cells(&row)?).write(&mut out)?;

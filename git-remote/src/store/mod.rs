@@ -8,6 +8,7 @@ pub(crate) mod backup;
 pub(crate) mod cards;
 mod column;
 pub(crate) mod distrusted;
+pub(crate) mod forms;
 pub(crate) mod jobs;
 pub(crate) mod meters;
 pub(crate) mod missions;

@@ -1,5 +1,7 @@
 //! Headless Chromium behind chromedriver, both from `PATH`, driven from synchronous tests.
 
+mod input;
+
 use std::{env, os::unix::fs::MetadataExt, path::PathBuf};
 
 use fantoccini::{Client, ClientBuilder, Locator, elements::Element};

@@ -1,26 +1,25 @@
-//! What every page has in common: a session, the CSRF check, the navigation and the headers.
+//! What every page has in common: the viewer, the navigation, the wording of failures and the headers.
 
 use askama::Template;
 use axum::{
     Extension,
     body::{Body, to_bytes},
     extract::{FromRequestParts, Request, State},
-    http::{HeaderValue, StatusCode, header},
+    http::{HeaderValue, StatusCode, header, response::Parts},
     middleware::Next,
     response::{Html, IntoResponse, Response},
 };
+use serde::{Deserialize, Serialize};
 
-use super::{Use, assets, filters};
+use super::{Use, addresses::page_of, assets, filters};
 use crate::{
-    domain::{Error, Kind, Pause, Person, Result, Urls, push::Caller, text},
-    fronts::{
-        http::{Reservation, Sender},
-        sign_in::Session,
-    },
+    domain::{Error, Pause, Person, Result, Urls, push::Caller, text, token},
+    fronts::sign_in::SignIn,
     operations::push::Decisions,
 };
 
-const MAX_FORM: usize = 1 << 20;
+/// How much is read of a failure that is not a page.
+const MAX_WORDS: usize = 64 << 10;
 
 const HEADERS: [(header::HeaderName, &str); 5] = [
     (
@@ -62,34 +61,82 @@ impl Viewer {
     pub fn caller(&self) -> Caller<'_> {
         Caller::Person(&self.person)
     }
+
+    /// A new id for one rendering of a form, by which a repeat of that form is known.
+    pub fn form_id(&self) -> String {
+        token::generate("")
+    }
 }
 
 /// A page without its frame.
-#[derive(Clone)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Page {
     title: String,
-    body: String,
-    status: StatusCode,
+    pub body: String,
+    status: u16,
     /// Why what was asked for did not happen.
     problem: Option<String>,
+    pub notice: Option<String>,
+    /// The labels and text of fields that were sent, and are in no form on the page.
+    pub typed: Vec<(String, String)>,
+    /// Where a page without a body leads back to, if not to the page of its own address.
+    pub back: Option<String>,
 }
+
+/// Marks a failure that is not meant for a browser.
+#[derive(Clone)]
+pub(super) struct Unframed;
 
 pub(super) type Answer<T = Page> = Result<T, Failure>;
 
 impl Page {
     pub fn new(title: impl ToString, body: &impl Template) -> Result<Self> {
-        let (title, body) = (text::plain(title), body.render()?);
-        Ok(Self { title, body, status: StatusCode::OK, problem: None })
+        Ok(Self { body: body.render()?, ..Self::bare(StatusCode::OK, &text::plain(title)) })
+    }
+
+    /// A page without a body. The frame gives it a heading and a way on.
+    pub fn bare(status: StatusCode, title: &str) -> Self {
+        Self::default().titled(title).with_status(status)
+    }
+
+    pub fn of_failure(error: Error) -> Self {
+        Self::of_status(error.kind.status(), error.message)
+    }
+
+    fn of_status(status: StatusCode, message: String) -> Self {
+        let title = match status {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => "You may not do that",
+            StatusCode::NOT_FOUND => "There is nothing here",
+            _ if status.is_server_error() => "That did not work just now",
+            _ => "That could not be done",
+        };
+        Self { problem: Some(message), ..Self::bare(status, title) }
     }
 
     /// The same page under the reason why its form failed, so that nothing typed is lost.
     pub fn with_error(self, error: Error) -> Self {
-        Self { status: error.kind.status(), problem: Some(error.message), ..self }
+        Self { problem: Some(error.message), ..self.with_status(error.kind.status()) }
     }
 
-    fn of_failure(status: StatusCode, message: String) -> Self {
-        let title = status.canonical_reason().unwrap_or("Error").to_owned();
-        Self { title, body: String::new(), status, problem: Some(message) }
+    pub fn with_notice(self, notice: impl Into<String>) -> Self {
+        Self { notice: Some(notice.into()), ..self }
+    }
+
+    pub fn with_status(self, status: StatusCode) -> Self {
+        Self { status: status.as_u16(), ..self }
+    }
+
+    pub fn titled(self, title: &str) -> Self {
+        Self { title: title.to_owned(), ..self }
+    }
+
+    pub fn status(&self) -> StatusCode {
+        StatusCode::from_u16(self.status).unwrap_or_default()
+    }
+
+    /// Whether the page refuses a request, and shows only why.
+    pub fn is_bare_refusal(&self) -> bool {
+        self.body.is_empty() && self.status().is_client_error()
     }
 
     /// The whole page, for someone who is not signed in.
@@ -107,7 +154,7 @@ impl Page {
         match (Frame { page: &self, viewer, tabs, here, pause, version: assets::version() })
             .render()
         {
-            Ok(html) => (self.status, Html(html)).into_response(),
+            Ok(html) => (self.status(), Html(html)).into_response(),
             Err(cause) => Error::from(cause).into_response(),
         }
     }
@@ -130,7 +177,7 @@ impl<E: Into<Error>> From<E> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        Page::of_failure(self.0.kind.status(), self.0.message).into_response()
+        Page::of_failure(self.0).into_response()
     }
 }
 
@@ -151,53 +198,59 @@ struct Frame<'a> {
     version: &'a str,
 }
 
-pub(super) async fn signed_in(
+/// Finds the request's session, if it has one, and puts the frame around the page or failure that answers.
+pub(super) async fn around(
     State(urls): State<Urls>,
+    State(sign_in): Use<SignIn>,
     State(decisions): Use<Decisions>,
-    session: Session,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Response {
-    let path = request.uri().path().to_owned();
-    let viewer = Viewer { urls, person: session.person.clone(), csrf: session.csrf.clone() };
-    let mut response = match with_checked_form(&session, request).await {
-        Ok(mut request) => {
+    let viewer = match sign_in.session(request.headers()).await {
+        Ok(Some(session)) => {
+            let viewer =
+                Viewer { urls, person: session.person.clone(), csrf: session.csrf.clone() };
+            request.extensions_mut().insert(session);
             request.extensions_mut().insert(viewer.clone());
-            next.run(request).await
+            Some(viewer)
         }
-        Err(error) => Failure(error).into_response(),
+        Ok(None) => None,
+        Err(error) => return Page::of_failure(error).signed_out(),
     };
-    let page = match response.extensions_mut().remove::<Page>() {
+    let (path, is_form) = (request.uri().path().to_owned(), !request.method().is_safe());
+    let (mut head, body) = next.run(request).await.into_parts();
+    let mut page = match head.extensions.remove::<Page>() {
         Some(page) => page,
-        None if response.status().is_client_error() => unreadable(response).await,
-        None => return response,
+        None if needs_words(&head) => unreadable(head.status, body).await,
+        None => return Response::from_parts(head, body),
     };
+    let back = page_of(&path);
+    page.back = page.back.or((back != "/" && (is_form || back != path)).then_some(back));
     // A page about a lost database must still open.
-    let pause = decisions.pause().await;
-    page.framed(Some(&viewer), &path, pause.ok().filter(|pause| pause.paused))
+    let pause = match viewer {
+        Some(_) => decisions.pause().await.ok().filter(|pause| pause.paused),
+        None => None,
+    };
+    let mut framed = page.framed(viewer.as_ref(), &path, pause);
+    for cookie in head.headers.get_all(header::SET_COOKIE) {
+        framed.headers_mut().append(header::SET_COOKIE, cookie.clone());
+    }
+    framed
 }
 
-async fn with_checked_form(session: &Session, request: Request) -> Result<Request> {
-    if request.method().is_safe() {
-        return Ok(request);
-    }
-    let (parts, body) = request.into_parts();
-    let most = text::size(MAX_FORM as u64);
-    let unreadable = |_| {
-        Kind::Invalid
-            .error(format!("The form broke off, or has over {most}. Go back and try again."))
-    };
-    let form = Reservation::new(Sender::People).read(body, MAX_FORM, unreadable).await?;
-    session.check_csrf(&form)?;
-    Ok(Request::from_parts(parts, Body::from(form)))
+/// Whether an answer is a failure in axum's own words, or in none.
+fn needs_words(head: &Parts) -> bool {
+    let kind = head.headers.get(header::CONTENT_TYPE);
+    head.status.is_client_error()
+        && head.extensions.get::<Unframed>().is_none()
+        && kind.is_none_or(|kind| kind.as_bytes().starts_with(b"text/plain"))
 }
 
 /// Turns axum's own words about an address or form into a page.
-async fn unreadable(response: Response) -> Page {
-    let status = response.status();
-    let words = to_bytes(response.into_body(), MAX_FORM).await.unwrap_or_default();
+async fn unreadable(status: StatusCode, body: Body) -> Page {
+    let words = to_bytes(body, MAX_WORDS).await.unwrap_or_default();
     let words = text::cut(&String::from_utf8_lossy(&words), 500);
-    Page::of_failure(status, format!("This address or form cannot be used. {words}"))
+    Page::of_status(status, format!("This address or form cannot be used. {words}"))
 }
 
 pub(super) async fn protect(mut response: Response) -> Response {

@@ -1,12 +1,15 @@
 //! The pages that people use. They hold no rule of access: each calls the operation that the API calls.
 //!
-//! A handler returns the body of its page. `frame` wraps all of them: it requires a
-//! session, checks the CSRF token of every POST, and puts the navigation around the body.
+//! A handler returns the body of its page. `forms` stands before each handler: it requires a
+//! session, checks the CSRF token of a POST, and has each form carried out once. `frame` puts the
+//! navigation around the body.
 
+mod addresses;
 mod assets;
 mod audit;
 mod diff;
 mod filters;
+mod forms;
 mod frame;
 mod lists;
 mod login;
@@ -19,10 +22,10 @@ mod tokens;
 mod undo;
 mod waivers;
 
-use axum::{Router, middleware, routing::get};
+use axum::{Router, middleware};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
-use super::{ForPeople, Use};
+use super::{ForPeople, Use, sign_in};
 use crate::domain::{Kind, Result};
 
 type Routes = Router<ForPeople>;
@@ -38,10 +41,14 @@ pub(crate) fn routes(operations: ForPeople) -> Router {
         .merge(tokens::routes())
         .merge(audit::routes())
         .merge(pause::routes())
-        .route_layer(middleware::from_fn_with_state(operations.clone(), frame::signed_in))
-        .route("/login", get(login::page))
+        .method_not_allowed_fallback(addresses::other_method)
+        .route_layer(middleware::from_fn_with_state(operations.clone(), forms::guard))
+        .merge(login::routes())
+        .merge(sign_in::routes(operations.sign_in.clone()))
+        .fallback(addresses::unknown)
+        .layer(middleware::from_fn_with_state(operations.clone(), frame::around))
         .merge(assets::routes())
-        .route_layer(middleware::map_response(frame::protect))
+        .layer(middleware::map_response(frame::protect))
         .with_state(operations)
 }
 

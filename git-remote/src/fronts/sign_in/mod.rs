@@ -1,46 +1,51 @@
-//! The routes by which people sign in and out. They render no page: a failure goes to `/login?problem=CODE`.
+//! The routes by which people sign in. They render no page: a failure goes to `/login?problem=CODE`.
 
 mod oidc;
 pub(crate) mod provider;
 mod session;
 mod throttle;
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    net::SocketAddr,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use axum::{
     Router,
-    body::Body,
     extract::{ConnectInfo, Path, Query, State},
     http::{HeaderMap, StatusCode, header},
     response::{AppendHeaders, IntoResponse, IntoResponseParts, Redirect, Response},
-    routing::{get, post},
+    routing::get,
 };
 use axum_extra::extract::cookie::Cookie;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde::Deserialize;
 
-pub(super) use session::Session;
+pub(super) use session::{Session, local_path};
 
-use super::{
-    Use,
-    http::{Reservation, Sender},
-};
+use super::Use;
 use crate::{
-    domain::{Kind, PersonName, Result, Urls, text, time::DAY, token},
+    domain::{
+        PersonName, Result, Urls, text,
+        time::{DAY, HOUR},
+        token,
+    },
     operations::people::{LINK_PATH, People, SignInProblem as Problem},
 };
 use provider::Provider;
-use session::{CookieKind, local_path, login_page};
+use session::{CookieKind, login_page};
 use throttle::{Client, Throttle};
 
 const ATTEMPT_FOR: Duration = Duration::from_secs(15 * 60);
-const MAX_SIGN_OUT_FORM: usize = 4096;
 
 pub(crate) struct SignIn {
     people: Arc<People>,
     pub(super) providers: Vec<Provider>,
     throttle: Throttle,
     urls: Urls,
+    /// In the demo: the shell words that run `vaubaan` with the admin token.
+    pub demo_program: OnceLock<String>,
 }
 
 impl SignIn {
@@ -51,7 +56,36 @@ impl SignIn {
         browser_key: &str,
         urls: Urls,
     ) -> Self {
-        Self { people, providers, throttle: Throttle::new(browser_key), urls }
+        let throttle = Throttle::new(browser_key);
+        Self { people, providers, throttle, urls, demo_program: OnceLock::new() }
+    }
+
+    /// The command that prints a sign-in link to this gateway.
+    pub fn login_command(&self) -> String {
+        let program = self.demo_program.get().map_or("vaubaan", String::as_str);
+        format!("{program} login --url {}", text::shell_word(self.urls.base()))
+    }
+
+    /// Has the next sign-in link that this browser opens lead to `page`.
+    pub(super) fn remember_next(&self, page: &str) -> impl IntoResponseParts + use<> {
+        set_cookies([self.cookie(CookieKind::Next, page.to_owned(), HOUR)])
+    }
+
+    /// Who last signed in with this browser. They need not be signed in now.
+    pub(super) fn last_person(&self, headers: &HeaderMap) -> Option<PersonName> {
+        self.throttle.marked(&self.read_cookie(CookieKind::Browser, headers)?)?.parse().ok()
+    }
+
+    /// Ends the browser's session. The caller has checked the form's token.
+    pub(super) async fn sign_out(&self, headers: &HeaderMap) -> Result<Response> {
+        // Another site's form comes without the cookie, and must not clear it.
+        let Some(secret) = self.read_cookie(CookieKind::Session, headers) else {
+            return Ok(redirect("/login", []));
+        };
+        if self.people.of_session(&secret).await?.is_some() {
+            self.people.sign_out(&secret).await?;
+        }
+        Ok(redirect("/login", [self.cookie(CookieKind::Session, String::new(), Duration::ZERO)]))
     }
 
     fn provider(&self, slug: &str) -> Result<&Provider, StatusCode> {
@@ -65,6 +99,7 @@ impl SignIn {
                 [
                     self.cookie(CookieKind::Session, secret, self.people.session_for),
                     self.cookie(CookieKind::Browser, self.throttle.mark(&name), 365 * DAY),
+                    self.cookie(CookieKind::Next, String::new(), Duration::ZERO),
                 ],
             ),
             Err(problem) => refuse(problem, next),
@@ -101,8 +136,8 @@ impl SignIn {
 }
 
 /// What to tell someone who arrives at `/login?problem=CODE`.
-pub(crate) fn problem_text(code: &str) -> Option<&'static str> {
-    Some(match code.parse().ok()? {
+pub(super) fn problem_text(problem: Problem) -> &'static str {
+    match problem {
         Problem::Link => {
             "That link has been used, or has expired. Run vaubaan login for a new one."
         }
@@ -124,7 +159,13 @@ pub(crate) fn problem_text(code: &str) -> Option<&'static str> {
             "Too many sign-ins from your address have failed. Wait a minute, or run vaubaan login for a link."
         }
         Problem::Unavailable => "The gateway cannot sign you in just now. Try again in a minute.",
-    })
+        Problem::Unrecorded => {
+            "Nothing was recorded, because your sign-in has ended or your account was disabled. Sign in, and send the form again."
+        }
+        Problem::Repeated => {
+            "That form had been sent already, and nothing was done again. Your sign-in has since ended."
+        }
+    }
 }
 
 fn at_provider(cause: anyhow::Error) -> Problem {
@@ -132,13 +173,12 @@ fn at_provider(cause: anyhow::Error) -> Problem {
     Problem::Provider
 }
 
-pub(crate) fn routes(sign_in: Arc<SignIn>) -> Router {
+pub(super) fn routes<S>(sign_in: Arc<SignIn>) -> Router<S> {
     Router::new()
         // A link checker's HEAD must not use the link up.
         .route(LINK_PATH, get(follow_link).head(StatusCode::NO_CONTENT))
         .route("/login/{provider}", get(start))
         .route("/login/{provider}/callback", get(come_back))
-        .route("/logout", post(sign_out))
         .with_state(sign_in)
 }
 
@@ -167,11 +207,14 @@ fn refuse(problem: Problem, next: &str) -> Response {
     redirect(&login_page(if next == "/" { &query[..1] } else { &query }), [])
 }
 
-async fn follow_link(State(this): Use<SignIn>, Query(fields): Query<Fields>) -> Response {
-    this.conclude(
-        this.people.sign_in_by_link(fields.token.trim()).await,
-        local_path(fields.next.as_deref()),
-    )
+async fn follow_link(
+    State(this): Use<SignIn>,
+    Query(fields): Query<Fields>,
+    headers: HeaderMap,
+) -> Response {
+    let next = fields.next.or_else(|| this.read_cookie(CookieKind::Next, &headers));
+    let outcome = this.people.sign_in_by_link(fields.token.trim()).await;
+    this.conclude(outcome, local_path(next.as_deref()))
 }
 
 /// The attempt is kept in the browser alone, so that someone who is not signed in can fill no table.
@@ -212,25 +255,4 @@ async fn come_back(
         outcome.is_ok().then(|| this.cookie(CookieKind::Attempt, String::new(), Duration::ZERO));
     let answer = this.conclude(outcome, local_path(next_of(&secret).as_deref()));
     Ok((set_cookies(spent), answer).into_response())
-}
-
-async fn sign_out(State(this): Use<SignIn>, headers: HeaderMap, body: Body) -> Response {
-    // Another site's form comes without the cookie, and must not clear it.
-    let Some(secret) = this.read_cookie(CookieKind::Session, &headers) else {
-        return redirect("/login", []);
-    };
-    let end = async {
-        let Some(session) = this.session(&headers).await? else { return Ok(()) };
-        let form = Reservation::new(Sender::People)
-            .read(body, MAX_SIGN_OUT_FORM, |why| Kind::Invalid.error(why))
-            .await?;
-        session.check_csrf(&form)?;
-        this.people.sign_out(&secret).await
-    };
-    match end.await {
-        Ok(()) => {
-            redirect("/login", [this.cookie(CookieKind::Session, String::new(), Duration::ZERO)])
-        }
-        Err(error) => (error.kind.status(), error.message).into_response(),
-    }
 }

@@ -1,19 +1,15 @@
 //! A browser that is signed in, and the cookies that say so.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
-use axum::{
-    extract::{FromRef, FromRequestParts},
-    http::{HeaderMap, Method, request::Parts},
-    response::{IntoResponse, Redirect, Response},
-};
+use axum::http::HeaderMap;
 use axum_extra::extract::{
     CookieJar,
     cookie::{Cookie, SameSite},
 };
 
 use super::SignIn;
-use crate::domain::{Kind, Person, Result, token};
+use crate::domain::{Person, Result, form::Seal, token};
 
 const MAX_NEXT: usize = 2000;
 
@@ -25,6 +21,8 @@ pub(super) enum CookieKind {
     Attempt,
     /// Marks a browser that has signed in before. It admits nobody.
     Browser,
+    /// The page that a sign-in link leads to.
+    Next,
 }
 
 impl SignIn {
@@ -54,52 +52,28 @@ impl SignIn {
             .build()
     }
 
-    pub(super) async fn session(&self, headers: &HeaderMap) -> Result<Option<Session>> {
+    pub(in crate::fronts) async fn session(&self, headers: &HeaderMap) -> Result<Option<Session>> {
         let Some(secret) = self.read_cookie(CookieKind::Session, headers) else { return Ok(None) };
         let csrf = token::digest(format!("csrf {secret}"));
-        Ok(self.people.of_session(&secret).await?.map(|person| Session { person, csrf }))
+        let key = token::digest(format!("key {secret}"));
+        Ok(self.people.of_session(&secret).await?.map(|person| Session { person, csrf, key }))
     }
 }
 
-/// The person whose browser sent the request. Anyone else is sent to sign in.
+/// The person whose browser sent the request.
+#[derive(Clone)]
 pub(crate) struct Session {
     pub person: Person,
     /// Goes in every form that changes something.
     pub csrf: String,
+    /// Comes from the session's cookie, and is in no page or table.
+    key: String,
 }
 
 impl Session {
-    /// Checks the field `csrf` of a form.
-    pub fn check_csrf(&self, form: &[u8]) -> Result<()> {
-        let sent = url::form_urlencoded::parse(form)
-            .find(|(name, _)| name == "csrf")
-            .unwrap_or_default()
-            .1;
-        // Comparing digests takes the same time however much of the token is right.
-        if token::digest(sent.as_bytes()) == token::digest(&self.csrf) {
-            return Ok(());
-        }
-        Err(Kind::Forbidden
-            .error("The form is from another sign-in. Load the page again, and retry."))
-    }
-}
-
-impl<S: Sync> FromRequestParts<S> for Session
-where
-    Arc<SignIn>: FromRef<S>,
-{
-    type Rejection = Response;
-
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Response> {
-        match Arc::<SignIn>::from_ref(state).session(&parts.headers).await {
-            Ok(Some(session)) => Ok(session),
-            Ok(None) => {
-                let page = parts.uri.path_and_query().filter(|_| parts.method == Method::GET);
-                let next = local_path(page.map(|page| page.as_str()));
-                Err(Redirect::to(&login_page(&[("next", next)])).into_response())
-            }
-            Err(error) => Err((error.kind.status(), error.message).into_response()),
-        }
+    /// The seal for the value with this name. Only this session's browser can make it again.
+    pub fn seal(&self, name: &str) -> Seal {
+        Seal::new(format!("{} {name}", self.key))
     }
 }
 
@@ -111,7 +85,7 @@ pub(super) fn login_page(query: &[(&str, &str)]) -> String {
 }
 
 /// `next` if every browser reads it as a path of this site, or else the front page.
-pub(super) fn local_path(next: Option<&str>) -> &str {
+pub(crate) fn local_path(next: Option<&str>) -> &str {
     let is_local = |next: &&str| {
         next.starts_with('/')
             && !next.starts_with("//")

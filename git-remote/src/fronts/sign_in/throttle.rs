@@ -45,12 +45,14 @@ impl Throttle {
         format!("{name}:{}", hex::encode(hmac::sign(&self.key, name.as_bytes())))
     }
 
+    /// The name in a cookie that `mark` made.
+    pub fn marked<'a>(&self, mark: &'a str) -> Option<&'a str> {
+        let (name, tag) = mark.split_once(':')?;
+        hmac::verify(&self.key, name.as_bytes(), &hex::decode(tag).ok()?).ok().map(|()| name)
+    }
+
     pub fn client(&self, mark: Option<&str>, peer: IpAddr, forwarded_for: Option<&str>) -> Client {
-        let known = mark.and_then(|mark| {
-            let (name, tag) = mark.split_once(':')?;
-            hmac::verify(&self.key, name.as_bytes(), &hex::decode(tag).ok()?).ok()?;
-            Some(Client::Known(name.to_owned()))
-        });
+        let known = mark.and_then(|mark| Some(Client::Known(self.marked(mark)?.to_owned())));
         known.unwrap_or_else(|| Client::Address(address(peer, forwarded_for)))
     }
 

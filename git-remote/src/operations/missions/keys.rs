@@ -96,6 +96,11 @@ impl Missions {
         self.lifecycle.all_cleaned_up(cancelled).await;
         Ok(KeyView::new(&key, &mission, self.lifecycle.now()))
     }
+
+    pub async fn mission_of_key(&self, by: &Person, id: &KeyId) -> Result<MissionName> {
+        by.require_admin()?;
+        Ok(store::missions::key(&mut self.lifecycle.read().await?, id).await?.mission)
+    }
 }
 
 async fn get(conn: &mut Conn, id: &KeyId) -> Result<(Key, Mission)> {

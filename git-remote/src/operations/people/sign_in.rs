@@ -39,6 +39,10 @@ pub(crate) enum SignInProblem {
     Disabled,
     TooMany,
     Unavailable,
+    /// A form came without a session.
+    Unrecorded,
+    /// A form came without a session, and had been sent before with one.
+    Repeated,
 }
 
 impl From<Error> for SignInProblem {

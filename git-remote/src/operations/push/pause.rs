@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Decisions;
 use crate::{
-    domain::{Pause, Person, Result, audit::Entry, job::JobKind, text},
+    domain::{Pause, Person, Result, audit::Entry, job::JobKind},
     store,
 };
 
@@ -15,7 +15,7 @@ impl Decisions {
 
     pub async fn set_pause(&self, by: &Person, pause: Pause) -> Result<Pause> {
         by.require_admin()?;
-        let reason = text::cut(&text::plain(pause.reason.unwrap_or_default().trim()), 500);
+        let reason = pause.stored_reason();
         let mut tx = self.lifecycle.begin().await?;
         store::shared::set_pause(&mut tx, pause.paused.then_some(&reason)).await?;
         if !pause.paused {

@@ -1,0 +1,63 @@
+//! Where an address that has no page of its own leads.
+
+use axum::{
+    Extension,
+    extract::{Request, State},
+    http::{Method, StatusCode, Uri, header::ACCEPT},
+    response::{IntoResponse, Redirect, Response},
+};
+
+use super::{
+    Use,
+    frame::{Answer, Page, Unframed, Viewer},
+};
+use crate::{domain::Kind, operations::missions::Missions};
+
+/// The page that has the form with this address. For a key's form it is an address that redirects there.
+pub(super) fn page_of(action: &str) -> String {
+    match Vec::from_iter(action.split('/').skip(1).take(3))[..] {
+        [list @ ("pushes" | "missions" | "people"), item, ..] => format!("/{list}/{item}"),
+        [list @ ("pushes" | "missions" | "people" | "tokens" | "waivers" | "audit"), ..] => {
+            format!("/{list}")
+        }
+        ["keys", _, _] => action.to_owned(),
+        _ => "/".to_owned(),
+    }
+}
+
+/// Answers a method that a route does not have. Opening a form's address leads to the form's page.
+pub(super) async fn other_method(
+    State(missions): Use<Missions>,
+    viewer: Viewer,
+    method: Method,
+    uri: Uri,
+) -> Answer<Response> {
+    if !method.is_safe() {
+        let why = Kind::Invalid.error("This address takes no such form.");
+        return Ok(Page::of_failure(why)
+            .with_status(StatusCode::METHOD_NOT_ALLOWED)
+            .into_response());
+    }
+    let page = match uri.path().strip_prefix("/keys/").and_then(|rest| rest.split_once('/')) {
+        Some((id, _)) => {
+            let id = id.parse().map_err(|why: String| Kind::NotFound.error(why))?;
+            format!("/missions/{}", missions.mission_of_key(&viewer.person, &id).await?)
+        }
+        None => page_of(uri.path()),
+    };
+    let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+    Ok(Redirect::to(&(page + &query)).into_response())
+}
+
+/// Answers any address that the gateway does not know: a browser with a page, and git with a line of text.
+pub(super) async fn unknown(request: Request) -> Response {
+    let accepted = request.headers().get(ACCEPT).and_then(|types| types.to_str().ok());
+    if accepted.is_some_and(|types| types.contains("text/html"))
+        || request.extensions().get::<Viewer>().is_some()
+    {
+        let why = Kind::NotFound.error("The console has no page at this address. Check the link.");
+        return Page::of_failure(why).into_response();
+    }
+    let words = "vaubaan: There is nothing here. A git remote's path is /git/OWNER/REPO.git\n";
+    (StatusCode::NOT_FOUND, Extension(Unframed), words).into_response()
+}
