@@ -189,6 +189,19 @@ function contentOf(region) {
 /** Each region as the gateway last rendered it, by id. */
 const rendered = new Map(all(document, "[id][data-fresh]").map((region) => [region.id, contentOf(region)]));
 
+/** Who was signed in when this page was rendered. */
+const viewer = document.querySelector("#viewer a")?.textContent;
+
+/**
+ * Lets every form go on working after the same person has signed in again.
+ * @param {Document} page
+ */
+function renewTokens(page) {
+  const token = page.querySelector("[name=csrf]");
+  if (!isField(token) || page.querySelector("#viewer a")?.textContent !== viewer) return;
+  for (const field of all(document, "[name=csrf]").filter(isField)) field.value = token.value;
+}
+
 /** Where each control was before the latest refresh that changed something. */
 let earlier = { at: -Infinity, places: /** @type {{ meaning: string, box: DOMRect }[]} */ ([]) };
 
@@ -245,6 +258,7 @@ async function keepFresh() {
     if (!address || !page) continue;
     while (isBusy()) await pause(CLICK_WITHIN_MS);
     refresh(page);
+    renewTokens(page);
     address = all(page, "[data-live]")[0]?.dataset.live;
   }
 }

@@ -87,6 +87,7 @@ fn a_reason_outlasts_a_change_of_layout_and_the_end_of_a_sign_in() {
         has_reason(&browser, "Too <b>wide");
     });
     has_reason(&browser, "Too <b>wide");
+    browser.find(".switch a[href*=split][aria-current]");
     inspect(&browser, "given-back");
     browser.click("#reject");
     browser.find(".state.rejected");

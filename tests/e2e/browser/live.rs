@@ -66,13 +66,12 @@ fn a_click_does_not_land_on_a_button_that_has_just_moved_under_it() {
     let world = World::new();
     let browser = Chromium::start(&world);
     sign_in(&world, &browser);
-    // Resume appears where the top of the Pause button was. The page's clock stands still, so that it is still new.
+    // Without the space above it, the Pause button is where Resume will appear.
+    browser.evaluate("document.querySelector('main').style.paddingTop = '0'");
+    // The page's clock stands still, so the click comes at once however slow the machine is.
     browser.evaluate("performance.now = () => 1e9");
-    let pause =
-        browser.evaluate("document.querySelector('.popover summary').getBoundingClientRect().top");
     world.cli(&["pause"]).succeeds();
-    let resume = browser.middle_of(".paused button");
-    browser.mouse(&json!([resume[0], pause.as_f64().unwrap() as u64 + 1]), &["down", "up"]);
+    browser.click(".paused button");
     browser.shows("The page changed just as you clicked");
     browser.find(".paused");
 
@@ -108,4 +107,19 @@ fn a_popover_closes_and_gives_back_the_focus() {
 
     browser.type_in(&format!("{stop} button"), &Key::Tab);
     assert_eq!(open(), 0);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn an_open_push_can_be_decided_after_a_sign_in_in_another_tab() {
+    let world = World::new();
+    let browser = Chromium::start(&world);
+    sign_in(&world, &browser);
+    browser.open(&held_page(&world, "fix"));
+    let token = "document.querySelector('#decision [name=csrf]').value";
+    let first = browser.evaluate(token);
+    browser.in_another_tab(|| sign_in(&world, &browser));
+    browser.until(&format!("{token} !== {first}"));
+    browser.click("#approve");
+    browser.find(".state.landed");
 }

@@ -1,13 +1,16 @@
 //! Keeping the fields of a form that was not carried out, and giving them back on the form's page.
 
-use axum::http::Uri;
+use axum::http::{Uri, header::REFERER};
 use serde::{Deserialize, Serialize};
-use url::form_urlencoded;
+use url::{Url, form_urlencoded};
 
 use super::{ID_FIELD, SentForm, TOKEN_FIELD, refill::refill};
 use crate::{
     domain::{PersonName, Result, form::Seal},
-    fronts::console::{addresses::page_of, frame::Page, paging::address},
+    fronts::{
+        console::{addresses::page_of, frame::Page, paging::address},
+        sign_in::local_path,
+    },
     operations::forms::Forms,
 };
 
@@ -15,12 +18,16 @@ use crate::{
 const PARAMETER: &str = "draft";
 /// No form of the console has nearly so many.
 const MAX_FIELDS: usize = 100;
+/// Hidden fields and buttons, which mean nothing to a person.
+const NOT_TYPED: [&str; 4] = ["updates_digest", "fingerprint", "seen", "paused"];
 
 #[derive(Serialize, Deserialize)]
 pub(in crate::fronts::console) struct Draft {
     /// The form's address.
     action: String,
     fields: Vec<(String, String)>,
+    /// The address of the page that had the form.
+    page: String,
 }
 
 impl Draft {
@@ -29,14 +36,17 @@ impl Draft {
         let sender = form.head.headers.get("sec-fetch-site");
         let fields = form.fields().into_owned().take(MAX_FIELDS);
         let fields = fields.filter(|(name, _)| ![TOKEN_FIELD, ID_FIELD].contains(&name.as_str()));
-        let draft = Self { action: form.path().to_owned(), fields: fields.collect() };
+        let referer = form.head.headers.get(REFERER).and_then(|it| it.to_str().ok());
+        let page = referer.and_then(without_draft).unwrap_or_else(|| page_of(form.path()));
+        let draft = Self { action: form.path().to_owned(), fields: fields.collect(), page };
         sender.is_none_or(|site| site == "same-origin").then_some(draft)
     }
 
     /// Gives the address at which the form's page opens with the draft.
     pub(super) async fn keep(&self, forms: &Forms, by: &PersonName) -> Result<String> {
-        let secret = forms.keep_draft(by, self).await?.unwrap_or_default();
-        Ok(address(&page_of(&self.action), &[(PARAMETER, &secret)]))
+        let (page, joint) = (&self.page, if self.page.contains('?') { '&' } else { '?' });
+        let secret = forms.keep_draft(by, self).await?;
+        Ok(secret.map_or(page.clone(), |secret| format!("{page}{joint}{PARAMETER}={secret}")))
     }
 
     /// The draft that an address names, if it is this person's and is still kept.
@@ -50,12 +60,10 @@ impl Draft {
 
     /// The label and text of each field that is worth showing to a person.
     pub fn typed(&self) -> Vec<(String, String)> {
-        let shown = self.fields.iter().filter(|(name, value)| {
-            !value.trim().is_empty()
-                && !name.ends_with("digest")
-                && value != "true"
-                && value != "false"
-        });
+        let is_typed = |(name, value): &&(String, String)| {
+            !value.trim().is_empty() && !NOT_TYPED.contains(&name.as_str())
+        };
+        let shown = self.fields.iter().filter(is_typed);
         shown.map(|(name, value)| (name.replace('_', " "), value.clone())).collect()
     }
 
@@ -72,5 +80,29 @@ impl Draft {
             }
         };
         page.notice = Some(format!("Nothing was recorded from the form that you sent. {advice}"));
+    }
+}
+
+/// The path and query of a page's address, without the secret of an earlier draft.
+fn without_draft(url: &str) -> Option<String> {
+    let url = Url::parse(url).ok()?;
+    let query = Vec::from_iter(url.query_pairs().filter(|(name, _)| name != PARAMETER));
+    let query = Vec::from_iter(query.iter().map(|(name, value)| (&**name, &**value)));
+    let page = address(url.path(), &query);
+    (local_path(Some(&page)) == page).then_some(page)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_draft_leads_back_only_to_a_page_of_this_site() {
+        let page = without_draft("https://gateway/pushes/1?draft=old&view=split");
+        assert_eq!(page.unwrap(), "/pushes/1?view=split");
+        assert_eq!(
+            ["https://gateway//elsewhere", "data:x", ""].map(without_draft),
+            [None, None, None]
+        );
     }
 }
