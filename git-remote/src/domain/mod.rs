@@ -3,6 +3,7 @@
 pub(crate) mod audit;
 pub(crate) mod diff;
 mod error;
+pub(crate) mod form;
 mod ids;
 pub(crate) mod job;
 pub(crate) mod meter;
