@@ -1,6 +1,6 @@
 //! Printing: as JSON for programs, or as lines and tables that no outside text can take over.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 
 use serde::Serialize;
 
@@ -22,6 +22,16 @@ pub(super) fn raw(bytes: &[u8]) {
         }
         std::process::exit(1);
     }
+}
+
+/// Asks a question at the terminal. Without a terminal, the answer is no.
+pub(super) fn agrees(question: &str) -> anyhow::Result<bool> {
+    if !std::io::stdin().is_terminal() {
+        return Ok(false);
+    }
+    eprint!("{question} [y/N] ");
+    let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 #[derive(Clone, Copy)]

@@ -1,13 +1,17 @@
 //! `vaubaan push undo` and `vaubaan mission undo`.
 
-use std::{io::IsTerminal, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::Args;
 use pack_review::Oid;
 use serde_json::json;
 
-use super::{Client, Output, output::table};
+use super::{
+    Client, Output,
+    output::{agrees, table},
+    say,
+};
 use crate::{
     clock,
     domain::{
@@ -55,7 +59,7 @@ pub(super) async fn mission(args: MissionArgs, client: &Client, out: Output) -> 
     if !(args.yes && out.json) {
         report(&preview, true, out)?;
     }
-    if !args.yes && (out.json || !agrees()?) {
+    if !args.yes && (out.json || !agrees("Restore the planned refs?")?) {
         bail!("Nothing was restored. To restore these refs, run the command again with --yes.");
     }
     report(
@@ -67,15 +71,6 @@ pub(super) async fn mission(args: MissionArgs, client: &Client, out: Output) -> 
     )
 }
 
-fn agrees() -> Result<bool> {
-    if !std::io::stdin().is_terminal() {
-        return Ok(false);
-    }
-    eprint!("Restore the planned refs? [y/N] ");
-    let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
-}
-
 /// Fails unless every ref is, or in a preview would be, as it was before.
 fn report(undo: &Undo, is_preview: bool, out: Output) -> Result<ExitCode> {
     let show = |id: Option<Oid>| id.map_or("(none)".to_owned(), |id| id.short());
@@ -85,7 +80,10 @@ fn report(undo: &Undo, is_preview: bool, out: Output) -> Result<ExitCode> {
     };
     let heads = ["REPOSITORY", "REF", "FROM", "BACK TO", "RESULT"];
     out.print(undo, |undo| {
-        table(heads, undo.refs.iter().map(row), "Nothing landed in that time.")
+        table(heads, undo.refs.iter().map(row), "Nothing landed in that time.");
+        if let Some(left_out) = &undo.left_out {
+            say!("{left_out} To undo everything, leave out --since.");
+        }
     })?;
     let is_whole = undo
         .refs

@@ -27,6 +27,15 @@ impl Refs {
         self.tips.get(name).copied()
     }
 
+    /// The refs that keep a ref of this name from being created: git cannot have `a` beside `a/b`.
+    pub fn in_the_way_of<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        let above = name.match_indices('/').map(|(end, _)| &name[..end]);
+        let inside = format!("{name}/");
+        let below = self.tips.range(inside.clone()..).map(|(other, _)| other.as_str());
+        (above.filter(|it| self.tips.contains_key(*it)))
+            .chain(below.take_while(move |it| it.starts_with(&inside)))
+    }
+
     /// The default branch, by its full name. An empty repository has none yet.
     pub fn default_branch(&self) -> Option<&str> {
         self.head.as_deref().filter(|_| self.tips.keys().any(|name| name.starts_with(BRANCHES)))

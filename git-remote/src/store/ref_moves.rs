@@ -1,5 +1,7 @@
 //! Every move of a ref that the gateway has made.
 
+use std::collections::BTreeMap;
+
 use pack_review::{Oid, Update};
 use sqlx::{AssertSqlSafe, Row};
 
@@ -10,7 +12,10 @@ use super::{
 };
 use crate::domain::{
     MissionName, PushId, RepoName, Result, Time,
-    push::{Push, RefMove},
+    push::{
+        Origin, Push, RefMove,
+        undo::{Undoes, Undone},
+    },
 };
 
 /// The row of `shared` by which a migration asks for `copy_from_pushes`.
@@ -18,6 +23,10 @@ const UPGRADE: &str = "upgrade:ref_moves";
 /// Few enough for both databases' limits on parameters.
 const MOVES_PER_INSERT: usize = 50;
 const COLUMNS: usize = 13;
+/// Holds for a row of `moves` that is an undo, or whose ref has had an undo of the same mission since.
+const PRECEDES_AN_UNDO: &str = "EXISTS (
+    SELECT 1 FROM ref_moves AS undos WHERE undos.is_undo = 1 AND undos.repository = moves.repository
+        AND undos.name = moves.name AND undos.seq >= moves.seq AND undos.mission || '' = moves.mission)";
 
 from_row!(RefMove, |row| {
     repository: row.text("repository")?,
@@ -96,16 +105,47 @@ pub(crate) async fn of_push(conn: &mut Conn, push: &PushId) -> Result<Vec<RefMov
     Ok(query.bind(push).fetch_all(conn.sql()).await?)
 }
 
-/// The moves that landed at or after `since`, in the order in which each ref moved.
-pub(crate) async fn of_mission(
-    conn: &mut Conn,
-    mission: &MissionName,
-    since: Time,
-) -> Result<Vec<RefMove>> {
-    let query = sqlx::query_as(
-        "SELECT * FROM ref_moves WHERE mission = $1 AND landed_at >= $2 ORDER BY pushed_at, seq",
+/// In the order in which each ref moved.
+pub(crate) async fn of_mission(conn: &mut Conn, mission: &MissionName) -> Result<Vec<RefMove>> {
+    let query =
+        sqlx::query_as("SELECT * FROM ref_moves WHERE mission = $1 ORDER BY pushed_at, seq");
+    Ok(query.bind(mission).fetch_all(conn.sql()).await?)
+}
+
+/// Which moves of these pushes have been taken back. It costs one query if none of their refs has had an undo since.
+pub(crate) async fn undone(conn: &mut Conn, ids: &[&PushId]) -> Result<Undone> {
+    if ids.is_empty() {
+        return Ok(Undone::default());
+    }
+    let sql = format!(
+        "SELECT mission, min(landed_at) FROM ref_moves AS moves WHERE push IN {} AND {PRECEDES_AN_UNDO}
+         GROUP BY mission",
+        placeholders(1, ids.len())
     );
-    Ok(query.bind(mission).bind(since).fetch_all(conn.sql()).await?)
+    let query = sqlx::query_as::<_, (MissionName, Time)>(AssertSqlSafe(sql));
+    let query = ids.iter().fold(query, |query, id| query.bind(*id));
+    let mut moves = Vec::new();
+    for (mission, since) in query.fetch_all(conn.sql()).await? {
+        let query = sqlx::query_as(AssertSqlSafe(format!(
+            "SELECT * FROM ref_moves AS moves WHERE mission = $1 AND landed_at >= $2 AND {PRECEDES_AN_UNDO}
+             ORDER BY pushed_at, seq"
+        )));
+        moves.extend(query.bind(mission).bind(since).fetch_all(conn.sql()).await?);
+    }
+    Ok(Undone::new(&moves, &undoes(conn, &moves).await?))
+}
+
+/// For each undo that made one of `moves`, the pushes that it takes back.
+pub(crate) async fn undoes(conn: &mut Conn, moves: &[RefMove]) -> Result<Undoes> {
+    let mut all = BTreeMap::new();
+    for RefMove { push, .. } in moves.iter().filter(|it| it.is_undo) {
+        if !all.contains_key(push)
+            && let Origin::Undo { undoes, .. } = pushes::get(conn, push).await?.origin
+        {
+            all.insert(push.clone(), undoes);
+        }
+    }
+    Ok(all)
 }
 
 /// Records the moves of the pushes that landed before this table existed, once and in one transaction.

@@ -138,13 +138,7 @@ pub(crate) fn advise_other_branch(
 /// git cannot keep a branch `a` beside a branch `a/b`. Better to say so now than after an approval.
 pub(crate) fn check_name_conflicts(commands: &[Command], refs: &Refs) -> Result<(), Refusal> {
     for Command { name, .. } in commands.iter().filter(|command| command.old.is_none()) {
-        let mut above = name.match_indices('/').map(|(end, _)| &name[..end]);
-        let inside = format!("{name}/");
-        let below = refs.tips.range(inside.clone()..).next().map(|(other, _)| other.as_str());
-        let clash = above
-            .find(|it| refs.tips.contains_key(*it))
-            .or(below.filter(|it| it.starts_with(&inside)));
-        if let Some(other) = clash {
+        if let Some(other) = refs.in_the_way_of(name).next() {
             return Err(Cause::Invalid
                 .because(format!("{name} cannot exist beside {other}. Push under another name.")));
         }

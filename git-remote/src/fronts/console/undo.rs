@@ -9,13 +9,13 @@ use axum::{
 use serde::Deserialize;
 
 use super::{
-    Routes, Use, filters,
+    Routes, Use, filled, filters,
     frame::{Answer, Page, Viewer},
 };
 use crate::{
     clock,
     domain::{
-        MissionName, PushId, Time,
+        MissionName, PushId, Result, Time,
         push::undo::{MissionUndo, Undo, UndoResult},
         time,
     },
@@ -39,18 +39,35 @@ struct UndoPage<'a> {
     /// The push or mission, and its page.
     subject: String,
     back: String,
+    /// In a mission's preview: what was typed for how far back to go.
+    typed: Option<&'a str>,
     since: Option<Time>,
     is_preview: bool,
-    undo: Undo,
+    /// `None` if `typed` cannot be read.
+    undo: Option<Undo>,
 }
 
-impl UndoPage<'_> {
-    fn planned(&self) -> usize {
-        self.undo.refs.iter().filter(|line| line.result == UndoResult::Planned).count()
+impl<'a> UndoPage<'a> {
+    fn new(viewer: &'a Viewer, subject: String, back: String, is_preview: bool) -> Self {
+        Self { viewer, subject, back, typed: None, since: None, is_preview, undo: None }
     }
 
-    fn page(&self) -> Answer {
-        Ok(Page::new(format!("Undo {}", self.subject), self)?)
+    fn of_mission(viewer: &'a Viewer, name: &MissionName, is_preview: bool) -> Self {
+        Self::new(viewer, format!("mission {name}"), format!("/missions/{name}"), is_preview)
+    }
+
+    fn count(&self, result: UndoResult) -> usize {
+        self.undo.iter().flat_map(|undo| &undo.refs).filter(|line| line.result == result).count()
+    }
+
+    /// Whether every ref was as it had been before, so that the undo had nothing to do.
+    fn was_needless(&self) -> bool {
+        let unchanged = self.count(UndoResult::Unchanged);
+        unchanged > 0 && self.undo.as_ref().is_some_and(|undo| undo.refs.len() == unchanged)
+    }
+
+    fn page(&self) -> Result<Page> {
+        Page::new(format!("Undo {}", self.subject), self)
     }
 }
 
@@ -60,32 +77,21 @@ async fn of_push(
     id: PushId,
     is_preview: bool,
 ) -> Answer {
-    let undo = undoer.undo_push(&viewer.person, &id, is_preview).await?;
-    let (subject, back) = (format!("push {id}"), format!("/pushes/{id}"));
-    UndoPage { viewer: &viewer, subject, back, since: None, is_preview, undo }.page()
-}
-
-async fn of_mission(
-    undoer: &Undoer,
-    viewer: Viewer,
-    name: MissionName,
-    span: MissionUndo,
-) -> Answer {
-    let (since, is_preview) = (span.since, span.dry_run);
-    let undo = undoer.undo_mission(&viewer.person, &name, span).await?;
-    let (subject, back) = (format!("mission {name}"), format!("/missions/{name}"));
-    UndoPage { viewer: &viewer, subject, back, since, is_preview, undo }.page()
+    let undo = Some(undoer.undo_push(&viewer.person, &id, is_preview).await?);
+    let page = UndoPage::new(&viewer, format!("push {id}"), format!("/pushes/{id}"), is_preview);
+    Ok(UndoPage { undo, ..page }.page()?)
 }
 
 #[derive(Deserialize)]
 struct UndoPreviewQuery {
-    /// A time, or how long ago.
+    /// A time, or how long ago. Blank: the mission's start.
+    #[serde(default)]
     since: String,
 }
 
 #[derive(Deserialize)]
 struct UndoForm {
-    since: Time,
+    since: Option<Time>,
     until: Time,
 }
 
@@ -95,28 +101,24 @@ async fn preview_mission(
     Path(name): Path<MissionName>,
     Query(wanted): Query<UndoPreviewQuery>,
 ) -> Answer {
-    let since = time::moment(&wanted.since, clock::now())?;
-    of_mission(
-        &undoer,
-        viewer,
-        name,
-        MissionUndo { since: Some(since), until: None, dry_run: true },
-    )
-    .await
+    let page =
+        UndoPage { typed: Some(&wanted.since), ..UndoPage::of_mission(&viewer, &name, true) };
+    let since = match filled(&wanted.since).map(|it| time::moment(&it, clock::now())).transpose() {
+        Ok(since) => since,
+        Err(error) => return Ok(page.page()?.with_error(error)),
+    };
+    let span = MissionUndo { since, until: None, dry_run: true };
+    let undo = Some(undoer.undo_mission(&viewer.person, &name, span).await?);
+    Ok(UndoPage { since, undo, ..page }.page()?)
 }
 
 async fn undo_mission(
     State(undoer): Use<Undoer>,
     viewer: Viewer,
     Path(name): Path<MissionName>,
-    Form(span): Form<UndoForm>,
+    Form(UndoForm { since, until }): Form<UndoForm>,
 ) -> Answer {
-    let UndoForm { since, until } = span;
-    of_mission(
-        &undoer,
-        viewer,
-        name,
-        MissionUndo { since: Some(since), until: Some(until), dry_run: false },
-    )
-    .await
+    let span = MissionUndo { since, until: Some(until), dry_run: false };
+    let undo = Some(undoer.undo_mission(&viewer.person, &name, span).await?);
+    Ok(UndoPage { since, undo, ..UndoPage::of_mission(&viewer, &name, false) }.page()?)
 }

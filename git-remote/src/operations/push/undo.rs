@@ -14,7 +14,7 @@ use crate::{
         Kind, MissionName, Person, PushId, RepoName, Result,
         push::{
             Caller, Event, Objects, Origin, Push, RefMove, ReviewResult, Status, drops_old_tip,
-            undo::{self, MissionUndo, Step, Undo, UndoResult},
+            undo::{self, MissionUndo, Step, Undo, UndoResult, Undone},
             update,
         },
         refs::{BRANCHES, TAGS},
@@ -45,8 +45,9 @@ impl Undoer {
             )));
         }
         let moves = store::ref_moves::of_push(&mut conn, id).await?;
+        let undone = store::ref_moves::undone(&mut conn, &[id]).await?;
         drop(conn);
-        self.undo(by, moves, dry_run).await
+        self.undo(by, moves, &undone, dry_run).await
     }
 
     /// Restores all that a mission moved in a span of time.
@@ -59,33 +60,21 @@ impl Undoer {
         by.require_admin()?;
         let mut conn = self.lifecycle.read().await?;
         let mission = store::missions::get(&mut conn, name).await?;
-        let all = store::ref_moves::of_mission(
-            &mut conn,
-            &mission.name,
-            span.since.unwrap_or(mission.created_at),
-        )
-        .await?;
-        let (mut moves, mut in_span) = (Vec::new(), BTreeSet::new());
-        for of_push in all.chunk_by(|a, b| a.push == b.push) {
-            let RefMove { push, landed_at, is_undo, .. } = &of_push[0];
-            // Taking back an undo of something earlier would bring the mission's work back.
-            let mut undoes_earlier = false;
-            if *is_undo
-                && let Origin::Undo { undoes, .. } =
-                    store::pushes::get(&mut conn, push).await?.origin
-            {
-                undoes_earlier = !undoes.is_subset(&in_span);
-            }
-            if !undoes_earlier && span.until.is_none_or(|until| *landed_at <= until) {
-                in_span.insert(push.clone());
-                moves.extend_from_slice(of_push);
-            }
-        }
+        let all = store::ref_moves::of_mission(&mut conn, &mission.name).await?;
+        let undoes = store::ref_moves::undoes(&mut conn, &all).await?;
         drop(conn);
-        self.undo(by, moves, span.dry_run).await
+        let undone = Undone::new(&all, &undoes);
+        let undo = self.undo(by, span.select(&all, &undoes), &undone, span.dry_run).await?;
+        Ok(Undo { left_out: span.left_out(&all, &undone), ..undo })
     }
 
-    async fn undo(&self, by: &Person, moves: Vec<RefMove>, dry_run: bool) -> Result<Undo> {
+    async fn undo(
+        &self,
+        by: &Person,
+        moves: Vec<RefMove>,
+        undone: &Undone,
+        dry_run: bool,
+    ) -> Result<Undo> {
         let until = moves.iter().map(|it| it.landed_at).max();
         let (mut conn, mut restorable) = (self.lifecycle.read().await?, BTreeSet::new());
         for id in BTreeSet::from_iter(
@@ -102,25 +91,56 @@ impl Undoer {
         let mut plans = Vec::new();
         for (repository, moves) in &by_repository {
             let refs = self.forge.remote(repository).refs(&[BRANCHES, TAGS]).await?;
-            plans.push((&moves[0].push, undo::plan(moves, &restorable, &refs)));
+            plans.push((&moves[0], undo::plan(moves, &restorable, undone, &refs)));
         }
         let mut refs = Vec::new();
-        for (first_push, mut steps) in plans {
+        for (first, mut steps) in plans {
             if !dry_run {
-                self.carry_out(by, first_push, &mut steps).await?;
+                self.carry_out(by, first, &mut steps).await?;
             }
             refs.extend(steps.into_iter().map(|step| step.line));
         }
-        Ok(Undo { until, refs })
+        Ok(Undo { until, refs, left_out: None })
     }
 
-    /// Restores all refs in one push. If that is turned down it tries each half, so that
+    /// Takes one repository's planned steps: first those that wait for no other, then the rest.
+    async fn carry_out(&self, by: &Person, first: &RefMove, steps: &mut [Step]) -> Result<()> {
+        let ready = steps.iter_mut().filter(|step| step.is_planned() && step.waits_for.is_empty());
+        self.restore_all(by, first, ready.collect()).await?;
+        let is_done = |step: &&Step| {
+            step.line.to.is_none()
+                && matches!(step.line.result, UndoResult::Restored | UndoResult::Unchanged)
+        };
+        let gone = BTreeSet::from_iter(steps.iter().filter(is_done).map(|it| it.line.name.clone()));
+        for step in steps.iter_mut().filter(|step| step.is_planned()) {
+            if let Some(other) = step.waits_for.iter().find(|it| !gone.contains(*it)).cloned() {
+                step.skip_for(&other);
+            }
+        }
+        self.restore_all(by, first, steps.iter_mut().filter(|it| it.is_planned()).collect()).await
+    }
+
+    /// Restores the refs in one push. If that is turned down it tries each half, so that
     /// one ref does not keep the rest.
-    async fn carry_out(&self, by: &Person, first_push: &PushId, steps: &mut [Step]) -> Result<()> {
-        let planned = steps.iter_mut().filter(|step| step.line.result == UndoResult::Planned);
-        let (mut groups, mut splits) = (vec![Vec::from_iter(planned)], 0);
-        while let Some(mut group) = groups.pop().filter(|group| !group.is_empty()) {
-            let push = self.lifecycle.view(&self.restore(by, first_push, &group).await?);
+    async fn restore_all(&self, by: &Person, first: &RefMove, steps: Vec<&mut Step>) -> Result<()> {
+        let (mut groups, mut splits) = (vec![steps], 0);
+        while let Some(mut group) = groups.pop() {
+            if group.is_empty() {
+                continue;
+            }
+            let push = self.lifecycle.view(&self.restore(by, &first.push, &group).await?);
+            // The same undo may have been asked for twice at once.
+            if push.state == Status::Stale
+                && let Ok(refs) = self.forge.remote(&first.repository).refs(&[BRANCHES, TAGS]).await
+            {
+                let is_back = |step: &mut &mut Step| refs.tip(&step.line.name) == step.line.to;
+                let back = Vec::from_iter(group.extract_if(.., is_back));
+                if !back.is_empty() {
+                    back.into_iter().for_each(|step| step.line.result = UndoResult::Unchanged);
+                    groups.push(group);
+                    continue;
+                }
+            }
             if matches!(push.state, Status::Stale | Status::Failed)
                 && group.len() > 1
                 && splits < MAX_SPLITS
