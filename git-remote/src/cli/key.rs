@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{Client, Output, mission::checked_duration, output::table, say};
 use crate::{
-    domain::{KeyId, MissionName},
+    domain::{KeyId, MissionName, mission::Validity},
     operations::missions::{IssuedKey, KeyView, NewKey, Rotation},
 };
 
@@ -60,7 +60,7 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
     }
 }
 
-fn print_issued(IssuedKey { view, key }: &IssuedKey) {
+fn print_issued(IssuedKey { view, key, replaced, cancelled_pushes }: &IssuedKey) {
     say!(
         "Issued key {} to mission {}, until {}. It is shown this once:",
         view.id,
@@ -68,6 +68,13 @@ fn print_issued(IssuedKey { view, key }: &IssuedKey) {
         view.expires_at
     );
     say!("  {key}");
+    let Some(KeyView { id, state, expires_at, .. }) = replaced else { return };
+    match (state, cancelled_pushes.is_empty()) {
+        (Validity::Revoked, true) => say!("Revoked key {id}. It had no waiting push."),
+        (Validity::Revoked, false) => say!("Revoked key {id}, and cancelled its waiting pushes:"),
+        _ => say!("Key {id} ends at {expires_at}. No push was cancelled."),
+    }
+    cancelled_pushes.iter().for_each(|id| say!("  {id}"));
 }
 
 pub(super) fn print_list(keys: &[KeyView]) {

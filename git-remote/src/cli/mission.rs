@@ -1,5 +1,7 @@
 //! `vaubaan mission`.
 
+mod warnings;
+
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
@@ -8,10 +10,20 @@ use pack_review::Policy;
 use reqwest::Method;
 use serde_json::json;
 
-use super::{Client, Output, key, output::table, say, undo};
+pub(super) use crate::operations::missions::with_key;
+
+use self::warnings::Warnings;
+use super::{Client, Output, key, one_of, output::table, say, undo};
 use crate::{
-    domain::{self, MissionName, text, time},
-    operations::missions::{CreatedMission, MissionChange, MissionInFull, MissionView, NewMission},
+    domain::{
+        self, MissionName,
+        mission::{Filter, MissionState},
+        policy_warnings::Warning,
+        text, time,
+    },
+    operations::missions::{
+        Address, CreatedMission, MissionChange, MissionInFull, MissionView, NewMission,
+    },
     settings,
 };
 
@@ -30,8 +42,16 @@ pub(super) enum Command {
         options: MissionOptions,
     },
     /// List missions, newest first
-    List,
-    /// Show a mission, with its keys and policy versions
+    #[command(after_help = "Example:\n  vaubaan mission list --search acme/app --state active")]
+    List {
+        /// Only those with this in their name or in a repository, in any letter case
+        #[arg(long, value_name = "TEXT")]
+        search: Option<String>,
+        /// Only those in this state
+        #[arg(long, ignore_case = true, value_parser = one_of::<MissionState>())]
+        state: Option<MissionState>,
+    },
+    /// Show a mission, with its activity, keys and policy versions
     Show { name: MissionName },
     /// Change a mission; a changed policy becomes a new version
     #[command(
@@ -69,6 +89,9 @@ pub(super) struct MissionOptions {
     /// An SSH or OpenPGP public key that may sign its pushes and commits; repeat it to give all
     #[arg(long = "signing-key", value_name = "FILE")]
     signing_keys: Vec<PathBuf>,
+    /// At a terminal, do not ask about a policy that guards nothing or that nobody can approve
+    #[arg(long, short)]
+    yes: bool,
 }
 
 pub(super) fn checked_duration(text: &str) -> domain::Result<String> {
@@ -77,12 +100,11 @@ pub(super) fn checked_duration(text: &str) -> domain::Result<String> {
 
 impl MissionOptions {
     /// Reads the files. A policy file is expanded here, where the files that it extends are.
-    fn read(self) -> Result<MissionChange> {
-        let mut policy_text = None;
+    fn read(self, repositories: Option<Vec<String>>, out: Output) -> Result<Draft> {
+        let (mut policy_text, mut lint) = (None, Vec::new());
         if let Some(file) = self.policy.as_deref().filter(|name| Policy::preset(name).is_none()) {
             let (policy, warnings) = Policy::load(file)?;
-            warnings.iter().for_each(|warning| eprintln!("warning: {}", text::plain(warning)));
-            policy_text = Some(policy.to_toml());
+            (policy_text, lint) = (Some(policy.to_toml()), Warning::of_lint(warnings));
         }
         let keys: Vec<_> = self
             .signing_keys
@@ -90,21 +112,29 @@ impl MissionOptions {
             .map(|path| settings::read_text(path))
             .collect::<Result<_>>()?;
         let signing_keys = (!keys.is_empty()).then_some(keys);
-        Ok(MissionChange {
-            repositories: None,
+        let change = MissionChange {
+            repositories,
             policy: self.policy,
             policy_text,
             expires: self.expires,
             signing_keys,
-        })
+        };
+        Ok(Draft { change, warnings: Warnings::new(lint, !self.yes && !out.json) })
     }
+}
+
+/// What the options ask for, with the files read.
+struct Draft {
+    change: MissionChange,
+    warnings: Warnings,
 }
 
 pub(super) async fn run(command: Command, client: &Client, out: Output) -> Result<ExitCode> {
     match command {
         Command::Create { name, repositories, options } => {
-            let MissionChange { policy, policy_text, expires, signing_keys, .. } =
-                options.read()?;
+            let Draft { change, mut warnings } = options.read(Some(repositories.clone()), out)?;
+            warnings.confirm(client, None, &change).await?;
+            let MissionChange { policy, policy_text, expires, signing_keys, .. } = change;
             let new = NewMission {
                 name,
                 repositories,
@@ -113,19 +143,28 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
                 expires,
                 signing_keys: signing_keys.unwrap_or_default(),
             };
-            out.print(&client.post("/missions", &new).await?, print_created)?;
+            let mut created: CreatedMission = client.post("/missions", &new).await?;
+            warnings.print(&mut created.warnings);
+            out.print(&created, print_created)?;
         }
-        Command::List => {
-            out.print(&client.get::<Vec<_>>("/missions").await?, |missions| print_list(missions))?
+        Command::List { search, state } => {
+            let filter = Filter { search, state };
+            let request = client.request(Method::GET, "/missions").query(&filter);
+            out.print(&client.send::<Vec<_>>(request).await?, |found| print_list(found, &filter))?
         }
         Command::Show { name } => {
-            out.print(&client.get(&format!("/missions/{name}")).await?, print_in_full)?
+            let mut shown: MissionInFull = client.get(&format!("/missions/{name}")).await?;
+            Warnings::default().print(&mut shown.warnings);
+            out.print(&shown, print_in_full)?
         }
         Command::Update { name, repositories, options, no_signing_keys } => {
-            let mut change = MissionChange { repositories, ..options.read()? };
+            let Draft { mut change, mut warnings } = options.read(repositories, out)?;
+            warnings.confirm(client, Some(&name), &change).await?;
             change.signing_keys = change.signing_keys.or(no_signing_keys.then(Vec::new));
             let request = client.request(Method::PATCH, &format!("/missions/{name}")).json(&change);
-            out.print(&client.send(request).await?, print_in_full)?;
+            let mut updated: MissionInFull = client.send(request).await?;
+            warnings.print(&mut updated.warnings);
+            out.print(&updated, print_in_full)?;
         }
         Command::Stop { name } => {
             let stopped: MissionInFull =
@@ -137,12 +176,7 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
     Ok(ExitCode::SUCCESS)
 }
 
-/// A remote's address with the key in it.
-pub(super) fn with_key(remote: &str, key: &str) -> String {
-    remote.replacen("://", &format!("://agent:{key}@"), 1)
-}
-
-fn print_created(CreatedMission { mission, key, .. }: &CreatedMission) {
+fn print_created(CreatedMission { mission, key, key_id, .. }: &CreatedMission) {
     say!(
         "Created mission {}, with the policy {}, until {}.",
         mission.name,
@@ -152,15 +186,17 @@ fn print_created(CreatedMission { mission, key, .. }: &CreatedMission) {
     say!();
     say!("Its key, shown this once:");
     say!("  {key}");
+    say!("The key's id is {key_id}, and it expires at {}.", mission.expires_at);
     say!();
     say!("The agent clones with:");
-    for remote in &mission.remotes {
-        say!("  git clone {}", text::shell_word(&with_key(remote, key)));
+    for address in mission.addresses() {
+        say!("  {}", address.clone_command(key));
+        address.hint.inspect(|hint| say!("    {hint}"));
     }
     say!("To keep the key off the agent's disk, see `vaubaan setup --help`.");
 }
 
-fn print_list(missions: &[MissionView]) {
+fn print_list(missions: &[MissionView], filter: &Filter) {
     let row = |m: &MissionView| {
         [
             m.name.to_string(),
@@ -170,15 +206,33 @@ fn print_list(missions: &[MissionView]) {
             m.repositories.join(", "),
         ]
     };
-    let none = "No missions yet. Create one: vaubaan mission create NAME --repo OWNER/REPO";
+    let none = match filter {
+        Filter { search: None, state: None } => {
+            "No missions yet. Create one: vaubaan mission create NAME --repo OWNER/REPO"
+        }
+        _ => "No mission matches.",
+    };
     table(["NAME", "STATE", "POLICY", "EXPIRES", "REPOSITORIES"], missions.iter().map(row), none);
+    if !missions.is_empty() {
+        eprintln!("{}.", text::count(missions.len(), "mission"));
+    }
 }
 
-fn print_in_full(MissionInFull { mission, keys, policies }: &MissionInFull) {
+fn print_in_full(in_full: &MissionInFull) {
+    let MissionInFull { mission, keys, policies, stopped_by, push_counts, .. } = in_full;
     say!("Mission {} is {}.", mission.name, mission.state);
     say!("Created:  {} by {}", mission.created_at, mission.created_by);
     say!("Expires:  {}", mission.expires_at);
-    mission.remotes.iter().for_each(|remote| say!("Remote:   {remote}"));
+    if let Some(at) = mission.stopped_at {
+        let by = stopped_by.as_ref().map(|name| format!(" by {name}")).unwrap_or_default();
+        say!("Stopped:  {at}{by}");
+    }
+    let counts = Vec::from_iter(push_counts.iter().map(|(state, n)| format!("{n} {state}")));
+    say!("Pushes:   {}", if counts.is_empty() { "none".to_owned() } else { counts.join(", ") });
+    for Address { url, hint } in mission.addresses() {
+        say!("Remote:   {url}");
+        hint.inspect(|hint| say!("          {hint}"));
+    }
     if !mission.signing_keys.is_empty() {
         say!("Signing:  {}", text::count(mission.signing_keys.len(), "key"));
     }

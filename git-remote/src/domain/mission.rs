@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pack_review::Policy;
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use super::{
     KeyId, Kind, MissionName, PersonName, RepoName, RepoPatterns, Result, Time,
@@ -57,6 +57,46 @@ pub(crate) enum Validity {
     Expired,
     Stopped,
     Revoked,
+}
+
+/// Which missions to list.
+#[derive(Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct Filter {
+    /// Part of a mission's name or of one of its repositories, in any letter case. A whole `OWNER/REPO`
+    /// also finds the missions that reach it by a wildcard.
+    pub search: Option<String>,
+    #[param(inline)]
+    pub state: Option<MissionState>,
+}
+
+/// The values of `Validity` that a mission can have.
+#[derive(Clone, Copy, Serialize, Deserialize, ToSchema, strum::EnumString, strum::VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub(crate) enum MissionState {
+    Active,
+    Expired,
+    Stopped,
+}
+
+impl Filter {
+    pub fn matches(&self, mission: &Mission, now: Time) -> bool {
+        let state = self.state.map(|state| match state {
+            MissionState::Active => Validity::Active,
+            MissionState::Expired => Validity::Expired,
+            MissionState::Stopped => Validity::Stopped,
+        });
+        let Mission { name, repositories, .. } = mission;
+        let is_found = |search: &str| {
+            let part = search.trim().to_lowercase();
+            name.to_lowercase().contains(&part)
+                || repositories.as_slice().iter().any(|pattern| pattern.contains(&part))
+                || part.parse().is_ok_and(|whole| repositories.cover(&whole))
+        };
+        state.is_none_or(|state| state == mission.validity(now))
+            && self.search.as_deref().is_none_or(is_found)
+    }
 }
 
 impl Mission {

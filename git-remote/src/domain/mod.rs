@@ -9,6 +9,7 @@ pub(crate) mod mission;
 mod patterns;
 mod pause;
 pub(crate) mod person;
+pub(crate) mod policy_warnings;
 pub(crate) mod push;
 pub(crate) mod refs;
 pub(crate) mod text;

@@ -35,7 +35,11 @@ impl RepoPatterns {
     }
 
     pub fn cover(&self, repository: &RepoName) -> bool {
-        let name = repository.as_str();
+        self.cover_all(repository.as_str())
+    }
+
+    /// Whether one of the patterns covers all that `name` does, which is a repository or another pattern.
+    pub fn cover_all(&self, name: &str) -> bool {
         self.0.iter().any(|pattern| match is_glob(pattern) {
             true => matcher(pattern).is_some_and(|glob| glob.is_match(name)),
             false => pattern == name,

@@ -36,8 +36,17 @@ impl Time {
     }
 }
 
-/// Reads a positive duration such as `90s`, `30m` or `30d`.
+/// Reads a positive duration such as `90s`, `30m` or `30d`, and refuses one that is ambiguous.
 pub(crate) fn duration(text: &str) -> Result<Duration> {
+    check_unambiguous(text)?;
+    lenient_duration(text)
+}
+
+/// Like `duration`, and reads the unit `M` as minutes.
+///
+/// It is for settings, which must not keep a gateway from starting after an upgrade, and for
+/// durations that cannot be as long as a month.
+pub(crate) fn lenient_duration(text: &str) -> Result<Duration> {
     match humantime::parse_duration(&text.trim().to_lowercase()) {
         Ok(duration) if !duration.is_zero() && duration <= LONGEST => Ok(duration),
         _ => Err(Kind::Invalid
@@ -45,11 +54,26 @@ pub(crate) fn duration(text: &str) -> Result<Duration> {
     }
 }
 
+/// Fails for a duration with the unit `M`, which some programs read as minutes and others as months.
+pub(crate) fn check_unambiguous(text: &str) -> Result<()> {
+    let text = text.trim();
+    let has_unit = text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M");
+    if !has_unit || lenient_duration(text).is_err() {
+        return Ok(());
+    }
+    let [minutes, months] = ["min", "month"].map(|unit| text.replace('M', unit));
+    Err(Kind::Invalid.error(format!(
+        "{text:?} could mean minutes or months. Write {minutes} or {months}, or give days, like 30d."
+    )))
+}
+
 /// Reads a time, which is local if it has no zone, or how long ago.
 pub(crate) fn moment(text: &str, now: Time) -> Result<Time> {
     let text = text.trim();
+    let span = text.trim_end_matches("ago");
+    check_unambiguous(span)?;
     let local = || text.parse::<DateTime>().ok()?.to_zoned(TimeZone::system()).ok();
-    let ago = || Some(now - duration(text.trim_end_matches("ago")).ok()?);
+    let ago = || Some(now - duration(span).ok()?);
     let at = text.parse().ok().or_else(|| Some(Time(local()?.timestamp().as_millisecond())));
     at.or_else(ago).ok_or_else(|| {
         Kind::Invalid.error("Write a duration such as 2h, or a time such as 2026-03-01T14:00Z.")
@@ -115,5 +139,17 @@ mod tests {
         assert_eq!(moment(" 2h ago", now).unwrap(), now - 2 * HOUR);
         assert_eq!(duration("36600D").unwrap(), LONGEST);
         assert!(["0s", "36601d", "soon"].iter().all(|text| duration(text).is_err()));
+    }
+
+    #[test]
+    fn a_capital_m_is_refused_with_spellings_that_work() {
+        let message = duration(" 1M").unwrap_err().message;
+        assert!(message.contains("Write 1min or 1month"), "{message}");
+        assert!(["1 M", "1Y6M", "1M2d"].iter().all(|text| duration(text).is_err()));
+        assert!(moment("1M ago", Time(0)).unwrap_err().message.contains("minutes or months"));
+        for minute in [duration("1m"), duration("1MIN"), lenient_duration("1M")] {
+            assert_eq!(minute.unwrap().as_secs(), 60);
+        }
+        assert!(duration("1Month").unwrap() > 30 * DAY);
     }
 }

@@ -119,6 +119,7 @@ impl Server {
                 "links and remotes will say {local_url}, which works on this machine only; set VAUBAAN_PUBLIC_URL"
             );
         }
+        settings::ambiguous_durations(values).iter().for_each(|it| tracing::warn!("{it}"));
         let data_dir = &settings::data_dir(values)?;
         let tls = tls.map(|tls| tls.publish(data_dir)).transpose()?;
         data_dir.record_gateway_url(&local_url)?;

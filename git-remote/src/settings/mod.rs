@@ -144,7 +144,17 @@ pub(crate) fn scanner(values: &Values) -> Result<Scanner> {
 }
 
 pub(crate) fn duration(values: &Values, setting: &Setting) -> Result<Duration> {
-    time::duration(&values.required::<String>(setting)?).with_context(|| setting.variable())
+    time::lenient_duration(&values.required::<String>(setting)?).with_context(|| setting.variable())
+}
+
+/// A warning for each setting whose duration has the unit `M`.
+pub(crate) fn ambiguous_durations(values: &Values) -> Vec<String> {
+    let warning = |setting: &Setting| {
+        let why = time::check_unambiguous(&values.required::<String>(setting).ok()?).err()?;
+        Some(format!("{} is read as minutes. {why}", setting.variable()))
+    };
+    let durations = [CLIENT_TIMEOUT, GITHUB_PATIENCE, GROUPS_FOR, RESTORE_POINTS_FOR, SESSION_FOR];
+    durations.iter().filter_map(warning).collect()
 }
 
 pub(crate) fn size(values: &Values, setting: &Setting) -> Result<u64> {

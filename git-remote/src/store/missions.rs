@@ -1,6 +1,7 @@
 //! Missions, their policy versions and their keys.
 
 use std::{
+    collections::BTreeMap,
     num::NonZeroUsize,
     sync::{Arc, Mutex, PoisonError},
 };
@@ -13,7 +14,7 @@ use super::{
     column::{Columns, from_row},
 };
 use crate::domain::{
-    Agent, Error, KeyId, Kind, MissionName, Result,
+    Agent, Error, KeyId, Kind, MissionName, PersonName, Result, Time,
     mission::{Key, Mission, PolicyVersion},
     push::ApprovalRules,
 };
@@ -128,6 +129,26 @@ pub(crate) async fn save(tx: &mut Tx, mission: &Mission) -> Result<()> {
     Ok(())
 }
 
+/// Who stopped the mission. Only the audit log has that.
+pub(crate) async fn stopped_by(conn: &mut Conn, name: &MissionName) -> Result<Option<PersonName>> {
+    let query = sqlx::query_scalar(
+        "SELECT substr(actor, length('person:') + 1) FROM audit
+         WHERE mission = $1 AND action = 'mission.stopped' ORDER BY seq DESC LIMIT 1",
+    );
+    Ok(query.bind(name).fetch_optional(conn.sql()).await?)
+}
+
+/// How many pushes the mission has in each state.
+pub(crate) async fn push_counts(
+    conn: &mut Conn,
+    name: &MissionName,
+) -> Result<BTreeMap<String, i64>> {
+    // The `|| ''` keeps the planner on the index by mission.
+    let query =
+        sqlx::query_as("SELECT state || '', count(*) FROM pushes WHERE mission = $1 GROUP BY 1");
+    Ok(query.bind(name).fetch_all(conn.sql()).await?.into_iter().collect())
+}
+
 pub(crate) async fn policy_version(
     conn: &mut Conn,
     mission: &MissionName,
@@ -187,6 +208,19 @@ pub(crate) async fn keys(conn: &mut Conn, mission: Option<&MissionName>) -> Resu
         None => sqlx::query_as("SELECT * FROM keys ORDER BY created_at DESC"),
     };
     Ok(query.fetch_all(conn.sql()).await?)
+}
+
+/// The expiry that a key was issued with. A grace overwrites the key's own, so this reads the audit log.
+pub(crate) async fn issued_expiry(conn: &mut Conn, key: &Key) -> Result<Option<Time>> {
+    #[derive(serde::Deserialize)]
+    struct Issued {
+        expires_at: Option<Time>,
+    }
+    let query = sqlx::query_scalar::<_, Json<Issued>>(
+        "SELECT detail FROM audit WHERE mission = $1 AND action = 'key.issued' AND detail LIKE $2",
+    );
+    let query = query.bind(&key.mission).bind(format!("%\"key\":\"{}\"%", key.id));
+    Ok(query.fetch_optional(conn.sql()).await?.map_or(key.expires_at, |it| it.0.expires_at))
 }
 
 pub(crate) async fn save_key(tx: &mut Tx, key: &Key) -> Result<()> {

@@ -32,6 +32,14 @@ pub(super) fn check(
             "`protected` replaces the inherited list and lacks \"@default\"; add it",
         ));
     }
+    if let Some(time) = &file.hold_for
+        && source.written(time.span()).split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M")
+    {
+        warnings.push(source.note(
+            time.span(),
+            "`M` in `hold_for` is read as minutes; write `min` for minutes, or `months`",
+        ));
+    }
     for (name, table) in file.rules_in_file_order() {
         let Some(rule) = policy.rule(name) else { continue };
         let (span, Table(table)) = (table.span(), table.get_ref());
@@ -90,7 +98,7 @@ fn effect_fault(base: &Policy, name: &str, table: &RuleTable, rule: &Rule) -> Op
     })
 }
 
-fn never_fires(rule: &Rule) -> Option<String> {
+pub(super) fn never_fires(rule: &Rule) -> Option<String> {
     let when = &rule.when;
     let all_empty = |lists: &[&Option<Patterns>]| {
         let mut given = lists.iter().copied().flatten().peekable();

@@ -49,8 +49,23 @@ impl Policy {
     pub fn parse(text: &str) -> Result<Policy> {
         let source = Source { file: None, text };
         let file = PolicyFile::parse(source)?;
-        let base = match &file.extends {
-            None => Self::defaults(),
+        Self::base_of(&file, source)?.extended(&file, source)
+    }
+
+    /// Like [`Policy::parse`], and also returns the text's lint warnings.
+    pub fn parse_and_lint(text: &str) -> Result<(Policy, Vec<Diagnostic>)> {
+        let source = Source { file: None, text };
+        let file = PolicyFile::parse(source)?;
+        let base = Self::base_of(&file, source)?;
+        let policy = base.clone().extended(&file, source)?;
+        let warnings = lint::check(&base, &policy, &file, source);
+        Ok((policy, warnings))
+    }
+
+    /// The preset that `file` extends, or the defaults.
+    fn base_of(file: &PolicyFile, source: Source) -> Result<Self> {
+        match &file.extends {
+            None => Ok(Self::defaults()),
             Some(extends) => {
                 let Text(name) = extends.get_ref();
                 Self::preset(name).ok_or_else(|| {
@@ -58,10 +73,9 @@ impl Policy {
                     let fault =
                         format!("here `extends` can name only a preset, not {name:?}; {hint}");
                     source.error(extends.span(), fault)
-                })?
+                })
             }
-        };
-        base.extended(&file, source)
+        }
     }
 
     /// What a file without `extends` starts from: the default settings, and of the rules only `secrets`.

@@ -160,6 +160,20 @@ impl Policy {
         self.rules().filter(|(_, rule)| rule.effect != Effect::Allow)
     }
 
+    /// The rules that can hold or deny a push: they are on, can fire, and are not merely observed.
+    pub fn enforced_rules(&self) -> impl Iterator<Item = (&str, &Rule)> {
+        self.active_rules().filter(|(name, rule)| {
+            self.may_write()
+                && (self.mode == Mode::Enforce || *name == SECRETS)
+                && lint::never_fires(rule).is_none()
+        })
+    }
+
+    /// Whether the mission may push, and no rule but `secrets` can hold or deny a push.
+    pub fn guards_nothing(&self) -> bool {
+        self.may_write() && self.enforced_rules().all(|(name, _)| name == SECRETS)
+    }
+
     /// The rules whose message and author conditions all hold for a commit.
     pub(crate) fn match_commit(&self, author_email: &[u8], message: &[u8]) -> BTreeSet<String> {
         self.active_rules()

@@ -30,7 +30,7 @@ pub(super) struct PolicyFile {
     branches: Option<Globs>,
     tags: Option<Globs>,
     pub protected: Option<Globs>,
-    hold_for: Option<HoldTime>,
+    pub hold_for: Option<Spanned<HoldTime>>,
     pub hold_at: Option<Spanned<HoldAtName>>,
     lfs: Option<bool>,
     require_signed_push: Option<bool>,
@@ -104,8 +104,8 @@ impl PolicyFile {
     }
 
     pub fn apply(&self, policy: &mut Policy, source: Source) -> Result<()> {
-        set!(policy, self, [mode, hold_for], |it| it.0);
-        set!(policy, self, [hold_at], |it| it.get_ref().0);
+        set!(policy, self, [mode], |it| it.0);
+        set!(policy, self, [hold_for, hold_at], |it| it.get_ref().0);
         set!(policy, self, [branches, protected], |it| globs(it, Subject::Branch, source)?);
         set!(policy, self, [tags], |it| globs(it, Subject::Tag, source)?);
         set!(policy, self, [lfs, creator_may_approve], |it| *it);

@@ -102,6 +102,11 @@ impl Source<'_> {
         self.text.trim_start_matches('\u{feff}')
     }
 
+    /// The text of a value, as its author wrote it.
+    pub fn written(&self, span: Range<usize>) -> &str {
+        self.without_bom().get(span).unwrap_or_default()
+    }
+
     /// A message about the line on which `span` starts.
     pub fn note(
         self,

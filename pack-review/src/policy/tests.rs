@@ -259,3 +259,29 @@ fn the_manual_shows_valid_policies_and_true_cases() {
     let results = run_policy_cases(file.path(), Some(Policy::parse(policies[0]).unwrap())).unwrap();
     assert!(results.iter().all(|result| result.passed), "{results:?}");
 }
+
+#[test]
+fn pasted_text_is_linted_by_its_own_line_numbers() {
+    let pasted = "\u{feff}\r\n\r\nextends = 'guarded'\r\nhold_for = '1M'\r\n";
+    let (policy, warnings) = Policy::parse_and_lint(pasted).unwrap();
+    assert_eq!(policy.hold_for.as_secs(), 60);
+    assert!(
+        matches!(&warnings[..], [it] if it.line == Some(4) && it.message.contains("`months`")),
+        "{warnings:?}"
+    );
+    assert_eq!(Policy::parse_and_lint(&pasted.replace("1M", "1Month")).unwrap().1, []);
+}
+
+#[test]
+fn a_policy_guards_nothing_if_only_secrets_can_stop_a_push() {
+    for (text, guards_nothing) in [
+        ("lfs = false", true),
+        ("extends = 'hardened'\nmode = 'observe'", true),
+        ("[rules.a]\neffect = 'deny'\npaths = []", true),
+        ("[rules.a]\neffect = 'deny'\npaths = ['/a']", false),
+        ("extends = 'open'", false),
+        ("branches = []", false),
+    ] {
+        assert_eq!(Policy::parse(text).unwrap().guards_nothing(), guards_nothing, "{text}");
+    }
+}

@@ -68,7 +68,7 @@ impl Options {
             match name.as_str() {
                 "wait" => {
                     let wait = value
-                        .map_or(Ok(DEFAULT_WAIT), time::duration)
+                        .map_or(Ok(DEFAULT_WAIT), time::lenient_duration)
                         .ok()
                         .filter(|&wait| wait <= MAX_WAIT);
                     options.wait = Some(

@@ -12,12 +12,13 @@ use super::{
 use crate::{
     domain::{
         KeyId, MissionName, Person, Result,
+        mission::Filter,
         push::undo::{MissionUndo, Undo},
     },
     operations::{
         missions::{
-            CreatedMission, IssuedKey, KeyView, MissionChange, MissionInFull, MissionView,
-            Missions, NewKey, NewMission, Rotation,
+            CheckedPolicy, CreatedMission, IssuedKey, KeyView, MissionChange, MissionInFull,
+            MissionView, Missions, NewKey, NewMission, PolicyCheck, Rotation,
         },
         push::Undoer,
     },
@@ -27,6 +28,7 @@ pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_missions, create_mission))
         .routes(routes!(show_mission, update_mission))
+        .routes(routes!(check_policy))
         .routes(routes!(stop_mission))
         .routes(routes!(undo_mission))
         .routes(routes!(issue_key))
@@ -36,9 +38,14 @@ pub(super) fn routes() -> Routes {
 }
 
 /// List missions, newest first.
-#[utoipa::path(get, path = "/missions", tag = "missions", responses((status = OK, body = Vec<MissionView>)))]
-async fn list_missions(State(missions): Use<Missions>, by: Person) -> Answer<Vec<MissionView>> {
-    missions.list(&by).await.map(Json)
+#[utoipa::path(get, path = "/missions", tag = "missions", params(Filter),
+    responses((status = OK, body = Vec<MissionView>)))]
+async fn list_missions(
+    State(missions): Use<Missions>,
+    by: Person,
+    Query(filter): Query<Filter>,
+) -> Answer<Vec<MissionView>> {
+    missions.list(&by, &filter).await.map(Json)
 }
 
 /// Create a mission, with its first key.
@@ -73,6 +80,17 @@ async fn update_mission(
     Body(change): Body<MissionChange>,
 ) -> Answer<MissionInFull> {
     missions.update(&by, &name, change).await.map(Json)
+}
+
+/// Get the warnings that creating or changing a mission would give. Changes nothing.
+#[utoipa::path(post, path = "/policy-check", tag = "missions", request_body = PolicyCheck,
+    responses((status = OK, body = CheckedPolicy)))]
+async fn check_policy(
+    State(missions): Use<Missions>,
+    by: Person,
+    Body(check): Body<PolicyCheck>,
+) -> Answer<CheckedPolicy> {
+    missions.check_policy(&by, check).await.map(Json)
 }
 
 /// Stop a mission for good, and cancel its waiting pushes.

@@ -62,6 +62,19 @@ impl Row {
     }
 }
 
+/// Pushes as the lists show them, for use in another page.
+#[derive(Template)]
+#[template(source = r#"{% import "macros.html" as m %}{% include "rows.html" %}"#, ext = "html")]
+pub(super) struct PushRows {
+    rows: Vec<Row>,
+}
+
+impl PushRows {
+    pub fn new(pushes: Vec<PushView>) -> Self {
+        Self { rows: pushes.into_iter().map(Row::new).collect() }
+    }
+}
+
 #[derive(Template)]
 #[template(path = "inbox.html")]
 struct Inbox<'a> {

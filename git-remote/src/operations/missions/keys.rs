@@ -55,7 +55,14 @@ impl Missions {
             .collect())
     }
 
-    /// Replaces a key with one that has the same length of life.
+    pub async fn show_key(&self, by: &Person, id: &KeyId) -> Result<KeyView> {
+        by.require_admin()?;
+        let mut conn = self.lifecycle.read().await?;
+        let (key, mission) = get(&mut conn, id).await?;
+        Ok(KeyView::new(&key, &mission, conn.now()))
+    }
+
+    /// Replaces a key with one that has the length of life that the old key was issued with.
     pub async fn rotate_key(
         &self,
         by: &Person,
@@ -72,7 +79,8 @@ impl Missions {
                 old.mission
             )));
         }
-        let expires_at = old.expires_at.map(|end| tx.now() + end.since(old.created_at));
+        let issued_expiry = store::missions::issued_expiry(&mut tx, &old).await?;
+        let expires_at = issued_expiry.map(|end| tx.now() + end.since(old.created_at));
         let issued = add(&mut tx, by, &mission, expires_at).await?;
         let cancelled = match grace {
             Some(grace) => {
@@ -82,9 +90,11 @@ impl Missions {
             }
             None => revoke(&mut tx, by, &mut old).await?,
         };
+        let replaced = Some(KeyView::new(&old, &mission, tx.now()));
         tx.commit().await?;
+        let cancelled_pushes = cancelled.iter().map(|push| push.id.clone()).collect();
         self.lifecycle.all_cleaned_up(cancelled).await;
-        Ok(issued)
+        Ok(IssuedKey { replaced, cancelled_pushes, ..issued })
     }
 
     pub async fn revoke_key(&self, by: &Person, id: &KeyId) -> Result<KeyView> {
@@ -140,7 +150,8 @@ pub(super) async fn add(
         revoked_at: None,
     };
     save(tx, by, "key.issued", &key).await?;
-    Ok(IssuedKey { view: KeyView::new(&key, mission, tx.now()), key: secret })
+    let view = KeyView::new(&key, mission, tx.now());
+    Ok(IssuedKey { view, key: secret, replaced: None, cancelled_pushes: Vec::new() })
 }
 
 /// Revokes a key, and cancels its pushes that have not been sent to land.

@@ -1,27 +1,28 @@
 //! What admins do with missions.
 
 mod keys;
+mod policy;
 mod types;
 
 use std::{sync::Arc, time::Duration};
 
-use pack_review::{Policy, Signers};
+use pack_review::Signers;
 use serde_json::json;
 
 pub(crate) use types::*;
 
+use self::policy::ChosenPolicy;
 use super::push::{self, Lifecycle};
 use crate::{
     domain::{
         Kind, MissionName, Person, RepoPatterns, Result, Time, Urls,
         audit::Entry,
-        mission::{Mission, PolicyVersion},
-        text, time,
+        mission::{Filter, Mission},
+        time,
     },
-    store::{self, Conn},
+    store,
 };
 
-const DEFAULT_POLICY: &str = "guarded";
 const DEFAULT_LIFE: Duration = Duration::from_secs(30 * 86_400);
 const MAX_SIGNING_KEYS: usize = 100;
 
@@ -34,7 +35,8 @@ impl Missions {
     pub async fn create(&self, by: &Person, new: NewMission) -> Result<CreatedMission> {
         by.require_admin()?;
         let now = self.lifecycle.now();
-        let policy = chosen_policy(by, new.policy.as_deref(), new.policy_text.as_deref(), now)?;
+        let chosen = ChosenPolicy::of_new(new.policy.as_deref(), new.policy_text.as_deref())?;
+        let policy = chosen.version(1, by, now);
         let mission = Mission {
             name: new.name,
             repositories: RepoPatterns::parse(&new.repositories)?,
@@ -45,6 +47,9 @@ impl Missions {
             expires_at: now + new.expires.as_deref().map_or(Ok(DEFAULT_LIFE), time::duration)?,
             stopped_at: None,
         };
+        let mut conn = self.lifecycle.read().await?;
+        let warnings = chosen.warnings(&mut conn, &by.name, &mission.repositories).await?;
+        drop(conn);
         let mut tx = self.lifecycle.begin().await?;
         if let Some(Mission { name, .. }) = store::missions::find(&mut tx, &mission.name).await? {
             return Err(Kind::Conflict.error(format!(
@@ -60,25 +65,25 @@ impl Missions {
             mission: self.view(mission, policy.name, now),
             key: issued.key,
             key_id: issued.view.id,
+            warnings,
         })
     }
 
     /// Newest first.
-    pub async fn list(&self, by: &Person) -> Result<Vec<MissionView>> {
+    pub async fn list(&self, by: &Person, filter: &Filter) -> Result<Vec<MissionView>> {
         by.require_admin()?;
         let mut conn = self.lifecycle.read().await?;
         let missions = store::missions::list(&mut conn).await?;
         Ok(missions
             .into_iter()
+            .filter(|(mission, _)| filter.matches(mission, conn.now()))
             .map(|(mission, policy)| self.view(mission, policy, conn.now()))
             .collect())
     }
 
     pub async fn show(&self, by: &Person, name: &MissionName) -> Result<MissionInFull> {
         by.require_admin()?;
-        let mut conn = self.lifecycle.read().await?;
-        let mission = store::missions::get(&mut conn, name).await?;
-        self.in_full(&mut conn, mission).await
+        self.in_full(name).await
     }
 
     pub async fn update(
@@ -88,12 +93,7 @@ impl Missions {
         change: MissionChange,
     ) -> Result<MissionInFull> {
         by.require_admin()?;
-        let now = self.lifecycle.now();
-        let policy = (change.policy.is_some() || change.policy_text.is_some())
-            .then(|| {
-                chosen_policy(by, change.policy.as_deref(), change.policy_text.as_deref(), now)
-            })
-            .transpose()?;
+        let chosen = ChosenPolicy::read(change.policy.as_deref(), change.policy_text.as_deref())?;
         let mut tx = self.lifecycle.begin().await?;
         let mut mission = store::missions::get(&mut tx, name).await?;
         if mission.stopped_at.is_some() {
@@ -111,17 +111,18 @@ impl Missions {
         }
         let current =
             store::missions::policy_version(&mut tx, &mission.name, mission.policy_version).await?;
-        if let Some(policy) = policy.filter(|policy| policy.text != current.text) {
-            mission.policy_version += 1;
-            let policy = PolicyVersion { version: mission.policy_version, ..policy };
+        let next = chosen.as_ref().map(|it| it.version(mission.policy_version + 1, by, tx.now()));
+        if let Some(policy) = next.filter(|policy| policy.text != current.text) {
+            mission.policy_version = policy.version;
             store::missions::add_policy(&mut tx, &mission.name, &policy).await?;
         }
         store::missions::save(&mut tx, &mission).await?;
         store::audit::record(&mut tx, audit(by, "mission.updated", &mission)).await?;
         let waiting = store::pushes::waiting(&mut tx, &mission.name).await?;
         push::recount(&mut tx, waiting).await?;
-        let updated = self.in_full(&mut tx, mission).await?;
         tx.commit().await?;
+        let mut updated = self.in_full(name).await?;
+        updated.warnings.splice(..0, chosen.into_iter().flat_map(|it| it.lint));
         Ok(updated)
     }
 
@@ -144,10 +145,9 @@ impl Missions {
             mission.name
         );
         let cancelled = push::cancel_waiting(&mut tx, by, &mission.name, None, &reason).await?;
-        let stopped = self.in_full(&mut tx, mission).await?;
         tx.commit().await?;
         self.lifecycle.all_cleaned_up(cancelled).await;
-        Ok(stopped)
+        self.in_full(name).await
     }
 
     fn view(&self, mission: Mission, policy: String, now: Time) -> MissionView {
@@ -163,46 +163,28 @@ impl Missions {
             created_by: mission.created_by,
             created_at: mission.created_at,
             expires_at: mission.expires_at,
+            stopped_at: mission.stopped_at,
         }
     }
 
-    async fn in_full(&self, conn: &mut Conn, mission: Mission) -> Result<MissionInFull> {
+    async fn in_full(&self, name: &MissionName) -> Result<MissionInFull> {
+        let conn = &mut self.lifecycle.read().await?;
+        let mission = store::missions::get(conn, name).await?;
         let policies = store::missions::policies(conn, &mission.name).await?;
         let keys = store::missions::keys(conn, Some(&mission.name)).await?;
         let keys = keys.iter().map(|key| KeyView::new(key, &mission, conn.now())).collect();
         let policy = policies.first().map(|policy| policy.name.clone()).unwrap_or_default();
-        Ok(MissionInFull { mission: self.view(mission, policy, conn.now()), keys, policies })
-    }
-}
-
-/// The policy that a request names, expanded, as version 1.
-fn chosen_policy(
-    by: &Person,
-    name: Option<&str>,
-    toml: Option<&str>,
-    now: Time,
-) -> Result<PolicyVersion> {
-    let (name, policy) = match (name.map(str::trim), toml) {
-        (name, Some(toml)) => (
-            name.unwrap_or("custom"),
-            Policy::parse(toml).map_err(|error| Kind::Invalid.error(error.to_string()))?,
-        ),
-        (name, None) => {
-            let name = name.unwrap_or(DEFAULT_POLICY);
-            let unknown = format!(
-                "There is no preset {name:?}. Choose open, guarded or hardened, or send policy_text."
-            );
-            (name, Policy::preset(name).ok_or_else(|| Kind::Invalid.error(unknown))?)
+        let push_counts = store::missions::push_counts(conn, &mission.name).await?;
+        let (mut stopped_by, mut warnings) = (None, Vec::new());
+        if mission.stopped_at.is_some() {
+            stopped_by = store::missions::stopped_by(conn, &mission.name).await?;
+        } else {
+            let current = ChosenPolicy::current(conn, &mission).await?;
+            warnings = current.warnings(conn, &mission.created_by, &mission.repositories).await?;
         }
-    };
-    let name = text::cut(&text::plain(name), 200);
-    Ok(PolicyVersion {
-        version: 1,
-        name,
-        text: policy.to_toml(),
-        created_by: by.name.clone(),
-        created_at: now,
-    })
+        let mission = self.view(mission, policy, conn.now());
+        Ok(MissionInFull { mission, keys, policies, stopped_by, push_counts, warnings })
+    }
 }
 
 fn checked_signing_keys(keys: Vec<String>) -> Result<Vec<String>> {

@@ -1,11 +1,15 @@
 //! What admins send and get when they work with missions and keys.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::domain::{
-    KeyId, MissionName, PersonName, Time,
+    KeyId, MissionName, PersonName, PushId, Time,
     mission::{Key, Mission, PolicyVersion, Validity},
+    policy_warnings::Warning,
+    text,
 };
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -36,6 +40,22 @@ pub(crate) struct MissionChange {
     pub signing_keys: Option<Vec<String>>,
 }
 
+/// A policy and repositories that a mission might get. Fields are as in `NewMission`.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PolicyCheck {
+    /// The mission that would be changed, which gives the fields that are left out. Default: a new one.
+    pub mission: Option<MissionName>,
+    pub repositories: Option<Vec<String>>,
+    pub policy: Option<String>,
+    pub policy_text: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub(crate) struct CheckedPolicy {
+    pub warnings: Vec<Warning>,
+}
+
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Mission)]
 pub(crate) struct MissionView {
@@ -50,6 +70,7 @@ pub(crate) struct MissionView {
     pub created_by: PersonName,
     pub created_at: Time,
     pub expires_at: Time,
+    pub stopped_at: Option<Time>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -59,6 +80,9 @@ pub(crate) struct CreatedMission {
     /// Shown this once.
     pub key: String,
     pub key_id: KeyId,
+    /// About the policy. None of them keeps a mission from being created.
+    #[serde(default)]
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -68,6 +92,13 @@ pub(crate) struct MissionInFull {
     pub keys: Vec<KeyView>,
     /// Newest first.
     pub policies: Vec<PolicyVersion>,
+    pub stopped_by: Option<PersonName>,
+    /// How many pushes it has in each state. A state with none is left out.
+    #[serde(default)]
+    pub push_counts: BTreeMap<String, i64>,
+    /// About the policy, with the people that there are now. After a change, also the lint of `policy_text`.
+    #[serde(default)]
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -86,6 +117,11 @@ pub(crate) struct IssuedKey {
     pub view: KeyView,
     /// Shown this once.
     pub key: String,
+    /// After a rotation: the old key.
+    pub replaced: Option<KeyView>,
+    /// After a rotation without a grace: the old key's waiting pushes, which were cancelled.
+    #[serde(default)]
+    pub cancelled_pushes: Vec<PushId>,
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
@@ -100,6 +136,46 @@ pub(crate) struct NewKey {
 pub(crate) struct Rotation {
     /// How long the old key goes on working. Default: it is revoked at once.
     pub grace: Option<String>,
+}
+
+/// The git address of one of a mission's repositories, for a person to copy.
+pub(crate) struct Address {
+    pub url: String,
+    /// What to put for the placeholders that `url` has in the place of wildcards.
+    pub hint: Option<String>,
+}
+
+impl MissionView {
+    pub fn addresses(&self) -> Vec<Address> {
+        let address = |(pattern, remote): (&String, &String)| Address::new(pattern, remote);
+        self.repositories.iter().zip(&self.remotes).map(address).collect()
+    }
+}
+
+impl Address {
+    fn new(pattern: &str, remote: &str) -> Self {
+        let (mut parts, mut placeholders) = (Vec::new(), Vec::new());
+        for (part, placeholder) in pattern.split('/').zip(["OWNER", "REPO"]) {
+            let is_wild = part.contains(['*', '?']);
+            parts.push(if is_wild { placeholder } else { part });
+            placeholders.extend(is_wild.then_some(placeholder));
+        }
+        let base = remote.strip_suffix(&format!("{pattern}.git")).unwrap_or(remote);
+        let hint = format!("Replace {} to name a repository in {pattern}.", placeholders.join("/"));
+        Self {
+            url: format!("{base}{}.git", parts.join("/")),
+            hint: (!placeholders.is_empty()).then_some(hint),
+        }
+    }
+
+    pub fn clone_command(&self, key: &str) -> String {
+        format!("git clone {}", text::shell_word(&with_key(&self.url, key)))
+    }
+}
+
+/// A remote's address with the key in it.
+pub(crate) fn with_key(remote: &str, key: &str) -> String {
+    remote.replacen("://", &format!("://agent:{key}@"), 1)
 }
 
 impl KeyView {
