@@ -171,7 +171,7 @@ fn print_list(records: &[PushView], limit: usize) {
             record.id.to_string(),
             match record.code.filter(|code| code.to_string() != record.state.to_string()) {
                 Some(code) => format!("{} ({code})", record.state),
-                None => record.state.to_string(),
+                None => record.shown_state(),
             },
             record.created_at.to_string(),
             record.mission.to_string(),

@@ -21,7 +21,7 @@ const MAX_PATCHES: usize = 300;
 const MAX_LISTED: usize = 100;
 
 pub(super) fn print_record(record: &PushView) {
-    say!("Push {} is {}: {}", record.id, record.state, record.url);
+    say!("Push {} is {}: {}", record.id, record.shown_state(), record.url);
     if let Some(reason) = record.reason.as_ref().filter(|_| record.state != Status::Held) {
         say!("Reason:      {reason}");
     }
@@ -40,6 +40,7 @@ pub(super) fn print_record(record: &PushView) {
     record.covered_by.iter().for_each(|id| say!("Covered by:  the approval of push {id}"));
     record.supersedes.iter().for_each(|id| say!("Supersedes:  {id}"));
     record.undoes.iter().for_each(|id| say!("Undoes:      {id}"));
+    record.undone_by.iter().for_each(|id| say!("Undone by:   {id}"));
     for vote in &record.votes {
         let verb = if vote.approves { "Approved by" } else { "Rejected by" };
         say!(

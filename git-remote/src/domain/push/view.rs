@@ -1,12 +1,14 @@
 //! A push as every front shows it: the API, the CLI, the console, git, webhooks, Slack and MCP.
 
+use std::collections::BTreeSet;
+
 use pack_review::{Action, Effect, Oid, RepoPath, Report};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
     Certificate, Code, Compare, Ended, Landed, NewPullRequest, Objects, Origin, Outcome,
-    PullRequestOutcome, Push, Requirement, State, Status, Vote,
+    PullRequestOutcome, Push, Requirement, State, Status, Vote, undo::Undone,
 };
 use crate::domain::{KeyId, MissionName, PersonName, PushId, Time, Urls};
 
@@ -70,6 +72,12 @@ pub(crate) struct PushView {
     /// For an undo: who made it, and which pushes it takes back.
     pub undo_by: Option<PersonName>,
     pub undoes: Vec<PushId>,
+    /// The undos that took it back, wholly or in part, and that have not been undone in turn. `state` stays `landed`.
+    #[serde(default)]
+    pub undone_by: BTreeSet<PushId>,
+    /// The refs on which they took it back.
+    #[serde(default)]
+    pub undone_refs: BTreeSet<String>,
     pub created_at: Time,
     /// When the state last changed.
     pub updated_at: Time,
@@ -245,6 +253,8 @@ impl PushView {
             },
             undo_by,
             undoes,
+            undone_by: BTreeSet::new(),
+            undone_refs: BTreeSet::new(),
             created_at: push.created_at,
             updated_at: push.updated_at,
             expires_at: hold.map(|it| it.expires_at),
@@ -273,6 +283,28 @@ impl PushView {
             paths: files.into_iter().map(|change| change.path).collect(),
             findings: findings.into_iter().map(finding).collect(),
             ..self
+        }
+    }
+
+    /// Fills in which undos have taken it back.
+    pub fn with_undone(self, undone: &Undone) -> Self {
+        let (undone_refs, undone_by) =
+            undone.refs_of(&self.id).map(|(name, undo)| (name.clone(), undo.clone())).unzip();
+        Self { undone_by, undone_refs, ..self }
+    }
+
+    /// Whether every ref that it moved has been taken back.
+    pub fn is_undone(&self) -> bool {
+        let mut moved = self.updates.iter().filter(|update| update.old != update.new);
+        !self.undone_by.is_empty() && moved.all(|update| self.undone_refs.contains(&update.name))
+    }
+
+    /// The state as people read it, which tells an undone push from one that is still in place.
+    pub fn shown_state(&self) -> String {
+        match self.undone_by.is_empty() {
+            true => self.state.to_string(),
+            false if self.is_undone() => "undone".to_owned(),
+            false => "partly undone".to_owned(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Reading pushes, for every front.
 
-use std::{sync::Arc, time::Duration};
+use std::{slice, sync::Arc, time::Duration};
 
 use pack_review::Report;
 use tokio_util::sync::CancellationToken;
@@ -9,7 +9,7 @@ use super::{Lifecycle, facts};
 use crate::{
     domain::{
         Person, PushId, Result,
-        push::{Caller, Filter, Push, PushView, Requirement, Status},
+        push::{Caller, Filter, Push, PushView, Requirement, Status, undo::Undone},
     },
     store::{self, Conn},
 };
@@ -44,12 +44,20 @@ pub(in crate::operations) async fn with_requirements(
     Ok(view)
 }
 
+async fn undone(conn: &mut Conn, pushes: &[Push]) -> Result<Undone> {
+    let landed = pushes.iter().filter(|push| push.status() == Status::Landed);
+    store::ref_moves::undone(conn, &Vec::from_iter(landed.map(|push| &push.id))).await
+}
+
 impl Pushes {
-    /// The form for lists, which costs one row.
+    /// The form for lists, which reads no report.
     pub async fn brief(&self, caller: Caller<'_>, id: &PushId) -> Result<PushView> {
+        let mut conn = self.lifecycle.read().await?;
+        let push = store::pushes::get_for(&mut conn, caller, id).await?;
         Ok(self
             .lifecycle
-            .view(&store::pushes::get_for(&mut self.lifecycle.read().await?, caller, id).await?))
+            .view(&push)
+            .with_undone(&undone(&mut conn, slice::from_ref(&push)).await?))
     }
 
     /// The form for lists with its requirements, and beside it the review's whole report.
@@ -57,6 +65,7 @@ impl Pushes {
         let mut conn = self.lifecycle.read().await?;
         let push = store::pushes::get_for(&mut conn, caller, id).await?;
         let view = with_requirements(&mut conn, &push, self.lifecycle.view(&push)).await?;
+        let view = view.with_undone(&undone(&mut conn, slice::from_ref(&push)).await?);
         Ok((view, store::reports::get(&mut conn, id).await?))
     }
 
@@ -93,7 +102,8 @@ impl Pushes {
             limit.clamp(1, MAX_LISTED),
         )
         .await?;
-        Ok(pushes.into_iter().map(|push| self.lifecycle.view(&push)).collect())
+        let undone = undone(&mut conn, &pushes).await?;
+        Ok(pushes.iter().map(|push| self.lifecycle.view(push).with_undone(&undone)).collect())
     }
 
     /// `None` unless the push is held.
