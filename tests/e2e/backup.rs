@@ -221,5 +221,6 @@ fn a_backup_in_the_first_format_restores_whole() {
         let now = world.cli_json(&Vec::from_iter(command.split(' ')));
         assert!(keeps(then, &now), "{command} gave {then:#}, and now gives {now:#}");
     }
+    assert_eq!(world.cli_json(&["mission", "show", "fix-ci"])["stopped_by"], "admin");
     verify(&world, &export(&world.gateway), &[]).succeeds();
 }

@@ -1,6 +1,7 @@
 //! The console in real Chromium. Set `VAUBAAN_TEST_SCREENSHOTS` to a folder to keep a picture of each page.
 
 mod chromium;
+mod missions;
 
 use std::{env, fs, path::Path};
 
@@ -148,6 +149,7 @@ fn every_page_fits_a_phone_and_a_desktop() {
     visit("undo", "/missions/speed-up-ci/undo?since=1h");
 
     visit("missions", "/missions");
+    visit("new-mission", "/missions/_new");
     browser.type_in("#new [name=name]", "docs");
     browser.type_in("#new [name=repositories]", &format!("acme/app{}", Key::Enter));
     browser.click("#key [data-copy]");

@@ -2,7 +2,9 @@
 
 mod access;
 mod admin;
+mod missions;
 mod push_page;
+mod undo;
 mod visitor;
 mod waivers;
 

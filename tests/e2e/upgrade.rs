@@ -161,4 +161,7 @@ fn what_was_added_later_is_filled_in_for_earlier_records() {
     let hold = fixture.world.push_record(fixture.id("held-with-a-vote"));
     assert_eq!(hold["requested_pull_request"]["title"], "Migrate");
     assert_eq!(hold["update_count"], 1);
+    let records = fixture.world.pushes();
+    let undo = records.iter().find(|it| it["undoes"] == json!([fixture.id("undone")])).unwrap();
+    assert_eq!(fixture.world.push_record(fixture.id("undone"))["undone_by"], json!([undo["id"]]));
 }
