@@ -3,6 +3,7 @@
 mod chromium;
 mod forms;
 mod live;
+mod missions;
 
 use std::{env, fs, path::Path};
 
@@ -150,6 +151,7 @@ fn every_page_fits_a_phone_and_a_desktop() {
     visit("undo", "/missions/speed-up-ci/undo?since=1h");
 
     visit("missions", "/missions");
+    visit("new-mission", "/missions/_new");
     browser.type_in("#new [name=name]", "docs");
     browser.type_in("#new [name=repositories]", &format!("acme/app{}", Key::Enter));
     browser.click("#key [data-copy]");

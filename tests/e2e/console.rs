@@ -3,7 +3,9 @@
 mod access;
 mod admin;
 mod forms;
+mod missions;
 mod push_page;
+mod undo;
 mod visitor;
 mod votes;
 mod waivers;
