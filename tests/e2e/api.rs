@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use tests::*;
 
-fn operations(world: &World) -> Vec<(Method, String)> {
+pub(crate) fn operations(world: &World) -> Vec<(Method, String)> {
     let description =
         world.gateway.request(Method::GET, "/api/v1/openapi.json").call().has_status(200).json();
     let paths = description["paths"].as_object().unwrap().iter();

@@ -1,6 +1,7 @@
 //! The console in real Chromium. Set `VAUBAAN_TEST_SCREENSHOTS` to a folder to keep a picture of each page.
 
 mod chromium;
+mod people;
 
 use std::{env, fs, path::Path};
 

@@ -2,8 +2,11 @@
 
 mod access;
 mod admin;
+mod auditor;
+mod filters;
+pub(crate) mod people;
 mod push_page;
-mod visitor;
+pub(crate) mod visitor;
 mod waivers;
 
 use tests::*;

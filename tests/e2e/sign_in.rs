@@ -4,6 +4,7 @@ mod browser;
 mod github;
 mod oidc;
 mod provider;
+mod roles;
 
 use tests::*;
 

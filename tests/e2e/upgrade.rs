@@ -162,3 +162,12 @@ fn what_was_added_later_is_filled_in_for_earlier_records() {
     assert_eq!(hold["requested_pull_request"]["title"], "Migrate");
     assert_eq!(hold["update_count"], 1);
 }
+
+#[test]
+fn earlier_audit_entries_are_found_by_person() {
+    let entries = upgraded().world.cli_json(&["audit", "list", "--person", "reviewer-3"]);
+    let entries = entries.as_array().unwrap();
+    let about_them = entries.iter().filter(|entry| entry["concerns"] == "reviewer-3");
+    let actions = Vec::from_iter(about_them.map(|entry| &entry["action"]));
+    assert_eq!(actions, ["user.disabled", "token.issued", "user.added"]);
+}

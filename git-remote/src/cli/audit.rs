@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     domain::{
-        MissionName, PushId, RepoName,
+        MissionName, NamePart, PersonName, PushIdPrefix, RepoName,
         audit::{self, PublicKey, Verified},
     },
     operations::audit::EntryView,
@@ -26,7 +26,7 @@ use crate::{
 pub(super) enum Command {
     /// List entries, newest first
     #[command(after_help = "Example:\n  vaubaan audit list --mission fix-ci --action push.landed")]
-    List(Listing),
+    List(Box<Listing>),
     /// Print the whole log as JSON Lines, ending with a signed checkpoint
     #[command(after_help = "Example:\n  vaubaan audit export > audit.jsonl")]
     Export,
@@ -45,15 +45,36 @@ pub(super) struct Listing {
     /// Only this mission's
     #[arg(long)]
     mission: Option<MissionName>,
+    /// Only those of missions with this in their name. A whole name means only that one
+    #[arg(long, value_name = "TEXT")]
+    mission_part: Option<NamePart>,
     /// Only this repository's
     #[arg(long = "repo", value_name = "OWNER/REPO")]
     repository: Option<RepoName>,
-    /// Only this push's
+    /// Only those of repositories with this in their name. A whole name means only that one
+    #[arg(long = "repo-part", value_name = "TEXT")]
+    repository_part: Option<NamePart>,
+    /// Only this push's. The start of its id will do
     #[arg(long, value_name = "ID")]
-    push: Option<PushId>,
+    push: Option<PushIdPrefix>,
     /// Only this action, such as push.held
     #[arg(long)]
     action: Option<String>,
+    /// Only those of actions with this in their name. A whole name means only that one
+    #[arg(long, value_name = "TEXT")]
+    action_part: Option<NamePart>,
+    /// Only what this person did, and what concerns them
+    #[arg(long, value_name = "NAME")]
+    person: Option<PersonName>,
+    /// Only those of people with this in their name. A whole name means only that one
+    #[arg(long, value_name = "TEXT")]
+    person_part: Option<NamePart>,
+    /// Only from this date or time on, in UTC unless it has a zone; or how long ago, such as 2h
+    #[arg(long, value_name = "WHEN")]
+    since: Option<String>,
+    /// Only up to this date or time. A date includes its whole day
+    #[arg(long, value_name = "WHEN")]
+    until: Option<String>,
     /// Start below this entry, for the next page
     #[arg(long, value_name = "ENTRY")]
     before: Option<i64>,
@@ -102,9 +123,10 @@ fn print_list(entries: &[EntryView]) {
             cell(&entry.mission),
             cell(&entry.repository),
             cell(&entry.push),
+            entry.concerns.as_deref().unwrap_or("-").to_owned(),
         ]
     };
-    let heads = ["ENTRY", "TIME", "ACTOR", "ACTION", "MISSION", "REPOSITORY", "PUSH"];
+    let heads = ["ENTRY", "TIME", "ACTOR", "ACTION", "MISSION", "REPOSITORY", "PUSH", "CONCERNS"];
     table(heads, entries.iter().map(row), "No entries.");
 }
 

@@ -78,7 +78,7 @@ pub(super) enum Command {
 
 #[derive(clap::Args)]
 pub(super) struct UserOptions {
-    /// A new person is a reviewer by default
+    /// A new person is a reviewer by default. An auditor reads everything and changes nothing
     #[arg(long, ignore_case = true, value_parser = one_of::<Role>())]
     role: Option<Role>,
     /// A group that a rule's `reviewers` may name. Repeat for more
@@ -142,6 +142,7 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
                 groups: given(options.groups, no_groups),
                 repositories: given(options.repositories, all_repos),
                 slack_id: options.slack_id,
+                seen: None,
             };
             let request = client.request(Method::PATCH, &format!("/users/{name}")).json(&change);
             out.print(&client.send(request).await?, print_one)
@@ -174,6 +175,10 @@ async fn run_token(command: TokenCommand, client: &Client, out: Output) -> Resul
             out.print(&issued, |issued| {
                 say!("Issued token {} to {name}. It is shown this once:", issued.view.id);
                 say!("  {}", issued.token);
+                match issued.view.expires_at {
+                    Some(at) => say!("It expires at {at}."),
+                    None => say!("It lasts until it is revoked."),
+                }
             })
         }
         TokenCommand::List { name } => {
@@ -189,9 +194,16 @@ async fn run_token(command: TokenCommand, client: &Client, out: Output) -> Resul
         }
         TokenCommand::Revoke { name, id } => {
             let id = String::from_iter(url::form_urlencoded::byte_serialize(id.trim().as_bytes()));
+            // Asked first, since the revoked token may be the one that this command uses.
+            let before: Vec<TokenView> = client.get(&format!("/users/{name}/tokens")).await?;
             let token: TokenView =
                 client.post(&format!("/users/{name}/tokens/{id}/revoke"), &json!({})).await?;
-            out.print(&token, |token| say!("Revoked token {} of {name}.", token.id))
+            out.print(&token, |token| {
+                say!("Revoked token {} of {name}. They are signed out of the console.", token.id);
+                if before.len() == 1 {
+                    say!("It was their only token. For another, an admin runs: vaubaan user token issue {name}");
+                }
+            })
         }
     }
 }
@@ -241,6 +253,7 @@ fn print_list(users: &[UserView]) {
         users.iter().map(row),
         "Nobody.",
     );
+    users.iter().filter_map(UserView::overridden).for_each(|note| say!("{note}"));
 }
 
 fn print_one(user: &UserView) {

@@ -60,6 +60,13 @@ fn is_name(text: &str, punctuation: &[u8]) -> bool {
 }
 
 checked_text!(PushId, is_id, "a push id (16 letters and digits; `vaubaan push list` shows them)");
+checked_text!(
+    /// A push id or its start, in any letter case.
+    PushIdPrefix,
+    |text: &str| (1..=ID_LENGTH).contains(&text.len())
+        && text.bytes().all(|b| b.is_ascii_alphanumeric()),
+    "a push id or its start (up to 16 letters and digits; `vaubaan push list` shows them)"
+);
 checked_text!(KeyId, is_id, "a key id (16 letters and digits; `vaubaan key list` shows them)");
 checked_text!(
     WaiverId,
@@ -81,6 +88,14 @@ checked_text!(
 impl PushId {
     pub fn random() -> Self {
         Self(random_text(ID_LENGTH))
+    }
+}
+
+impl PushIdPrefix {
+    /// The lowest and the highest id that start with it.
+    pub fn bounds(&self) -> (String, String) {
+        let start = self.to_ascii_lowercase();
+        (format!("{start:0<ID_LENGTH$}"), format!("{start:z<ID_LENGTH$}"))
     }
 }
 

@@ -6,6 +6,7 @@ mod ids;
 pub(crate) mod job;
 pub(crate) mod meter;
 pub(crate) mod mission;
+pub(crate) mod name_part;
 mod patterns;
 mod pause;
 pub(crate) mod person;
@@ -19,8 +20,9 @@ pub(crate) mod waiver;
 
 pub(crate) use error::{Error, Kind, Result};
 pub(crate) use github_client::RepoName;
-pub(crate) use ids::{KeyId, MissionName, PersonName, PushId, WaiverId};
+pub(crate) use ids::{KeyId, MissionName, PersonName, PushId, PushIdPrefix, WaiverId};
 pub(crate) use mission::Agent;
+pub(crate) use name_part::NamePart;
 pub(crate) use patterns::RepoPatterns;
 pub(crate) use pause::Pause;
 pub(crate) use person::Person;

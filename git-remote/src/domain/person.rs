@@ -1,4 +1,4 @@
-//! Reviewers and admins: what is stored about them, and what it entitles them to.
+//! Auditors, reviewers and admins: what is stored about them, and what it entitles them to.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -7,7 +7,7 @@ use super::{Kind, PersonName, RepoName, RepoPatterns, Result, Time, audit::Actor
 
 const MAX_IDENTITY_PART: usize = 255;
 
-/// An admin may do all that a reviewer may.
+/// An auditor reads everything and changes nothing. A reviewer decides pushes. An admin may do all that either may.
 #[derive(
     Clone,
     Copy,
@@ -26,8 +26,16 @@ const MAX_IDENTITY_PART: usize = 255;
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub(crate) enum Role {
+    Auditor,
     Reviewer,
     Admin,
+}
+
+impl Role {
+    /// The role's name in a sentence, such as "an admin".
+    pub fn with_article(self) -> String {
+        format!("{} {self}", if self == Self::Reviewer { "a" } else { "an" })
+    }
 }
 
 /// Someone who has proved who they are, and is not disabled.
@@ -46,10 +54,23 @@ impl Person {
     }
 
     pub fn require_admin(&self) -> Result<()> {
-        match self.role {
-            Role::Admin => Ok(()),
-            Role::Reviewer => Err(Kind::Forbidden.error("Only an admin may do this. Ask one to.")),
-        }
+        self.require(&[Role::Admin], "Only an admin may do this. Ask one to.")
+    }
+
+    /// For reading missions, people and the audit log, which admins may do too.
+    pub fn require_auditor(&self) -> Result<()> {
+        let why = "Only an admin or an auditor may see this. Ask one.";
+        self.require(&[Role::Auditor, Role::Admin], why)
+    }
+
+    /// For votes and waivers, which admins may give too.
+    pub fn require_reviewer(&self) -> Result<()> {
+        let why = "You are an auditor, who may read but not decide. Ask a reviewer.";
+        self.require(&[Role::Reviewer, Role::Admin], why)
+    }
+
+    fn require(&self, roles: &[Role], why_not: &str) -> Result<()> {
+        if roles.contains(&self.role) { Ok(()) } else { Err(Kind::Forbidden.error(why_not)) }
     }
 
     pub fn may_see(&self, repository: &RepoName) -> bool {
@@ -150,17 +171,39 @@ impl Account {
         (self.identity, self.provider_grant) = (identity, None);
     }
 
+    fn grant(&self, now: Time) -> Option<&ProviderGrant> {
+        self.provider_grant.as_ref().filter(|grant| now < grant.until)
+    }
+
+    pub fn provided_role(&self, now: Time) -> Option<Role> {
+        self.grant(now)?.role
+    }
+
+    /// The role that applies while the person is not disabled: the higher of the given and the provided one,
+    /// except that no provider can give more to someone whom an admin has made an auditor.
+    pub fn combined_role(&self, now: Time) -> Option<Role> {
+        match self.role {
+            Some(Role::Auditor) => self.role,
+            given => given.max(self.provided_role(now)),
+        }
+    }
+
+    /// The limit on repositories, unless the role has none. An admin could lift a limit on themselves, and an
+    /// auditor's export of the audit log covers every repository.
+    pub fn limit(&self, now: Time) -> Option<&RepoPatterns> {
+        let applies = self.combined_role(now).is_none_or(|role| role == Role::Reviewer);
+        self.repositories.as_ref().filter(|_| applies)
+    }
+
     /// `None` for someone who is disabled, or has no role.
     pub fn person(&self, now: Time) -> Option<Person> {
-        let grant = self.provider_grant.as_ref().filter(|grant| now < grant.until);
-        let role = self.role.max(grant.and_then(|grant| grant.role))?;
-        let granted_groups = grant.into_iter().flat_map(|grant| &grant.groups);
+        let role = self.combined_role(now)?;
+        let granted_groups = self.grant(now).into_iter().flat_map(|grant| &grant.groups);
         self.disabled_at.is_none().then(|| Person {
             name: self.name.clone(),
             role,
             groups: self.groups.iter().chain(granted_groups).cloned().collect(),
-            // An admin could lift any limit on themselves.
-            repositories: self.repositories.clone().filter(|_| role == Role::Reviewer),
+            repositories: self.limit(now).cloned(),
         })
     }
 
@@ -226,5 +269,25 @@ mod tests {
         );
         account.set_identity(None);
         assert!(!sees_all(&account));
+    }
+
+    #[test]
+    fn the_higher_role_applies_except_to_someone_who_was_made_an_auditor() {
+        use Role::{Admin, Auditor, Reviewer};
+        let (now, until) = (Time::from_millis(0), Time::from_millis(1));
+        for (given, provided, expected) in [
+            (None, Auditor, Auditor),
+            (Some(Reviewer), Auditor, Reviewer),
+            (Some(Reviewer), Admin, Admin),
+            (Some(Admin), Auditor, Admin),
+            (Some(Auditor), Reviewer, Auditor),
+            (Some(Auditor), Admin, Auditor),
+        ] {
+            let mut account = Account::new("r1".parse().unwrap(), given, now);
+            account.provider_grant =
+                Some(ProviderGrant { role: Some(provided), groups: Vec::new(), until });
+            assert_eq!(account.combined_role(now), Some(expected), "{given:?} {provided}");
+            assert_eq!(account.combined_role(until), given);
+        }
     }
 }

@@ -53,7 +53,8 @@ impl Waiver {
     }
 
     pub fn may_be_revoked_by(&self, person: &Person) -> bool {
-        person.name == self.waived_by || person.require_admin().is_ok()
+        (person.name == self.waived_by && person.require_reviewer().is_ok())
+            || person.require_admin().is_ok()
     }
 }
 

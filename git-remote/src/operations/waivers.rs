@@ -119,6 +119,7 @@ impl Waivers {
     }
 
     pub async fn revoke(&self, by: &Person, id: &WaiverId) -> Result<Waiver> {
+        by.require_reviewer()?;
         let mut tx = self.store.write().await?;
         let waiver =
             store::waivers::find(&mut tx, id).await?.filter(|it| by.may_see(&it.repository));

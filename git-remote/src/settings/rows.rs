@@ -82,6 +82,7 @@ settings! {
         "The claim that lists a person's groups.").default("groups");
     OIDC_ADMINS = Setting::new("oidc_admin_groups", "The provider's groups whose members are admins.");
     OIDC_REVIEWERS = Setting::new("oidc_reviewer_groups", "The provider's groups whose members are reviewers.");
+    OIDC_AUDITORS = Setting::new("oidc_auditor_groups", "The provider's groups whose members are auditors.");
     OIDC_OTHERS = Setting::new("oidc_rule_groups",
         "Further groups of the provider that rules may name. They give no role.");
     GITHUB_CLIENT_ID = Setting::new("github_client_id",
@@ -89,6 +90,7 @@ settings! {
     GITHUB_CLIENT_SECRET = Setting::new("github_client_secret", "That app's client secret.").secret();
     GITHUB_ADMINS = Setting::new("github_admin_teams", "Teams, as ORG/TEAM, whose members are admins.");
     GITHUB_REVIEWERS = Setting::new("github_reviewer_teams", "Teams, as ORG/TEAM, whose members are reviewers.");
+    GITHUB_AUDITORS = Setting::new("github_auditor_teams", "Teams, as ORG/TEAM, whose members are auditors.");
     GITHUB_OTHERS = Setting::new("github_rule_teams", "Further teams that rules may name. They give no role.");
     WEBHOOK_URL = Setting::new("webhook_url", "Where to post when a push is held, decided or landed.").secret();
     WEBHOOK_SECRET = Setting::new("webhook_secret",

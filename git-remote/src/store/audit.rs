@@ -1,12 +1,25 @@
 //! The audit log's rows.
 
-use sqlx::{Any, AssertSqlSafe};
+use std::{collections::BTreeSet, ops::RangeInclusive};
 
-use super::{Conn, Tx, column::from_row};
-use crate::domain::{
-    Result,
-    audit::{Checkpoint, Entry, Filter},
+use sqlx::AssertSqlSafe;
+
+use super::{
+    Conn, Store, Tx,
+    column::{from_row, placeholders},
+    conditions::Conditions,
+    names::Names,
+    shared,
 };
+use crate::domain::{
+    PushIdPrefix, Result, Time,
+    audit::{Checkpoint, Entry, Filter},
+    name_part::{MAX_NAMES, few_enough},
+};
+
+/// Set by the migration that made `audit_people`, and removed once the earlier entries are in that table.
+const UPGRADE: &str = "upgrade:audit_people";
+const INDEXED_AT_ONCE: i64 = 500;
 
 from_row!(Entry, |row| { seq, at, actor, action, mission, repository, push, detail, hash });
 from_row!(Checkpoint, |row| { seq, hash, at, is_final: false, public_key, signature });
@@ -41,7 +54,46 @@ pub(crate) async fn append(tx: &mut Tx, mut entry: Entry) -> Result<()> {
         .bind(&entry.hash)
         .execute(tx.sql())
         .await?;
+    index_people(tx, &[entry]).await
+}
+
+/// Notes who acted in each entry, and whom it concerns.
+async fn index_people(tx: &mut Tx, entries: &[Entry]) -> Result<()> {
+    let rows = BTreeSet::from_iter(entries.iter().flat_map(|entry| {
+        let people = entry.acting_person().into_iter().chain(entry.concerns());
+        people.map(|name| (name.to_ascii_lowercase(), entry.seq))
+    }));
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let values = placeholders(rows.len(), 2);
+    let sql = format!("INSERT INTO audit_people VALUES {values} ON CONFLICT DO NOTHING");
+    let mut query = sqlx::query(AssertSqlSafe(sql));
+    for (person, seq) in rows {
+        query = query.bind(person).bind(seq);
+    }
+    query.execute(tx.sql()).await?;
     Ok(())
+}
+
+/// Fills `audit_people` from the entries that an earlier version wrote. Does nothing once that is done.
+pub(super) async fn index_earlier_people(store: &Store) -> Result<()> {
+    let mut tx = store.write().await?;
+    if shared::get(&mut tx, UPGRADE).await?.is_none() {
+        return Ok(());
+    }
+    let mut after = 0;
+    loop {
+        let query = sqlx::query_as(
+            "SELECT * FROM audit WHERE seq > $1 AND actor NOT LIKE 'key:%' ORDER BY seq LIMIT $2",
+        );
+        let page: Vec<Entry> = query.bind(after).bind(INDEXED_AT_ONCE).fetch_all(tx.sql()).await?;
+        let Some(last) = page.last() else { break };
+        after = last.seq;
+        index_people(&mut tx, &page).await?;
+    }
+    shared::set(&mut tx, UPGRADE, None).await?;
+    tx.commit().await
 }
 
 pub(crate) async fn hash_of(conn: &mut Conn, seq: i64) -> Result<Option<String>> {
@@ -56,23 +108,59 @@ pub(crate) async fn list(
     before: i64,
     limit: u32,
 ) -> Result<Vec<Entry>> {
-    let wanted = [
-        ("mission", filter.mission.as_deref()),
-        ("repository", filter.repository.as_ref().map(|name| name.as_str())),
-        ("push", filter.push.as_deref()),
-        ("action", filter.action.as_deref()),
-    ];
-    let (columns, values): (Vec<_>, Vec<_>) =
-        wanted.into_iter().filter_map(|(column, value)| Some((column, value?))).unzip();
-    let conditions: String =
-        columns.iter().zip(3..).map(|(column, n)| format!(" AND {column} = ${n}")).collect();
-    let sql = format!("SELECT * FROM audit WHERE seq < $1{conditions} ORDER BY seq DESC LIMIT $2");
-    let query = sqlx::query_as::<Any, _>(AssertSqlSafe(sql)).bind(before).bind(i64::from(limit));
-    Ok(values
-        .into_iter()
-        .fold(query, |query, value| query.bind(value))
-        .fetch_all(conn.sql())
-        .await?)
+    let (mut conditions, mut seqs) = (Conditions::default(), 1..=before.saturating_sub(1));
+    if let Some(period) = filter.period(conn.now())? {
+        let (first, last) = ends_of(conn, &period).await?;
+        seqs = first..=last.min(*seqs.end());
+        // The `+ 0` keeps the planner from reading the whole period by the index on time, and sorting it.
+        let (since, until) = (period.start().millis(), period.end().millis());
+        conditions
+            .add(|it| format!("at + 0 BETWEEN {} AND {}", it.number(since), it.number(until)));
+    }
+    let (first, last) = (conditions.number(*seqs.start()), conditions.number(*seqs.end()));
+    let in_range = format!("seq BETWEEN {first} AND {last}");
+    conditions.equal("mission", filter.mission.as_ref());
+    conditions.equal("repository", filter.repository.as_ref());
+    conditions.equal("action", filter.action.as_ref());
+    for (column, names, part) in [
+        ("mission", Names::Missions, &filter.mission_part),
+        ("repository", Names::AuditedRepositories, &filter.repository_part),
+        ("action", Names::AuditedActions, &filter.action_part),
+    ] {
+        conditions.one_of(column, names.meant_by(conn, part.as_ref()).await?);
+    }
+    if let Some(prefix) = &filter.push {
+        conditions.one_of("push", Some(pushes_starting(conn, prefix).await?));
+    }
+    let named = filter.person.as_ref().map(|name| vec![name.to_string()]);
+    let meant = Names::People.meant_by(conn, filter.person_part.as_ref()).await?;
+    for people in named.into_iter().chain(meant) {
+        let people = conditions.list(people.iter().map(|name| name.to_ascii_lowercase()));
+        conditions.add(|_| {
+            format!("seq IN (SELECT seq FROM audit_people WHERE person IN {people} AND {in_range})")
+        });
+    }
+    conditions.add(|_| in_range);
+    conditions.fetch(conn, "SELECT * FROM audit", "ORDER BY seq DESC", limit).await
+}
+
+/// The lowest and the highest number of the entries in a period, or zeros if it has none. Entries between the
+/// two can lie outside the period, since a read is recorded late and replicas' clocks differ.
+async fn ends_of(conn: &mut Conn, period: &RangeInclusive<Time>) -> Result<(i64, i64)> {
+    // The `+ 0` keeps the planner on the index by time.
+    let query = sqlx::query_as(
+        "SELECT coalesce(min(seq + 0), 0), coalesce(max(seq + 0), 0) FROM audit WHERE at BETWEEN $1 AND $2",
+    );
+    Ok(query.bind(period.start()).bind(period.end()).fetch_one(conn.sql()).await?)
+}
+
+async fn pushes_starting(conn: &mut Conn, prefix: &PushIdPrefix) -> Result<Vec<String>> {
+    let (lowest, highest) = prefix.bounds();
+    let query = sqlx::query_scalar(
+        "SELECT DISTINCT push FROM audit WHERE push BETWEEN $1 AND $2 ORDER BY push LIMIT $3",
+    );
+    let query = query.bind(lowest).bind(highest).bind(MAX_NAMES as i64 + 1);
+    few_enough(query.fetch_all(conn.sql()).await?, prefix)
 }
 
 /// Oldest first, from above `after` up to and including `until`.

@@ -7,10 +7,12 @@ pub(crate) mod audit;
 pub(crate) mod backup;
 pub(crate) mod cards;
 mod column;
+mod conditions;
 pub(crate) mod distrusted;
 pub(crate) mod jobs;
 pub(crate) mod meters;
 pub(crate) mod missions;
+pub(crate) mod names;
 pub(crate) mod packs;
 pub(crate) mod people;
 mod push_row;
@@ -106,6 +108,7 @@ impl Store {
             other => other.context("cannot bring the database's schema up to date")?,
         }
         ref_moves::copy_from_pushes(&store).await?;
+        audit::index_earlier_people(&store).await?;
         Ok(store)
     }
 

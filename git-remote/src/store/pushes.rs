@@ -2,11 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use sqlx::{Any, AssertSqlSafe};
-
-use super::{Conn, Json, Text, Tx, push_row};
+use super::{Conn, Json, Text, Tx, conditions::Conditions, names::Names, push_row};
 use crate::domain::{
-    Kind, MissionName, PersonName, PushId, RepoPatterns, Result, Time,
+    Kind, MissionName, PersonName, PushId, RepoPatterns, Result,
     push::{Caller, Filter, Push, Status},
 };
 
@@ -64,41 +62,20 @@ pub(crate) async fn list(
     before: Option<&Push>,
     limit: u32,
 ) -> Result<Vec<Push>> {
-    let wanted = [
-        ("state", filter.state.map(|state| state.to_string())),
-        ("mission", filter.mission.as_ref().map(ToString::to_string)),
-        ("repository", filter.repository.as_ref().map(ToString::to_string)),
-    ];
-    let (mut conditions, mut values) = (String::new(), Vec::new());
-    let mut parameter = |value: String| {
-        values.push(value);
-        values.len() + 3
-    };
-    for (column, value) in wanted.into_iter().filter_map(|(column, value)| Some((column, value?))) {
-        conditions += &format!(" AND {column} = ${}", parameter(value));
-    }
-    if let Some(patterns) = within {
-        let each = patterns.as_slice().iter().map(|glob| {
-            let like = glob.replace('_', "!_").replace('*', "%").replace('?', "_");
-            format!("repository LIKE ${} ESCAPE '!'", parameter(like))
-        });
-        // In groups, since SQLite bounds the depth of an expression.
-        let groups = Vec::from_iter(each);
-        let groups = Vec::from_iter(groups.chunks(32).map(|group| group.join(" OR ")));
-        conditions += &format!(" AND (({}))", groups.join(") OR ("));
-    }
-    let sql = format!(
-        "SELECT * FROM pushes WHERE (created_at, id) < ($1, $2){conditions} ORDER BY created_at DESC, id DESC LIMIT $3"
-    );
-    let (time, id) =
-        before.map_or((Time::from_millis(i64::MAX), ""), |push| (push.created_at, &push.id));
-    let query =
-        sqlx::query_as::<Any, _>(AssertSqlSafe(sql)).bind(time).bind(id).bind(i64::from(limit));
-    Ok(values
-        .into_iter()
-        .fold(query, |query, value| query.bind(value))
-        .fetch_all(conn.sql())
-        .await?)
+    let missions = Names::PushingMissions(within).meant_by(conn, filter.mission_part.as_ref());
+    let missions = missions.await?;
+    let repositories =
+        Names::PushedRepositories(within).meant_by(conn, filter.repository_part.as_ref()).await?;
+    let (time, id) = before.map_or((i64::MAX, ""), |push| (push.created_at.millis(), &push.id));
+    let mut conditions = Conditions::default();
+    conditions.add(|it| format!("(created_at, id) < ({}, {})", it.number(time), it.text(id)));
+    conditions.equal("state", filter.state);
+    conditions.equal("mission", filter.mission.as_ref());
+    conditions.one_of("mission", missions);
+    conditions.equal("repository", filter.repository.as_ref());
+    conditions.one_of("repository", repositories);
+    conditions.add(|it| it.covered_by(within));
+    conditions.fetch(conn, "SELECT * FROM pushes", "ORDER BY created_at DESC, id DESC", limit).await
 }
 
 pub(crate) async fn count(conn: &mut Conn, state: Status) -> Result<i64> {

@@ -20,7 +20,7 @@ impl<'a> Visitor<'a> {
         Self::with_token(world, &capture(&page, "<pre>([^<]+)</pre>"))
     }
 
-    fn with_token(world: &'a World, token: &str) -> Self {
+    pub fn with_token(world: &'a World, token: &str) -> Self {
         let cookies = world.gateway.sign_in(token);
         let visitor = Self { world, cookies, csrf: String::new() };
         Self { csrf: field(&visitor.page("/"), "csrf"), ..visitor }

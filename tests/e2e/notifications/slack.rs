@@ -71,6 +71,7 @@ fn a_click_counts_only_if_signed_fresh_and_by_someone_who_may_review() {
     add(&world, "reviewer-2 --slack-id U2");
     add(&world, "reviewer-3 --slack-id U3 --group dba --repo tools/*");
     add(&world, "reviewer-4 --slack-id U4 --group dba");
+    add(&world, "auditor-1 --slack-id U6 --group dba --role auditor");
     world.cli(&["user", "disable", "reviewer-4"]).succeeds();
     let (id, _) = hold(&agent, "fix");
     let card = slack.card("pushes", "Held");
@@ -81,6 +82,8 @@ fn a_click_counts_only_if_signed_fresh_and_by_someone_who_may_review() {
         press(&world.gateway, &slack, &click(&card, member, "Approve", None));
         slack.tells(member, why);
     }
+    press(&world.gateway, &slack, &click(&card, "U6", "Approve", None));
+    slack.tells("U6", "You are an auditor");
     let mut good = click(&card, "U1", "Approve", None);
     let secret = slack.workspace().signing_secret.clone();
     for (secret, age) in [("another secret", 0), (&secret, 600), (&secret, -600)] {

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::{Client, Output, one_of, output::table, say, undo};
 use crate::{
     domain::{
-        MissionName, Pause, PushId, RepoName,
+        MissionName, NamePart, Pause, PushId, RepoName,
         push::{Ballot, PushView, Status},
         refs::short_name,
     },
@@ -30,9 +30,15 @@ pub(super) enum Command {
         /// Only this mission's
         #[arg(long)]
         mission: Option<MissionName>,
+        /// Only those of missions with this in their name. A whole name means only that one
+        #[arg(long, value_name = "TEXT")]
+        mission_part: Option<NamePart>,
         /// Only those to this repository
         #[arg(long = "repo", value_name = "OWNER/REPO")]
         repository: Option<RepoName>,
+        /// Only those of repositories with this in their name. A whole name means only that one
+        #[arg(long = "repo-part", value_name = "TEXT")]
+        repository_part: Option<NamePart>,
         /// At most this many. Default: 50, or all with --json
         #[arg(long, value_name = "N")]
         limit: Option<usize>,
@@ -84,8 +90,19 @@ pub(super) enum Command {
 
 pub(super) async fn run(command: Command, client: &Client, out: Output) -> Result<ExitCode> {
     match command {
-        Command::List { state, mission, repository, limit, quiet } => {
-            let filter = json!({ "state": state, "mission": mission, "repository": repository });
+        Command::List {
+            state,
+            mission,
+            mission_part,
+            repository,
+            repository_part,
+            limit,
+            quiet,
+        } => {
+            let filter = json!({
+                "state": state, "mission": mission, "mission_part": mission_part,
+                "repository": repository, "repository_part": repository_part,
+            });
             let limit = limit.unwrap_or(if out.json { usize::MAX } else { 50 });
             out.print(&list(client, filter, limit).await?, |records| match quiet {
                 true => records.iter().for_each(|record| say!("{}", record.id)),

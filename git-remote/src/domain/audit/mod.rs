@@ -1,5 +1,6 @@
 //! The audit log: a chain of entries, and signed checkpoints over it.
 
+mod filter;
 mod format;
 mod verify;
 
@@ -7,6 +8,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use filter::Filter;
 pub(crate) use format::{Checkpoint, Line, PublicKey};
 pub(crate) use verify::{Verified, verify};
 
@@ -81,14 +83,20 @@ impl Entry {
         detail.sort_all_objects();
         Self { detail: detail.to_string(), ..self }
     }
-}
 
-/// Which entries to list.
-#[derive(Clone, Default)]
-pub(crate) struct Filter {
-    pub mission: Option<MissionName>,
-    pub repository: Option<RepoName>,
-    pub push: Option<PushId>,
-    /// A whole action, such as `push.held`.
-    pub action: Option<String>,
+    /// The person who acted, unless an agent or the gateway did.
+    pub fn acting_person(&self) -> Option<PersonName> {
+        self.actor.strip_prefix("person:")?.parse().ok()
+    }
+
+    /// The person whose account, token, link or session the entry is about.
+    pub fn concerns(&self) -> Option<PersonName> {
+        let field = match self.action.split_once('.')? {
+            ("user", "signed_in" | "signed_out") => return self.acting_person(),
+            ("user", _) => "name",
+            ("token" | "link", _) => "user",
+            _ => return None,
+        };
+        serde_json::from_str::<serde_json::Value>(&self.detail).ok()?[field].as_str()?.parse().ok()
+    }
 }

@@ -198,6 +198,7 @@ impl Tally {
     }
 
     fn check_is_reviewer(&self, person: &Person) -> Result<()> {
+        person.require_reviewer()?;
         if self.requirements.iter().any(|requirement| requirement.accepts(person)) {
             return Ok(());
         }

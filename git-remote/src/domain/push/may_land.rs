@@ -47,7 +47,8 @@ impl Mission {
 impl Account {
     /// The person on whose behalf a vote or waiver from `given_at` counts in a repository, if it counts at all.
     pub fn voter(&self, given_at: Time, repository: &RepoName, now: Time) -> Option<Person> {
-        self.person(now).filter(|person| !self.has_voided(given_at) && person.may_see(repository))
+        let person = self.person(now).filter(|person| person.require_reviewer().is_ok());
+        person.filter(|person| !self.has_voided(given_at) && person.may_see(repository))
     }
 }
 

@@ -138,7 +138,9 @@ pub(crate) struct PullRequestOutcome {
 pub(crate) struct Filter {
     pub state: Option<Status>,
     pub mission: Option<MissionName>,
+    pub mission_part: Option<super::NamePart>,
     pub repository: Option<RepoName>,
+    pub repository_part: Option<super::NamePart>,
 }
 
 /// Whoever asks about a push.

@@ -8,7 +8,7 @@ use utoipa_axum::routes;
 use super::{Answer, Routes, Use, extract::Query};
 use crate::{
     domain::{
-        MissionName, Person, PushId, RepoName, Result,
+        MissionName, NamePart, Person, PersonName, PushIdPrefix, RepoName, Result,
         audit::{Filter, PublicKey},
     },
     operations::audit::{AuditLog, EntryView},
@@ -26,12 +26,32 @@ pub(super) fn routes() -> Routes {
 struct Listing {
     #[param(value_type = Option<String>)]
     mission: Option<MissionName>,
+    /// Part of a mission's name, in any letter case. A whole name means only that one.
+    #[param(value_type = Option<String>)]
+    mission_part: Option<NamePart>,
     #[param(value_type = Option<String>)]
     repository: Option<RepoName>,
+    /// Part of a repository's name, in any letter case. A whole name means only that one.
     #[param(value_type = Option<String>)]
-    push: Option<PushId>,
+    repository_part: Option<NamePart>,
+    /// A push id, or its start.
+    #[param(value_type = Option<String>)]
+    push: Option<PushIdPrefix>,
     /// A whole action, such as `push.held`.
     action: Option<String>,
+    /// Part of an action's name, in any letter case. A whole name means only that one.
+    #[param(value_type = Option<String>)]
+    action_part: Option<NamePart>,
+    /// Who acted, or whom the entry concerns.
+    #[param(value_type = Option<String>)]
+    person: Option<PersonName>,
+    /// Part of that person's name, in any letter case. A whole name means only that one.
+    #[param(value_type = Option<String>)]
+    person_part: Option<NamePart>,
+    /// A date or a time, in UTC unless it has a zone, or how long ago, such as `2h`.
+    since: Option<String>,
+    /// Written like `since`. A date includes its whole day.
+    until: Option<String>,
     /// The `seq` of the last entry of the previous page.
     before: Option<i64>,
     /// Default 100, at most 1,000.
@@ -45,9 +65,20 @@ async fn list_audit(
     by: Person,
     Query(listing): Query<Listing>,
 ) -> Answer<Vec<EntryView>> {
-    let Listing { mission, repository, push, action, before, limit } = listing;
-    let filter = Filter { mission, repository, push, action };
-    audit.list(&by, filter, before, limit.unwrap_or(100)).await.map(Json)
+    let filter = Filter {
+        mission: listing.mission,
+        mission_part: listing.mission_part,
+        repository: listing.repository,
+        repository_part: listing.repository_part,
+        push: listing.push,
+        action: listing.action,
+        action_part: listing.action_part,
+        person: listing.person,
+        person_part: listing.person_part,
+        since: listing.since,
+        until: listing.until,
+    };
+    audit.list(&by, filter, listing.before, listing.limit.unwrap_or(100)).await.map(Json)
 }
 
 /// Export the whole log as JSON Lines, ending with a signed checkpoint.

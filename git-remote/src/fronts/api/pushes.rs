@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     domain::{
-        MissionName, Pause, Person, PushId, RepoName,
+        MissionName, NamePart, Pause, Person, PushId, RepoName,
         push::{Ballot, Caller, Filter, PushView, Status, undo::Undo},
     },
     operations::{
@@ -47,8 +47,14 @@ struct Listing {
     state: Option<Status>,
     #[param(value_type = Option<String>)]
     mission: Option<MissionName>,
+    /// Part of a mission's name, in any letter case. A whole name means only that one.
+    #[param(value_type = Option<String>)]
+    mission_part: Option<NamePart>,
     #[param(value_type = Option<String>)]
     repository: Option<RepoName>,
+    /// Part of a repository's name, in any letter case. A whole name means only that one.
+    #[param(value_type = Option<String>)]
+    repository_part: Option<NamePart>,
     /// The last push of the previous page.
     #[param(value_type = Option<String>)]
     before: Option<PushId>,
@@ -63,8 +69,9 @@ async fn list_pushes(
     by: Person,
     Query(listing): Query<Listing>,
 ) -> Answer<Vec<PushView>> {
-    let Listing { state, mission, repository, before, limit } = listing;
-    let filter = Filter { state, mission, repository };
+    let Listing { state, mission, mission_part, repository, repository_part, before, limit } =
+        listing;
+    let filter = Filter { state, mission, mission_part, repository, repository_part };
     pushes.list(Caller::Person(&by), filter, before.as_ref(), limit.unwrap_or(100)).await.map(Json)
 }
 

@@ -16,8 +16,8 @@ use super::{
     parsed,
 };
 use crate::{
-    domain::{Result, audit::Filter, text},
-    operations::audit::{AuditLog, EntryView},
+    domain::{Kind, Result, audit::Filter, text},
+    operations::audit::{AuditLog, AuditedNames, EntryView},
 };
 
 const PAGE: usize = 50;
@@ -33,14 +33,18 @@ struct Search {
     repository: String,
     mission: String,
     action: String,
+    person: String,
     push: String,
-    before: Option<i64>,
+    since: String,
+    until: String,
+    before: String,
 }
 
 #[derive(Template)]
 #[template(path = "audit.html")]
 struct Log<'a> {
     search: &'a Search,
+    known: AuditedNames,
     entries: Vec<EntryView>,
     older: Option<String>,
 }
@@ -48,20 +52,45 @@ struct Log<'a> {
 impl Search {
     fn filter(&self) -> Result<Filter> {
         Ok(Filter {
-            mission: parsed(&self.mission)?,
-            repository: parsed(&self.repository)?,
+            mission_part: parsed(&self.mission)?,
+            repository_part: parsed(&self.repository)?,
+            action_part: parsed(&self.action)?,
+            person_part: parsed(&self.person)?,
             push: parsed(&self.push)?,
-            action: filled(&self.action),
+            since: filled(&self.since),
+            until: filled(&self.until),
+            ..Filter::default()
         })
     }
 
-    fn fields(&self) -> [(&str, &str); 4] {
-        let Self { repository, mission, action, push, .. } = self;
-        [("repository", repository), ("mission", mission), ("action", action), ("push", push)]
+    fn below(&self, seq: i64) -> String {
+        let parameters = [
+            ("repository", self.repository.as_str()),
+            ("mission", &self.mission),
+            ("action", &self.action),
+            ("person", &self.person),
+            ("push", &self.push),
+            ("since", &self.since),
+            ("until", &self.until),
+            ("before", &seq.to_string()),
+        ];
+        address("/audit", &parameters)
     }
 
-    fn below(&self, seq: i64) -> String {
-        address("/audit", &[&self.fields()[..], &[("before", &seq.to_string())]].concat())
+    /// One page of entries, and the address of the next.
+    async fn run(
+        &self,
+        audit: &AuditLog,
+        viewer: &Viewer,
+    ) -> Result<(Vec<EntryView>, Option<String>)> {
+        let before = filled(&self.before).map(|seq| seq.parse()).transpose().map_err(|_| {
+            Kind::Invalid.error("`before` is not an entry's number. Press Filter to start anew.")
+        })?;
+        let mut entries =
+            audit.list(&viewer.person, self.filter()?, before, PAGE as u32 + 1).await?;
+        let older = (entries.len() > PAGE).then(|| self.below(entries[PAGE - 1].seq));
+        entries.truncate(PAGE);
+        Ok((entries, older))
     }
 }
 
@@ -78,9 +107,11 @@ fn details(entry: &EntryView) -> Vec<(&str, String)> {
 }
 
 async fn list(State(audit): Use<AuditLog>, viewer: Viewer, Query(search): Query<Search>) -> Answer {
-    let (filter, limit) = (search.filter()?, PAGE as u32 + 1);
-    let mut entries = audit.list(&viewer.person, filter, search.before, limit).await?;
-    let older = (entries.len() > PAGE).then(|| search.below(entries[PAGE - 1].seq));
-    entries.truncate(PAGE);
-    Ok(Page::new("Audit log", &Log { search: &search, entries, older })?)
+    let known = audit.names(&viewer.person).await?;
+    let page =
+        |(entries, older)| Page::new("Audit log", &Log { search: &search, known, entries, older });
+    Ok(match search.run(&audit, &viewer).await {
+        Ok(found) => page(found)?,
+        Err(error) => page((Vec::new(), None))?.with_error(error),
+    })
 }

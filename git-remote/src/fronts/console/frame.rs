@@ -42,7 +42,7 @@ const TABS: [(&str, &str); 6] = [
     ("/people", "People"),
     ("/audit", "Audit log"),
 ];
-/// The tabs after these lead to pages that only admins may see.
+/// The tabs after these lead to pages that only admins and auditors may see.
 const REVIEWERS_TABS: usize = 3;
 
 /// The person who is signed in, and what every page needs to know of their session.
@@ -57,6 +57,11 @@ pub(super) struct Viewer {
 impl Viewer {
     pub fn is_admin(&self) -> bool {
         self.person.require_admin().is_ok()
+    }
+
+    /// Whether they may read missions, people and the audit log.
+    pub fn may_audit(&self) -> bool {
+        self.person.require_auditor().is_ok()
     }
 
     pub fn caller(&self) -> Caller<'_> {
@@ -99,7 +104,7 @@ impl Page {
 
     fn framed(self, viewer: Option<&Viewer>, path: &str, pause: Option<Pause>) -> Response {
         let tabs = match viewer {
-            Some(viewer) if viewer.is_admin() => &TABS[..],
+            Some(viewer) if viewer.may_audit() => &TABS[..],
             Some(_) => &TABS[..REVIEWERS_TABS],
             None => &[],
         };

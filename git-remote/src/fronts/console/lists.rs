@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     domain::{
-        PushId, Result,
+        Result,
         push::{Filter, PushView, Requirement, Status},
         text,
     },
@@ -40,7 +40,7 @@ struct Search {
     repository: String,
     mission: String,
     state: String,
-    before: Option<PushId>,
+    before: String,
 }
 
 struct Row {
@@ -75,6 +75,8 @@ struct Inbox<'a> {
 #[template(path = "history.html")]
 struct History<'a> {
     search: &'a Search,
+    repositories: Vec<String>,
+    missions: Vec<String>,
     states: Vec<String>,
     rows: Vec<Row>,
     older: Option<String>,
@@ -84,15 +86,17 @@ impl Search {
     fn filter(&self) -> Result<Filter> {
         Ok(Filter {
             state: parsed(&self.state.to_lowercase())?,
-            mission: parsed(&self.mission)?,
-            repository: parsed(&self.repository)?,
+            mission_part: parsed(&self.mission)?,
+            repository_part: parsed(&self.repository)?,
+            ..Filter::default()
         })
     }
 
     /// One page of pushes, and the address of the next.
     async fn run(&self, pushes: &Pushes, viewer: &Viewer) -> Result<(Vec<Row>, Option<String>)> {
-        let (filter, before) = (self.filter()?, self.before.as_ref());
-        let mut pushes = pushes.list(viewer.caller(), filter, before, PAGE as u32 + 1).await?;
+        let (filter, before) = (self.filter()?, parsed(&self.before)?);
+        let mut pushes =
+            pushes.list(viewer.caller(), filter, before.as_ref(), PAGE as u32 + 1).await?;
         let older = (pushes.len() > PAGE).then(|| {
             let Self { repository, mission, state, .. } = self;
             let parameters = [
@@ -144,9 +148,14 @@ async fn history(
     viewer: Viewer,
     Query(search): Query<Search>,
 ) -> Answer {
+    let (repositories, missions) = pushes.names(&viewer.person).await?;
     let states = Status::VARIANTS.iter().map(ToString::to_string).collect();
-    let page =
-        |(rows, older)| Page::new("Pushes", &History { search: &search, states, rows, older });
+    let page = |(rows, older)| {
+        Page::new(
+            "Pushes",
+            &History { search: &search, repositories, missions, states, rows, older },
+        )
+    };
     Ok(match search.run(&pushes, &viewer).await {
         Ok(found) => page(found)?,
         Err(error) => page((Vec::new(), None))?.with_error(error),

@@ -120,6 +120,18 @@ pub(crate) fn problem_text(code: &str) -> Option<&'static str> {
             "An admin must first link this account to a person here. The gateway's log has what they need."
         }
         Problem::Disabled => "Your account here is disabled. Ask an admin to enable it.",
+        Problem::DisabledSelf => {
+            "You disabled yourself, which signed you out and ended your tokens. Another admin can enable you."
+        }
+        Problem::GaveUpRole => {
+            "Saved. Your role now comes from your provider, which gives you none at present. Sign in there again, or ask another admin for a role."
+        }
+        Problem::RevokedToken => {
+            "Your token is revoked, which also signed you out. Your other tokens still work."
+        }
+        Problem::RevokedOnlyToken => {
+            "Your only token is revoked, which also signed you out. To get back in, use your sign-in provider if you have one, or ask an admin for a sign-in link."
+        }
         Problem::TooMany => {
             "Too many sign-ins from your address have failed. Wait a minute, or run vaubaan login for a link."
         }

@@ -102,8 +102,13 @@ pub(crate) fn read(values: &Values) -> Result<Vec<Provider>> {
     Ok(oidc.into_iter().chain(github).collect())
 }
 
-fn listed(values: &Values, settings: [&Setting; 3]) -> Vec<(String, Option<Role>)> {
-    let roles = settings.into_iter().zip([Some(Role::Admin), Some(Role::Reviewer), None]);
+fn listed(values: &Values, settings: [&Setting; 4]) -> Vec<(String, Option<Role>)> {
+    let roles = settings.into_iter().zip([
+        Some(Role::Admin),
+        Some(Role::Reviewer),
+        Some(Role::Auditor),
+        None,
+    ]);
     roles
         .flat_map(|(setting, role)| {
             values.list(setting).into_iter().map(move |group| (group, role))
@@ -117,8 +122,15 @@ fn client(values: &Values, id: &Setting, secret: &Setting) -> Result<(String, Se
 }
 
 fn oidc(values: &Values) -> Result<Option<Provider>> {
-    let listed =
-        listed(values, [&settings::OIDC_ADMINS, &settings::OIDC_REVIEWERS, &settings::OIDC_OTHERS]);
+    let listed = listed(
+        values,
+        [
+            &settings::OIDC_ADMINS,
+            &settings::OIDC_REVIEWERS,
+            &settings::OIDC_AUDITORS,
+            &settings::OIDC_OTHERS,
+        ],
+    );
     let Some(issuer) = settings::web_url(values, &settings::OIDC_ISSUER)? else {
         let is_unused =
             listed.is_empty() && values.optional::<String>(&settings::OIDC_CLIENT_ID)?.is_none();
@@ -149,7 +161,12 @@ fn oidc(values: &Values) -> Result<Option<Provider>> {
 fn github(values: &Values, enrols: bool) -> Result<Option<Provider>> {
     let listed = listed(
         values,
-        [&settings::GITHUB_ADMINS, &settings::GITHUB_REVIEWERS, &settings::GITHUB_OTHERS],
+        [
+            &settings::GITHUB_ADMINS,
+            &settings::GITHUB_REVIEWERS,
+            &settings::GITHUB_AUDITORS,
+            &settings::GITHUB_OTHERS,
+        ],
     );
     if listed.is_empty() && values.optional::<String>(&settings::GITHUB_CLIENT_ID)?.is_none() {
         return Ok(None);

@@ -1,4 +1,4 @@
-//! Reading and exporting the audit log. For admins.
+//! Reading and exporting the audit log. For admins and auditors.
 
 mod signer;
 
@@ -14,11 +14,11 @@ pub(crate) use signer::{Signer, forget_last_checkpoint};
 use super::fetch::ReadLog;
 use crate::{
     domain::{
-        Error, Person, Result, Time,
+        Error, Person, PersonName, Result, Time,
         audit::{Entry, Filter, Line, PublicKey},
         text,
     },
-    store::{self, Store},
+    store::{self, Store, names::Names},
 };
 
 const MAX_LISTED: u32 = 1000;
@@ -35,6 +35,9 @@ pub(crate) struct EntryView {
     /// `person:NAME`, `key:ID` or `gateway`.
     pub actor: String,
     pub action: String,
+    /// The person whose account, token, link or session the entry is about. It is read from the other fields, and
+    /// is not in an export.
+    pub concerns: Option<PersonName>,
     pub mission: Option<String>,
     pub repository: Option<String>,
     pub push: Option<String>,
@@ -45,11 +48,20 @@ pub(crate) struct EntryView {
 
 impl From<Entry> for EntryView {
     fn from(entry: Entry) -> Self {
+        let concerns = entry.concerns();
         let Entry { seq, at, actor, action, mission, repository, push, detail, hash } = entry;
         // An entry that was tampered with must still show.
         let detail = serde_json::from_str(&detail).unwrap_or(Value::String(detail));
-        Self { seq, at, actor, action, mission, repository, push, detail, hash }
+        Self { seq, at, actor, action, concerns, mission, repository, push, detail, hash }
     }
+}
+
+/// A bounded choice of the names that the log can be filtered by.
+pub(crate) struct AuditedNames {
+    pub repositories: Vec<String>,
+    pub missions: Vec<String>,
+    pub people: Vec<String>,
+    pub actions: Vec<String>,
 }
 
 pub(crate) struct AuditLog {
@@ -71,7 +83,7 @@ impl AuditLog {
         before: Option<i64>,
         limit: u32,
     ) -> Result<Vec<EntryView>> {
-        by.require_admin()?;
+        by.require_auditor()?;
         self.reads.catch_up().await;
         let mut conn = self.store.read().await?;
         filter.mission = store::missions::spelling(&mut conn, filter.mission).await?;
@@ -81,9 +93,20 @@ impl AuditLog {
         Ok(entries.into_iter().map(EntryView::from).collect())
     }
 
+    pub async fn names(&self, by: &Person) -> Result<AuditedNames> {
+        by.require_auditor()?;
+        let conn = &mut self.store.read().await?;
+        Ok(AuditedNames {
+            repositories: Names::AuditedRepositories.offered(conn).await?,
+            missions: Names::Missions.offered(conn).await?,
+            people: Names::People.offered(conn).await?,
+            actions: Names::AuditedActions.offered(conn).await?,
+        })
+    }
+
     /// Records the export, then streams every entry and checkpoint up to it as JSON Lines.
     pub async fn export(&self, by: &Person) -> Result<impl Stream<Item = Result<Vec<u8>>> + use<>> {
-        by.require_admin()?;
+        by.require_auditor()?;
         self.reads.catch_up().await;
         let mut tx = self.store.write().await?;
         store::audit::record(&mut tx, Entry::new(by.actor(), "audit.exported")).await?;

@@ -40,7 +40,7 @@ impl Missions {
         by: &Person,
         mission: Option<&MissionName>,
     ) -> Result<Vec<KeyView>> {
-        by.require_admin()?;
+        by.require_auditor()?;
         if let Some(name) = mission {
             return Ok(self.show(by, name).await?.keys);
         }

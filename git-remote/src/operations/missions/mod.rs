@@ -65,7 +65,7 @@ impl Missions {
 
     /// Newest first.
     pub async fn list(&self, by: &Person) -> Result<Vec<MissionView>> {
-        by.require_admin()?;
+        by.require_auditor()?;
         let mut conn = self.lifecycle.read().await?;
         let missions = store::missions::list(&mut conn).await?;
         Ok(missions
@@ -75,7 +75,7 @@ impl Missions {
     }
 
     pub async fn show(&self, by: &Person, name: &MissionName) -> Result<MissionInFull> {
-        by.require_admin()?;
+        by.require_auditor()?;
         let mut conn = self.lifecycle.read().await?;
         let mission = store::missions::get(&mut conn, name).await?;
         self.in_full(&mut conn, mission).await

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{IssuedToken, Link, NewLink, NewToken, People, TokenView, get, get_for};
+use super::{IssuedToken, Link, NewLink, NewToken, People, TokenView, get, get_for, get_to_read};
 use crate::{
     domain::{
         Kind, Person, PersonName, Result, Time,
@@ -82,7 +82,7 @@ impl People {
     /// Newest first.
     pub async fn list_tokens(&self, by: &Person, name: &PersonName) -> Result<Vec<TokenView>> {
         let mut conn = self.lifecycle.read().await?;
-        let owner = get_for(&mut conn, by, name).await?;
+        let owner = get_to_read(&mut conn, by, name).await?;
         let tokens =
             store::people::credentials(&mut conn, &owner.name, CredentialKind::Token).await?;
         Ok(tokens.into_iter().map(Into::into).collect())

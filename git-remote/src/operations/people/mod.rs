@@ -1,5 +1,6 @@
 //! What admins do with people.
 
+mod change;
 mod credentials;
 mod sign_in;
 mod types;
@@ -8,6 +9,7 @@ use std::{sync::Arc, time::Duration};
 
 use serde_json::json;
 
+pub(crate) use change::{UserChange, UserSettings};
 pub(crate) use credentials::LINK_PATH;
 pub(crate) use sign_in::{ProviderUser, SignInProblem};
 pub(crate) use types::*;
@@ -38,7 +40,7 @@ pub(crate) struct People {
 impl People {
     /// The first admin, then everyone else by name.
     pub async fn list(&self, by: &Person) -> Result<Vec<UserView>> {
-        by.require_admin()?;
+        by.require_auditor()?;
         let others = store::people::list(&mut self.lifecycle.read().await?).await?;
         Ok([Account::first_admin()]
             .iter()
@@ -49,7 +51,7 @@ impl People {
 
     pub async fn show(&self, by: &Person, name: &PersonName) -> Result<UserView> {
         let mut conn = self.lifecycle.read().await?;
-        Ok(UserView::new(&get_for(&mut conn, by, name).await?, conn.now()))
+        Ok(UserView::new(&get_to_read(&mut conn, by, name).await?, conn.now()))
     }
 
     pub async fn add(&self, by: &Person, new: NewUser) -> Result<AddedUser> {
@@ -57,8 +59,8 @@ impl People {
         let NewUser { name, role, groups, repositories, slack_id, identity } = new;
         let mut account = Account::new(name, Some(Role::Reviewer), self.lifecycle.now());
         let (groups, repositories) = (Some(groups), Some(repositories));
-        UserChange { role, role_from_provider: false, groups, repositories, slack_id }
-            .apply(&mut account)?;
+        UserChange { role, groups, repositories, slack_id, ..UserChange::default() }
+            .apply(&mut account, self.lifecycle.now())?;
 
         let mut tx = self.lifecycle.begin().await?;
         if let Some(Account { name, .. }) = store::people::find(&mut tx, &account.name).await? {
@@ -83,7 +85,7 @@ impl People {
         change: UserChange,
     ) -> Result<UserView> {
         let (tx, mut account) = self.edit(by, name).await?;
-        change.apply(&mut account)?;
+        change.apply(&mut account, tx.now())?;
         finish(tx, by, "user.updated", &account).await
     }
 
@@ -189,7 +191,15 @@ async fn get(conn: &mut Conn, name: &PersonName) -> Result<Account> {
     })
 }
 
-/// Anyone's account for an admin, and for a reviewer their own.
+/// Anyone's account for an admin or an auditor, and for a reviewer their own.
+async fn get_to_read(conn: &mut Conn, by: &Person, name: &PersonName) -> Result<Account> {
+    if !by.name.eq_ignore_ascii_case(name) {
+        by.require_auditor()?;
+    }
+    get(conn, name).await
+}
+
+/// The account whose credentials are to change: anyone's for an admin, and for others their own.
 async fn get_for(conn: &mut Conn, by: &Person, name: &PersonName) -> Result<Account> {
     if !by.name.eq_ignore_ascii_case(name) {
         by.require_admin()?;

@@ -37,6 +37,11 @@ pub(crate) enum SignInProblem {
     NoRole,
     Unlinked,
     Disabled,
+    /// This and the next three say how a person's own act ended their session.
+    DisabledSelf,
+    GaveUpRole,
+    RevokedToken,
+    RevokedOnlyToken,
     TooMany,
     Unavailable,
 }

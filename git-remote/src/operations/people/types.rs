@@ -4,13 +4,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::domain::{
-    Kind, PersonName, RepoPatterns, Result, Time,
+    PersonName, RepoPatterns, Time,
     person::{Account, Credential, Identity, ProviderGrant, Role},
     text,
 };
-
-const MAX_GROUPS: usize = 200;
-const MAX_GROUP_NAME: usize = 200;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = User)]
@@ -22,8 +19,11 @@ pub(crate) struct UserView {
     pub given_role: Option<Role>,
     /// The groups that an admin gave.
     pub groups: Vec<String>,
-    /// Empty: every repository.
+    /// The limit in force. Empty: every repository.
     pub repositories: Vec<String>,
+    /// The limit that an admin gave. It does not apply to an admin or an auditor.
+    #[serde(default)]
+    pub given_repositories: Vec<String>,
     pub slack_id: Option<String>,
     pub identity: Option<Identity>,
     pub vouched: Option<ProviderGrant>,
@@ -56,21 +56,6 @@ pub(crate) struct NewUser {
     pub slack_id: Option<String>,
     /// Lets them sign in through a provider.
     pub identity: Option<Identity>,
-}
-
-/// What is left out stays as it is. A list replaces the present one.
-#[derive(Default, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct UserChange {
-    pub role: Option<Role>,
-    /// Takes back the role that an admin gave, so that only their provider's groups give one.
-    #[serde(default)]
-    pub role_from_provider: bool,
-    pub groups: Option<Vec<String>>,
-    /// Empty: every repository.
-    pub repositories: Option<Vec<String>>,
-    /// Empty: none.
-    pub slack_id: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -120,13 +105,15 @@ impl From<Credential> for TokenView {
 
 impl UserView {
     pub(super) fn new(account: &Account, now: Time) -> Self {
-        let repositories = account.repositories.as_ref().map(|limit| limit.as_slice().to_vec());
+        let patterns =
+            |limit: Option<&RepoPatterns>| limit.map_or(Vec::new(), |it| it.as_slice().to_vec());
         Self {
             name: account.name.clone(),
             role: account.person(now).map(|person| person.role),
             given_role: account.role,
             groups: account.groups.clone(),
-            repositories: repositories.unwrap_or_default(),
+            repositories: patterns(account.limit(now)),
+            given_repositories: patterns(account.repositories.as_ref()),
             slack_id: account.slack_id.clone(),
             identity: account.identity.clone(),
             vouched: account.provider_grant.clone(),
@@ -134,63 +121,20 @@ impl UserView {
             disabled_at: account.disabled_at,
         }
     }
-}
 
-impl UserChange {
-    pub(super) fn apply(self, account: &mut Account) -> Result<()> {
-        match (self.role, self.role_from_provider) {
-            (Some(role), false) => account.role = Some(role),
-            (None, false) => {}
-            (None, true) if account.identity.is_some() => account.role = None,
-            _ => {
-                return Err(Kind::Invalid.error(
-                    "A role comes from a provider only for someone who has an identity there, and is given no other.",
-                ));
-            }
-        }
-        if let Some(groups) = self.groups {
-            account.groups = checked_groups(&groups)?;
-        }
-        if let Some(written) = self.repositories {
-            let limit = (!written.is_empty()).then(|| RepoPatterns::parse(&written));
-            account.repositories = limit.transpose()?;
-        }
-        if let Some(id) = self.slack_id {
-            account.slack_id = checked_slack_id(&id)?;
-        }
-        if account.role == Some(Role::Admin) && account.repositories.is_some() {
-            return Err(Kind::Invalid.error(
-                "An admin sees every repository. Make them a reviewer, or lift the limit on repositories.",
-            ));
-        }
-        Ok(())
+    /// A sentence about what an admin gave that does not apply, if there is any.
+    pub fn overridden(&self) -> Option<String> {
+        let role = self.role?;
+        let given_role = self.given_role.filter(|given| *given != role);
+        let limit = (self.repositories != self.given_repositories)
+            .then(|| text::cut(&self.given_repositories.join(", "), 200));
+        let unused = match (given_role, limit) {
+            (Some(given), Some(limit)) => format!("the role {given} and the limit to {limit} do"),
+            (Some(given), None) => format!("the role {given} does"),
+            (None, Some(limit)) => format!("the limit to {limit} does"),
+            (None, None) => return None,
+        };
+        let (name, role) = (&self.name, role.with_article());
+        Some(format!("While their provider's groups make {name} {role}, {unused} not apply."))
     }
-}
-
-fn checked_groups(written: &[String]) -> Result<Vec<String>> {
-    let mut groups: Vec<_> = written.iter().map(|group| group.trim().to_owned()).collect();
-    let is_valid = |group: &String| {
-        (1..=MAX_GROUP_NAME).contains(&group.len()) && !group.contains(text::is_deceptive)
-    };
-    if groups.len() > MAX_GROUPS || !groups.iter().all(is_valid) {
-        return Err(Kind::Invalid.error(format!(
-            "Give up to {MAX_GROUPS} groups, each of 1 to {MAX_GROUP_NAME} visible characters."
-        )));
-    }
-    groups.sort();
-    groups.dedup();
-    Ok(groups)
-}
-
-fn checked_slack_id(written: &str) -> Result<Option<String>> {
-    let id = written.trim().to_ascii_uppercase();
-    let is_id = id.starts_with(['U', 'W'])
-        && id.len() <= 32
-        && id.bytes().all(|b| b.is_ascii_alphanumeric());
-    if !is_id && !id.is_empty() {
-        return Err(Kind::Invalid.error(
-            "A Slack member id looks like U0123ABCD. In Slack, open the profile and choose \"Copy member ID\".",
-        ));
-    }
-    Ok(is_id.then_some(id))
 }

@@ -11,7 +11,7 @@ use crate::{
         Person, PushId, Result,
         push::{Caller, Filter, Push, PushView, Requirement, Status},
     },
-    store::{self, Conn},
+    store::{self, Conn, names::Names},
 };
 
 pub(crate) const MAX_LISTED: u32 = 1000;
@@ -94,6 +94,13 @@ impl Pushes {
         )
         .await?;
         Ok(pushes.into_iter().map(|push| self.lifecycle.view(&push)).collect())
+    }
+
+    /// A bounded choice of the repositories, and of the missions, of the pushes that the person may see.
+    pub async fn names(&self, by: &Person) -> Result<(Vec<String>, Vec<String>)> {
+        let (mut conn, within) = (self.lifecycle.read().await?, by.repositories.as_ref());
+        let repositories = Names::PushedRepositories(within).offered(&mut conn).await?;
+        Ok((repositories, Names::PushingMissions(within).offered(&mut conn).await?))
     }
 
     /// `None` unless the push is held.

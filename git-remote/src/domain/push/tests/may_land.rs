@@ -164,6 +164,7 @@ fn who_may_approve_reject_and_waive() {
         ("", "reviewers = ['dba']", 0, Role::Reviewer, [true, true, true]),
         ("", "reviewers = ['dba']", 2, Role::Reviewer, [false, false, false]),
         ("", "reviewers = ['dba']", 2, Role::Admin, [false, true, false]),
+        ("", "reviewers = ['dba']", 0, Role::Auditor, [false, false, false]),
         ("", "approvals = 2", 0, Role::Reviewer, [true, true, false]),
         ("creator_may_approve = false", "", 0, Role::Reviewer, [false, true, false]),
         ("creator_may_approve = false", "", 1, Role::Reviewer, [true, true, true]),

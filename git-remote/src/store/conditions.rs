@@ -1,0 +1,92 @@
+//! The `WHERE` clause of a query whose filters are optional.
+
+use sqlx::{Any, AssertSqlSafe, FromRow, any::AnyRow};
+
+use super::Conn;
+use crate::domain::{RepoPatterns, Result};
+
+enum Parameter {
+    Text(String),
+    Number(i64),
+}
+
+/// Conditions that must all hold, and the values of their parameters.
+#[derive(Default)]
+pub(super) struct Conditions {
+    all: Vec<String>,
+    parameters: Vec<Parameter>,
+}
+
+impl Conditions {
+    fn parameter(&mut self, value: Parameter) -> String {
+        self.parameters.push(value);
+        format!("${}", self.parameters.len())
+    }
+
+    /// The placeholder that stands for a text.
+    pub fn text(&mut self, value: impl ToString) -> String {
+        self.parameter(Parameter::Text(value.to_string()))
+    }
+
+    /// The placeholder that stands for a number.
+    pub fn number(&mut self, value: i64) -> String {
+        self.parameter(Parameter::Number(value))
+    }
+
+    /// What follows `IN`. With no values, nothing is in it.
+    pub fn list(&mut self, values: impl IntoIterator<Item = impl ToString>) -> String {
+        let each = Vec::from_iter(values.into_iter().map(|value| self.text(value)));
+        format!("({})", if each.is_empty() { "NULL".to_owned() } else { each.join(", ") })
+    }
+
+    /// A condition that holds for the rows whose `repository` one of the patterns covers.
+    pub fn covered_by(&mut self, patterns: Option<&RepoPatterns>) -> String {
+        let Some(patterns) = patterns else { return "TRUE".to_owned() };
+        let each = patterns.as_slice().iter().map(|glob| {
+            let like = glob.replace('_', "!_").replace('*', "%").replace('?', "_");
+            format!("repository LIKE {} ESCAPE '!'", self.text(like))
+        });
+        // In groups, since SQLite bounds the depth of an expression.
+        let groups = Vec::from_iter(each);
+        let groups = Vec::from_iter(groups.chunks(32).map(|group| group.join(" OR ")));
+        format!("(({}))", groups.join(") OR ("))
+    }
+
+    /// `write` gives the condition's SQL, which may hold outside values only as placeholders.
+    pub fn add(&mut self, write: impl FnOnce(&mut Self) -> String) {
+        let condition = write(self);
+        self.all.push(condition);
+    }
+
+    /// Adds nothing for `None`.
+    pub fn equal(&mut self, column: &str, value: Option<impl ToString>) {
+        self.one_of(column, value.map(|value| vec![value.to_string()]));
+    }
+
+    /// Adds nothing for `None`.
+    pub fn one_of(&mut self, column: &str, values: Option<Vec<String>>) {
+        if let Some(values) = values {
+            self.add(|it| format!("{column} IN {}", it.list(values)));
+        }
+    }
+
+    /// Runs `select`, with the conditions, `order` and a limit after it.
+    pub async fn fetch<T: for<'r> FromRow<'r, AnyRow> + Send + Unpin>(
+        mut self,
+        conn: &mut Conn,
+        select: &str,
+        order: &str,
+        limit: u32,
+    ) -> Result<Vec<T>> {
+        let limit = self.number(limit.into());
+        let sql = format!("{select} WHERE {} {order} LIMIT {limit}", self.all.join(" AND "));
+        let mut query = sqlx::query_as::<Any, T>(AssertSqlSafe(sql));
+        for parameter in self.parameters {
+            query = match parameter {
+                Parameter::Text(text) => query.bind(text),
+                Parameter::Number(number) => query.bind(number),
+            };
+        }
+        Ok(query.fetch_all(conn.sql()).await?)
+    }
+}
