@@ -54,7 +54,7 @@ fn a_rejection_needs_a_reason_which_reaches_the_agent() {
         .reads("/pushes?state=rejected&mission=+FIX-CI&repository=Acme/App")
         .says("Create branch fix");
     admin.reads("/pushes?state=landed&mission=&repository=").says("No pushes found");
-    admin.get("/pushes?repository=a*").has_status(400).says("OWNER/REPO");
+    admin.get("/pushes?repository=a*").has_status(400).says("is not part of a name");
 }
 
 #[test]
