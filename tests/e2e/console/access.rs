@@ -35,6 +35,7 @@ fn forms(id: &str, key: &str) -> Vec<String> {
         .chain(of_mission.map(|rest| format!("/missions{rest}")))
         .chain(["rotate", "revoke"].map(|action| format!("/keys/{key}/{action}")))
         .chain(others.into_iter().chain(["/tokens", "/tokens/any/revoke"]).map(Into::into))
+        .chain(["link", "tokens", "tokens/any/revoke"].map(|rest| format!("/people/dba/{rest}")))
         .chain(["/waivers/any/revoke".into()])
         .collect()
 }

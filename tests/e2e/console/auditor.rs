@@ -135,7 +135,8 @@ fn every_page_opens_for_an_auditor_and_every_form_of_an_admin_refuses_them() {
         let fields = Vec::from_iter(fields.iter().map(|(name, value)| (&**name, &**value)));
         let answer = auditor.post(&path, &fields);
         assert_eq!(answer.status, 403, "{path}: {answer:?}");
-        assert!(Regex::new("Only an admin|You are an auditor").unwrap().is_match(&answer.text()));
+        let is_for_the_role = |why| answer.text().contains(why);
+        assert!(["Only an admin", "You are an auditor"].into_iter().any(is_for_the_role), "{path}");
     }
     assert_eq!(Vec::from_iter(scene.auditors_actions()), ["link.issued", "user.signed_in"]);
 }
