@@ -118,7 +118,11 @@ fn crawl(visitor: &Visitor) -> (BTreeSet<String>, BTreeMap<String, BTreeMap<Stri
 fn every_page_opens_for_an_auditor_and_every_form_of_an_admin_refuses_them() {
     let scene = Scene::new();
     let auditor = Visitor::with_token(&scene.world, &scene.token);
-    let (pages, _) = crawl(&auditor);
+    let (pages, offered) = crawl(&auditor);
+    for path in offered.keys().filter(|path| !path.starts_with("/pushes/")) {
+        assert!(path == "/logout" || is_own(path), "an auditor is offered {path}");
+    }
+    auditor.reads("/missions/fix-ci").never_says("Undo");
     let held = format!("/pushes/{}", scene.held);
     for path in ["/waivers", "/missions/fix-ci", "/people/dba", "/audit", "/tokens", &held] {
         assert!(pages.contains(path), "{path} is not among {pages:?}");
