@@ -4,6 +4,7 @@ mod chromium;
 mod forms;
 mod live;
 mod missions;
+mod people;
 
 use std::{env, fs, path::Path};
 

@@ -2,11 +2,14 @@
 
 mod access;
 mod admin;
+mod auditor;
+mod filters;
 mod forms;
 mod missions;
+pub(crate) mod people;
 mod push_page;
 mod undo;
-mod visitor;
+pub(crate) mod visitor;
 mod votes;
 mod waivers;
 mod what_lands;

@@ -165,3 +165,12 @@ fn what_was_added_later_is_filled_in_for_earlier_records() {
     let undo = records.iter().find(|it| it["undoes"] == json!([fixture.id("undone")])).unwrap();
     assert_eq!(fixture.world.push_record(fixture.id("undone"))["undone_by"], json!([undo["id"]]));
 }
+
+#[test]
+fn earlier_audit_entries_are_found_by_person() {
+    let entries = upgraded().world.cli_json(&["audit", "list", "--person", "reviewer-3"]);
+    let entries = entries.as_array().unwrap();
+    let about_them = entries.iter().filter(|entry| entry["concerns"] == "reviewer-3");
+    let actions = Vec::from_iter(about_them.map(|entry| &entry["action"]));
+    assert_eq!(actions, ["user.disabled", "token.issued", "user.added"]);
+}

@@ -7,11 +7,13 @@ pub(crate) mod audit;
 pub(crate) mod backup;
 pub(crate) mod cards;
 mod column;
+mod conditions;
 pub(crate) mod distrusted;
 pub(crate) mod forms;
 pub(crate) mod jobs;
 pub(crate) mod meters;
 pub(crate) mod missions;
+pub(crate) mod names;
 pub(crate) mod packs;
 pub(crate) mod people;
 mod push_row;
@@ -107,6 +109,7 @@ impl Store {
             other => other.context("cannot bring the database's schema up to date")?,
         }
         ref_moves::copy_from_pushes(&store).await?;
+        audit::index_earlier_people(&store).await?;
         Ok(store)
     }
 

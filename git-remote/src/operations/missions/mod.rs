@@ -71,7 +71,7 @@ impl Missions {
 
     /// Newest first.
     pub async fn list(&self, by: &Person, filter: &Filter) -> Result<Vec<MissionView>> {
-        by.require_admin()?;
+        by.require_auditor()?;
         let mut conn = self.lifecycle.read().await?;
         let missions = store::missions::list(&mut conn).await?;
         Ok(missions
@@ -82,7 +82,7 @@ impl Missions {
     }
 
     pub async fn show(&self, by: &Person, name: &MissionName) -> Result<MissionInFull> {
-        by.require_admin()?;
+        by.require_auditor()?;
         self.in_full(name).await
     }
 

@@ -12,7 +12,7 @@ use crate::{
         push::{Caller, Filter, Push, PushView, Requirement, Status, undo::Undone},
     },
     operations::waivers,
-    store::{self, Conn},
+    store::{self, Conn, names::Names},
 };
 
 pub(crate) const MAX_LISTED: u32 = 1000;
@@ -116,6 +116,13 @@ impl Pushes {
         .await?;
         let undone = undone(&mut conn, &pushes).await?;
         Ok(pushes.iter().map(|push| self.lifecycle.view(push).with_undone(&undone)).collect())
+    }
+
+    /// A bounded choice of the repositories, and of the missions, of the pushes that the person may see.
+    pub async fn names(&self, by: &Person) -> Result<(Vec<String>, Vec<String>)> {
+        let (mut conn, within) = (self.lifecycle.read().await?, by.repositories.as_ref());
+        let repositories = Names::PushedRepositories(within).offered(&mut conn).await?;
+        Ok((repositories, Names::PushingMissions(within).offered(&mut conn).await?))
     }
 
     /// `None` unless the push is held.
