@@ -96,7 +96,7 @@ fn a_push_record_has_exactly_these_fields() {
             &record["findings"][0],
             "rule effect observed ref paths path_count message commits secrets",
         ),
-        (&record["requirements"][0], "rule reviewers approvals approved_by"),
+        (&record["requirements"][0], "rule reviewers approvals approved_by waiting_for"),
         (&record["votes"][0], "person approves reason at"),
     ] {
         let found = BTreeSet::from_iter(object.as_object().unwrap().keys().map(String::as_str));

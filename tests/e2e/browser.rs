@@ -5,6 +5,7 @@ mod forms;
 mod live;
 mod missions;
 mod people;
+mod push;
 
 use std::{env, fs, path::Path};
 

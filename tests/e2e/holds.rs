@@ -31,7 +31,7 @@ fn a_hold_survives_a_restart_and_lands_on_approval_with_no_second_push() {
     insta::assert_snapshot!("push_approve", world.cli(&["push", "approve", &id]));
     assert_eq!(world.upstream().tip("fix"), Some(agent.head()));
     assert!(world.upstream().staging_refs().is_empty());
-    world.cli(&["push", "approve", &id]).exits(1).says("is landed, not held");
+    world.cli(&["push", "reject", &id, "--reason", "No"]).exits(1).says("is landed, not held");
 }
 
 #[test]

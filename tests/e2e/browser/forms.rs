@@ -26,7 +26,7 @@ fn a_double_click_and_a_reload_show_the_one_key_and_approve_once() {
     let world = World::new();
     let (browser, page) = (Chromium::start(&world), held_page(&world, "fix"));
     sign_in(&world, &browser);
-    browser.open(&format!("{}/missions", world.gateway.url()));
+    browser.open(&format!("{}/missions/_new", world.gateway.url()));
     browser.type_in("#new [name=name]", "docs");
     browser.type_in("#new [name=repositories]", "acme/app");
     browser.click_twice("#new button.primary");

@@ -119,7 +119,7 @@ fn every_page_opens_for_an_auditor_and_every_form_of_an_admin_refuses_them() {
     let scene = Scene::new();
     let auditor = Visitor::with_token(&scene.world, &scene.token);
     let (pages, offered) = crawl(&auditor);
-    for path in offered.keys().filter(|path| !path.starts_with("/pushes/")) {
+    for path in offered.keys() {
         assert!(path == "/logout" || is_own(path), "an auditor is offered {path}");
     }
     auditor.reads("/missions/fix-ci").never_says("Undo");

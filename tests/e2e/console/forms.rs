@@ -70,7 +70,7 @@ fn a_form_that_issues_a_secret_issues_one_however_often_it_is_sent() {
     let rotate = capture(&admin.page("/missions/fix-ci"), "(/keys/\\w+/rotate)");
     let mission = [("name", "docs"), ("repositories", "acme/app"), ("policy", "open")];
     for (page, action, typed, issued) in [
-        ("/missions", "/missions", &mission[..], "key.issued"),
+        ("/missions/_new", "/missions", &mission[..], "key.issued"),
         ("/missions/fix-ci", "/missions/fix-ci/keys", &[], "key.issued"),
         ("/missions/fix-ci", &rotate, &[], "key.issued"),
         ("/people", "/people", &[("name", "dba")], "token.issued"),

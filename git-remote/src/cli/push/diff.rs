@@ -198,16 +198,15 @@ fn print_line(colour: u8, line: String) {
 fn print_patch(patch: &Patch, names_refs: bool, choice: &Choice) {
     let Patch { path, old_path, refs, flagged, commit, old_mode, new_mode, kind, .. } = patch;
     let mut labels = Vec::from_iter(flagged.then(|| "flagged".to_owned()));
-    labels.extend(
-        commit
-            .iter()
-            .filter(|_| *flagged || refs.is_empty())
-            .map(|id| format!("in commit {id:.10}")),
-    );
     labels.extend(patch.passing.then(|| "in passing".to_owned()));
     if names_refs && !refs.is_empty() {
         let names = Vec::from_iter(refs.iter().map(|name| short_name(name)));
         labels.push(format!("on {}", text::cut(&names.join(", "), 200)));
+    }
+    match commit {
+        _ if !flagged && !refs.is_empty() => {}
+        Some(id) => labels.push(format!("in commit {id:.10}")),
+        None => labels.push("between the tips".to_owned()),
     }
     let labels =
         if labels.is_empty() { String::new() } else { format!("  ({})", labels.join(", ")) };

@@ -232,7 +232,8 @@ impl Outline {
         &self.files[self.flagged().len()..]
     }
 
-    /// How many diffs there are with each file's versions after it, and one page of them.
+    /// How many diffs there are with each file's versions, and one page of them. What lands comes
+    /// after the versions that lead to it.
     pub fn patches(&self, renames: bool, offset: usize, limit: usize) -> (usize, Vec<File>) {
         let files = self.files.iter().flat_map(|file| match file.role {
             _ if renames => vec![file.clone()],
@@ -242,7 +243,10 @@ impl Outline {
         let mut all = Vec::new();
         for mut file in files {
             let versions = take(&mut file.versions);
-            all.extend([file].into_iter().chain(versions));
+            match file.role {
+                Role::InPassing => all.extend([file].into_iter().chain(versions)),
+                _ => all.extend(versions.into_iter().chain([file])),
+            }
         }
         (all.len(), all.into_iter().skip(offset).take(limit).collect())
     }

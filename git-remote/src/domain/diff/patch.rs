@@ -30,7 +30,7 @@ pub(crate) struct Patch {
     pub old_path: Option<String>,
     /// The refs whose base this patch turns into their new tip. Empty if it is part of no ref's difference.
     pub refs: Vec<String>,
-    /// It is one commit's change to the file of an earlier patch.
+    /// It is one commit's change to a file that has another patch too. A file's patches with `refs` come last.
     pub passing: bool,
     /// It makes a risky change to a workflow, adds invisible characters, or cannot be shown.
     pub risky: bool,

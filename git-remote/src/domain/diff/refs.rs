@@ -117,12 +117,13 @@ impl RefCommit {
     /// Such as "new", or "on no branch".
     pub fn standing(&self) -> String {
         let branch = self.branch.as_deref().map_or("another branch", short_name);
-        match self.on {
+        let place = match self.on {
             Some(On::DefaultBranch) => format!("on the default branch, {branch}"),
             Some(On::OtherBranch) => format!("on {branch}, not on the default branch"),
             Some(On::NoBranch) => "on no branch".to_owned(),
-            None => if self.new { "new" } else { "already at GitHub" }.to_owned(),
-        }
+            None => return if self.new { "new" } else { "already at GitHub" }.to_owned(),
+        };
+        if self.new { format!("new, and after this push {place}") } else { place }
     }
 }
 

@@ -332,9 +332,9 @@ impl PushView {
         }
     }
 
-    /// How many new commits and changed files it has, unless it has neither.
+    /// How many new commits and changed paths it has, unless it has neither.
     pub fn size(&self) -> Option<String> {
-        let counts = [(self.commit_count, "new commit"), (self.path_count, "file")];
+        let counts = [(self.commit_count, "new commit"), (self.path_count, "path")];
         let counts = counts.into_iter().filter(|&(count, _)| count > 0);
         let words = Vec::from_iter(counts.map(|(count, noun)| text::count(count, noun)));
         (!words.is_empty()).then(|| words.join(", "))

@@ -1,4 +1,4 @@
-//! The style sheet, the script and the icon, all inside the binary.
+//! The style sheet, the scripts and the icon, all inside the binary.
 
 use std::sync::LazyLock;
 
@@ -17,14 +17,18 @@ const STYLE: &str = concat!(
     include_str!("../../../assets/push.css"),
 );
 
-const ASSETS: [(&str, &str, &str); 3] = [
-    ("/assets/console.css", "text/css; charset=utf-8", STYLE),
-    (
-        "/assets/console.js",
-        "text/javascript; charset=utf-8",
-        include_str!("../../../assets/console.js"),
-    ),
-    ("/assets/icon.svg", "image/svg+xml", include_str!("../../../assets/icon.svg")),
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+
+const ASSETS: [(&str, &str, &str); 9] = [
+    ("console.css", "text/css; charset=utf-8", STYLE),
+    ("console.js", SCRIPT, include_str!("../../../assets/console.js")),
+    ("drafts.js", SCRIPT, include_str!("../../../assets/drafts.js")),
+    ("input.js", SCRIPT, include_str!("../../../assets/input.js")),
+    ("page.js", SCRIPT, include_str!("../../../assets/page.js")),
+    ("poll.js", SCRIPT, include_str!("../../../assets/poll.js")),
+    ("popovers.js", SCRIPT, include_str!("../../../assets/popovers.js")),
+    ("regions.js", SCRIPT, include_str!("../../../assets/regions.js")),
+    ("icon.svg", "image/svg+xml", include_str!("../../../assets/icon.svg")),
 ];
 
 /// Goes in each asset's address, so that an upgrade is seen at once.
@@ -35,7 +39,10 @@ pub(super) fn version() -> &'static str {
 }
 
 pub(super) fn routes() -> Routes {
-    ASSETS.into_iter().fold(Router::new(), |routes, (path, kind, text)| {
-        routes.route(path, get(([(CONTENT_TYPE, kind), (CACHE_CONTROL, "max-age=3600")], text)))
+    ASSETS.into_iter().fold(Router::new(), |routes, (name, kind, text)| {
+        let asset = get(([(CONTENT_TYPE, kind), (CACHE_CONTROL, "max-age=3600")], text));
+        // The version is a folder, so that the modules which a script imports are of its version.
+        let routes = routes.route(&format!("/assets/{{version}}/{name}"), asset.clone());
+        routes.route(&format!("/assets/{name}"), asset)
     })
 }
