@@ -174,3 +174,17 @@ fn earlier_audit_entries_are_found_by_person() {
     let actions = Vec::from_iter(about_them.map(|entry| &entry["action"]));
     assert_eq!(actions, ["user.disabled", "token.issued", "user.added"]);
 }
+
+#[test]
+fn earlier_holds_show_the_difference_of_each_ref() {
+    let fixture = upgraded();
+    let world = &fixture.world;
+    let holds = world.cli_json(&["push", "list", "--state", "held"]);
+    assert!(holds.as_array().unwrap().len() >= 2, "{holds:#}");
+    for hold in holds.as_array().unwrap() {
+        let shown = world.cli_json(&["push", "diff", hold["id"].as_str().unwrap()]);
+        let (update, patch) = (&shown["refs"][0], &shown["patches"][0]);
+        assert_eq!((&patch["path"], &patch["refs"][0]), (&hold["paths"][0], &update["ref"]));
+        assert!(update["base"].is_string() && update["new_count"] == 1, "{shown:#}");
+    }
+}

@@ -56,7 +56,7 @@ fn what_main_gains_is_shown_although_another_ref_undoes_it() {
     }
     let patches = api(&world, &format!("/pushes/{id}/diff"))["patches"].take();
     assert_eq!(
-        (&patches[0]["text"], &patches[0]["refs"]),
+        (&patches[1]["text"], &patches[1]["refs"]),
         (&json!("@@ -0,0 +1,1 @@\n+payload\n"), &json!(["refs/heads/main"]))
     );
     let admin = Visitor::admin(&world);
