@@ -34,7 +34,7 @@ pub use error::Error;
 pub use graph::is_ancestor;
 pub use moves::{
     Base, BaseKind, Bases, Branches, Commits, FileChange, ListedCommit, Moves, Place, RefDiff,
-    RefHistory, Tag, Tagged,
+    RefHistory, Reworked, Tag, Tagged,
 };
 pub use names::{Oid, RepoPath};
 pub use policy::{

@@ -147,7 +147,7 @@ impl Parts {
         ));
         let for_people = build!(ForPeople { decisions, people, pushes, sign_in, urls;
             audit: Arc::new(build!(AuditLog { store, signer, reads })),
-            diffs: Arc::new(build!(Diffs { store, forge, scanner, scratch, patience; outlines: Arc::default() })),
+            diffs: Arc::new(build!(Diffs { store, forge, scanner, scratch, patience; outlines: Default::default() })),
             forms: Arc::new(build!(Forms { store, session_for })),
             missions: Arc::new(build!(Missions { lifecycle, urls })),
             tasks: requests.clone(),

@@ -65,8 +65,9 @@ impl Graph {
         &mut self,
         store: &mut Store,
         tips: &[Option<Node>],
-        default: Oid,
+        default: Option<Oid>,
     ) -> Result<Vec<Option<Node>>> {
+        let Some(default) = default else { return Ok(vec![None; tips.len()]) };
         let tip_set = self.branches([default], Some(default));
         self.outside(store, &Vec::from_iter(tips.iter().flatten().copied()), tip_set)?;
         let (on_default, default) = (self.reached([tip_set]), self.node(default));

@@ -60,7 +60,22 @@ pub struct RefDiff {
     pub base: Option<Base>,
     /// In path order. Refs with the same base and tip share one list.
     pub files: Arc<[FileChange]>,
+    /// If the ref has an old tip that is not its base: the changes to the ref's earlier work, which
+    /// `files` cannot show, since the base does not have that work.
+    pub reworked: Vec<Reworked>,
 }
+
+/// A change, from a ref's old tip to its new tip, to a file that the ref had changed since its fork.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Reworked {
+    pub change: Change,
+    /// The default branch has changed the file too, so some lines of the change may be from there.
+    pub is_shared: bool,
+}
+
+/// A base, or an empty tree, and a commit to compare with it.
+type Span = (Option<Oid>, Oid);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -75,22 +90,60 @@ impl Moves<'_> {
     pub fn differences(mut self, bases: Bases) -> Result<Vec<RefDiff>> {
         self.load(true)?;
         let bases = self.bases(bases)?;
+        let earlier = self.earlier_work(&bases)?;
         let span = |(it, base): (&Move, &Option<Base>)| {
             Some((base.map(|base| base.commit), self.graph.id(it.new.as_ref()?.commit)))
         };
         let spans = Vec::from_iter(self.moves.iter().zip(&bases).map(span));
-        let distinct: BTreeSet<_> =
-            spans.iter().flatten().filter(|&&(base, tip)| base != Some(tip)).collect();
-        let plans = Vec::from_iter(distinct.iter().map(|&&(base, tip)| Plan::between(base, tip)));
+        let all = spans.iter().flatten().chain(earlier.iter().flatten().flatten());
+        let found = self.compare(all.copied().collect())?;
+        let shown = Vec::from_iter(BTreeSet::from_iter(spans.iter().flatten()));
+        let files =
+            renames::pair(&mut self.store, &Vec::from_iter(shown.iter().map(|it| &found[it][..])))?;
+        let files: HashMap<_, Arc<[_]>> =
+            shown.into_iter().zip(files.into_iter().map(Arc::from)).collect();
+        let diff = |((base, span), earlier): ((_, &Option<Span>), Option<[Span; 2]>)| RefDiff {
+            base,
+            files: span.as_ref().map(|span| files[span].clone()).unwrap_or_default(),
+            reworked: match span.zip(earlier) {
+                Some((span, [work, moved])) => {
+                    reworked(&found[&work], &found[&moved], &found[&span])
+                }
+                None => Vec::new(),
+            },
+        };
+        Ok(bases.into_iter().zip(&spans).zip(earlier).map(diff).collect())
+    }
+
+    fn compare(&mut self, spans: BTreeSet<Span>) -> Result<HashMap<Span, Vec<Change>>> {
+        let (same, differing): (Vec<_>, Vec<_>) =
+            spans.into_iter().partition(|&(base, tip)| base == Some(tip));
+        let plans = Vec::from_iter(differing.iter().map(|&(base, tip)| Plan::between(base, tip)));
         let found = Comparer::default().compare(&mut self.store, &plans, None)?.into_iter();
         let found = found.map(|it| it.changes.into_iter().map(|it| it.change).collect());
-        let files = renames::pair(&mut self.store, found.collect())?.into_iter().map(Arc::from);
-        let files: HashMap<_, Arc<[_]>> = distinct.into_iter().zip(files).collect();
-        let diff = |(base, span): (Option<Base>, &Option<_>)| RefDiff {
-            base,
-            files: span.as_ref().and_then(|span| files.get(span)).cloned().unwrap_or_default(),
+        Ok(differing
+            .into_iter()
+            .zip(found)
+            .chain(same.into_iter().map(|it| (it, Vec::new())))
+            .collect())
+    }
+
+    /// For each ref whose base is not its old tip: the spans from its earlier fork to its old tip, and
+    /// from there to its new tip.
+    fn earlier_work(&mut self, bases: &[Option<Base>]) -> Result<Vec<Option<[Span; 2]>>> {
+        let Self { report, moves, store, graph } = self;
+        let old = |(it, base): (&Move, &Option<Base>)| {
+            base.filter(|base| base.kind != BaseKind::OldTip)
+                .and(it.old.as_ref())
+                .map(|it| it.commit)
         };
-        Ok(bases.into_iter().zip(&spans).map(diff).collect())
+        let olds = Vec::from_iter(moves.iter().zip(bases).map(old));
+        let forks = graph.forks(store, &olds, report.default_tip)?;
+        let spans = |((it, old), fork): ((&Move, Option<Node>), Option<Node>)| {
+            let (old, new) = (graph.id(old?), graph.id(it.new.as_ref()?.commit));
+            Some([(fork.map(|fork| graph.id(fork)), old), (Some(old), new)])
+        };
+        Ok(moves.iter().zip(olds).zip(forks).map(spans).collect())
     }
 
     fn bases(&mut self, bases: Bases) -> Result<Vec<Option<Base>>> {
@@ -108,10 +161,7 @@ impl Moves<'_> {
             old.as_ref().is_none_or(|old| may_leave_old_tip(old.commit, tip)).then_some(tip)
         };
         let tips = Vec::from_iter(moves.iter().map(wants_fork));
-        let forks = match report.default_tip {
-            Some(default) => graph.forks(store, &tips, default)?,
-            None => vec![None; tips.len()],
-        };
+        let forks = graph.forks(store, &tips, report.default_tip)?;
         graph.fetch_until_answered(store, |graph| {
             let (mut all, mut is_complete) = (Vec::new(), true);
             for (Move { old, new, .. }, fork) in moves.iter().zip(&forks) {
@@ -138,4 +188,17 @@ impl Moves<'_> {
             Ok(is_complete.then_some(all))
         })
     }
+}
+
+/// The changes in `moved` to the files in `work`, unless `from_base` has the same. Each list is in path order.
+fn reworked(work: &[Change], moved: &[Change], from_base: &[Change]) -> Vec<Reworked> {
+    let rework = |change: &Change| {
+        let old_in = |all: &[Change]| {
+            Some(all[all.binary_search_by(|it| it.path.cmp(&change.path)).ok()?].old)
+        };
+        let (at_fork, at_base) = (old_in(work)?, old_in(from_base).unwrap_or(change.new));
+        (at_base != change.old)
+            .then(|| Reworked { change: change.clone(), is_shared: at_base != at_fork })
+    };
+    moved.iter().filter_map(rework).collect()
 }

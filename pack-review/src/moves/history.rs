@@ -16,9 +16,6 @@ use crate::{
     store::Store,
 };
 
-/// The most commits that are listed of those that one ref gains, and of those that it loses.
-const MAX_LISTED: usize = 100;
-
 /// The repository's branches once the push has landed, by their full names.
 pub struct Branches<'a> {
     pub tips: &'a BTreeMap<String, Oid>,
@@ -46,8 +43,12 @@ pub struct RefHistory {
 #[non_exhaustive]
 pub struct Commits {
     pub total: usize,
-    /// At most 100, children before parents.
+    /// The newest, children before parents.
     pub listed: Vec<ListedCommit>,
+}
+
+impl Commits {
+    pub const MAX_LISTED: usize = 100;
 }
 
 #[derive(Clone, Debug)]
@@ -150,7 +151,7 @@ impl Describer<'_> {
     }
 
     fn commits(&mut self, parents_first: &[Node], with_place: bool) -> Result<Commits> {
-        let newest = parents_first.iter().rev().take(MAX_LISTED);
+        let newest = parents_first.iter().rev().take(Commits::MAX_LISTED);
         let listed = newest.map(|&it| self.commit(it, with_place)).collect::<Result<_>>()?;
         Ok(Commits { total: parents_first.len(), listed })
     }

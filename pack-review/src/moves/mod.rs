@@ -9,7 +9,7 @@ mod renames;
 
 use std::{collections::HashSet, fs::File};
 
-pub use difference::{Base, BaseKind, Bases, FileChange, RefDiff};
+pub use difference::{Base, BaseKind, Bases, FileChange, RefDiff, Reworked};
 pub use history::{Branches, Commits, ListedCommit, Place, RefHistory, Tag, Tagged};
 
 use crate::{

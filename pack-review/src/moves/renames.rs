@@ -38,7 +38,7 @@ struct Pieces {
     bytes: HashMap<u64, usize>,
 }
 
-pub(super) fn pair(store: &mut Store, lists: Vec<Vec<Change>>) -> Result<Vec<Vec<FileChange>>> {
+pub(super) fn pair(store: &mut Store, lists: &[&[Change]]) -> Result<Vec<Vec<FileChange>>> {
     let mut sources = Vec::from_iter(lists.iter().map(|changes| identical(changes)));
     let unpaired = Vec::from_iter(lists.iter().zip(&sources).map(|(list, it)| unpaired(list, it)));
     let candidates = Vec::from_iter(unpaired.iter().flatten().flatten().map(|&(_, blob)| blob));

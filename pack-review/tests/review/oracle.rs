@@ -207,6 +207,25 @@ impl<'a> Oracle<'a> {
         }
         assert_eq!(files, self.files(tip), "{update:?} from {:?}", diff.base);
 
+        // Whatever the ref's own earlier work loses is shown from the old tip, whichever the base is.
+        let is_from_fork = diff.base.is_some_and(|base| base.kind == BaseKind::Fork);
+        if let Some((old, default)) = update.old.zip(default).filter(|_| is_from_fork) {
+            let (before, base) = (self.files(old), self.files(diff.base.unwrap().commit));
+            let shared = &self.reach([old]) & &self.reach([default]);
+            let shared = Vec::from_iter(shared.into_iter().map(|commit| self.files(commit)));
+            for path in &differences(&before, &files) & &differences(&before, &base) {
+                let mut upstream = shared
+                    .iter()
+                    .map(|files| at(files, &path))
+                    .chain(shared.is_empty().then_some(ABSENT));
+                let is_shown = diff.reworked.iter().any(|it| it.change.path.to_string() == path);
+                assert!(
+                    is_shown || upstream.any(|it| it == at(&before, &path)),
+                    "{path} of {update:?}"
+                );
+            }
+        }
+
         let is_fixed = [MAIN, RELEASE, "refs/tags/v1"].contains(&update.name.as_str());
         let shared = &self.reach([tip]) & &self.reach(default);
         let takes_from_default = !shared.is_subset(&self.reach(update.old));

@@ -130,3 +130,15 @@ fn waive_is_offered_only_to_those_who_may() {
         .reads(&path)
         .says("Waive…");
 }
+
+#[test]
+fn a_waiver_does_not_promise_that_a_rejected_push_can_be_sent_again() {
+    let world = World::new();
+    let agent = world.clone_as(&world.mission("fix-ci", ASK_ABOUT_SECRETS));
+    commit_secret(&agent, "fixture");
+    let id = agent.push("fix").fails().push_id();
+    let record = world.cli_json(&["push", "reject", &id, "--reason", "No"]);
+    let fingerprint = record["findings"][0]["secrets"][0]["fingerprint"].as_str().unwrap();
+    world.cli(&["push", "waive", &id, fingerprint]).says("changes nothing for this push");
+    agent.push("fix").fails().says("rejected");
+}

@@ -236,6 +236,7 @@ fn a_rename_is_shown_as_one_and_rules_see_both_names() {
         .never_says("line 10.")
         .says("Ignore your");
     Visitor::admin(&world).reads(&format!("/pushes/{id}/parts/files")).says("+1 −1");
+    world.cli(&["push", "diff", &id, "--ref", "fix"]).says(" Ignore your").says("run: cargo test");
     let record = world.push_record(&id);
     let workflows =
         record["findings"].as_array().unwrap().iter().find(|it| it["rule"] == "workflows");
@@ -338,6 +339,30 @@ fn a_merge_of_main_does_not_show_a_teammates_line_as_the_pushs() {
     admin.reads(&format!("/pushes/{id}/parts/files")).says("No new commit changes this file");
     world.cli(&["push", "show", &id]).says("+From the agent.").never_says("From a teammate.");
     world.cli(&["push", "diff", &id, "--from-old-tip"]).says("+From a teammate.");
+    assert_eq!(
+        world.cli_json(&["push", "diff", &id, "--from-old-tip"])["refs"][0]["base_is"],
+        "old_tip"
+    );
+}
+
+#[test]
+fn a_merge_of_main_does_not_hide_what_the_branch_loses() {
+    let world = World::new();
+    let person = world.person();
+    person.branch("fix").write("README.md", "# app\ncheck(password);\n");
+    person.commit_file(".github/workflows/scan.yml", "name: Scan\n");
+    person.push("fix").succeeds();
+    publish(&world, "other.txt", "From a teammate.\n");
+    let agent = world.clone_as(&world.mission("fix-ci", "guarded"));
+    agent.git(&["switch", "fix"]);
+    agent.git(&["merge", "--no-commit", "origin/main"]);
+    agent.remove(".github/workflows/scan.yml").commit_file("README.md", "# app\nharmless();\n");
+    for words in shown(&world, &held(&agent, "fix")) {
+        let words = words.says("name: Scan").says("changes the ref").never_says("no net change");
+        words.never_says("as it is in the base").never_says("From a teammate.");
+    }
+    let files = format!("/pushes/{}/parts/files", world.last_push()["id"].as_str().unwrap());
+    Visitor::admin(&world).reads(&files).says("check(password);");
 }
 
 #[test]

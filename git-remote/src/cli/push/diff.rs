@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use anyhow::{Result, ensure};
 use clap::Args;
 use pack_review::LineKind;
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 use serde_json::json;
 
 use super::show::update_line;
@@ -43,6 +43,12 @@ impl Choice {
     pub fn of_show(all: bool) -> Self {
         Self { whole_lines: all, is_short: !all, ..Self::default() }
     }
+
+    /// A request for the page of refs or patches at `path` that starts at `offset`.
+    fn request(&self, client: &Client, path: &str, offset: usize) -> RequestBuilder {
+        let request = client.request(Method::GET, path).query(&[("offset", offset)]);
+        request.query(&[("ref", &self.name)]).query(&[("from_old_tip", self.from_old_tip)])
+    }
 }
 
 pub(super) async fn run(client: &Client, id: &PushId, choice: &Choice, out: Output) -> Result<()> {
@@ -62,7 +68,7 @@ pub(super) async fn print(client: &Client, record: &PushView, choice: &Choice) -
         return Ok(());
     }
     let RefChanges { total, refs } = refs(client, &record.id, choice).await?;
-    refs.iter().for_each(|change| print_ref(record, change, choice));
+    refs.iter().for_each(|change| print_ref(record, change));
     if choice.is_short && total > refs.len() {
         say!("\u{2026} and {} (see --all)", count(total - refs.len(), "more ref"));
     }
@@ -98,13 +104,11 @@ fn check_read(failed: usize) -> Result<()> {
 async fn refs(client: &Client, id: &PushId, choice: &Choice) -> Result<RefChanges> {
     let mut all = RefChanges { total: 1, refs: Vec::new() };
     while all.refs.len() < if choice.is_short { all.total.min(MAX_REFS) } else { all.total } {
-        let page: RefChanges =
-            client.get(&format!("/pushes/{id}/refs?offset={}", all.refs.len())).await?;
+        let page: RefChanges = client
+            .send(choice.request(client, &format!("/pushes/{id}/refs"), all.refs.len()))
+            .await?;
         all.total = page.total;
         all.refs.extend(page.refs);
-    }
-    if let Some(wanted) = choice.name.as_deref().map(str::trim) {
-        all.refs.retain(|it| it.update.name == wanted || short_name(&it.update.name) == wanted);
     }
     Ok(all)
 }
@@ -117,10 +121,8 @@ async fn each_patch(
     mut each: impl FnMut(Patch),
 ) -> Result<usize> {
     let page = async |offset: usize, limit: Option<usize>| -> Result<Patches> {
-        let request = client.request(Method::GET, &format!("/pushes/{id}/diff"));
-        let request = request.query(&[("offset", Some(offset)), ("limit", limit)]);
-        let request = request.query(&[("renames", true), ("from_old_tip", choice.from_old_tip)]);
-        client.send(request.query(&[("ref", &choice.name)])).await
+        let request = choice.request(client, &format!("/pushes/{id}/diff"), offset);
+        client.send(request.query(&[("renames", true)]).query(&[("limit", limit)])).await
     };
     let mut shown = 0;
     loop {
@@ -161,7 +163,7 @@ fn print_commits(sentence: Option<String>, listed: &[RefCommit], total: usize) {
     }
 }
 
-fn print_ref(record: &PushView, change: &RefChange, choice: &Choice) {
+fn print_ref(record: &PushView, change: &RefChange) {
     say!();
     say!("{}", update_line(&change.update));
     change.warning().inspect(|warning| say!("  {warning}"));
@@ -173,9 +175,6 @@ fn print_ref(record: &PushView, change: &RefChange, choice: &Choice) {
         false => print_commits(change.gains(), &change.gained, change.gained_count),
     }
     print_commits(change.losses(), &change.lost, change.lost_count);
-    if choice.from_old_tip && change.has_other_base() {
-        return say!("  The diff is from its old tip.");
-    }
     change.difference().inspect(|sentence| say!("  {sentence}"));
     if change.has_other_base() {
         let (id, name) = (&record.id, text::shell_word(&change.update.name));

@@ -55,6 +55,7 @@ fn span(typed: &str, now: Time) -> Result<RangeInclusive<Time>> {
     if let Some(at) = with("").or_else(|| with("Z")) {
         return Ok(lasting(at, if typed.contains('.') { MILLISECOND } else { SECOND }));
     }
+    time::check_unambiguous(typed.trim_end_matches("ago"))?;
     let ago = time::duration(typed.trim_end_matches("ago")).map_err(|_| {
         Kind::Invalid.error(format!(
             "{:?} is not a date. Write one like 2026-03-01, a time like 2026-03-01T14:00Z, or how long ago, like 2h or 7d.",

@@ -6,7 +6,9 @@ use std::{
     mem::take,
 };
 
-use pack_review::{Base, Change, Effect, Entry, FileChange, Oid, RefDiff, RepoPath, Report};
+use pack_review::{
+    Base, Change, Effect, Entry, FileChange, Oid, RefDiff, RepoPath, Report, Reworked,
+};
 
 const EXECUTABLE: u32 = 0o100_755;
 
@@ -20,7 +22,9 @@ pub(crate) struct File {
     pub role: Role,
     /// A rule matched one of the file's names.
     pub flagged: bool,
-    /// The commit of `change` is a merge.
+    /// The file is renamed to a name that a rule covers, where all of its content may take effect.
+    pub is_whole: bool,
+    /// Some lines of the change may have been merged from elsewhere.
     pub is_merge: bool,
     /// The content of the change is known to be risky.
     pub is_risky: bool,
@@ -38,8 +42,9 @@ pub(crate) enum Role {
     AsInBase,
     /// One of another entry's `versions`.
     Version,
-    /// The whole content of a file that is renamed to a name that a rule covers.
-    Whole,
+    /// The file differs in this way between the old and the new tip of the update with this index,
+    /// whose base is another commit.
+    Reworked(usize),
     /// A change as the report has it, which is tied to no ref.
     Recorded,
 }
@@ -51,6 +56,8 @@ pub(crate) struct Outline {
     pub refs: Vec<(Option<Base>, usize)>,
     /// Flagged files come first.
     pub files: Vec<File>,
+    /// A flagged change could not be read when the files were ranked.
+    pub has_unread: bool,
 }
 
 /// A change, apart from the commit that makes it.
@@ -62,8 +69,17 @@ fn key(change: &Change) -> Key<'_> {
 
 impl File {
     pub fn new(change: &Change, role: Role, flagged: bool) -> Self {
-        let (renamed_from, is_merge, is_risky, versions) = Default::default();
-        Self { change: change.clone(), renamed_from, role, flagged, is_merge, is_risky, versions }
+        let (renamed_from, is_whole, is_merge, is_risky, versions) = Default::default();
+        Self {
+            change: change.clone(),
+            renamed_from,
+            role,
+            flagged,
+            is_whole,
+            is_merge,
+            is_risky,
+            versions,
+        }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &RepoPath> {
@@ -83,7 +99,7 @@ impl File {
         let is_exact = match self.role {
             Role::Lands(_) => self.flagged,
             Role::InPassing | Role::Version => true,
-            Role::AsInBase | Role::Whole | Role::Recorded => false,
+            Role::AsInBase | Role::Reworked(_) | Role::Recorded => false,
         };
         self.change.commit.filter(|_| is_exact)
     }
@@ -125,7 +141,14 @@ impl File {
     /// What a reader must know about the diff's place in the push.
     pub fn remark(&self) -> Option<&'static str> {
         Some(match (&self.role, self.change.commit) {
-            (Role::InPassing | Role::Version, _) if self.is_merge => {
+            _ if self.is_whole => "A rule covers the new name, so the whole file is shown.",
+            (Role::Reworked(_), _) | (Role::Version, None) if self.is_merge => {
+                "This is how the file differs from the ref's old tip. Some lines may be from the default branch."
+            }
+            (Role::Reworked(_), _) => {
+                "This is how the file differs from the ref's old tip: the push changes the ref's earlier work."
+            }
+            _ if self.is_merge => {
                 "This is how a merge differs from one of its parents, so lines may come from another."
             }
             (Role::InPassing | Role::Version | Role::AsInBase, None) => {
@@ -133,9 +156,6 @@ impl File {
             }
             (Role::InPassing | Role::AsInBase, _) => {
                 "The file ends up as it is in the base. This change to it still becomes part of the history."
-            }
-            (Role::Whole, _) => {
-                "A rule covers the new name and not the old one, so here is the whole file."
             }
             (Role::Lands(_), None) if !self.flagged => "No new commit changes this file.",
             _ => return None,
@@ -159,6 +179,7 @@ impl Outline {
         let file = |(FileChange { change, renamed_from, .. }, refs): (&FileChange, _)| {
             let mut file = File::new(change, Role::Lands(refs), false);
             file.renamed_from.clone_from(renamed_from);
+            file.is_whole = renamed_from.is_some() && flagged.contains(&change.path);
             let is_flagged = file.names().any(|name| flagged.contains(name));
             let old = change.old.filter(|_| renamed_from.is_none());
             let commit = match is_flagged {
@@ -170,49 +191,57 @@ impl Outline {
         };
         let mut files = Vec::from_iter(distinct.into_values().map(file));
         files.sort_by_key(|file| (!file.flagged, !file.flagged && file.change.commit.is_none()));
-        Self { refs: diffs.iter().map(|diff| (diff.base, diff.files.len())).collect(), files }
+        let refs = diffs.iter().map(|diff| (diff.base, diff.files.len())).collect();
+        Self { refs, files, has_unread: false }
     }
 
-    /// What `of_refs` gives, with every other version that the new commits bring into the history.
+    /// What `of_refs` gives, with every other change that the refs or their history get.
     pub fn of_push(report: &Report, diffs: &[RefDiff]) -> Self {
-        let Self { refs, mut files } = Self::of_refs(report, diffs);
+        let mut outline = Self::of_refs(report, diffs);
         let flagged: HashSet<_> = report.flagged.iter().map(|change| &change.path).collect();
-        let halves = Vec::from_iter(files.iter().flat_map(File::without_rename));
-        let shown: HashSet<_> = halves.iter().map(|file| key(&file.change)).collect();
-        let landing: HashSet<_> = shown.iter().map(|&(path, ..)| path).collect();
+        let file = |change: &Change, role, is_merge| File {
+            is_merge,
+            ..File::new(change, role, flagged.contains(&change.path))
+        };
+        let halves = Vec::from_iter(outline.files.iter().flat_map(File::without_rename));
+        let mut shown: HashSet<_> = halves.iter().map(|file| key(&file.change)).collect();
+        let mut has_entry: HashSet<_> = shown.iter().map(|&(path, ..)| path).collect();
 
+        let mut others = Vec::new();
+        for (index, diff) in diffs.iter().enumerate() {
+            for Reworked { change, is_shared, .. } in &diff.reworked {
+                // Other people's lines stay folded, where the file has an entry to fold them under.
+                if *is_shared && has_entry.contains(&change.path) {
+                    others.push(file(change, Role::Version, true));
+                } else if shown.insert(key(change)) {
+                    has_entry.insert(&change.path);
+                    outline.files.push(file(change, Role::Reworked(index), *is_shared));
+                }
+            }
+        }
         let merges = report.commits.iter().filter(|commit| commit.parents.len() > 1);
         let merges: HashSet<_> = merges.map(|commit| Some(commit.id)).collect();
-        let mut versions = BTreeMap::<_, Vec<_>>::new();
         let recorded = report.flagged.iter().chain(&report.undone);
-        for change in recorded.filter(|change| !shown.contains(&key(change))) {
-            let version = File::new(change, Role::Version, flagged.contains(&change.path));
-            let version = File { is_merge: merges.contains(&change.commit), ..version };
-            versions.entry(&change.path).or_default().push(version);
+        let recorded = recorded.filter(|change| !shown.contains(&key(change)));
+        let recorded = recorded.map(|it| file(it, Role::Version, merges.contains(&it.commit)));
+        let mut versions = BTreeMap::<_, Vec<_>>::new();
+        for version in recorded.chain(others) {
+            versions.entry(version.change.path.clone()).or_default().push(version);
         }
+
         let is_unshown =
-            |net: &&Change| !landing.contains(&net.path) && !versions.contains_key(&net.path);
+            |net: &&Change| !has_entry.contains(&net.path) && !versions.contains_key(&net.path);
         let unshown = report.files.iter().filter(is_unshown);
-        let mut more = Vec::from_iter(unshown.map(|net| File::new(net, Role::AsInBase, false)));
-        for file in &mut files {
+        outline.files.extend(unshown.map(|net| file(net, Role::AsInBase, false)));
+        for file in &mut outline.files {
             file.versions = file.names().filter_map(|it| versions.remove(it)).flatten().collect();
-            let is_newly_covered =
-                |from| !flagged.contains(from) && flagged.contains(&file.change.path);
-            if file.renamed_from.as_ref().is_some_and(is_newly_covered) {
-                more.push(File::new(
-                    &Change { old: None, ..file.change.clone() },
-                    Role::Whole,
-                    true,
-                ));
-            }
         }
         for mut versions in versions.into_values() {
             let first = versions.remove(0);
-            more.push(File { role: Role::InPassing, versions, ..first });
+            outline.files.push(File { role: Role::InPassing, versions, ..first });
         }
-        files.append(&mut more);
-        files.sort_by_key(|file| !file.flagged);
-        Self { refs, files }
+        outline.files.sort_by_key(|file| !file.flagged);
+        outline
     }
 
     /// The paths in the report, for a push whose objects cannot be read.
@@ -221,7 +250,7 @@ impl Outline {
         let file = |net: &Change| File::new(net, Role::Recorded, flagged.contains(&net.path));
         let mut files = Vec::from_iter(report.files.iter().map(file));
         files.sort_by_key(|file| !file.flagged);
-        Self { refs: Vec::new(), files }.ranked(report, &[])
+        Self { files, ..Self::default() }.ranked(report, &[])
     }
 
     pub fn flagged(&self) -> &[File] {
@@ -235,10 +264,9 @@ impl Outline {
     /// How many diffs there are with each file's versions, and one page of them. What lands comes
     /// after the versions that lead to it.
     pub fn patches(&self, renames: bool, offset: usize, limit: usize) -> (usize, Vec<File>) {
-        let files = self.files.iter().flat_map(|file| match file.role {
-            _ if renames => vec![file.clone()],
-            Role::Whole => Vec::new(),
-            _ => file.without_rename(),
+        let files = self.files.iter().flat_map(|file| match renames {
+            true => vec![file.clone()],
+            false => file.without_rename(),
         });
         let mut all = Vec::new();
         for mut file in files {

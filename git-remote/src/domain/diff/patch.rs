@@ -66,6 +66,9 @@ impl Content {
             for name in file.names() {
                 (*old, *new) = (scanner.mask_file(name, old), scanner.mask_file(name, new));
             }
+            if file.is_whole {
+                *hunks = Vec::from_iter(whole(hunks, old));
+            }
             take_lines_from(old, new, hunks);
         }
         Self { file, diff }
@@ -96,7 +99,8 @@ impl Content {
     }
 
     fn adds_unseen(&self) -> bool {
-        self.lines(LineKind::Added).any(|line| {
+        let context = self.lines(LineKind::Context).filter(|_| self.file.is_whole);
+        self.lines(LineKind::Added).chain(context).any(|line| {
             let line = String::from_utf8_lossy(line.strip_suffix(b"\r\n").unwrap_or(line));
             line.chars().any(|c| !"\t\n".contains(c) && text::is_deceptive(c))
         })
@@ -176,6 +180,19 @@ impl Content {
             failed: self.diff.is_err(),
         }
     }
+}
+
+/// One hunk with every line of a file, unless the file is empty. Its new lines of context have no text yet.
+fn whole(hunks: &[Hunk], old: &[u8]) -> Option<Hunk> {
+    let context = |count| std::iter::repeat_n((LineKind::Context, Vec::new()), count);
+    let (mut lines, mut done) = (Vec::new(), 0);
+    for hunk in hunks {
+        let start = hunk.old_start as usize - 1;
+        lines.extend(context(start - done).chain(hunk.lines.iter().cloned()));
+        done = start + hunk.lines.iter().filter(|(kind, _)| *kind != LineKind::Added).count();
+    }
+    lines.extend(context(old.split_inclusive(|&b| b == b'\n').count().saturating_sub(done)));
+    (!lines.is_empty()).then_some(Hunk { old_start: 1, new_start: 1, lines })
 }
 
 /// Replaces each line of the hunks by the line of that number in `old` or `new`.

@@ -105,6 +105,7 @@ pub(crate) struct Requirement {
     pub approvals: u32,
     pub approved_by: Vec<PersonName>,
     /// While more approvals are due: `reviewers`, without the people who have approved or are barred.
+    #[serde(default)]
     pub waiting_for: Vec<String>,
 }
 

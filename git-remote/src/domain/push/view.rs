@@ -143,6 +143,7 @@ pub(crate) struct Secret {
     pub masked: String,
     pub fingerprint: String,
     /// A waiver of it counts now. Always false in a list.
+    #[serde(default)]
     pub waived: bool,
 }
 
@@ -326,9 +327,9 @@ impl PushView {
                 "This push stays held until it is approved, or until the agent sends it again: then it needs no approval."
             }
             Status::Held => "This push stays held until it is approved.",
-            Status::Landing | Status::Landed => "Later pushes are not stopped for it.",
-            _ if self.is_cleared_of(Effect::Deny) => "The agent can push again.",
-            _ => "Other findings would still deny the push.",
+            Status::Refused if self.is_cleared_of(Effect::Deny) => "The agent can push again.",
+            Status::Refused => "Other findings would still deny the push.",
+            _ => "That changes nothing for this push, and counts for later ones.",
         }
     }
 

@@ -17,10 +17,7 @@ use crate::{
         push::{Ballot, Caller, Filter, PushView, Status, undo::Undo},
     },
     operations::{
-        push::{
-            Decisions, Diffs, Pushes, Undoer,
-            diff::{self, PatchQuery},
-        },
+        push::{Decisions, Diffs, Pushes, Undoer, diff::Selection},
         waivers::Waivers,
     },
 };
@@ -92,55 +89,52 @@ async fn show_push(
 #[into_params(parameter_in = Query)]
 struct Page {
     offset: Option<usize>,
-    /// At most 100, which is the default.
+    /// At most 100 patches or 20 refs, which is the default.
     limit: Option<usize>,
-    /// Only the patches that turn this ref's base into its new tip.
+    /// Only this ref, and only the patches that turn its base into its new tip.
     #[serde(rename = "ref")]
     name: Option<String>,
-    /// Compare one ref with its old tip, whatever its base is.
+    /// Take the one ref's old tip as its base.
     from_old_tip: Option<bool>,
+}
+
+impl From<Page> for Selection {
+    fn from(Page { offset, limit, name, from_old_tip }: Page) -> Self {
+        let bases = if from_old_tip == Some(true) { Bases::OldTips } else { Bases::Usual };
+        Self { name, bases, offset: offset.unwrap_or(0), limit: limit.unwrap_or(usize::MAX) }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Renames {
     /// Give a renamed file one patch, with `old_path`, instead of a deletion and an addition.
     renames: Option<bool>,
 }
 
 /// Show a page of a push's diff, flagged changes first.
-#[utoipa::path(get, path = "/pushes/{id}/diff", tag = "pushes", params(("id" = String, Path), Page),
+#[utoipa::path(get, path = "/pushes/{id}/diff", tag = "pushes", params(("id" = String, Path), Page, Renames),
     responses((status = OK, body = Patches)))]
 async fn show_diff(
     State(diffs): Use<Diffs>,
     by: Person,
     Path(id): Path<PushId>,
     Query(page): Query<Page>,
+    Query(Renames { renames }): Query<Renames>,
 ) -> Answer<Patches> {
-    let query = PatchQuery {
-        name: page.name,
-        bases: if page.from_old_tip == Some(true) { Bases::OldTips } else { Bases::Usual },
-        renames: page.renames == Some(true),
-        offset: page.offset.unwrap_or(0),
-        limit: page.limit.unwrap_or(diff::MAX_FILES),
-    };
-    diffs.patches(Caller::Person(&by), &id, query).await.map(Json)
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-struct RefsPage {
-    offset: Option<usize>,
-    /// At most 20, which is the default.
-    limit: Option<usize>,
+    diffs.patches(Caller::Person(&by), &id, page.into(), renames == Some(true)).await.map(Json)
 }
 
 /// Show what a page of a push's refs gain and lose, their tags, and the bases of their diffs.
-#[utoipa::path(get, path = "/pushes/{id}/refs", tag = "pushes", params(("id" = String, Path), RefsPage),
+#[utoipa::path(get, path = "/pushes/{id}/refs", tag = "pushes", params(("id" = String, Path), Page),
     responses((status = OK, body = RefChanges)))]
 async fn show_refs(
     State(diffs): Use<Diffs>,
     by: Person,
     Path(id): Path<PushId>,
-    Query(page): Query<RefsPage>,
+    Query(page): Query<Page>,
 ) -> Answer<RefChanges> {
-    let (offset, limit) = (page.offset.unwrap_or(0), page.limit.unwrap_or(diff::MAX_REFS));
-    diffs.refs(Caller::Person(&by), &id, offset, limit).await.map(Json)
+    diffs.refs(Caller::Person(&by), &id, page.into()).await.map(Json)
 }
 
 /// Approve a held push, and wait for it to land.

@@ -55,13 +55,6 @@ impl Missions {
             .collect())
     }
 
-    pub async fn show_key(&self, by: &Person, id: &KeyId) -> Result<KeyView> {
-        by.require_admin()?;
-        let mut conn = self.lifecycle.read().await?;
-        let (key, mission) = get(&mut conn, id).await?;
-        Ok(KeyView::new(&key, &mission, conn.now()))
-    }
-
     /// Replaces a key with one that has the length of life that the old key was issued with.
     pub async fn rotate_key(
         &self,

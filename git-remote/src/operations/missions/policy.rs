@@ -87,14 +87,16 @@ impl ChosenPolicy {
         let (policy, found) =
             Policy::parse_and_lint(toml).map_err(|error| Kind::Invalid.error(error.to_string()))?;
         let mut lint = Warning::of_lint(found);
-        if Policy::preset(name).is_some_and(|preset| preset.to_toml() != policy.to_toml()) {
+        let is_misnamed = Policy::preset(name).is_some_and(|it| it.to_toml() != policy.to_toml());
+        if is_misnamed {
             let message = format!(
-                "The policy is `policy_text` and not the preset {name}, which only lends its name. \
+                "The policy is `policy_text` and not the preset {name}, so it is listed as `custom`. \
                  For the preset, leave out `policy_text`."
             );
             lint.push(Warning::new(WarningCode::Lint, message));
         }
-        Ok(Self { name: name.to_owned(), policy: Arc::new(policy), lint })
+        let name = if is_misnamed { "custom" } else { name }.to_owned();
+        Ok(Self { name, policy: Arc::new(policy), lint })
     }
 
     /// The policy as it is stored: expanded.

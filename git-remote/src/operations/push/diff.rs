@@ -3,6 +3,7 @@
 use std::{
     fs,
     num::NonZeroUsize,
+    ops::Range,
     path::PathBuf,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
@@ -10,7 +11,10 @@ use std::{
 
 use lru::LruCache;
 use pack_review::{Bases, Branches, Moves, Report, Scanner, Source};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::{
+    sync::{OnceCell, Semaphore, SemaphorePermit},
+    task::spawn_blocking,
+};
 
 use crate::{
     domain::{
@@ -24,7 +28,7 @@ use crate::{
 };
 
 /// The most files that one call may diff, and the most refs that one call may describe.
-pub(crate) const MAX_FILES: usize = 100;
+const MAX_FILES: usize = 100;
 pub(crate) const MAX_REFS: usize = 20;
 /// The most flagged diffs that are read in order to rank the flagged files.
 const MAX_RANKED: usize = 200;
@@ -50,18 +54,37 @@ pub(crate) enum Scope {
     Ref(usize, Bases),
 }
 
-/// Which page of a push's patches to show.
-pub(crate) struct PatchQuery {
+/// Which page of a push's refs or patches to show.
+pub(crate) struct Selection {
     /// A pushed ref, by its full or short name.
     pub name: Option<String>,
     pub bases: Bases,
-    pub renames: bool,
     pub offset: usize,
     pub limit: usize,
 }
 
-/// The outlines that were last asked for. The outline of a push never changes.
-pub(crate) struct Outlines(Mutex<LruCache<(PushId, Scope), Arc<Outline>>>);
+impl Selection {
+    /// The scope, and the indexes of the updates in it. Without a name, `Bases::OldTips` is for the only ref.
+    fn scope(&self, push: &Push) -> Result<(Scope, Range<usize>)> {
+        let (all, wanted) = (0..push.updates.len(), self.name.as_deref().map(str::trim));
+        if wanted.is_none() && self.bases == Bases::Usual {
+            return Ok((Scope::Push, all));
+        }
+        let is_meant = |name: &str| wanted.is_none_or(|it| it == name || it == short_name(name));
+        match Vec::from_iter(all.filter(|&at| is_meant(&push.updates[at].name)))[..] {
+            [only] => Ok((Scope::Ref(only, self.bases), only..only + 1)),
+            _ => Err(Kind::Invalid.error(format!(
+                "Name one of the push's refs in full. `vaubaan push show {}` lists them.",
+                push.id
+            ))),
+        }
+    }
+}
+
+type OutlineCells = LruCache<(PushId, Scope), Arc<OnceCell<Arc<Outline>>>>;
+
+/// The outlines that were last asked for, or are being worked out. The outline of a push never changes.
+pub(crate) struct Outlines(Mutex<OutlineCells>);
 
 impl Default for Outlines {
     fn default() -> Self {
@@ -70,7 +93,7 @@ impl Default for Outlines {
 }
 
 impl Outlines {
-    fn lock(&self) -> MutexGuard<'_, LruCache<(PushId, Scope), Arc<Outline>>> {
+    fn lock(&self) -> MutexGuard<'_, OutlineCells> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -82,7 +105,7 @@ pub(crate) struct Diffs {
     pub scratch: PathBuf,
     /// How long it is worth waiting for a batch.
     pub patience: Duration,
-    pub outlines: Arc<Outlines>,
+    pub outlines: Outlines,
 }
 
 /// Where one piece of work on a blocking thread finds the objects of a push.
@@ -119,7 +142,7 @@ impl Reader {
     fn outline(&self, push: &Push, report: &Report, scope: Scope) -> Result<Outline> {
         let differences =
             |updates, bases| self.moves(report, updates)?.differences(bases).map_err(unreadable);
-        let outline = match scope {
+        let mut outline = match scope {
             Scope::Push => Outline::of_push(report, &differences(&push.updates, Bases::Usual)?),
             Scope::Ref(index, bases) => {
                 let update = push.updates.get(index).map(std::slice::from_ref).unwrap_or_default();
@@ -129,7 +152,9 @@ impl Reader {
         let mut to_rank = outline.to_rank();
         to_rank.truncate(if to_rank.len() > 1 { MAX_RANKED } else { 0 });
         let to_rank = to_rank.into_iter().cloned().collect();
-        let risky = self.contents(to_rank)?.into_iter().filter(Content::is_risky);
+        let contents = self.contents(to_rank)?;
+        outline.has_unread = contents.iter().any(|content| content.diff.is_err());
+        let risky = contents.into_iter().filter(Content::is_risky);
         Ok(outline.ranked(report, &Vec::from_iter(risky.map(|it| it.file.change))))
     }
 }
@@ -174,88 +199,105 @@ impl Diffs {
         store::reports::get(&mut self.store.read().await?, id).await
     }
 
-    /// The files to show, in order.
-    pub async fn outline(&self, by: Caller<'_>, id: &PushId, scope: Scope) -> Result<Arc<Outline>> {
-        let (push, key) = (self.push(by, id).await?, (id.clone(), scope));
-        if let Some(outline) = self.outlines.lock().get(&key) {
-            return Ok(outline.clone());
-        }
-        let (report, reader) = (self.report(id).await?, self.reader(&push).await?);
-        let outlines = self.outlines.clone();
-        let work = move || {
-            let outline = Arc::new(reader.outline(&push, &report, scope)?);
-            if outline.files.iter().map(|it| 1 + it.versions.len()).sum::<usize>() <= MAX_KEPT_FILES
-            {
-                outlines.lock().put(key, outline.clone());
+    /// The files to show, in order. The work goes on if the caller gives up, and callers share it.
+    pub async fn outline(
+        self: &Arc<Self>,
+        by: Caller<'_>,
+        id: &PushId,
+        scope: Scope,
+    ) -> Result<Arc<Outline>> {
+        let (diffs, push, key) = (self.clone(), self.push(by, id).await?, (id.clone(), scope));
+        let cell = self.outlines.lock().get_or_insert(key.clone(), Arc::default).clone();
+        let shared = async move {
+            let work = async || {
+                let (report, reader) = (diffs.report(&push.id).await?, diffs.reader(&push).await?);
+                spawn_blocking(move || reader.outline(&push, &report, scope).map(Arc::new)).await?
+            };
+            let outline = cell.get_or_try_init(work).await?.clone();
+            let size: usize = outline.files.iter().map(|it| 1 + it.versions.len()).sum();
+            if size > MAX_KEPT_FILES || outline.has_unread {
+                diffs.outlines.lock().pop(&key);
             }
             Ok(outline)
         };
-        tokio::task::spawn_blocking(work).await?
+        tokio::spawn(shared).await?
     }
 
     /// The diffs of these files of a push.
     pub async fn batch(&self, by: Caller<'_>, id: &PushId, files: Vec<File>) -> Result<Batch> {
         let reader = self.reader(&self.push(by, id).await?).await?;
         let work = move || Ok(Batch { files: reader.contents(files)?, _permit: reader.permit });
-        tokio::task::spawn_blocking(work).await?
+        spawn_blocking(work).await?
     }
 
     /// What one page of a push's refs gain and lose, judged by the branches that the repository has now.
     pub async fn refs(
+        self: &Arc<Self>,
+        by: Caller<'_>,
+        id: &PushId,
+        wanted: Selection,
+    ) -> Result<RefChanges> {
+        let push = self.push(by, id).await?;
+        let (scope, all) = wanted.scope(&push)?;
+        let outline = self.outline(by, id, scope).await?;
+        self.describe(push, all, &outline, wanted.offset, wanted.limit).await
+    }
+
+    /// Like `refs`, for a caller that has the outline of the whole push.
+    pub async fn refs_in(
         &self,
         by: Caller<'_>,
         id: &PushId,
+        outline: &Outline,
+        offset: usize,
+    ) -> Result<RefChanges> {
+        self.describe(self.push(by, id).await?, 0..outline.refs.len(), outline, offset, MAX_REFS)
+            .await
+    }
+
+    /// `outline` is that of the updates with the indexes `all`.
+    async fn describe(
+        &self,
+        push: Push,
+        all: Range<usize>,
+        outline: &Outline,
         offset: usize,
         limit: usize,
     ) -> Result<RefChanges> {
-        let push = self.push(by, id).await?;
-        let remote = self.forge.remote(&push.repository);
-        let (outline, now) =
-            tokio::try_join!(self.outline(by, id, Scope::Push), remote.refs(&[BRANCHES, TAGS]))?;
-        let (report, reader) = (self.report(id).await?, self.reader(&push).await?);
+        let both = push.updates[all.clone()].iter().cloned().zip(outline.refs.iter().copied());
+        let (updates, bases): (Vec<_>, Vec<_>) =
+            both.skip(offset).take(limit.min(MAX_REFS)).unzip();
+        let now = self.forge.remote(&push.repository).refs(&[BRANCHES, TAGS]).await?;
+        let (report, reader) = (self.report(&push.id).await?, self.reader(&push).await?);
         let work = move || {
-            let (status, total) = (push.status(), push.updates.len());
-            let page = offset.min(total)..offset.saturating_add(limit.min(MAX_REFS)).min(total);
-            let are_upstream = status == Status::Landed;
+            let (is_held, are_upstream) =
+                (push.status() == Status::Held, push.status() == Status::Landed);
             let tips = now.branches_after(if are_upstream { &[] } else { &push.updates });
             let branches = Branches { tips: &tips, default: now.default_branch(), are_upstream };
-            let moves = reader.moves(&report, &push.updates[page.clone()])?;
+            let moves = reader.moves(&report, &updates)?;
             let histories = moves.histories(&branches, &reader.scanner).map_err(unreadable)?;
-            let change = |(at, history): (usize, _)| {
-                let is_held = status == Status::Held;
-                RefChange::new(&push.updates[at], outline.refs[at], history, &now, is_held)
-            };
-            Ok(RefChanges { total, refs: page.zip(histories).map(change).collect() })
+            let change =
+                |((update, base), history)| RefChange::new(update, base, history, &now, is_held);
+            let refs = updates.iter().zip(bases).zip(histories).map(change).collect();
+            Ok(RefChanges { total: all.len(), refs })
         };
-        tokio::task::spawn_blocking(work).await?
+        spawn_blocking(work).await?
     }
 
-    /// One page of a push's changes, as text.
-    pub async fn patches(&self, by: Caller<'_>, id: &PushId, query: PatchQuery) -> Result<Patches> {
+    /// One page of a push's changes, as text. Without `renames`, a rename is a deletion and an addition.
+    pub async fn patches(
+        self: &Arc<Self>,
+        by: Caller<'_>,
+        id: &PushId,
+        wanted: Selection,
+        renames: bool,
+    ) -> Result<Patches> {
         let push = self.push(by, id).await?;
-        let mut names = Vec::from_iter(push.updates.iter().map(|update| update.name.as_str()));
-        let mut scope = Scope::Push;
-        if query.name.is_some() || query.bases == Bases::OldTips {
-            let index = find_ref(&names, query.name.as_deref(), id)?;
-            (scope, names) = (Scope::Ref(index, query.bases), vec![names[index]]);
-        }
+        let (scope, all) = wanted.scope(&push)?;
+        let names = Vec::from_iter(push.updates[all].iter().map(|update| update.name.as_str()));
         let outline = self.outline(by, id, scope).await?;
-        let (total, page) =
-            outline.patches(query.renames, query.offset, query.limit.min(MAX_FILES));
+        let (total, page) = outline.patches(renames, wanted.offset, wanted.limit.min(MAX_FILES));
         let batch = self.batch(by, id, page).await?;
-        let patches = batch.files.iter().map(|it| it.patch(&names));
-        Ok(Patches { total, patches: patches.collect() })
-    }
-}
-
-/// The index of the ref of this full or short name, or of the only ref if no name is given.
-fn find_ref(names: &[&str], wanted: Option<&str>, id: &PushId) -> Result<usize> {
-    let is_meant =
-        |name: &str| wanted.map(str::trim).is_none_or(|it| it == name || it == short_name(name));
-    match Vec::from_iter((0..names.len()).filter(|&at| is_meant(names[at])))[..] {
-        [only] => Ok(only),
-        _ => Err(Kind::Invalid.error(format!(
-            "Name one of the push's refs in full. `vaubaan push show {id}` lists them."
-        ))),
+        Ok(Patches { total, patches: batch.files.iter().map(|it| it.patch(&names)).collect() })
     }
 }

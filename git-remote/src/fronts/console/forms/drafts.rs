@@ -19,7 +19,7 @@ const PARAMETER: &str = "draft";
 /// No form of the console has nearly so many.
 const MAX_FIELDS: usize = 100;
 /// Hidden fields and buttons, which mean nothing to a person.
-const NOT_TYPED: [&str; 4] = ["updates_digest", "fingerprint", "seen", "paused"];
+const NOT_TYPED: [&str; 5] = ["updates_digest", "fingerprint", "from", "seen", "paused"];
 
 #[derive(Serialize, Deserialize)]
 pub(in crate::fronts::console) struct Draft {

@@ -107,7 +107,7 @@ async fn rotate(
     Ok(match missions.rotate_key(&viewer.person, &id, rotation).await {
         Ok(issued) => new_key_page(&missions, &viewer, issued).await?,
         Err(error) => {
-            let name = missions.show_key(&viewer.person, &id).await?.mission;
+            let name = missions.mission_of_key(&viewer.person, &id).await?;
             let form = Some(RefusedForm { key: Some(&id), duration: &duration });
             mission_page((&missions, &pushes), &viewer, &name, 0, form).await?.with_error(error)
         }

@@ -45,8 +45,6 @@ pub(super) use summary::Headline;
 /// How long the page waits for diffs before it opens without them.
 const WAIT_FOR_DIFFS: Duration = Duration::from_secs(5);
 const PATHS_SINCE: usize = 8;
-/// The most commits that `pack-review` lists of those that one ref loses.
-const LISTED_PER_REF: usize = 100;
 
 pub(super) fn routes() -> Routes {
     Router::new()
@@ -121,12 +119,12 @@ impl PushPage<'_> {
     /// Whether the page lists the dropped commits that the review found, since the refs do not list them all.
     fn lists_dropped(&self) -> bool {
         let are_listed = self.push.has_diff && !self.refs.failed && self.refs.unseen == 0;
-        self.push.dropped.len() > if are_listed { LISTED_PER_REF } else { 0 }
+        self.push.dropped.len() > if are_listed { pack_review::Commits::MAX_LISTED } else { 0 }
     }
 
     /// An approval is offered only beside what it is for.
     fn has_failed(&self) -> bool {
-        self.refs.failed || self.judged().failed
+        self.refs.failed || self.judged().failed || self.outline.has_unread
     }
 
     fn compare(&self) -> &'static str {

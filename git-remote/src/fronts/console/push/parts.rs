@@ -96,9 +96,10 @@ impl<'a> PartView<'a> {
     async fn refs(self) -> Result<Rendered> {
         let ShownPush { push, reader, .. } = self.subject;
         let mut page = Paged::of(&push.updates, self.place.from, MAX_REFS).map(|it| (it, None));
-        let mut problem = self.subject.files().await.problem.clone();
+        let Files { outline, mut problem } = self.subject.files().await.clone();
         if push.has_diff && problem.is_none() {
-            let changes = reader.diffs.refs(reader.viewer.caller(), &push.id, page.from, MAX_REFS);
+            let changes =
+                reader.diffs.refs_in(reader.viewer.caller(), &push.id, &outline, page.from);
             match self.subject.in_time(changes).await {
                 Ok(all) => {
                     page.items.iter_mut().zip(all.refs).for_each(|(it, change)| it.1 = Some(change))

@@ -89,7 +89,11 @@ impl<'a> ShownPush<'a> {
 
     /// Which refs a file's change lands on, if the push has several.
     pub fn refs_of(&self, file: &File) -> Option<String> {
-        let (Role::Lands(refs), 2..) = (&file.role, self.push.updates.len()) else { return None };
+        let refs = match (&file.role, self.push.updates.len()) {
+            (Role::Lands(refs), 2..) => refs,
+            (Role::Reworked(index), 2..) => std::slice::from_ref(index),
+            _ => return None,
+        };
         let names =
             refs.iter().take(REFS_PER_FILE).map(|&at| short_name(&self.push.updates[at].name));
         let names = Vec::from_iter(names).join(", ");
