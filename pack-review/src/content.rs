@@ -327,10 +327,13 @@ impl ContentChecks<'_> {
     }
 }
 
-/// A name or message for display, with secrets masked, and cut if it is long.
-pub(crate) fn shown_text(scanner: &Scanner, bytes: &[u8]) -> String {
+/// A name or message for display, with secrets masked, and cut to `max` bytes with a mark that says so.
+pub(crate) fn shown_text(scanner: &Scanner, bytes: &[u8], max: usize) -> String {
+    const MARK: &str = " [\u{2026} cut here]";
     let mut text = scanner.mask(&bytes.to_str_lossy());
-    text.truncate(text.floor_char_boundary(MAX_TEXT));
+    if text.len() > max {
+        text.replace_range(text.floor_char_boundary(max - MARK.len()).., MARK);
+    }
     text.shrink_to_fit();
     text
 }
@@ -339,6 +342,7 @@ pub(crate) fn shown_text(scanner: &Scanner, bytes: &[u8]) -> String {
 pub(crate) fn describe(scanner: &Scanner, id: Oid, data: &[u8]) -> Result<Commit> {
     let ((author, time), message) =
         (object::person(data, "author "), object::split_message(data).1);
-    let [author, message] = [author, message.trim_ascii_end()].map(|it| shown_text(scanner, it));
+    let [author, message] =
+        [author, message.trim_ascii_end()].map(|it| shown_text(scanner, it, MAX_TEXT));
     Ok(Commit { id, parents: object::links(id, data)?.parents, author, time, message })
 }

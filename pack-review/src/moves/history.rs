@@ -1,6 +1,6 @@
 //! The commits that each ref gains and loses, and the tags that it names.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use gix::objs::TagRef;
 
@@ -16,12 +16,16 @@ use crate::{
     store::Store,
 };
 
+const MAX_TAG_TEXT: usize = 16 << 10;
+
 /// The repository's branches once the push has landed, by their full names.
 pub struct Branches<'a> {
     pub tips: &'a BTreeMap<String, Oid>,
     pub default: Option<&'a str>,
     /// The push has landed, and `tips` are the branches that upstream has.
     pub are_upstream: bool,
+    /// For a push that may still land: the tip that the default branch has now.
+    pub default_now: Option<Oid>,
 }
 
 #[derive(Clone, Debug)]
@@ -37,6 +41,9 @@ pub struct RefHistory {
     /// How many of the gained commits are new, and how many of the lost are on no branch.
     pub new: usize,
     pub dropped: usize,
+    /// How many of the gained commits the default branch had at the review, and has lost since. The
+    /// review did not count those as new.
+    pub revived: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -78,7 +85,7 @@ pub struct Tagged {
     pub commit: ListedCommit,
 }
 
-/// A tag object for display, with secrets masked and each text cut to 2,000 bytes.
+/// A tag object for display, with secrets masked and each text cut to 16 KiB.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Tag {
@@ -96,6 +103,8 @@ struct Describer<'a> {
     scanner: &'a Scanner,
     new: HashMap<Oid, &'a Commit>,
     reach: Reach<'a>,
+    /// The commits that the default branch has lost since the review.
+    rewound: HashSet<Node>,
 }
 
 impl Moves<'_> {
@@ -108,10 +117,18 @@ impl Moves<'_> {
         let tags = moves.iter().filter(|it| !it.update.name.starts_with(BRANCHES));
         let old_tags = Vec::from_iter(tags.filter_map(|it| Some(it.old.as_ref()?.commit)));
         graph.lacked_by(store, &old_tags, default)?;
+        let reviewed_on = report.default_tip.filter(|_| branches.default_now.is_some());
+        let reviewed_on = reviewed_on.map(|tip| graph.node(tip));
+        let rewound = HashSet::from_iter(graph.lacked_by(
+            store,
+            reviewed_on.as_slice(),
+            branches.default_now,
+        )?);
+        let before = if rewound.is_empty() { report.default_tip } else { branches.default_now };
         let (mut changed, mut to_place) = (Vec::new(), Vec::new());
         for it @ Move { update, .. } in &*moves {
             let [old, new] = [&it.old, &it.new].map(|side| side.as_ref().map(|it| it.commit));
-            let gains = match (new, old.map(|old| graph.id(old)).or(report.default_tip)) {
+            let gains = match (new, old.map(|old| graph.id(old)).or(before)) {
                 (Some(new), Some(before)) => graph.lacked_by(store, &[new], [before])?,
                 (new, _) => {
                     let ids = Vec::from_iter(report.commits.iter().map(|it| it.id));
@@ -128,7 +145,7 @@ impl Moves<'_> {
         }
         let reach = graph.reach(store, &to_place, branches.tips, default)?;
         let new = report.commits.iter().map(|commit| (commit.id, commit)).collect();
-        let mut describer = Describer { store, graph, scanner, new, reach };
+        let mut describer = Describer { store, graph, scanner, new, reach, rewound };
         let both = moves.iter().zip(changed);
         both.map(|(it, (gains, loses))| describer.history(it, &gains, &loses)).collect()
     }
@@ -146,6 +163,7 @@ impl Describer<'_> {
             gains: self.commits(gains, false)?,
             loses: self.commits(loses, true)?,
             new: gains.iter().filter(|&&it| self.new.contains_key(&self.graph.id(it))).count(),
+            revived: gains.iter().filter(|it| self.rewound.contains(it)).count(),
             dropped: loses.iter().filter(|&&it| self.reach.place(it) == Place::NoBranch).count(),
         })
     }
@@ -173,7 +191,7 @@ impl Describer<'_> {
             let name = TagRef::from_bytes(&data, SHA1).map(|tag| tag.name).unwrap_or_default();
             let message = object::split_message(&data).1.trim_ascii_end();
             let [name, tagger, message] = [name, object::person(&data, "tagger ").0, message]
-                .map(|text| shown_text(self.scanner, text));
+                .map(|text| shown_text(self.scanner, text, MAX_TAG_TEXT));
             tags.push(Tag { id, name, tagger, message });
         }
         Ok(Tagged { tags, commit: self.commit(target.commit, true)? })

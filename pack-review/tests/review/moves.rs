@@ -59,14 +59,20 @@ fn files_that_are_the_same_or_alike_are_paired_and_no_others() {
 fn a_tags_message_is_shown_without_its_secrets() {
     let (mut world, root) = World::with_main("");
     let inner = world.tag(root, "commit", &format!("Release\n\n{}", token(1)));
-    let outer = world.tag(inner, "tag", "Signed off");
+    let outer = world.tag(inner, "tag", &"Signed off. ".repeat(2000));
     let report = staged(&mut world, &[("refs/tags/v1", outer)]);
-    let branches = Branches { tips: &world.branches(), default: Some(MAIN), are_upstream: false };
+    let branches = Branches {
+        tips: &world.branches(),
+        default: Some(MAIN),
+        are_upstream: false,
+        default_now: None,
+    };
     let history =
         open(&world, &report).histories(&branches, &Scanner::builtin()).unwrap().remove(0);
     let tagged = history.new_tag.unwrap();
     let messages = Vec::from_iter(tagged.tags.iter().map(|tag| tag.message.as_str()));
-    assert_eq!(messages, ["Signed off", "Release\n\nghp_********"]);
+    assert!(messages[0].len() == 16 << 10 && messages[0].ends_with("cut here]"));
+    assert_eq!(messages[1], "Release\n\nghp_********");
     assert_eq!((tagged.commit.commit.id, tagged.commit.place), (root, Some(Place::DefaultBranch)));
 }
 

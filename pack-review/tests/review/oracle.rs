@@ -288,7 +288,7 @@ impl<'a> Oracle<'a> {
             tips.remove(&update.name);
             tips.extend(update.new.map(|new| (update.name.clone(), new)));
         }
-        let after = Branches { tips: &tips, default: Some(MAIN), are_upstream };
+        let after = Branches { tips: &tips, default: Some(MAIN), are_upstream, default_now: None };
         let diffs = open().differences(Bases::Usual).unwrap();
         let histories = open().histories(&after, &Scanner::builtin()).unwrap();
         for ((update, diff), history) in report.updates.iter().zip(diffs).zip(histories) {

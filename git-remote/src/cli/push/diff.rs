@@ -8,7 +8,7 @@ use pack_review::LineKind;
 use reqwest::{Method, RequestBuilder};
 use serde_json::json;
 
-use super::show::update_line;
+use super::show::{self, update_line};
 use crate::{
     cli::{Client, Output, output, say},
     domain::{
@@ -65,6 +65,7 @@ pub(super) async fn run(client: &Client, id: &PushId, choice: &Choice, out: Outp
 
 pub(super) async fn print(client: &Client, record: &PushView, choice: &Choice) -> Result<()> {
     if !record.has_diff {
+        show::print_paths(record);
         return Ok(());
     }
     let RefChanges { total, refs } = refs(client, &record.id, choice).await?;

@@ -154,6 +154,18 @@ fn print_finding(finding: &Finding) {
     print_some(&finding.secrets, "      ", ToString::to_string);
 }
 
+/// For a push that has no diff.
+pub(super) fn print_paths(record: &PushView) {
+    if !record.paths.is_empty() {
+        say!();
+        say!(
+            "The files were not kept, so there is no diff of its {}:",
+            count(record.path_count, "path")
+        );
+        print_some(&record.paths, "  ", ToString::to_string);
+    }
+}
+
 fn print_commits(noun: &str, commits: &[Commit]) {
     if !commits.is_empty() {
         say!();

@@ -190,7 +190,15 @@ impl Outline {
             file
         };
         let mut files = Vec::from_iter(distinct.into_values().map(file));
-        files.sort_by_key(|file| (!file.flagged, !file.flagged && file.change.commit.is_none()));
+        // The files of a ref on which a rule fired come before those of the other refs.
+        let enforced = report.findings.iter().filter(|finding| !finding.observed);
+        let judged: HashSet<_> = enforced.map(|finding| &finding.name).collect();
+        let is_judged =
+            |at: &usize| report.updates.get(*at).is_some_and(|it| judged.contains(&it.name));
+        files.sort_by_cached_key(|file| {
+            let is_judged = matches!(&file.role, Role::Lands(refs) if refs.iter().any(is_judged));
+            (!file.flagged, !is_judged, file.change.commit.is_none())
+        });
         let refs = diffs.iter().map(|diff| (diff.base, diff.files.len())).collect();
         Self { refs, files, has_unread: false }
     }

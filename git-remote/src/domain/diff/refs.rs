@@ -23,6 +23,9 @@ pub(crate) struct RefChange {
     pub update: Update,
     /// The push is held, and the ref is no longer at `old`, so an approval cannot land the push.
     pub has_moved: bool,
+    /// The push is held, and the ref gains this many commits that the default branch has lost since the
+    /// review. No rule has judged them, and the patches may not have their changes.
+    pub revived_count: usize,
     /// The default branch's full name.
     pub default_branch: Option<String>,
     /// The commit that the ref's patches turn into its new tip. Null is an empty tree, or a deleted ref.
@@ -123,7 +126,7 @@ impl RefCommit {
             Some(On::NoBranch) => "on no branch".to_owned(),
             None => return if self.new { "new" } else { "already at GitHub" }.to_owned(),
         };
-        if self.new { format!("new, and after this push {place}") } else { place }
+        if self.new { format!("new in this push; once that has landed, {place}") } else { place }
     }
 }
 
@@ -148,6 +151,7 @@ impl RefChange {
         Self {
             update: update.clone().into(),
             has_moved: is_held && now.tip(&update.name) != update.old,
+            revived_count: history.revived,
             default_branch: default.map(str::to_owned),
             base: base.map(|base| base.commit),
             base_is: base.map(|base| match base.kind {
@@ -176,10 +180,17 @@ impl RefChange {
         self.update.old.is_some() && self.base_is.is_some_and(|it| it != BaseIs::OldTip)
     }
 
-    pub fn warning(&self) -> Option<&'static str> {
-        self.has_moved.then_some(
-            "This ref has moved at GitHub since the push, so an approval cannot land the push.",
-        )
+    /// What has changed at GitHub since the review, so that the push should not be approved.
+    pub fn warning(&self) -> Option<String> {
+        let moved =
+            "This ref has moved at GitHub since the push, so an approval cannot land the push.";
+        let revived = format!(
+            "Since the review, {} has lost {} that this ref would bring back. No rule has judged \
+             those changes, and the diff may lack them.",
+            self.default_name(),
+            count(self.revived_count, "commit")
+        );
+        self.has_moved.then(|| moved.to_owned()).or((self.revived_count > 0).then_some(revived))
     }
 
     /// How many files differ from which base, unless the ref is deleted.
@@ -213,7 +224,7 @@ impl RefChange {
         };
         Some(match self.update.old {
             Some(_) => format!("Gains {commits}."),
-            None => format!("Beyond {}, it has {commits}.", self.default_name()),
+            None => format!("Compared with {}, it gains {commits}.", self.default_name()),
         })
     }
 
@@ -225,10 +236,14 @@ impl RefChange {
             }
             (0, 0) => return None,
             (_, 0) => "left on no branch".to_owned(),
-            (0, _) => "still on another branch".to_owned(),
-            (dropped, kept) => format!("{dropped} left on no branch, and {kept} still on another"),
+            (0, _) => "still on a branch".to_owned(),
+            (dropped, kept) => format!("{dropped} left on no branch, and {kept} still on one"),
         };
-        let lacking = self.update.new.map_or(format!(" that {default} lacks"), |_| String::new());
+        let is_default = self.default_branch.as_ref() == Some(&self.update.name);
+        let lacking = match self.update.new.is_none() && !is_default {
+            true => format!(" that {default} lacks"),
+            false => String::new(),
+        };
         Some(format!("Loses {}{lacking}: {fate}.", count(total, "commit")))
     }
 }

@@ -273,7 +273,9 @@ impl Diffs {
             let (is_held, are_upstream) =
                 (push.status() == Status::Held, push.status() == Status::Landed);
             let tips = now.branches_after(if are_upstream { &[] } else { &push.updates });
-            let branches = Branches { tips: &tips, default: now.default_branch(), are_upstream };
+            let default = now.default_branch();
+            let default_now = default.filter(|_| is_held).and_then(|name| now.tip(name));
+            let branches = Branches { tips: &tips, default, are_upstream, default_now };
             let moves = reader.moves(&report, &updates)?;
             let histories = moves.histories(&branches, &reader.scanner).map_err(unreadable)?;
             let change =

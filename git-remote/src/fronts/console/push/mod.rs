@@ -70,7 +70,7 @@ struct PushPage<'a> {
     typed: &'a str,
     outline: &'a Outline,
     /// The files that differ from the push that this one superseded.
-    since: Option<(&'a PushId, Paged<File>)>,
+    since: Option<(PushView, Paged<File>)>,
     refs: Rendered,
     secrets: Rendered,
     flagged: Rendered,
@@ -165,7 +165,7 @@ async fn page(reader: &Reader, id: &PushId, place: &PartQuery, typed: &str) -> R
         seen: &push.updates_digest,
         typed,
         outline,
-        since: subject.since().await?.map(|(id, files)| (id, Paged::of(files, 0, PATHS_SINCE))),
+        since: subject.since().await?.map(|it| (it.earlier, Paged::of(it.files, 0, PATHS_SINCE))),
         refs,
         secrets: part(Part::Secrets).await?,
         flagged,

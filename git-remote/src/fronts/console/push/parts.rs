@@ -42,6 +42,8 @@ pub(super) struct Rendered {
     pub html: String,
     /// Something that it should show could not be read.
     pub failed: bool,
+    /// It warns that GitHub has changed since the review.
+    pub is_stale: bool,
     /// How many of the part's items it leaves out, or shows only in part.
     pub unseen: usize,
 }
@@ -108,7 +110,13 @@ impl<'a> PartView<'a> {
             }
         }
         let (failed, unseen) = (problem.is_some(), page.left());
-        Ok(Rendered { html: Refs { view: self, page, problem }.render()?, failed, unseen })
+        let is_stale = page.items.iter().flat_map(|(_, it)| it).any(|it| it.warning().is_some());
+        Ok(Rendered {
+            html: Refs { view: self, page, problem }.render()?,
+            failed,
+            is_stale,
+            unseen,
+        })
     }
 
     /// This page of the part's files, and why their diffs cannot be shown, if that is known.
@@ -118,7 +126,9 @@ impl<'a> PartView<'a> {
         let page = |all: &[File]| Paged::of(all, place.from, size).map(File::clone);
         let of = place.of.unwrap_or(0);
         Ok(match part {
-            Part::Since => (page(&subject.since().await?.map(|it| it.1).unwrap_or_default()), None),
+            Part::Since => {
+                (page(&subject.since().await?.map(|it| it.files).unwrap_or_default()), None)
+            }
             Part::Ref | Part::Move => match subject.outline(Scope::Ref(of, part.bases())).await {
                 Ok(outline) => (page(&outline.files), None),
                 Err(why) => (page(&[]), Some(why)),
@@ -161,6 +171,7 @@ impl<'a> PartView<'a> {
         Ok(Rendered {
             html: Diffs { view: self, page, problem, outline }.render()?,
             failed,
+            is_stale: false,
             unseen,
         })
     }

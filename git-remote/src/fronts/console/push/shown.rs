@@ -40,6 +40,12 @@ pub(super) struct Files {
     pub problem: Option<String>,
 }
 
+/// The push that a push superseded, and the files that end up differently in the two.
+pub(super) struct Since {
+    pub earlier: PushView,
+    pub files: Vec<File>,
+}
+
 impl<'a> ShownPush<'a> {
     pub async fn load(reader: &'a Reader, id: &PushId, patience: Duration) -> Result<Self> {
         let (push, report) = reader.pushes.with_report(reader.viewer.caller(), id).await?;
@@ -72,15 +78,15 @@ impl<'a> ShownPush<'a> {
         self.files.get_or_init(load).await
     }
 
-    /// The push that this one superseded, and the files that end up differently. A report has one
-    /// version of each file, so both pushes must have one ref.
-    pub async fn since(&self) -> Result<Option<(&PushId, Vec<File>)>> {
+    /// A report has one version of each file, so there is none unless both pushes have one ref.
+    pub async fn since(&self) -> Result<Option<Since>> {
         let Some(id) = self.push.supersedes.last() else { return Ok(None) };
         let (earlier, report) =
             self.reader.pushes.with_report(self.reader.viewer.caller(), id).await?;
         let changes = since(&report, &self.report);
         let files = changes.iter().map(|change| File::new(change, Role::Recorded, false)).collect();
-        Ok((earlier.update_count == 1 && self.push.update_count == 1).then_some((id, files)))
+        Ok((earlier.update_count == 1 && self.push.update_count == 1)
+            .then_some(Since { earlier, files }))
     }
 
     pub fn title(&self) -> String {
