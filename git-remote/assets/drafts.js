@@ -39,6 +39,8 @@ document.addEventListener("submit", ({ target }) => {
 // A page that Back brings out of the browser's memory gets new form ids, as a page that is loaded again does.
 addEventListener("pageshow", ({ persisted }) => {
   if (!persisted) return;
+  // Only the gateway knows whether the unsent form on this page has been sent since.
+  if (new URLSearchParams(location.search).has("draft")) return location.reload();
   for (const field of all(document, "[name=form_id]").filter(isField)) {
     field.value = crypto.getRandomValues(new Uint32Array(6)).join("_");
   }

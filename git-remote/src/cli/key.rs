@@ -60,7 +60,7 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
     }
 }
 
-fn print_issued(IssuedKey { view, key, replaced, cancelled_pushes }: &IssuedKey) {
+fn print_issued(IssuedKey { view, key, replaced, cancelled_pushes, notes }: &IssuedKey) {
     say!(
         "Issued key {} to mission {}, until {}. It is shown this once:",
         view.id,
@@ -68,6 +68,7 @@ fn print_issued(IssuedKey { view, key, replaced, cancelled_pushes }: &IssuedKey)
         view.expires_at
     );
     say!("  {key}");
+    notes.iter().for_each(|note| say!("{note}"));
     let Some(KeyView { id, state, expires_at, .. }) = replaced else { return };
     match (state, cancelled_pushes.is_empty()) {
         (Validity::Revoked, true) => say!("Revoked key {id}. It had no waiting push."),
@@ -84,7 +85,7 @@ pub(super) fn print_list(keys: &[KeyView]) {
             key.mission.to_string(),
             key.state.to_string(),
             key.created_at.to_string(),
-            key.expires_at.to_string(),
+            format!("{}{}", key.expires_at, if key.in_grace { " (already rotated)" } else { "" }),
         ]
     };
     table(["KEY", "MISSION", "STATE", "CREATED", "EXPIRES"], keys.iter().map(row), "No keys.");

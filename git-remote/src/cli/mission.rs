@@ -227,7 +227,7 @@ fn print_in_full(in_full: &MissionInFull) {
         let by = stopped_by.as_ref().map(|name| format!(" by {name}")).unwrap_or_default();
         say!("Stopped:  {at}{by}");
     }
-    let counts = Vec::from_iter(push_counts.iter().map(|(state, n)| format!("{n} {state}")));
+    let counts = Vec::from_iter(push_counts.keys().map(|state| in_full.count_in(state)));
     say!("Pushes:   {}", if counts.is_empty() { "none".to_owned() } else { counts.join(", ") });
     for Address { url, hint } in mission.addresses() {
         say!("Remote:   {url}");

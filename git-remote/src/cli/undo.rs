@@ -84,6 +84,9 @@ fn report(undo: &Undo, is_preview: bool, out: Output) -> Result<ExitCode> {
         if let Some(left_out) = &undo.left_out {
             say!("{left_out} To undo everything, leave out --since.");
         }
+        if let Some(later) = undo.about_later_work() {
+            say!("{later} To undo that too, run the command again.");
+        }
     })?;
     let is_whole = undo
         .refs

@@ -6,7 +6,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     domain::{
-        PersonName, Result,
+        PersonName, Result, Time,
         form::{Seal, SubmissionState},
         time::DAY,
         token,
@@ -34,15 +34,15 @@ impl Forms {
         Ok(store::forms::submission(&mut self.store.read().await?, digest).await?.is_some())
     }
 
-    /// Waits a while for a submission to end. `None` if it was never sent, or was refused.
-    pub async fn wait_for(&self, digest: &str) -> Result<Option<SubmissionState>> {
+    /// Waits a while for a submission to end, and gives its state and when it was sent. `None` if it was never sent, or was refused.
+    pub async fn wait_for(&self, digest: &str) -> Result<Option<(SubmissionState, Time)>> {
         loop {
             let found = store::forms::submission(&mut self.store.read().await?, digest).await?;
             match found {
                 Some((SubmissionState::Running, at)) if self.store.now() < at + WAIT_FOR => {
                     tokio::time::sleep(LOOK_EVERY).await
                 }
-                _ => return Ok(found.map(|(state, _)| state)),
+                _ => return Ok(found),
             }
         }
     }
@@ -90,6 +90,12 @@ impl Forms {
         let (mut tx, secret) = (self.store.write().await?, token::generate(""));
         let is_kept = keep(&mut tx, by, &Seal::new(&secret), draft, DRAFT_FOR).await?;
         tx.commit().await.map(|()| is_kept.then_some(secret))
+    }
+
+    pub async fn delete_draft(&self, by: &PersonName, seal: &Seal) -> Result<()> {
+        let mut tx = self.store.write().await?;
+        store::forms::delete_sealed(&mut tx, by, &seal.digest()).await?;
+        tx.commit().await
     }
 
     /// A result or draft of this person's, while it is kept.
@@ -159,7 +165,7 @@ mod tests {
         let ((forms, skip), by) = (forms(&folder).await, &PersonName::first_admin());
         forms.claim(by, "a").await.unwrap();
         skip(WAIT_FOR);
-        assert_eq!(forms.wait_for("a").await.unwrap(), Some(SubmissionState::Running));
+        assert_eq!(forms.wait_for("a").await.unwrap().unwrap().0, SubmissionState::Running);
         assert!(!forms.claim(by, "a").await.unwrap());
     }
 

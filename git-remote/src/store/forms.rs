@@ -110,3 +110,9 @@ pub(crate) async fn add_sealed(
         .await?;
     Ok(())
 }
+
+pub(crate) async fn delete_sealed(tx: &mut Tx, person: &PersonName, digest: &str) -> Result<()> {
+    let delete = sqlx::query("DELETE FROM sealed_values WHERE digest = $1 AND person = $2");
+    delete.bind(digest).bind(person).execute(tx.sql()).await?;
+    Ok(())
+}

@@ -1,7 +1,7 @@
 //! Missions, their policy versions and their keys.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     num::NonZeroUsize,
     sync::{Arc, Mutex, PoisonError},
 };
@@ -221,6 +221,26 @@ pub(crate) async fn issued_expiry(conn: &mut Conn, key: &Key) -> Result<Option<T
     );
     let query = query.bind(&key.mission).bind(format!("%\"key\":\"{}\"%", key.id));
     Ok(query.fetch_optional(conn.sql()).await?.map_or(key.expires_at, |it| it.0.expires_at))
+}
+
+/// The keys that have been rotated with a grace. Only the audit log has that.
+pub(crate) async fn graced_keys(
+    conn: &mut Conn,
+    mission: Option<&MissionName>,
+) -> Result<HashSet<KeyId>> {
+    #[derive(serde::Deserialize)]
+    struct Shortened {
+        key: KeyId,
+    }
+    let query = match mission {
+        Some(name) => sqlx::query_scalar(
+            "SELECT detail FROM audit WHERE mission = $1 AND action = 'key.shortened'",
+        )
+        .bind(name),
+        None => sqlx::query_scalar("SELECT detail FROM audit WHERE action = 'key.shortened'"),
+    };
+    let entries: Vec<Json<Shortened>> = query.fetch_all(conn.sql()).await?;
+    Ok(entries.into_iter().map(|it| it.0.key).collect())
 }
 
 pub(crate) async fn save_key(tx: &mut Tx, key: &Key) -> Result<()> {

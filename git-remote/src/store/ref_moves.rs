@@ -112,6 +112,14 @@ pub(crate) async fn of_mission(conn: &mut Conn, mission: &MissionName) -> Result
     Ok(query.bind(mission).fetch_all(conn.sql()).await?)
 }
 
+/// How many of a mission's landed pushes are undos.
+pub(crate) async fn undo_count(conn: &mut Conn, mission: &MissionName) -> Result<i64> {
+    let query = sqlx::query_scalar(
+        "SELECT count(DISTINCT push) FROM ref_moves WHERE mission = $1 AND is_undo = 1",
+    );
+    Ok(query.bind(mission).fetch_one(conn.sql()).await?)
+}
+
 /// Which moves of these pushes have been taken back. It costs one query if none of their refs has had an undo since.
 pub(crate) async fn undone(conn: &mut Conn, ids: &[&PushId]) -> Result<Undone> {
     if ids.is_empty() {

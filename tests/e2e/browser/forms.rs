@@ -41,7 +41,31 @@ fn a_double_click_and_a_reload_show_the_one_key_and_approve_once() {
     browser.open(&page);
     browser.click_twice("#approve");
     browser.find(".state.landed");
-    assert_eq!(browser.evaluate("location.href"), page);
+    assert_eq!(browser.evaluate("location.origin + location.pathname"), page);
+    inspect(&browser, "approved-twice");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn going_back_to_a_draft_that_was_sent_does_not_offer_it_again() {
+    let world = World::new();
+    let browser = Chromium::start(&world);
+    add(&world, "dba");
+    let sign_in =
+        || browser.open(world.cli_json(&["login", "--user", "dba"])["url"].as_str().unwrap());
+    sign_in();
+    browser.open(&format!("{}/tokens", world.gateway.url()));
+    for change in ["disable", "enable"] {
+        world.cli(&["user", change, "dba"]).succeeds();
+    }
+    browser.click("#issue button");
+    browser.shows("Sign in to vaubaan");
+    sign_in();
+    browser.shows("filled in again");
+    browser.click("#issue button");
+    browser.shows("Copy it now");
+    browser.evaluate("history.back()");
+    browser.until("location.search.includes('draft') && document.querySelector('#issue') && !document.querySelector('.notice')");
 }
 
 #[test]

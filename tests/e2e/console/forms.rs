@@ -136,9 +136,73 @@ fn a_vote_that_is_sent_twice_leads_to_the_push_both_times() {
         let (id, admin) = (hold(&agent(&world, "guarded")), Visitor::admin(&world));
         let page = format!("/pushes/{id}");
         let form = Form::on(&admin.page(&page), &format!("{page}/{button}"), &[("reason", "Why")]);
-        assert_eq!([(); 2].map(|()| location(form.send(&world, &admin))), [&*page; 2]);
+        let [first, second] = [(); 2].map(|()| location(form.send(&world, &admin)));
+        assert_eq!(first, page);
+        assert!(second.starts_with(&page), "{second}");
+        admin.get(&second).has_status(200).says("It was carried out at").says(state);
         assert_eq!(world.push_record(&id)["state"], state);
     }
+}
+
+#[test]
+fn a_repeat_says_when_its_form_was_carried_out() {
+    let world = World::new();
+    add(&world, "dba");
+    let admin = Visitor::admin(&world);
+    let disable = Form::on(&admin.page("/people/dba"), "/people/dba/disable", &[]);
+    admin.reads(&location(disable.send(&world, &admin))).never_says("more than once");
+    world.cli(&["user", "enable", "dba"]).succeeds();
+    let issue = Form::on(&admin.page("/people/dba"), "/people/dba/tokens", &[]);
+    secret(issue.send(&world, &admin));
+    execute(&world.gateway, "UPDATE form_submissions SET created_at = 0");
+    admin
+        .reads(&location(disable.send(&world, &admin)))
+        .says("carried out at 1970-01-01T00:00:00Z")
+        .says("nothing was done again")
+        .never_says("dba is disabled");
+    Words::of(&issue.send(&world, &admin).text())
+        .says("its first result, from 1970-01-01T00:00:00Z")
+        .says("Things may have changed since");
+}
+
+#[test]
+fn a_second_click_after_disabling_yourself_says_how_to_get_back_in() {
+    let world = World::new();
+    let admin = Visitor::with_token(&world, &add(&world, "operator --role admin"));
+    let form = Form::on(&admin.page("/people/operator"), "/people/operator/disable", &[]);
+    form.send(&world, &admin).has_status(303);
+    let login = admin.reads(&location(form.send(&world, &admin)));
+    login.says("or disable yourself").says("ask an admin for a sign-in link");
+}
+
+#[test]
+fn a_draft_is_carried_out_once_and_is_then_gone() {
+    let world = World::new();
+    let token = add(&world, "dba");
+    let (ended, typed) = (Visitor::with_token(&world, &token), [("expires", "7d")]);
+    let form = Form::on(&ended.page("/tokens"), "/tokens", &typed);
+    ended.post("/logout", &[]).has_status(303);
+    let (login, dba) = (location(form.send(&world, &ended)), Visitor::with_token(&world, &token));
+    let back = location(dba.get(&login));
+    let tabs = [(); 2].map(|()| dba.get(&back).says("value=\"7d\"").text());
+    let [first, second] =
+        tabs.map(|tab| secret(Form::on(&tab, "/tokens", &typed).send(&world, &dba)));
+    assert_eq!(first, second);
+    dba.reads(&back).never_says("Nothing was recorded");
+}
+
+#[test]
+fn a_draft_from_the_confirmation_of_a_new_mission_fills_in_its_form() {
+    let world = World::new();
+    let ended = Visitor::admin(&world);
+    let typed = [("name", "docs"), ("repositories", "acme/app"), ("confirmed", "a-digest")];
+    let form = Form::on(&ended.page("/missions/_new"), "/missions", &typed);
+    ended.post("/logout", &[]).has_status(303);
+    let request = form.request(&world.gateway, &ended.cookies);
+    let login = location(request.header("referer", world.gateway.url() + "/missions").call());
+    ended.reads(&login).says("acme/app").never_says("a-digest");
+    let admin = Visitor::admin(&world);
+    admin.get(&location(admin.get(&login))).says("filled in again").says("value=\"docs\"");
 }
 
 #[test]

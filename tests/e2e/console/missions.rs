@@ -109,3 +109,30 @@ fn a_missions_page_shows_its_pushes_and_who_stopped_it() {
     let date = &at.as_str().unwrap()[..19];
     admin.reads("/missions/fix-ci").says(&format!("stopped {date}Z")).says(") by admin-2");
 }
+
+#[test]
+fn a_key_or_grace_that_is_cut_short_says_why_and_a_rotated_key_is_marked() {
+    let world = World::new();
+    world.mission("m", "open");
+    let admin = Visitor::admin(&world);
+    let cut = "The new key is cut short: it ends with its mission";
+    admin.post("/missions/m/keys", &[("duration", "90d")]).says(cut);
+    world.cli(&["key", "issue", "m", "--expires", "90d"]).says(cut);
+    admin.reads("/missions/m").never_says("already rotated");
+
+    let issue = |life| world.cli_json(&["key", "issue", "m", "--expires", life])["id"].take();
+    let rotate = |id: &Value, grace| {
+        world.cli(&["key", "rotate", id.as_str().unwrap(), "--grace", grace]).succeeds()
+    };
+    let id = issue("8h");
+    rotate(&id, "10m").never_says("cut short").never_says("rotated already");
+    admin.reads("/missions/m").says("This key is already rotated");
+    world.cli(&["key", "list"]).says("(already rotated)");
+    let keys = world.cli_json(&["key", "list", "--mission", "m"]);
+    assert!(keys.as_array().unwrap().iter().all(|key| key["in_grace"] == (key["id"] == id)));
+    let again =
+        admin.post(&format!("/keys/{}/rotate", id.as_str().unwrap()), &[("duration", "2h")]);
+    again.says("had been rotated already").says("ends with its earlier grace");
+    rotate(&issue("1h"), "2h").says("ends with its own life");
+    rotate(&issue("90d"), "60d").says(cut).says("The grace is cut short");
+}

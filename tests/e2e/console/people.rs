@@ -46,7 +46,25 @@ fn a_stale_form_changes_only_what_was_edited_in_it() {
         json!([user["role"], user["repositories"], user["slack_id"]]),
         json!(["reviewer", ["acme/app"], "U1"])
     );
-    then_reads(&admin, answer).says("Saved. dba is a reviewer.");
+    then_reads(&admin, answer)
+        .says("Saved. dba is a reviewer.")
+        .says("Another change had set the role and repositories meanwhile");
+}
+
+#[test]
+fn going_back_to_take_back_a_change_is_a_conflict_that_can_be_saved() {
+    let world = World::new();
+    add(&world, "dba --repo acme/x");
+    let admin = Visitor::admin(&world);
+    let first = admin.page("/people/dba");
+    let promoted = save(&admin, &first, &[("role", "admin"), ("repositories", "")]);
+    then_reads(&admin, promoted).says("dba is an admin").never_says("Another change");
+
+    let refused = save(&admin, &first, &[]).has_status(409).text();
+    Words::of(&refused).says("the role and repositories of dba").says("meanwhile to: admin");
+    then_reads(&admin, save(&admin, &refused, &[])).says("Saved. dba is a reviewer.");
+    assert_eq!(world.cli_json(&["user", "show", "dba"])["repositories"], json!(["acme/x"]));
+    then_reads(&admin, save(&admin, &admin.page("/people/dba"), &[])).says("Saved.");
 }
 
 #[test]
@@ -96,7 +114,7 @@ fn revoking_your_own_token_warns_first_and_reports_afterwards() {
     let issued = &world.cli_json(&["user", "token", "list", "dba"])[0];
     let [id, expiry] = ["id", "expires_at"].map(|name| issued[name].as_str().unwrap());
     Words::of(&page)
-        .says(&format!("Its id is {id}, and it expires at {}Z", &expiry[..19]))
+        .says(&format!("Its id is {id}, and it expires at {}Z (in 1 hour)", &expiry[..19]))
         .never_says("only token");
     then_reads(&dba, dba.post(&format!("/tokens/{id}/revoke"), &[]))
         .says("Your token is revoked, which also signed you out");

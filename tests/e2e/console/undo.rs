@@ -4,7 +4,7 @@ use tests::*;
 
 use super::{
     agent,
-    visitor::{Visitor, Words, field},
+    visitor::{Visitor, Words, capture, field, link},
 };
 
 #[test]
@@ -42,4 +42,29 @@ fn an_undone_push_says_so_and_offers_no_undo() {
     admin.reads(&path).says(&undone_by).never_says("Landed").never_says("Undo this push");
     admin.reads("/pushes").says("Undone Create branch fix");
     admin.reads(&format!("{path}/undo")).says("Nothing is left to undo").never_says("Restore 1");
+}
+
+#[test]
+fn a_mission_undo_restores_what_was_previewed_and_says_what_landed_later() {
+    let world = World::new();
+    let (agent, admin) = (agent(&world, "open"), Visitor::admin(&world));
+    agent.push("fix").succeeds();
+    let preview = admin.page("/missions/fix-ci/undo?since=2h");
+    assert!(!preview.contains("<input name=\"since\""));
+    let change = admin.page(&link(&preview, "Change how far back").unwrap());
+    assert_eq!(capture(&change, "<input name=\"since\"[^>]* value=\"(\\w*)"), "2h");
+    Words::of(&change).never_says("Restore");
+
+    agent.push("fix:later").succeeds();
+    let until = field(&preview, "until");
+    let result = admin.post("/missions/fix-ci/undo", &[("until", &until)]);
+    result.says("1 push landed after the preview, and was not undone");
+    assert_eq!(["fix", "later"].map(|name| world.upstream().tip(name).is_some()), [false, true]);
+    let again = world.api(Method::POST, "/missions/fix-ci/undo").json(&json!({ "until": until }));
+    assert_eq!(again.call().json()["later_push_count"], 1);
+
+    let count = "3 landed (including 1 undo and what was undone)";
+    admin.reads("/missions/fix-ci").says(count);
+    world.cli(&["mission", "show", "fix-ci"]).says(count);
+    world.cli(&["push", "list", "--state", "undone"]).exits(2).says("Use --state landed");
 }

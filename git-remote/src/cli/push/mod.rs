@@ -6,11 +6,15 @@ mod show;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use clap::Subcommand;
+use clap::{
+    Subcommand,
+    builder::{PossibleValue, PossibleValuesParser, TypedValueParser},
+};
 use reqwest::Method;
 use serde_json::json;
+use strum::VariantNames;
 
-use super::{Client, Output, one_of, output::table, say, undo};
+use super::{Client, Output, output::table, say, undo};
 use crate::{
     domain::{
         MissionName, NamePart, Pause, PushId, RepoName,
@@ -26,7 +30,7 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  vaubaan push list --state held --repo acme/app")]
     List {
         /// Only those in this state
-        #[arg(long, ignore_case = true, value_parser = one_of::<Status>())]
+        #[arg(long, ignore_case = true, value_parser = state())]
         state: Option<Status>,
         /// Only this mission's
         #[arg(long)]
@@ -94,6 +98,14 @@ pub(super) enum Command {
     },
     /// Stop keeping the old tips of a force push or delete
     DropRestorePoints { id: PushId },
+}
+
+/// Reads a state. Lists show the word `undone`, which is no state, so that word gets advice.
+fn state() -> impl TypedValueParser<Value = Status> {
+    let words = Status::VARIANTS.iter().map(PossibleValue::new);
+    let advice = "An undone push keeps the state landed. Use --state landed: that list marks each one as undone.";
+    PossibleValuesParser::new(words.chain([PossibleValue::new("undone").hide(true)]))
+        .try_map(move |word| word.parse().map_err(|_| advice))
 }
 
 pub(super) async fn run(command: Command, client: &Client, out: Output) -> Result<ExitCode> {

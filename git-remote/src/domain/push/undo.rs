@@ -39,6 +39,20 @@ pub(crate) struct Undo {
     pub refs: Vec<RefUndo>,
     /// The mission's work from before `since`, which stays. Null if there is none.
     pub left_out: Option<LeftOut>,
+    /// How many of the mission's pushes landed after the request's `until`, and stay.
+    #[serde(default)]
+    pub later_push_count: usize,
+}
+
+impl Undo {
+    /// Says that work which landed after the preview stays, if there is any.
+    pub fn about_later_work(&self) -> Option<String> {
+        match self.later_push_count {
+            0 => None,
+            1 => Some("1 push landed after the preview, and was not undone.".to_owned()),
+            n => Some(format!("{n} pushes landed after the preview, and were not undone.")),
+        }
+    }
 }
 
 /// Landed pushes that an undo does not reach back to, and that no earlier undo has taken back.
@@ -115,6 +129,12 @@ impl MissionUndo {
             }
         }
         moves
+    }
+
+    pub fn later_push_count(&self, all: &[RefMove], undone: &Undone) -> usize {
+        let is_later = |it: &&RefMove| self.until.is_some_and(|until| until < it.landed_at);
+        let later = all.iter().filter(is_later).filter(|it| !it.is_undo && undone.by(it).is_none());
+        BTreeSet::from_iter(later.map(|it| &it.push)).len()
     }
 
     pub fn left_out(&self, all: &[RefMove], undone: &Undone) -> Option<LeftOut> {

@@ -25,6 +25,15 @@ pub(super) fn page_of(action: &str) -> String {
     }
 }
 
+/// The page that opens with the form that was sent to `action` from the address `sent_from`.
+pub(super) fn page_of_form(action: &str, sent_from: Option<String>) -> String {
+    match action {
+        // A refusal shows this form at `/missions`, and opening that address gives the list.
+        "/missions" => "/missions/_new".to_owned(),
+        _ => sent_from.unwrap_or_else(|| page_of(action)),
+    }
+}
+
 /// Answers a method that a route does not have. Opening a form's address leads to the form's page.
 pub(super) async fn other_method(
     State(missions): Use<Missions>,

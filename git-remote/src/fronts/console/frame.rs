@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Use, addresses::page_of, assets, filters};
 use crate::{
-    domain::{Error, Pause, Person, Result, Urls, push::Caller, text, token},
+    domain::{Error, Pause, Person, Result, Time, Urls, push::Caller, text, token},
     fronts::sign_in::SignIn,
     operations::push::Decisions,
 };
@@ -86,6 +86,15 @@ pub(super) struct Page {
     pub typed: Vec<(String, String)>,
     /// Where a page without a body leads back to, if not to the page of its own address.
     pub back: Option<String>,
+    #[serde(skip)]
+    pub repeat: Option<Repeat>,
+}
+
+/// What a page shows in answer to a form that was sent before, with the time at which the form was first sent.
+#[derive(Clone, Copy)]
+pub(super) enum Repeat {
+    FirstResult(Time),
+    PresentState(Time),
 }
 
 /// Marks a failure that is not meant for a browser.

@@ -43,7 +43,7 @@ struct UndoPage<'a> {
     typed: Option<&'a str>,
     since: Option<Time>,
     is_preview: bool,
-    /// `None` if `typed` cannot be read.
+    /// `None` while `typed` is being changed, or cannot be read.
     undo: Option<Undo>,
 }
 
@@ -87,6 +87,9 @@ struct UndoPreviewQuery {
     /// A time, or how long ago. Blank: the mission's start.
     #[serde(default)]
     since: String,
+    /// Shows the field for `since` in the place of the preview.
+    #[serde(default)]
+    change: bool,
 }
 
 #[derive(Deserialize)]
@@ -103,6 +106,9 @@ async fn preview_mission(
 ) -> Answer {
     let page =
         UndoPage { typed: Some(&wanted.since), ..UndoPage::of_mission(&viewer, &name, true) };
+    if wanted.change {
+        return Ok(page.page()?);
+    }
     let since = match filled(&wanted.since).map(|it| time::moment(&it, clock::now())).transpose() {
         Ok(since) => since,
         Err(error) => return Ok(page.page()?.with_error(error)),

@@ -175,7 +175,7 @@ pub(super) fn problem_text(problem: Problem) -> &'static str {
             "Nothing was recorded, because your sign-in has ended or your account was disabled. Sign in, and send the form again."
         }
         Problem::Repeated => {
-            "That form had been sent already, and nothing was done again. Your sign-in has since ended."
+            "That form had been sent already, and nothing was done again. Your sign-in has since ended, as it does when you revoke your own token or disable yourself."
         }
     }
 }

@@ -49,9 +49,13 @@ impl Missions {
         let missions = store::missions::list(&mut conn).await?;
         let missions: HashMap<_, _> =
             missions.iter().map(|(mission, _)| (&mission.name, mission)).collect();
+        let graced = store::missions::graced_keys(&mut conn, None).await?;
         Ok(keys
             .iter()
-            .filter_map(|key| Some(KeyView::new(key, missions.get(&key.mission)?, conn.now())))
+            .filter_map(|key| {
+                let view = KeyView::new(key, missions.get(&key.mission)?, conn.now());
+                Some(view.with_grace(graced.contains(&key.id)))
+            })
             .collect())
     }
 
@@ -74,16 +78,20 @@ impl Missions {
         }
         let issued_expiry = store::missions::issued_expiry(&mut tx, &old).await?;
         let expires_at = issued_expiry.map(|end| tx.now() + end.since(old.created_at));
-        let issued = add(&mut tx, by, &mission, expires_at).await?;
-        let cancelled = match grace {
-            Some(grace) => {
-                old.expires_at = Some(old.ends_at(&mission).min(tx.now() + grace));
+        let mut issued = add(&mut tx, by, &mission, expires_at).await?;
+        let was_rotated =
+            store::missions::graced_keys(&mut tx, Some(&mission.name)).await?.contains(id);
+        let grace_end = grace.map(|grace| tx.now() + grace);
+        issued.notes.extend(rotation_notes(&old, &mission, was_rotated, grace_end));
+        let cancelled = match grace_end {
+            Some(end) => {
+                old.expires_at = Some(old.ends_at(&mission).min(end));
                 save(&mut tx, by, "key.shortened", &old).await?;
                 Vec::new()
             }
             None => revoke(&mut tx, by, &mut old).await?,
         };
-        let replaced = Some(KeyView::new(&old, &mission, tx.now()));
+        let replaced = Some(KeyView::new(&old, &mission, tx.now()).with_grace(grace.is_some()));
         tx.commit().await?;
         let cancelled_pushes = cancelled.iter().map(|push| push.id.clone()).collect();
         self.lifecycle.all_cleaned_up(cancelled).await;
@@ -104,6 +112,30 @@ impl Missions {
         by.require_admin()?;
         Ok(store::missions::key(&mut self.lifecycle.read().await?, id).await?.mission)
     }
+}
+
+/// What an admin may not expect of a rotation. `old` is the key as it was before.
+fn rotation_notes(
+    old: &Key,
+    mission: &Mission,
+    was_rotated: bool,
+    grace_end: Option<Time>,
+) -> impl Iterator<Item = String> {
+    let (id, end) = (&old.id, old.ends_at(mission));
+    let again = was_rotated.then(|| {
+        format!(
+            "Key {id} had been rotated already. The key that replaced it then is unchanged, so revoke that one if nobody uses it."
+        )
+    });
+    let cause = match was_rotated {
+        _ if end == mission.expires_at => "its mission",
+        true => "its earlier grace",
+        false => "its own life",
+    };
+    let cut = grace_end.is_some_and(|wanted| end < wanted).then(|| {
+        format!("The grace is cut short: key {id} ends with {cause}, at {end}. A grace never extends a key.")
+    });
+    again.into_iter().chain(cut)
 }
 
 async fn get(conn: &mut Conn, id: &KeyId) -> Result<(Key, Mission)> {
@@ -149,7 +181,13 @@ pub(super) async fn add(
     };
     save(tx, by, "key.issued", &key).await?;
     let view = KeyView::new(&key, mission, tx.now());
-    Ok(IssuedKey { view, key: secret, replaced: None, cancelled_pushes: Vec::new() })
+    let notes = Vec::from_iter(expires_at.filter(|&own| view.expires_at < own).map(|own| {
+        format!(
+            "The new key is cut short: it ends with its mission, at {}. It lasts up to {own} if you extend the mission with `vaubaan mission update {name} --expires DURATION`.",
+            view.expires_at
+        )
+    }));
+    Ok(IssuedKey { view, key: secret, replaced: None, cancelled_pushes: Vec::new(), notes })
 }
 
 /// Revokes a key, and cancels its pushes that have not been sent to land.

@@ -172,9 +172,13 @@ impl Missions {
         let mission = store::missions::get(conn, name).await?;
         let policies = store::missions::policies(conn, &mission.name).await?;
         let keys = store::missions::keys(conn, Some(&mission.name)).await?;
-        let keys = keys.iter().map(|key| KeyView::new(key, &mission, conn.now())).collect();
+        let graced = store::missions::graced_keys(conn, Some(&mission.name)).await?;
+        let view =
+            |key| KeyView::new(key, &mission, conn.now()).with_grace(graced.contains(&key.id));
+        let keys = keys.iter().map(view).collect();
         let policy = policies.first().map(|policy| policy.name.clone()).unwrap_or_default();
         let push_counts = store::missions::push_counts(conn, &mission.name).await?;
+        let undo_count = store::ref_moves::undo_count(conn, &mission.name).await?;
         let (mut stopped_by, mut warnings) = (None, Vec::new());
         if mission.stopped_at.is_some() {
             stopped_by = store::missions::stopped_by(conn, &mission.name).await?;
@@ -183,7 +187,7 @@ impl Missions {
             warnings = current.warnings(conn, &mission.created_by, &mission.repositories).await?;
         }
         let mission = self.view(mission, policy, conn.now());
-        Ok(MissionInFull { mission, keys, policies, stopped_by, push_counts, warnings })
+        Ok(MissionInFull { mission, keys, policies, stopped_by, push_counts, undo_count, warnings })
     }
 }
 

@@ -9,6 +9,7 @@ use crate::domain::{
     KeyId, MissionName, PersonName, PushId, Time,
     mission::{Key, Mission, PolicyVersion, Validity},
     policy_warnings::Warning,
+    push::Status,
     text,
 };
 
@@ -96,6 +97,9 @@ pub(crate) struct MissionInFull {
     /// How many pushes it has in each state. A state with none is left out.
     #[serde(default)]
     pub push_counts: BTreeMap<String, i64>,
+    /// How many of its landed pushes are undos. The pushes that those took back also count as landed.
+    #[serde(default)]
+    pub undo_count: i64,
     /// About the policy, with the people that there are now. After a change, also the lint of `policy_text`.
     #[serde(default)]
     pub warnings: Vec<Warning>,
@@ -109,6 +113,9 @@ pub(crate) struct KeyView {
     pub state: Validity,
     pub created_at: Time,
     pub expires_at: Time,
+    /// It has been rotated, and works only until its grace ends.
+    #[serde(default)]
+    pub in_grace: bool,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -122,6 +129,9 @@ pub(crate) struct IssuedKey {
     /// After a rotation without a grace: the old key's waiting pushes, which were cancelled.
     #[serde(default)]
     pub cancelled_pushes: Vec<PushId>,
+    /// Whether the key or the grace was cut short and why, and whether the old key had been rotated before.
+    #[serde(default)]
+    pub notes: Vec<String>,
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
@@ -149,6 +159,18 @@ impl MissionView {
     pub fn addresses(&self) -> Vec<Address> {
         let address = |(pattern, remote): (&String, &String)| Address::new(pattern, remote);
         self.repositories.iter().zip(&self.remotes).map(address).collect()
+    }
+}
+
+impl MissionInFull {
+    /// The count of pushes in one state, in words.
+    pub fn count_in(&self, state: &str) -> String {
+        let count = format!("{} {state}", self.push_counts.get(state).unwrap_or(&0));
+        if self.undo_count == 0 || state.parse() != Ok(Status::Landed) {
+            return count;
+        }
+        let undos = text::count(self.undo_count as usize, "undo");
+        format!("{count} (including {undos} and what was undone)")
     }
 }
 
@@ -186,6 +208,11 @@ impl KeyView {
             state: key.validity(mission, now),
             created_at: key.created_at,
             expires_at: key.ends_at(mission),
+            in_grace: false,
         }
+    }
+
+    pub(super) fn with_grace(self, was_given: bool) -> Self {
+        Self { in_grace: was_given && self.state == Validity::Active, ..self }
     }
 }

@@ -14,7 +14,7 @@ const MAX_GROUPS: usize = 200;
 const MAX_GROUP_NAME: usize = 200;
 
 /// What is left out stays as it is. A list replaces the present one.
-#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct UserChange {
     pub role: Option<Role>,
@@ -26,7 +26,8 @@ pub(crate) struct UserChange {
     pub repositories: Option<Vec<String>>,
     /// Empty: none.
     pub slack_id: Option<String>,
-    /// The person as you last read them. The change is refused if it would overwrite a later one.
+    /// The person as you last read them. The change is refused if it would overwrite a later one, or
+    /// if there is a later one and this sets no field.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seen: Option<UserSettings>,
 }
@@ -52,18 +53,38 @@ impl From<&UserView> for UserSettings {
 }
 
 impl UserSettings {
+    pub const FIELDS: [&str; 4] = ["role", "groups", "repositories", "Slack id"];
+
     /// For each field, its name and whether the two have different values in it.
     fn differences(&self, other: &Self) -> [(&'static str, bool); 4] {
+        let [role, groups, repositories, slack_id] = Self::FIELDS;
         [
-            ("role", self.given_role != other.given_role),
-            ("groups", self.groups != other.groups),
-            ("repositories", self.given_repositories != other.given_repositories),
-            ("Slack id", self.slack_id != other.slack_id),
+            (role, self.given_role != other.given_role),
+            (groups, self.groups != other.groups),
+            (repositories, self.given_repositories != other.given_repositories),
+            (slack_id, self.slack_id != other.slack_id),
         ]
     }
 }
 
 impl UserChange {
+    /// For each of `UserSettings::FIELDS`, whether this change sets it.
+    fn sets(&self) -> [bool; 4] {
+        let role = self.role.is_some() || self.role_from_provider;
+        [role, self.groups.is_some(), self.repositories.is_some(), self.slack_id.is_some()]
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.sets().contains(&true)
+    }
+
+    /// The fields that this change does not set, and that another change has set since `seen`.
+    pub fn left_to_others(&self, present: &UserSettings) -> Vec<&'static str> {
+        let theirs = self.seen.iter().flat_map(|seen| present.differences(seen));
+        let left = theirs.zip(self.sets()).filter(|&((_, differs), is_set)| differs && !is_set);
+        left.map(|((field, _), _)| field).collect()
+    }
+
     /// After an error, the account must not be saved.
     pub(super) fn apply(&self, account: &mut Account, now: Time) -> Result<()> {
         let settings = |account: &Account| UserSettings::from(&UserView::new(account, now));
@@ -72,11 +93,13 @@ impl UserChange {
         if let Some(seen) = &self.seen {
             let (theirs, ours) =
                 (present.differences(seen), present.differences(&settings(account)));
-            let both = theirs.iter().zip(ours).filter(|(theirs, ours)| theirs.1 && ours.1);
+            // Saving a form that has no edit asks for the values that were seen.
+            let both = theirs.iter().zip(ours);
+            let both = both.filter(|(theirs, ours)| theirs.1 && (ours.1 || self.is_empty()));
             let fields = Vec::from_iter(both.map(|(_, (field, _))| field)).join(" and ");
             if !fields.is_empty() {
                 return Err(Kind::Conflict.error(format!(
-                    "Nothing was saved: someone has changed the {fields} of {} meanwhile. \
+                    "Nothing was saved: another change has set the {fields} of {} meanwhile. \
                      Look at the present values, and save again if you still want yours.",
                     account.name
                 )));

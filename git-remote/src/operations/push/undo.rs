@@ -65,7 +65,8 @@ impl Undoer {
         drop(conn);
         let undone = Undone::new(&all, &undoes);
         let undo = self.undo(by, span.select(&all, &undoes), &undone, span.dry_run).await?;
-        Ok(Undo { left_out: span.left_out(&all, &undone), ..undo })
+        let later_push_count = span.later_push_count(&all, &undone);
+        Ok(Undo { left_out: span.left_out(&all, &undone), later_push_count, ..undo })
     }
 
     async fn undo(
@@ -100,7 +101,7 @@ impl Undoer {
             }
             refs.extend(steps.into_iter().map(|step| step.line));
         }
-        Ok(Undo { until, refs, left_out: None })
+        Ok(Undo { until, refs, left_out: None, later_push_count: 0 })
     }
 
     /// Takes one repository's planned steps: first those that wait for no other, then the rest.

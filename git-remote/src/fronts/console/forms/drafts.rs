@@ -2,13 +2,13 @@
 
 use axum::http::{Uri, header::REFERER};
 use serde::{Deserialize, Serialize};
-use url::{Url, form_urlencoded};
+use url::Url;
 
-use super::{ID_FIELD, SentForm, TOKEN_FIELD, refill::refill};
+use super::{ID_FIELD, SentForm, TOKEN_FIELD, once, parameter, refill::refill, with_parameter};
 use crate::{
     domain::{PersonName, Result, form::Seal},
     fronts::{
-        console::{addresses::page_of, frame::Page, paging::address},
+        console::{addresses::page_of_form, frame::Page, paging::address},
         sign_in::local_path,
     },
     operations::forms::Forms,
@@ -16,10 +16,13 @@ use crate::{
 
 /// The query parameter that has a draft's secret.
 const PARAMETER: &str = "draft";
+/// A form that is filled in from a draft has this and the draft's secret as its id, in every tab.
+const ID_PREFIX: &str = "draft_";
 /// No form of the console has nearly so many.
 const MAX_FIELDS: usize = 100;
 /// Hidden fields and buttons, which mean nothing to a person.
-const NOT_TYPED: [&str; 5] = ["updates_digest", "fingerprint", "from", "seen", "paused"];
+const NOT_TYPED: [&str; 7] =
+    ["updates_digest", "fingerprint", "from", "seen", "paused", "confirmed", "until"];
 
 #[derive(Serialize, Deserialize)]
 pub(in crate::fronts::console) struct Draft {
@@ -28,6 +31,9 @@ pub(in crate::fronts::console) struct Draft {
     fields: Vec<(String, String)>,
     /// The address of the page that had the form.
     page: String,
+    /// Empty until the draft is found by this secret.
+    #[serde(skip)]
+    secret: String,
 }
 
 impl Draft {
@@ -37,25 +43,32 @@ impl Draft {
         let fields = form.fields().into_owned().take(MAX_FIELDS);
         let fields = fields.filter(|(name, _)| ![TOKEN_FIELD, ID_FIELD].contains(&name.as_str()));
         let referer = form.head.headers.get(REFERER).and_then(|it| it.to_str().ok());
-        let page = referer.and_then(without_draft).unwrap_or_else(|| page_of(form.path()));
-        let draft = Self { action: form.path().to_owned(), fields: fields.collect(), page };
+        let page = page_of_form(form.path(), referer.and_then(without_draft));
+        let (action, fields) = (form.path().to_owned(), fields.collect());
+        let draft = Self { action, fields, page, secret: String::new() };
         sender.is_none_or(|site| site == "same-origin").then_some(draft)
     }
 
     /// Gives the address at which the form's page opens with the draft.
     pub(super) async fn keep(&self, forms: &Forms, by: &PersonName) -> Result<String> {
-        let (page, joint) = (&self.page, if self.page.contains('?') { '&' } else { '?' });
         let secret = forms.keep_draft(by, self).await?;
-        Ok(secret.map_or(page.clone(), |secret| format!("{page}{joint}{PARAMETER}={secret}")))
+        Ok(secret
+            .map_or(self.page.clone(), |secret| with_parameter(&self.page, PARAMETER, &secret)))
+    }
+
+    /// Deletes the draft that a form was filled in from. The form's answer takes its place: a result, a
+    /// refusal that has the fields, or a new draft.
+    pub(super) async fn spend(forms: &Forms, by: &PersonName, form: &SentForm) -> Result<()> {
+        match form.field(ID_FIELD).as_deref().and_then(|id| id.strip_prefix(ID_PREFIX)) {
+            Some(secret) => forms.delete_draft(by, &Seal::new(secret)).await,
+            None => Ok(()),
+        }
     }
 
     /// The draft that an address names, if it is this person's and is still kept.
     pub async fn find(forms: &Forms, by: &PersonName, page: &Uri) -> Result<Option<Self>> {
-        let mut query = form_urlencoded::parse(page.query().unwrap_or_default().as_bytes());
-        match query.find(|(name, _)| name == PARAMETER) {
-            Some((_, secret)) => forms.open(by, &Seal::new(secret)).await,
-            None => Ok(None),
-        }
+        let Some(secret) = parameter(page, PARAMETER) else { return Ok(None) };
+        Ok(forms.open(by, &Seal::new(&secret)).await?.map(|draft| Self { secret, ..draft }))
     }
 
     /// The label and text of each field that is worth showing to a person.
@@ -69,7 +82,8 @@ impl Draft {
 
     /// Fills in the page's form. If that form has changed or gone, the text is shown above the page.
     pub(super) fn give_back(&self, page: &mut Page) {
-        let advice = match refill(&page.body, &self.action, &self.fields) {
+        let id = (ID_FIELD.to_owned(), format!("{ID_PREFIX}{}", self.secret));
+        let advice = match refill(&page.body, &self.action, &[&self.fields[..], &[id]].concat()) {
             Some(body) => {
                 page.body = body;
                 "It is filled in again on this page. Check it, and send it again."
@@ -83,10 +97,11 @@ impl Draft {
     }
 }
 
-/// The path and query of a page's address, without the secret of an earlier draft.
+/// The path and query of a page's address, without the secret of an earlier draft or the time of a repeat.
 fn without_draft(url: &str) -> Option<String> {
     let url = Url::parse(url).ok()?;
-    let query = Vec::from_iter(url.query_pairs().filter(|(name, _)| name != PARAMETER));
+    let query = url.query_pairs().filter(|(name, _)| name != PARAMETER && name != once::PARAMETER);
+    let query = Vec::from_iter(query);
     let query = Vec::from_iter(query.iter().map(|(name, value)| (&**name, &**value)));
     let page = address(url.path(), &query);
     (local_path(Some(&page)) == page).then_some(page)

@@ -7,7 +7,7 @@ mod refill;
 use axum::{
     body::Body,
     extract::{Request, State},
-    http::request::Parts,
+    http::{Uri, request::Parts},
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
 };
@@ -87,6 +87,16 @@ impl SentForm {
     }
 }
 
+fn parameter(page: &Uri, name: &str) -> Option<String> {
+    let mut query = form_urlencoded::parse(page.query()?.as_bytes());
+    query.find(|(own, _)| own == name).map(|(_, value)| value.into_owned())
+}
+
+/// `value` must need no escaping.
+fn with_parameter(page: &str, name: &str, value: &str) -> String {
+    format!("{page}{}{name}={value}", if page.contains('?') { '&' } else { '?' })
+}
+
 /// Lets only someone who is signed in reach a handler, and a form only once and with its session's token.
 pub(super) async fn guard(
     State(operations): State<ForPeople>,
@@ -97,9 +107,11 @@ pub(super) async fn guard(
     Ok(match (session, request.method().is_safe()) {
         (Some(session), true) => {
             let draft = Draft::find(&operations.forms, &session.person.name, request.uri()).await?;
+            let repeat = once::notice_for(request.uri());
             let mut response = next.run(request).await;
-            if let (Some(draft), Some(page)) = (draft, response.extensions_mut().get_mut()) {
-                draft.give_back(page);
+            if let Some(page) = response.extensions_mut().get_mut::<Page>() {
+                page.repeat = repeat;
+                draft.inspect(|draft| draft.give_back(page));
             }
             response
         }
@@ -124,6 +136,7 @@ async fn submit(
     form: SentForm,
     next: Next,
 ) -> Result<Response> {
+    Draft::spend(&operations.forms, &session.person.name, &form).await?;
     let mut response = match (form.has_token_of(session), form.digest()) {
         (true, Some(digest)) => once::run(operations, session, &digest, &form, next).await?,
         (true, None) => next.run(form.clone().into_request()).await,
@@ -157,6 +170,7 @@ async fn turn_away(operations: &ForPeople, request: Request) -> Result<(SignInPr
     let last_person = operations.sign_in.last_person(request.headers());
     let Some(person) = last_person else { return Ok((SignInProblem::Unrecorded, page)) };
     let form = SentForm::read(request).await?;
+    Draft::spend(&operations.forms, &person, &form).await?;
     if let Some(digest) = form.digest()
         && operations.forms.was_sent(&digest).await?
     {

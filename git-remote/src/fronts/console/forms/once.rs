@@ -1,17 +1,24 @@
 //! Carrying out a form once, however often a reload or a double click sends it.
 
 use axum::{
-    http::{StatusCode, header::LOCATION},
+    http::{StatusCode, Uri, header::LOCATION},
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
 };
 use serde::{Deserialize, Serialize};
 
-use super::SentForm;
+use super::{SentForm, parameter, with_parameter};
 use crate::{
-    domain::{Result, form::SubmissionState},
-    fronts::{ForPeople, console::frame::Page, sign_in::Session},
+    domain::{Result, Time, form::SubmissionState},
+    fronts::{
+        ForPeople,
+        console::frame::{Page, Repeat},
+        sign_in::Session,
+    },
 };
+
+/// The query parameter with which a repeat is redirected. It has the time at which the form was first sent.
+pub(super) const PARAMETER: &str = "repeated";
 
 /// What a handler answered, as it is kept for a repeat of its form.
 #[derive(Serialize, Deserialize)]
@@ -38,9 +45,10 @@ pub(super) async fn run(
 ) -> Result<Response> {
     let forms = &operations.forms;
     loop {
-        if let Some(state) = forms.wait_for(digest).await? {
+        if let Some((state, sent_at)) = forms.wait_for(digest).await? {
             return Ok(repeat(
                 state,
+                sent_at,
                 forms.open(&session.person.name, &session.seal(digest)).await?,
             ));
         }
@@ -83,12 +91,18 @@ async fn claim_and_run(
     Ok(Some(response))
 }
 
-fn repeat(state: SubmissionState, outcome: Option<Outcome>) -> Response {
+fn repeat(state: SubmissionState, sent_at: Time, outcome: Option<Outcome>) -> Response {
     let page = match (outcome, state) {
-        (Some(Outcome::Redirect(to)), _) => return Redirect::to(&to).into_response(),
-        (Some(Outcome::Page(page)), _) => page.with_notice(
-            "This form was sent more than once. Here is its first result; nothing was done again.",
-        ),
+        (Some(Outcome::Redirect(to)), _) => {
+            // A fragment would scroll the notice out of view.
+            let page = to.split('#').next().unwrap_or_default();
+            let page = with_parameter(page, PARAMETER, &sent_at.to_string());
+            return Redirect::to(&page).into_response();
+        }
+        (Some(Outcome::Page(mut page)), _) => {
+            page.repeat = Some(Repeat::FirstResult(sent_at));
+            page
+        }
         (None, SubmissionState::Done) => Page::bare(StatusCode::OK, "This was done already")
             .with_notice(
                 "This form was sent before, and nothing was done again. \
@@ -106,6 +120,11 @@ fn repeat(state: SubmissionState, outcome: Option<Outcome>) -> Response {
     page.into_response()
 }
 
+/// The notice for a page to which a repeat was redirected.
+pub(super) fn notice_for(page: &Uri) -> Option<Repeat> {
+    parameter(page, PARAMETER)?.parse().ok().map(Repeat::PresentState)
+}
+
 pub(super) fn sent_in_another_session() -> Page {
     Page::bare(StatusCode::OK, "This was sent already")
         .with_notice("This form was sent during an earlier sign-in, and nothing was done again.")
@@ -118,7 +137,8 @@ mod tests {
     #[test]
     fn without_its_outcome_only_a_finished_form_is_said_to_be_done() {
         use SubmissionState::{Done, Failed, Running};
-        let status = |state| repeat(state, None).extensions().get().map(Page::status);
+        let status =
+            |state| repeat(state, Time::from_millis(0), None).extensions().get().map(Page::status);
         let (ok, accepted) = (Some(StatusCode::OK), Some(StatusCode::ACCEPTED));
         assert_eq!([Done, Failed, Running].map(status), [ok, accepted, accepted]);
     }

@@ -95,6 +95,7 @@ pub(super) fn refill(html: &str, action: &str, fields: &[(String, String)]) -> O
 fn fill(tag: &mut Tag, name: &str, values: &Values) -> bool {
     let is_chosen = |unnamed: &str| values.has(name, tag.get("value").unwrap_or(unnamed));
     match (tag.name(), tag.get("type"), values.of(name)) {
+        ("input", Some("hidden"), Some(id)) if name == ID_FIELD => tag.set_value(id),
         ("input", Some("hidden"), _) => {}
         ("input", Some("radio" | "checkbox"), _) => tag.set_flag("checked", is_chosen("on")),
         ("option", _, Some(_)) => tag.set_flag("selected", is_chosen(tag.after.trim())),

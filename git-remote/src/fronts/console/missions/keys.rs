@@ -44,6 +44,7 @@ struct NewKeyPage<'a> {
     warnings: Vec<Warning>,
     replaced: Option<KeyView>,
     cancelled_pushes: Vec<PushId>,
+    notes: Vec<String>,
 }
 
 impl NewKeyPage<'_> {
@@ -60,16 +61,18 @@ impl NewKeyPage<'_> {
 pub(super) fn first_key_page(viewer: &Viewer, created: CreatedMission) -> Result<Page> {
     let CreatedMission { mission, key, key_id: id, warnings } = created;
     let (url, expires_at) = (viewer.urls.base(), mission.expires_at);
-    let (replaced, cancelled_pushes) = (None, Vec::new());
-    NewKeyPage { url, mission, key, id, expires_at, warnings, replaced, cancelled_pushes }.page()
+    let (replaced, cancelled_pushes, notes) = (None, Vec::new(), Vec::new());
+    NewKeyPage { url, mission, key, id, expires_at, warnings, replaced, cancelled_pushes, notes }
+        .page()
 }
 
 async fn new_key_page(missions: &Missions, viewer: &Viewer, issued: IssuedKey) -> Result<Page> {
-    let IssuedKey { view, key, replaced, cancelled_pushes } = issued;
+    let IssuedKey { view, key, replaced, cancelled_pushes, notes } = issued;
     let KeyView { id, mission, expires_at, .. } = view;
     let mission = missions.show(&viewer.person, &mission).await?.mission;
     let (url, warnings) = (viewer.urls.base(), Vec::new());
-    NewKeyPage { url, mission, key, id, expires_at, warnings, replaced, cancelled_pushes }.page()
+    NewKeyPage { url, mission, key, id, expires_at, warnings, replaced, cancelled_pushes, notes }
+        .page()
 }
 
 /// How long a new key lasts, or a rotated one goes on working.

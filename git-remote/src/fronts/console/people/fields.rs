@@ -64,12 +64,13 @@ impl Fields {
         filled(&self.seen).map(|json| serde_json::from_str(&json).map_err(damaged)).transpose()
     }
 
-    /// The form to show after a refusal, which has the edits over the present values. Beside it, the present
-    /// values that someone else has set since the refused form was opened.
+    /// The form to show after a refusal, which has the edits over the present values, or all that was sent if
+    /// nothing was edited. Beside it, the present values that have been set since the refused form was opened.
     pub fn over(&self, present: &UserSettings) -> (Self, Self) {
         let seen = self.seen().ok().flatten().unwrap_or_else(|| present.clone());
         let (present, edits) = (Self::of(present), self.changed_from(&seen));
-        let draft = present.combine(&edits, |present, edit| edit.clone().or(present.clone()));
+        let edits = if self.as_change().is_ok_and(|it| it.is_empty()) { self } else { &edits };
+        let draft = present.combine(edits, |present, edit| edit.clone().or(present.clone()));
         (draft, present.changed_from(&seen))
     }
 

@@ -14,7 +14,7 @@ use serde::Deserialize;
 use super::{
     Routes, Use, filters,
     frame::{Answer, Page, Viewer},
-    paging::{PageQuery, Paged},
+    paging::{PageQuery, Paged, address},
     tokens::{self, Tokens},
 };
 use crate::{
@@ -52,6 +52,8 @@ pub(super) struct Details<'a> {
     /// The values that someone else has set since the refused form was opened.
     meanwhile: Fields,
     done: Option<Done>,
+    /// The fields that a save has left as another change made them.
+    left: Vec<&'static str>,
 }
 
 /// What the form that led to a person's page did.
@@ -64,10 +66,12 @@ pub(super) enum Done {
     Revoked,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct DoneQuery {
-    #[serde(default)]
     done: String,
+    /// Some of `UserSettings::FIELDS`, with commas between them.
+    left: String,
 }
 
 impl Done {
@@ -85,7 +89,14 @@ impl<'a> Details<'a> {
     pub async fn load(people: &People, viewer: &'a Viewer, name: &PersonName) -> Result<Self> {
         let tokens = Tokens::load(people, viewer, name).await?;
         let draft = Fields::of(&UserSettings::from(&tokens.owner));
-        Ok(Self { viewer, tokens, draft, meanwhile: Fields::default(), done: None })
+        Ok(Self {
+            viewer,
+            tokens,
+            draft,
+            meanwhile: Fields::default(),
+            done: None,
+            left: Vec::new(),
+        })
     }
 
     pub fn page(&self) -> Result<Page> {
@@ -162,7 +173,9 @@ async fn show(
     Query(query): Query<DoneQuery>,
 ) -> Answer {
     let details = Details::load(&people, &viewer, &name).await?;
-    Ok(Details { done: query.done.parse().ok(), ..details }.page()?)
+    let is_left = |field: &&str| query.left.split(',').any(|it| it == *field);
+    let left = UserSettings::FIELDS.into_iter().filter(is_left).collect();
+    Ok(Details { done: query.done.parse().ok(), left, ..details }.page()?)
 }
 
 async fn update(
@@ -171,12 +184,19 @@ async fn update(
     Path(name): Path<PersonName>,
     Form(typed): Form<Fields>,
 ) -> Answer<Response> {
-    let change = async { people.update(&viewer.person, &name, typed.as_change()?).await };
-    Ok(match change.await {
-        Ok(user) if user.name == viewer.person.name && user.role.is_none() => {
+    let save = async {
+        let change = typed.as_change()?;
+        let user = people.update(&viewer.person, &name, change.clone()).await?;
+        Ok((change.left_to_others(&UserSettings::from(&user)).join(","), user))
+    };
+    Ok(match save.await {
+        Ok((_, user)) if user.name == viewer.person.name && user.role.is_none() => {
             signed_out(SignInProblem::GaveUpRole).into_response()
         }
-        Ok(user) => Done::Saved.redirect(&user.name).into_response(),
+        Ok((left, user)) => {
+            let query = [("done", &*Done::Saved.to_string()), ("left", &left)];
+            Redirect::to(&address(&format!("/people/{}", user.name), &query)).into_response()
+        }
         Err(error) => {
             let details = Details::load(&people, &viewer, &name).await?;
             let (draft, meanwhile) = typed.over(&UserSettings::from(&details.tokens.owner));
