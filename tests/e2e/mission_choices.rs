@@ -41,6 +41,7 @@ fn the_api_warns_on_create_and_on_update_and_refuses_neither() {
     assert_eq!(codes(&update(json!({ "repositories": ["acme/*"] }))), ["cannot_be_approved"]);
     let misnamed = update(json!({ "policy": "hardened", "policy_text": "extends = 'open'" }));
     assert!(misnamed["warnings"].to_string().contains("not the preset hardened"), "{misnamed}");
+    assert_eq!(misnamed["policy"], "custom");
 }
 
 #[test]

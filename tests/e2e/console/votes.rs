@@ -4,7 +4,7 @@ use tests::*;
 
 use super::{
     agent, hold,
-    visitor::{Visitor, Words, field},
+    visitor::{Visitor, Words, field, link},
 };
 use crate::{
     people::{self, add, migrations},
@@ -141,4 +141,19 @@ fn a_waiver_does_not_promise_that_a_rejected_push_can_be_sent_again() {
     let fingerprint = record["findings"][0]["secrets"][0]["fingerprint"].as_str().unwrap();
     world.cli(&["push", "waive", &id, fingerprint]).says("changes nothing for this push");
     agent.push("fix").fails().says("rejected");
+}
+
+#[test]
+fn a_waiver_that_was_not_recorded_reopens_the_form_of_its_own_secret() {
+    let world = World::new();
+    let agent = world.clone_as(&world.mission("fix-ci", ASK_ABOUT_SECRETS));
+    let secret = commit_secret(&agent, "first");
+    agent.commit_file("second", format!("{}0123", &secret[..secret.len() - 4]));
+    let id = agent.push("fix").fails().push_id();
+    let second = world.push_record(&id)["findings"][0]["secrets"][1]["fingerprint"].take();
+    let (second, admin) = (second.as_str().unwrap(), Visitor::admin(&world));
+    let stale = [("csrf", "earlier"), ("from", "0"), ("fingerprint", second), ("why", "kept")];
+    let refusal = admin.post_as_is(&format!("/pushes/{id}/waive"), &stale).has_status(403).text();
+    let page = admin.page(&link(&refusal, "Go back").unwrap());
+    assert_eq!(field(page.split_once("class=\"popover\" open>").unwrap().1, "fingerprint"), second);
 }

@@ -91,6 +91,11 @@ mod tests {
     }
 
     #[test]
+    fn an_ambiguous_unit_is_named() {
+        assert!(period("1M", "1h").unwrap_err().message.contains("minutes or months"));
+    }
+
+    #[test]
     fn what_is_no_date_or_is_in_the_wrong_order_is_refused() {
         for since in ["", "soon", "2026-02-30", "03/01/2026", "2026-03-06"] {
             assert!(period(since, "2026-03-05").is_err(), "{since}");

@@ -7,7 +7,7 @@ use pack_review::{
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{File, Role, files::is_workflow};
+use super::{File, Role, file::is_workflow};
 use crate::domain::text;
 
 /// A file with its diff, in which secrets are masked, or with the reason why it could not be read.

@@ -19,7 +19,8 @@ pub(crate) struct NewMission {
     pub name: MissionName,
     /// `OWNER/REPO`, with `*` and `?` as wildcards.
     pub repositories: Vec<String>,
-    /// A preset's name or, with `policy_text`, a name for that text. Default: `guarded`.
+    /// A preset's name or, with `policy_text`, a name for that text, which becomes `custom` if it is
+    /// another policy's. Default: `guarded`.
     pub policy: Option<String>,
     /// A policy in TOML. It may extend a preset, but not a file.
     pub policy_text: Option<String>,
