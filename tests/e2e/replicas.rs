@@ -106,7 +106,8 @@ fn opposite_decisions_at_once_come_to_one() {
         replica.cli_command(&token, &["push", "reject", &id, "--reason", "No."]).start(),
     ];
     match decisions.map(|decision| decision.wait().is_success()) {
-        [true, false, false] | [false, true, false] => scene.assert_landed_once(),
+        // The second approval repeats the first, which is no error.
+        [true, true, false] => scene.assert_landed_once(),
         [false, false, true] => scene.assert_dropped("rejected", "rejected"),
         taken => panic!("exactly one decision must be taken: {taken:?}"),
     }
