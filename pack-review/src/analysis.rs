@@ -154,8 +154,7 @@ impl Analysis {
         let protected = branch.is_some_and(|branch| push.policy.is_protected(branch, default));
         let old = branch.and(command.old).map(|old| self.graph.node(old));
         let tip = target.as_ref().map(|target| target.commit);
-        let (commits, boundary) =
-            self.graph.commits_and_boundary(tip.as_slice(), |node| self.graph.is_new(node));
+        let (commits, boundary) = self.graph.new_commits_and_boundary(tip.as_slice());
         Ok(RefUpdate { command: command.clone(), target, old, protected, commits, boundary })
     }
 

@@ -12,7 +12,6 @@ use utoipa::ToSchema;
 
 use super::{
     Person, PersonName, RepoPatterns,
-    person::Role,
     push::{ApprovalRules, Requirement},
     text,
 };
@@ -77,7 +76,7 @@ pub(crate) fn of_mission(
     repositories: &RepoPatterns,
     mut people: Vec<Person>,
 ) -> Vec<Warning> {
-    people.retain(|person| matches!(person.role, Role::Reviewer | Role::Admin));
+    people.retain(|person| person.require_reviewer().is_ok());
     let mut warnings = Vec::from_iter(guards_nothing(&policy));
     warnings.extend(unknown_reviewers(&policy, &people));
     let rules =
@@ -173,7 +172,10 @@ fn listed(names: &[impl fmt::Display]) -> String {
 #[cfg(test)]
 mod tests {
     use super::{WarningCode::*, *};
-    use crate::domain::{Time, person::Account};
+    use crate::domain::{
+        Time,
+        person::{Account, Role},
+    };
 
     fn patterns(text: &str) -> RepoPatterns {
         RepoPatterns::parse(&Vec::from_iter(text.split(' ').map(str::to_owned))).unwrap()

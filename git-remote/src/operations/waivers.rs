@@ -109,10 +109,14 @@ impl Waivers {
         id: &PushId,
         report: &Report,
     ) -> Result<BTreeMap<String, String>> {
+        let secrets = rules_by_secret(report);
+        if secrets.is_empty() {
+            return Ok(BTreeMap::new());
+        }
         let (_, rules) = load(&mut self.store.read().await?, by, id).await?;
         let why =
             |(secret, found_by)| Some((secret, rules.may_waive(by, &found_by).err()?.message));
-        Ok(rules_by_secret(report).into_iter().filter_map(why).collect())
+        Ok(secrets.into_iter().filter_map(why).collect())
     }
 
     /// Those in repositories that the person may see, newest first.

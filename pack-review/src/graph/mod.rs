@@ -222,6 +222,11 @@ impl Graph {
         (self.walk(tips.iter().copied(), |vertex| vertex.parents.iter().copied(), enter), boundary)
     }
 
+    /// The new commits that `tips` reach, parents first, and the existing commits at which they end.
+    pub fn new_commits_and_boundary(&self, tips: &[Node]) -> (Vec<Node>, Vec<Node>) {
+        self.commits_and_boundary(tips, |node| self.is_new(node))
+    }
+
     /// For each node, whether `tips` are known to reach it.
     fn reached(&self, tips: impl IntoIterator<Item = Node>) -> Vec<bool> {
         let mut seen = vec![false; self.vertices.len()];
@@ -234,7 +239,7 @@ impl Graph {
     /// Upstream may send too many commits but never too few, so a commit that it leaves out is an
     /// ancestor of `have`.
     fn fetch(&mut self, store: &mut Store, wants: &[Node], have: Node) -> Result<()> {
-        let (_, haves) = self.commits_and_boundary(&[have], |node| self.is_new(node));
+        let (_, haves) = self.new_commits_and_boundary(&[have]);
         let sent = store.fetch_history(self.ids(wants), self.ids(&haves))?;
         self.load(store)?;
         let (_, left_out) = self.commits_and_boundary(wants, |node| sent.contains(&self.id(node)));

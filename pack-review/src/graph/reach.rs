@@ -55,7 +55,7 @@ impl Graph {
 
     /// Like `dropped`, for `tips` that may be new.
     fn outside(&mut self, store: &mut Store, tips: &[Node], tip_set: Node) -> Result<Vec<Node>> {
-        let existing = self.commits_and_boundary(tips, |node| self.is_new(node)).1;
+        let existing = self.new_commits_and_boundary(tips).1;
         self.dropped(store, &existing, tip_set)?;
         Ok(self.not_known_reached(tips, tip_set))
     }
@@ -104,7 +104,7 @@ impl Graph {
         self.outside(store, &off_default, all)?;
         let (names, any) = (self.first_branches(branches), self.reached([all]));
         if off_default.iter().any(|&node| any[node] && names[node].is_none()) {
-            let wants = self.commits_and_boundary(&[all], |node| self.is_new(node)).1;
+            let wants = self.new_commits_and_boundary(&[all]).1;
             store.try_with_fetch_limit(NAMING_BYTES, |store| self.fetch(store, &wants, default))?;
         }
         let names = self.first_branches(branches);

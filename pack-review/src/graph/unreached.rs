@@ -69,7 +69,7 @@ impl Graph {
             new = self.unreached(store, &new, branches)?;
         }
         new.iter().for_each(|&node| self.vertices[node].new = true);
-        Ok(self.commits_and_boundary(tips, |node| self.is_new(node)).0)
+        Ok(self.new_commits_and_boundary(tips).0)
     }
 
     /// For each node of the graph, whether upstream is known to have it. Upstream must have those

@@ -148,7 +148,7 @@ impl Moves<'_> {
 
     fn bases(&mut self, bases: Bases) -> Result<Vec<Option<Base>>> {
         let Self { report, moves, store, graph } = self;
-        let existing = |tip| graph.commits_and_boundary(&[tip], |it| graph.is_new(it)).1;
+        let existing = |tip| graph.new_commits_and_boundary(&[tip]).1;
         // For each move, its new tip if the base may be the fork.
         let wants_fork = |Move { update, old, new }: &Move| {
             let may_leave_old_tip = |old: Node, tip| {
@@ -178,8 +178,7 @@ impl Moves<'_> {
                     (_, _, Some(fork)) => Some((fork, BaseKind::Fork)),
                     _ if report.default_tip.is_some() => None,
                     (_, Some(new), _) => {
-                        let below =
-                            graph.commits_and_boundary(&[new.commit], |it| graph.is_new(it));
+                        let below = graph.new_commits_and_boundary(&[new.commit]);
                         below.1.first().map(|&parent| (parent, BaseKind::Parent))
                     }
                 };

@@ -28,10 +28,14 @@ fn key(change: &Change) -> Key<'_> {
     (&change.path, change.old, change.new)
 }
 
+fn flagged_paths(report: &Report) -> HashSet<&RepoPath> {
+    report.flagged.iter().map(|change| &change.path).collect()
+}
+
 impl Outline {
     /// Only what differs between the bases and the new tips, once for each distinct change.
     pub fn of_refs(report: &Report, diffs: &[RefDiff]) -> Self {
-        let flagged: HashSet<_> = report.flagged.iter().map(|change| &change.path).collect();
+        let flagged = flagged_paths(report);
         let mut distinct = BTreeMap::<_, (&FileChange, Vec<usize>)>::new();
         for (index, diff) in diffs.iter().enumerate() {
             for file in diff.files.iter() {
@@ -71,7 +75,7 @@ impl Outline {
     /// What `of_refs` gives, with every other change that the refs or their history get.
     pub fn of_push(report: &Report, diffs: &[RefDiff]) -> Self {
         let mut outline = Self::of_refs(report, diffs);
-        let flagged: HashSet<_> = report.flagged.iter().map(|change| &change.path).collect();
+        let flagged = flagged_paths(report);
         let file = |change: &Change, role, is_merge| File {
             is_merge,
             ..File::new(change, role, flagged.contains(&change.path))
@@ -119,7 +123,7 @@ impl Outline {
 
     /// The paths in the report, for a push whose objects cannot be read.
     pub fn recorded(report: &Report) -> Self {
-        let flagged: HashSet<_> = report.flagged.iter().map(|change| &change.path).collect();
+        let flagged = flagged_paths(report);
         let file = |net: &Change| File::new(net, Role::Recorded, flagged.contains(&net.path));
         let mut files = Vec::from_iter(report.files.iter().map(file));
         files.sort_by_key(|file| !file.flagged);

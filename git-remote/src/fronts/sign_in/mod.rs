@@ -22,7 +22,7 @@ use axum_extra::extract::cookie::Cookie;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde::Deserialize;
 
-pub(super) use session::{Session, local_path};
+pub(super) use session::{Session, local_path, login_page};
 
 use super::Use;
 use crate::{
@@ -34,7 +34,7 @@ use crate::{
     operations::people::{LINK_PATH, People, SignInProblem as Problem},
 };
 use provider::Provider;
-use session::{CookieKind, login_page};
+use session::CookieKind;
 use throttle::{Client, Throttle};
 
 const ATTEMPT_FOR: Duration = Duration::from_secs(15 * 60);

@@ -77,7 +77,7 @@ impl Session {
     }
 }
 
-pub(super) fn login_page(query: &[(&str, &str)]) -> String {
+pub(crate) fn login_page(query: &[(&str, &str)]) -> String {
     format!(
         "/login?{}",
         url::form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish()

@@ -149,10 +149,11 @@ impl Reader {
                 Outline::of_refs(report, &differences(update, bases)?)
             }
         };
-        let mut to_rank = outline.to_rank();
-        to_rank.truncate(if to_rank.len() > 1 { MAX_RANKED } else { 0 });
-        let to_rank = to_rank.into_iter().cloned().collect();
-        let contents = self.contents(to_rank)?;
+        let to_rank = outline.to_rank();
+        if to_rank.len() <= 1 {
+            return Ok(outline.ranked(report, &[]));
+        }
+        let contents = self.contents(to_rank.into_iter().take(MAX_RANKED).cloned().collect())?;
         outline.has_unread = contents.iter().any(|content| content.diff.is_err());
         let risky = contents.into_iter().filter(Content::is_risky);
         Ok(outline.ranked(report, &Vec::from_iter(risky.map(|it| it.file.change))))

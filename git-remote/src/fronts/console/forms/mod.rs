@@ -19,14 +19,13 @@ pub(super) use drafts::Draft;
 use super::{
     addresses::page_of,
     frame::{Answer, Page},
-    paging::address,
 };
 use crate::{
     domain::{Kind, Result, text, token},
     fronts::{
         ForPeople,
         http::{Reservation, Sender},
-        sign_in::{Session, local_path},
+        sign_in::{Session, local_path, login_page},
     },
     operations::people::SignInProblem,
 };
@@ -120,12 +119,12 @@ pub(super) async fn guard(
         }
         (None, true) => {
             let page = local_path(request.uri().path_and_query().map(|page| page.as_str()));
-            Redirect::to(&address("/login", &[("next", page)])).into_response()
+            Redirect::to(&login_page(&[("next", page)])).into_response()
         }
         (None, false) => {
             let (problem, page) = turn_away(&operations, request).await?;
             let query = [("problem", &*problem.to_string()), ("next", local_path(Some(&page)))];
-            Redirect::to(&address("/login", &query)).into_response()
+            Redirect::to(&login_page(&query)).into_response()
         }
     })
 }

@@ -19,6 +19,7 @@ use super::{
 };
 use crate::{
     domain::{PersonName, Result, person::Role, text},
+    fronts::sign_in::login_page,
     operations::people::{AddedUser, People, SignInProblem, UserSettings, UserView},
 };
 use fields::Fields;
@@ -82,7 +83,7 @@ impl Done {
 
 /// To the sign-in page, which says how the viewer's own act has ended their session.
 pub(super) fn signed_out(why: SignInProblem) -> Redirect {
-    Redirect::to(&format!("/login?problem={why}"))
+    Redirect::to(&login_page(&[("problem", &why.to_string())]))
 }
 
 impl<'a> Details<'a> {

@@ -100,7 +100,7 @@ async fn waive(
                 from => PartQuery::default().link(&id, Part::Secrets, from),
             };
             let anchor = form.fingerprint.trim().to_lowercase();
-            Redirect::to(&format!("{}#secret-{anchor}", page)).into_response()
+            Redirect::to(&format!("{page}#secret-{anchor}")).into_response()
         }
         Err(_) => back(&reader, &id, outcome, "").await?,
     })

@@ -80,13 +80,16 @@ impl<'a> ShownPush<'a> {
 
     /// A report has one version of each file, so there is none unless both pushes have one ref.
     pub async fn since(&self) -> Result<Option<Since>> {
-        let Some(id) = self.push.supersedes.last() else { return Ok(None) };
+        let replaced = self.push.supersedes.last().filter(|_| self.push.update_count == 1);
+        let Some(id) = replaced else { return Ok(None) };
         let (earlier, report) =
             self.reader.pushes.with_report(self.reader.viewer.caller(), id).await?;
+        if earlier.update_count != 1 {
+            return Ok(None);
+        }
         let changes = since(&report, &self.report);
         let files = changes.iter().map(|change| File::new(change, Role::Recorded, false)).collect();
-        Ok((earlier.update_count == 1 && self.push.update_count == 1)
-            .then_some(Since { earlier, files }))
+        Ok(Some(Since { earlier, files }))
     }
 
     pub fn title(&self) -> String {
