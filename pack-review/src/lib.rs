@@ -24,6 +24,7 @@ mod report;
 mod review;
 mod secrets;
 mod signature;
+mod signs;
 mod store;
 mod upstream;
 pub mod workflow;
@@ -38,12 +39,21 @@ pub use moves::{
 };
 pub use names::{Oid, RepoPath};
 pub use policy::{
-    CaseResult, Diagnostic, HoldAt, Limits, Mode, Policy, PolicyError, Rule, run_policy_cases,
+    CaseResult, Diagnostic, HoldAt, Limits, Mode, Policy, PolicyError, PresetAdditions, Rule,
+    RuleEffect, run_policy_cases,
 };
 pub use push::{Command, Push, ReviewInput, check_ref_name};
 pub use replay::replay;
-pub use report::{Action, Change, Commit, Effect, Entry, Finding, Report, Secret, Update, Version};
+pub use report::{
+    Action, Change, Commit, Effect, Entry, Evidence, Finding, Line, PathNote, Report, Secret,
+    Update, Version,
+};
 pub use review::{Review, Tip, review};
 pub use secrets::{Scanner, SecretRulesError};
 pub use signature::{SignatureError, Signers};
+pub use signs::{
+    Sign,
+    ci::{ExposedJob, Exposure, UnreadableFile},
+    packages::{PackageChange, is_lock_file, package_changes},
+};
 pub use upstream::{Fetch, Filter, Source, Upstream, UpstreamError};

@@ -124,7 +124,5 @@ fn facts(
 }
 
 fn refusal(rule: &str, message: String) -> Finding {
-    let (rule, name) = (rule.to_owned(), BRANCH.to_owned());
-    let (paths, commits, secrets) = Default::default();
-    Finding { rule, effect: Effect::Deny, name, paths, message, observed: false, commits, secrets }
+    Finding::new(rule, Effect::Deny, BRANCH.to_owned(), message)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Oid, RepoPath};
+use crate::{Oid, RepoPath, Sign};
 
 /// Everything that a review found out about one push. A report never contains a secret's value.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -15,6 +15,10 @@ pub struct Report {
     /// One update for each command, in the order sent.
     pub updates: Vec<Update>,
     pub findings: Vec<Finding>,
+    /// What the rules with the effect `warn` found, and the files that a sign could not read before
+    /// the push either. A warning stops nothing, so its `effect` is `Allow`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Finding>,
     /// The new commits, children before parents.
     pub commits: Vec<Commit>,
     /// One net change for each changed path, in path order: the version before the first change,
@@ -103,6 +107,7 @@ pub struct Finding {
     #[serde(rename = "ref")]
     pub name: String,
     pub paths: Vec<RepoPath>,
+    /// The rule's reason, followed by the sentence of the first item of `evidence`.
     pub message: String,
     /// Recorded but not enforced, because the policy only observes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -112,12 +117,65 @@ pub struct Finding {
     pub commits: Vec<Oid>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<Secret>,
+    /// What the rule's signs found: the first 100 items.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<Evidence>,
+    /// How many items of evidence there are in all.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub evidence_count: usize,
+    /// Sentences that help to judge the paths, risky ones first: at most 100.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<PathNote>,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
+/// One place where a sign was found. Secrets in its texts are masked. Escape them like any other
+/// text from a push.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Evidence {
+    pub sign: Sign,
+    /// The changed file. `None` if the evidence is about the whole push.
+    pub path: Option<RepoPath>,
+    /// The new commit that makes the change, if one does.
+    pub commit: Option<Oid>,
+    /// One sentence, which makes sense alone.
+    pub text: String,
+    /// The steps that led to the file or package, outermost first. `text` ends with them.
+    pub chain: Vec<String>,
+    /// The lines that the sentence rests on.
+    pub lines: Vec<Line>,
+    /// The sign had to read the file, and could not.
+    pub unreadable: bool,
+}
+
+/// One line of a file, trimmed, and cut if long.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Line {
+    pub path: String,
+    /// Counted from 1.
+    pub number: u64,
+    pub text: String,
+}
+
+/// A sentence about one path of a finding: what its change does to a workflow, or why a pattern
+/// matched it in another letter case. A note decides nothing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PathNote {
+    pub path: RepoPath,
+    pub risky: bool,
+    pub text: String,
 }
 
 impl Finding {
     /// An enforced finding about the ref `name`, with no paths, commits or secrets.
     pub fn new(rule: &str, effect: Effect, name: String, message: String) -> Self {
-        let (paths, commits, secrets) = Default::default();
+        let (paths, commits, secrets, evidence, notes) = Default::default();
         Self {
             rule: rule.to_owned(),
             effect,
@@ -127,7 +185,16 @@ impl Finding {
             observed: false,
             commits,
             secrets,
+            evidence,
+            evidence_count: 0,
+            notes,
         }
+    }
+
+    /// The message without the sentence of the first item of evidence.
+    pub fn reason(&self) -> &str {
+        let sentence = self.evidence.first().map_or("", |first| &first.text);
+        self.message.strip_suffix(sentence).unwrap_or(&self.message).trim_end()
     }
 }
 

@@ -65,6 +65,7 @@ pub fn review(mut push: ReviewInput, source: Source) -> Result<Review> {
         protected: protected.collect(),
         verdict: judgement.verdict,
         findings: judgement.findings,
+        warnings: judgement.warnings,
         vouched: judgement.vouched,
         commits: analysis.describe(&analysis.commits.clone(), checks)?,
         dropped: analysis.dropped(&push, &facts.refs, checks)?,

@@ -104,6 +104,7 @@ fn run(
     let Some(EffectName(expected)) = case.expect else {
         return Err(source.error(table.span(), "this case needs `expect`: allow, ask or deny"));
     };
+    let expected = expected.verdict();
     let about_files = [
         ("added_text", case.added_text.as_ref().map(Spanned::span)),
         ("size", case.size.as_ref().map(Spanned::span)),

@@ -20,6 +20,7 @@ pub(crate) struct Judgement {
     pub verdict: Effect,
     /// Sorted by ref, in the order of the push; then by effect, strictest first; then by rule name.
     pub findings: Vec<Finding>,
+    pub warnings: Vec<Finding>,
     /// Ascending indexes of the changes that a firing rule's path or content condition matched.
     pub flagged: Vec<u32>,
     /// For each ref with `ask` findings, digests of the changes that an approval would cover.
@@ -117,16 +118,11 @@ impl Policy {
             .filter(|commit| !commit.signed)
             .map(|commit| commit.id)
             .collect();
-        (!commits.is_empty()).then(|| Finding {
-            rule: SIGNED_COMMITS.to_owned(),
-            effect: Effect::Deny,
-            name: ref_facts.update.name.clone(),
-            paths: Vec::new(),
-            message: "Every new commit must be signed with one of the mission's signing keys."
-                .to_owned(),
-            observed: self.mode == Mode::Observe,
-            commits,
-            secrets: Vec::new(),
+        (!commits.is_empty()).then(|| {
+            let message = "Every new commit must be signed with one of the mission's signing keys.";
+            let name = ref_facts.update.name.clone();
+            let finding = Finding::new(SIGNED_COMMITS, Effect::Deny, name, message.to_owned());
+            Finding { observed: self.mode == Mode::Observe, commits, ..finding }
         })
     }
 }
@@ -220,14 +216,11 @@ impl RuleMatches<'_> {
             message += &format!(" It brings {count} new commits, more than {most}.");
         }
         Finding {
-            rule: self.name.to_owned(),
-            effect: self.rule.effect,
-            name: ref_facts.update.name.clone(),
             paths: paths.into_iter().cloned().collect(),
-            message,
             observed,
             commits: if when.about_commits() { evidence.commits } else { Vec::new() },
             secrets: secrets.chain(evidence.message_secrets).collect(),
+            ..Finding::new(self.name, self.rule.effect, ref_facts.update.name.clone(), message)
         }
     }
 

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::Effect;
 
-const PRESETS: [(&str, &str); 3] = [
+pub(super) const PRESETS: [(&str, &str); 3] = [
     ("open", include_str!("../../presets/open.toml")),
     ("guarded", include_str!("../../presets/guarded.toml")),
     ("hardened", include_str!("../../presets/hardened.toml")),
@@ -95,6 +95,7 @@ impl Policy {
             require_signed_push: false,
             require_signed_commits: false,
             creator_may_approve: true,
+            ci: Default::default(),
             branches: only("**"),
             tags: only("**"),
             protected: only(DEFAULT_BRANCH),

@@ -1,6 +1,8 @@
 //! Policies: where a mission may push, how much, and which pushes are held or denied.
 
+mod additions;
 mod cases;
+mod ci;
 mod judge;
 mod lint;
 mod load;
@@ -18,9 +20,11 @@ use std::{
 
 use serde::Serialize;
 
+pub use additions::PresetAdditions;
 pub use cases::{CaseResult, run_policy_cases};
+use ci::CiSettings;
 use patterns::{CaseFolded, Patterns};
-pub use rule::Rule;
+pub use rule::{Rule, RuleEffect};
 pub use source::{Diagnostic, PolicyError};
 
 use crate::{Effect, RepoPath};
@@ -44,6 +48,7 @@ pub struct Policy {
     pub require_signed_commits: bool,
     /// Whether the person who created the mission may approve its pushes.
     pub creator_may_approve: bool,
+    pub(crate) ci: CiSettings,
     branches: Patterns,
     tags: Patterns,
     protected: Patterns,
@@ -147,6 +152,11 @@ impl Policy {
         self.protected.matches_branch(branch_short, default_branch)
     }
 
+    /// The patterns of the protected branches.
+    pub(crate) fn protected(&self) -> &[String] {
+        self.protected.texts()
+    }
+
     pub fn rule(&self, name: &str) -> Option<&Rule> {
         self.rules.get(name)
     }
@@ -157,13 +167,14 @@ impl Policy {
     }
 
     fn active_rules(&self) -> impl Iterator<Item = (&str, &Rule)> {
-        self.rules().filter(|(_, rule)| rule.effect != Effect::Allow)
+        self.rules().filter(|(_, rule)| rule.written_effect() != RuleEffect::Allow)
     }
 
     /// The rules that can hold or deny a push: they are on, can fire, and are not merely observed.
     pub fn enforced_rules(&self) -> impl Iterator<Item = (&str, &Rule)> {
         self.active_rules().filter(|(name, rule)| {
             self.may_write()
+                && rule.effect != Effect::Allow
                 && (self.mode == Mode::Enforce || *name == SECRETS)
                 && lint::never_fires(rule).is_none()
         })

@@ -12,6 +12,8 @@ pub(super) const DEFAULT_BRANCH: &str = "@default";
 pub(super) enum Subject {
     Path,
     Address,
+    /// The names of CI's secrets and environments, which GitHub compares in any letter case.
+    CiName,
     /// Branch names in a top-level setting, where `@default` is allowed.
     Branch,
     /// Branch names in a rule, where `@default` is not allowed.
@@ -77,13 +79,13 @@ impl Patterns {
 
 fn glob(text: &str, subject: Subject) -> Result<Glob, String> {
     let pattern = match subject {
-        Subject::Path | Subject::Address => {
+        Subject::Path | Subject::Address | Subject::CiName => {
             CaseFolded::new(text.as_bytes()).0.to_str_lossy().into_owned()
         }
         _ => text.to_owned(),
     };
     GlobBuilder::new(&pattern)
-        .literal_separator(subject != Subject::Address)
+        .literal_separator(!matches!(subject, Subject::Address | Subject::CiName))
         .empty_alternates(true)
         .build()
         .map_err(|error| format!("{text:?} is not a valid pattern: {}", error.kind()))
@@ -96,6 +98,7 @@ pub(super) fn normalize(written: &str, subject: Subject) -> Result<String, Strin
         Subject::Path => &["/", "./"],
         Subject::Branch | Subject::RuleBranch => &["refs/heads/"],
         Subject::Tag => &["refs/tags/"],
+        Subject::CiName => &["secrets."],
         Subject::Address => &[],
     };
     while let Some(rest) = prefixes.iter().find_map(|prefix| text.strip_prefix(prefix)) {

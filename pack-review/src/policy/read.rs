@@ -12,12 +12,12 @@ use super::{
     values::*,
 };
 
-const MAX_RULES: usize = 200;
+const MAX_RULES: usize = 250;
 
 #[rustfmt::skip]
 pub(super) const TOP_LEVEL_KEYS: &[&str] = &[
     "extends", "mode", "branches", "tags", "protected", "hold_for", "hold_at", "lfs", "require_signed_push",
-    "require_signed_commits", "creator_may_approve", "limits", "rules",
+    "require_signed_commits", "creator_may_approve", "limits", "ci", "rules",
 ];
 
 type Globs = Spanned<Vec<Spanned<PatternText>>>;
@@ -37,6 +37,7 @@ pub(super) struct PolicyFile {
     require_signed_commits: Option<bool>,
     creator_may_approve: Option<bool>,
     limits: Option<Table<LimitsTable>>,
+    pub ci: Option<Spanned<Table<CiTable>>>,
     #[serde(default)]
     pub rules: BTreeMap<String, Spanned<Table<RuleTable>>>,
 }
@@ -52,6 +53,14 @@ struct LimitsTable {
     pack_size: Option<Size>,
     lfs_file_size: Option<Size>,
     lfs_bytes_per_day: Option<Size>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct CiTable {
+    default_token: Option<TokenName>,
+    harmless_secrets: Option<Globs>,
+    gated_environments: Option<Globs>,
 }
 
 #[derive(Deserialize)]
@@ -75,6 +84,7 @@ pub(super) struct RuleTable {
     binary: Option<bool>,
     added_text: Option<RegexText>,
     secret: Option<OnlyTrue>,
+    finds: Option<Vec<SignName>>,
     message: Option<RegexText>,
     except_message: Option<RegexText>,
     authors: Option<Globs>,
@@ -117,12 +127,20 @@ impl PolicyFile {
             set!(policy.limits, table, [file_size, pack_size], |it| it.0);
             set!(policy.limits, table, [lfs_file_size, lfs_bytes_per_day], |it| it.0);
         }
+        if let Some(Table(table)) = self.ci.as_ref().map(Spanned::get_ref) {
+            let names = |list| globs(list, Subject::CiName, source);
+            set!(policy.ci, table, [default_token], |it| it.0);
+            set!(policy.ci, table, [harmless_secrets, gated_environments], |it| names(it)?);
+        }
         for (name, table) in self.rules_in_file_order() {
             let (span, Table(table)) = (table.span(), table.get_ref());
-            let mut rule = match policy.rules.remove(name) {
-                Some(inherited) => inherited,
-                None => new_rule(policy, name, table).map_err(|fault| source.error(span, fault))?,
-            };
+            let mut rule =
+                match policy.rules.remove(name).filter(|it| !table.stands_apart_from(name, it)) {
+                    Some(inherited) => inherited,
+                    None => {
+                        new_rule(policy, name, table).map_err(|fault| source.error(span, fault))?
+                    }
+                };
             table.apply(&mut rule, source)?;
             policy.rules.insert(name.clone(), rule);
         }
@@ -131,8 +149,28 @@ impl PolicyFile {
 }
 
 impl RuleTable {
+    /// Whether the table is a whole rule of its own, although `inherited`, one of the presets' rules
+    /// about signs, has the same or a like name. A file that is older than those rules may use their
+    /// names, and inheriting `finds` would make its rule fire less often.
+    pub fn stands_apart_from(&self, inherited_name: &str, inherited: &Rule) -> bool {
+        let lists = [&self.paths, &self.link_paths, &self.submodule_paths, &self.authors];
+        let selects = lists.iter().any(|list| list.is_some())
+            || self.added_text.is_some()
+            || self.message.is_some()
+            || self.larger_than.is_some()
+            || self.binary.is_some()
+            || self.secret.is_some()
+            || self.over.is_some();
+        selects
+            && self.effect.is_some()
+            && self.finds.is_none()
+            && inherited.when.finds.is_some()
+            && Policy::preset("open").is_some_and(|open| open.rule(inherited_name).is_some())
+    }
+
     fn apply(&self, rule: &mut Rule, source: Source) -> Result<()> {
-        set!(rule, self, [effect, approvals], |it| it.0);
+        self.effect.iter().for_each(|effect| rule.set_effect(effect.0));
+        set!(rule, self, [approvals], |it| it.0);
         set!(rule, self, [reason, slack_channel], |it| it.0.clone());
         set!(rule, self, [reviewers], |list| Vec::from_iter(list.iter().map(|it| it.0.clone())));
         let (when, paths) = (&mut rule.when, |list| globs(list, Subject::Path, source));
@@ -140,7 +178,7 @@ impl RuleTable {
         set!(when, self, [tags], |it| globs(it, Subject::Tag, source)?);
         set!(when, self, [paths, link_paths, submodule_paths, except_paths], |it| paths(it)?);
         set!(when, self, [authors, except_authors], |it| globs(it, Subject::Address, source)?);
-        set!(when, self, [actions], |list| Vec::from_iter(list.iter().map(|it| it.0)));
+        set!(when, self, [actions, finds], |list| Vec::from_iter(list.iter().map(|it| it.0)));
         set!(when, self, [protected, own, binary], |it| *it);
         set!(when, self, [larger_than, secret, over], |it| it.0);
         set!(when, self, [added_text, message, except_message], |it| it.0.clone());
@@ -151,18 +189,23 @@ impl RuleTable {
 /// The defaults of a rule that `policy` does not have yet, or why `table` cannot add the rule.
 fn new_rule(policy: &Policy, name: &str, table: &RuleTable) -> std::result::Result<Rule, String> {
     let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-    let same =
-        |other: &&String| other.replace('_', "-").eq_ignore_ascii_case(&name.replace('_', "-"));
+    let same = |(other, rule): &(&String, &Rule)| {
+        other.replace('_', "-").eq_ignore_ascii_case(&name.replace('_', "-"))
+            && !table.stands_apart_from(other, rule)
+    };
     Err(if !plain || !(1..=64).contains(&name.len()) {
         format!("the rule name {name:?} must be 1 to 64 letters, digits, `-` or `_`")
-    } else if let Some(other) = policy.rules.keys().find(same) {
+    } else if let Some((other, _)) = policy.rules.iter().find(same) {
         format!("the rule `{name}` is spelled almost like another; did you mean `{other}`?")
     } else if name == SIGNED_COMMITS {
         format!("the name `{name}` is taken; set `require_signed_commits` instead")
     } else if policy.rules.len() >= MAX_RULES {
         format!("a policy has at most {MAX_RULES} rules; one rule can list many paths")
     } else if let Some(EffectName(effect)) = table.effect {
-        return Ok(Rule::new(effect, format!("The policy's rule `{name}` applies to this push.")));
+        return Ok(Rule::new(
+            effect.verdict(),
+            format!("The policy's rule `{name}` applies to this push."),
+        ));
     } else {
         let hint = lint::similar_rule(policy, name);
         format!("the new rule `{name}` needs `effect = \"ask\"` or `effect = \"deny\"`{hint}")

@@ -1,16 +1,18 @@
 //! One rule, and what each of its conditions means.
 
 use regex::bytes::Regex;
+use serde::{Deserialize, Serialize};
 
 use super::patterns::{CaseFolded, Patterns};
 use crate::{
-    Action, Effect, Entry,
+    Action, Effect, Entry, Finding, Sign,
     facts::{ChangeFacts, RefFacts},
 };
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Rule {
+    /// What the rule does to the verdict: `Allow` for a rule that is off, and for one that warns.
     pub effect: Effect,
     /// Why the rule exists, as agents and reviewers read it.
     pub reason: String,
@@ -20,13 +22,73 @@ pub struct Rule {
     pub approvals: u32,
     pub slack_channel: Option<String>,
     pub(super) when: Conditions,
+    warns: bool,
+}
+
+/// A rule's `effect` as a policy spells it. [`Effect`] is the verdict on a push, which a warning
+/// does not change.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RuleEffect {
+    #[default]
+    Allow,
+    Warn,
+    Ask,
+    Deny,
+}
+
+impl RuleEffect {
+    pub fn as_str(self) -> &'static str {
+        if self == Self::Warn { "warn" } else { self.verdict().as_str() }
+    }
+
+    pub fn verdict(self) -> Effect {
+        match self {
+            Self::Allow | Self::Warn => Effect::Allow,
+            Self::Ask => Effect::Ask,
+            Self::Deny => Effect::Deny,
+        }
+    }
+}
+
+impl Finding {
+    /// The effect as a policy spells it: `Warn` for a warning.
+    pub fn written_effect(&self) -> RuleEffect {
+        match self.effect {
+            Effect::Allow => RuleEffect::Warn,
+            Effect::Ask => RuleEffect::Ask,
+            Effect::Deny => RuleEffect::Deny,
+        }
+    }
 }
 
 impl Rule {
     /// A rule without conditions, which one approval by any reviewer satisfies.
     pub(super) fn new(effect: Effect, reason: String) -> Self {
         let when = Conditions::default();
-        Self { effect, reason, reviewers: Vec::new(), approvals: 1, slack_channel: None, when }
+        Self {
+            effect,
+            reason,
+            reviewers: Vec::new(),
+            approvals: 1,
+            slack_channel: None,
+            when,
+            warns: false,
+        }
+    }
+
+    /// The effect as the policy spells it.
+    pub fn written_effect(&self) -> RuleEffect {
+        match self.effect {
+            Effect::Allow if self.warns => RuleEffect::Warn,
+            Effect::Allow => RuleEffect::Allow,
+            Effect::Ask => RuleEffect::Ask,
+            Effect::Deny => RuleEffect::Deny,
+        }
+    }
+
+    pub(super) fn set_effect(&mut self, effect: RuleEffect) {
+        (self.effect, self.warns) = (effect.verdict(), effect == RuleEffect::Warn);
     }
 }
 
@@ -46,6 +108,7 @@ pub(super) struct Conditions {
     pub binary: Option<bool>,
     pub added_text: Option<Regex>,
     pub secret: bool,
+    pub finds: Option<Vec<Sign>>,
     pub message: Option<Regex>,
     pub except_message: Option<Regex>,
     pub authors: Option<Patterns>,
@@ -60,7 +123,7 @@ pub(super) struct Over {
     pub commits: Option<u64>,
 }
 
-fn listed(patterns: &Option<Patterns>, text: &CaseFolded) -> bool {
+pub(super) fn listed(patterns: &Option<Patterns>, text: &CaseFolded) -> bool {
     patterns.as_ref().is_some_and(|patterns| patterns.matches(text))
 }
 
@@ -85,7 +148,11 @@ impl Conditions {
     }
 
     pub fn about_changes(&self) -> bool {
-        self.names_paths() || self.except_paths.is_some() || self.about_content() || self.secret
+        self.names_paths()
+            || self.except_paths.is_some()
+            || self.about_content()
+            || self.secret
+            || self.finds.is_some()
     }
 
     pub fn about_commits(&self) -> bool {
@@ -98,7 +165,7 @@ impl Conditions {
     /// Whether the rule fires on secrets in commit and tag messages. A message has no path or file
     /// content, so the rule must have no condition on either.
     pub fn covers_message_secrets(&self) -> bool {
-        self.secret && !self.names_paths() && !self.about_content()
+        self.secret && !self.names_paths() && !self.about_content() && self.finds.is_none()
     }
 
     pub fn matches_ref(&self, facts: &RefFacts) -> bool {
@@ -151,6 +218,7 @@ impl Conditions {
             && (self.added_text.is_none()
                 || content.is_some_and(|content| content.matched.contains(name)))
             && (!self.secret || content.is_some_and(|content| !content.secrets.is_empty()))
+            && self.finds.is_none()
             && self.selects(path, either_side(Entry::is_link), either_side(Entry::is_submodule))
     }
 }

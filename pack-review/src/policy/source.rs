@@ -139,7 +139,8 @@ fn reword(error: &toml::de::Error) -> String {
     if let Some(typed) = found.strip_prefix("unknown field `").and_then(|it| it.strip_suffix('`')) {
         let known = Vec::from_iter(expected.split('`').skip(1).step_by(2));
         // A setting typed at the end of a file lands in the last table, which is rarely obvious.
-        let can_be_last_table = known.contains(&"effect") || known.contains(&"file_size");
+        let can_be_last_table =
+            ["effect", "file_size", "default_token"].iter().any(|it| known.contains(it));
         if can_be_last_table && super::read::TOP_LEVEL_KEYS.contains(&typed) {
             return format!("`{typed}` belongs at the top of the file, above the first [table]");
         }

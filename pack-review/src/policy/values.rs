@@ -7,8 +7,8 @@ use regex::bytes::{Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer, de};
 use toml::Value;
 
-use super::{HoldAt, Mode, rule::Over, source::suggest};
-use crate::{Action, Effect, RepoPath};
+use super::{HoldAt, Mode, RuleEffect, ci::DefaultToken, rule::Over, source::suggest};
+use crate::{Action, RepoPath, Sign};
 
 /// Defines newtypes whose deserializer reads an `$input` and passes it through `$check`.
 /// In an error message, `Source::parse` replaces a leading `{key}` by the name of the key.
@@ -55,7 +55,11 @@ checked_types! {
     RegexText(Regex) = |text: PatternText| regex(&text.0);
     ModeName(Mode) = |name: String| choice(&name, &[Mode::Enforce, Mode::Observe], Mode::as_str);
     HoldAtName(HoldAt) = |name: String| choice(&name, &[HoldAt::Github, HoldAt::Gateway], HoldAt::as_str);
-    EffectName(Effect) = |name: String| choice(&name, &[Effect::Allow, Effect::Ask, Effect::Deny], Effect::as_str);
+    EffectName(RuleEffect) = |name: String|
+        choice(&name, &[RuleEffect::Allow, RuleEffect::Warn, RuleEffect::Ask, RuleEffect::Deny], RuleEffect::as_str);
+    SignName(Sign) = |name: String| choice(&name, &Sign::ALL, Sign::as_str);
+    TokenName(DefaultToken) = |name: String|
+        choice(&name, &[DefaultToken::Read, DefaultToken::Write], DefaultToken::as_str);
     ActionName(Action) = |name: String|
         choice(&name, &[Action::Create, Action::Update, Action::Force, Action::Delete], Action::as_str);
     OverCounts(Over) = |table: Table<OverTable>| match table.0 {

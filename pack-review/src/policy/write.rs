@@ -9,7 +9,7 @@ use regex::bytes::Regex;
 use toml_edit::{Array, DocumentMut, Item, Table, Value};
 
 use super::{Policy, Rule, patterns::Patterns};
-use crate::Action;
+use crate::{Action, Sign};
 
 const LINE_WIDTH: usize = 100;
 
@@ -38,14 +38,20 @@ impl Policy {
         put!(limits, self.limits, [lfs_file_size, lfs_bytes_per_day], |it: u64| size(it));
         let mut rules = Table::from_iter(self.rules().map(|(name, rule)| (name, rule_table(rule))));
         rules.set_implicit(true);
-        top.extend([("limits", limits), ("rules", rules)]);
+        let mut ci = Table::new();
+        ci.set_implicit(true);
+        if self.ci.default_token_writes() {
+            insert(&mut ci, "default_token", self.ci.default_token.as_str());
+        }
+        put!(ci, self.ci, [harmless_secrets, gated_environments], |it: Patterns| list(it.texts()));
+        top.extend([("limits", limits), ("ci", ci), ("rules", rules)]);
         DocumentMut::from(top).to_string()
     }
 }
 
 fn rule_table(rule: &Rule) -> Item {
     let (mut table, when) = (Table::new(), &rule.when);
-    insert(&mut table, "effect", rule.effect.as_str());
+    insert(&mut table, "effect", rule.written_effect().as_str());
     insert(&mut table, "reason", text(&rule.reason));
     if !rule.reviewers.is_empty() {
         insert(&mut table, "reviewers", list(&rule.reviewers));
@@ -60,6 +66,7 @@ fn rule_table(rule: &Rule) -> Item {
     put!(table, when, [larger_than], |it: u64| size(it));
     put!(table, when, [binary], |it: bool| it);
     table.extend(when.secret.then_some(("secret", true)));
+    put!(table, when, [finds], |it: Vec<Sign>| Array::from_iter(it.iter().map(|s| s.as_str())));
     put!(table, when, [added_text, message, except_message], |it: Regex| text(it.as_str()));
     put!(table, when, [authors, except_authors], |it: Patterns| list(it.texts()));
     if let Some(over) = when.over {
