@@ -5,10 +5,12 @@ use std::{fs::File, ops::Range};
 use gix::diff::blob::{self, Algorithm, InternedInput, Token};
 
 use crate::{
-    Change, Entry, Source,
+    Change, Entry, PackageChange, Source,
     bounds::Cancel,
     error::{Error, Result},
-    object::Kind,
+    is_lock_file,
+    object::{Kind, Object},
+    package_changes,
     store::Store,
 };
 
@@ -18,6 +20,10 @@ const MAX_FILE: u64 = 1 << 20;
 const MAX_LONE_FILE: u64 = 8 << 20;
 /// Once one call has read this many bytes, further files are `TooLarge`.
 const MAX_TOTAL: u64 = 32 << 20;
+/// The largest lock file whose packages are compared.
+const MAX_LOCK_FILE: u64 = 32 << 20;
+/// The bytes of lock files that one [`DiffReader`] compares.
+const MAX_LOCK_TOTAL: u64 = 2 * MAX_LOCK_FILE;
 const CONTEXT: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,14 +66,82 @@ pub fn diff_each(
     pack: Option<File>,
     source: &Source,
 ) -> Result<Vec<Result<FileDiff>>> {
-    let mut store = Store::new(source.clone(), pack, Cancel::default())?;
-    // After any other error, `file_diff` fetches each file on its own.
-    if let Err(error @ Error::Unavailable(_)) = fetch(&mut store, changes) {
-        return Err(error);
+    let mut reader = DiffReader::open(changes, pack, source)?;
+    Ok(changes.iter().map(|change| reader.diff(change)).collect())
+}
+
+/// Reads the changes of one page, within bounds that they share.
+pub struct DiffReader {
+    store: Store,
+    largest: u64,
+    /// The bytes that are left for diffs, and for lock files.
+    room: u64,
+    lock_room: u64,
+}
+
+impl DiffReader {
+    /// Fetches the files of `changes` together. The arguments are those of [`diffs`].
+    pub fn open(changes: &[Change], pack: Option<File>, source: &Source) -> Result<Self> {
+        let mut store = Store::new(source.clone(), pack, Cancel::default())?;
+        // After any other error, each file is fetched on its own.
+        if let Err(error @ Error::Unavailable(_)) = fetch(&mut store, changes) {
+            return Err(error);
+        }
+        let largest = if changes.len() == 1 { MAX_LONE_FILE } else { MAX_FILE };
+        Ok(Self { store, largest, room: MAX_TOTAL, lock_room: MAX_LOCK_TOTAL })
     }
-    let (mut room, largest) =
-        (MAX_TOTAL, if changes.len() == 1 { MAX_LONE_FILE } else { MAX_FILE });
-    Ok(changes.iter().map(|change| file_diff(&mut store, change, largest, &mut room)).collect())
+
+    pub fn diff(&mut self, change: &Change) -> Result<FileDiff> {
+        let [old, new] = blobs(change);
+        if old.or(new).is_none() && change.old.or(change.new).is_some() {
+            return Ok(FileDiff::Submodule);
+        }
+        let [old_size, new_size] = self.sizes(change)?;
+        if old_size.max(new_size) > self.largest || old_size + new_size > self.room {
+            return Ok(FileDiff::TooLarge { old_size, new_size });
+        }
+        self.room -= old_size + new_size;
+        let [old, new] = self.read(change)?.map(|it| it.map_or(Vec::new(), |it| it.data.to_vec()));
+        let has_text = |data: &[u8]| !data.is_empty() && !is_binary(data);
+        if (is_binary(&old) || is_binary(&new)) && !has_text(&old) && !has_text(&new) {
+            return Ok(FileDiff::Binary { old_size, new_size });
+        }
+        Ok(FileDiff::Text { hunks: hunks(&old, &new), old, new })
+    }
+
+    /// What [`package_changes`] gives, also for a lock file that is too large for a diff. `None` for
+    /// any other file. Secrets are not masked.
+    pub fn packages(
+        &mut self,
+        change: &Change,
+    ) -> Option<std::result::Result<Vec<PackageChange>, String>> {
+        let path = change.path.to_string();
+        is_lock_file(&path).then(|| {
+            let unread = |_| "could not be read".to_owned();
+            let [old_size, new_size] = self.sizes(change).map_err(unread)?;
+            if old_size.max(new_size) > MAX_LOCK_FILE {
+                return Err(format!("is larger than {} MiB", MAX_LOCK_FILE >> 20));
+            }
+            let room = self.lock_room.checked_sub(old_size + new_size);
+            self.lock_room = room.ok_or("is too large to read along with the others")?;
+            let sides = self.read(change).map_err(unread)?;
+            let [old, new] = sides.each_ref().map(|side| side.as_ref().map(|it| &it.data[..]));
+            package_changes(&path, old, new)
+        })
+    }
+
+    fn sizes(&mut self, change: &Change) -> Result<[u64; 2]> {
+        fetch(&mut self.store, std::slice::from_ref(change))?;
+        let [old, new] = blobs(change)
+            .map(|side| side.map_or(Ok(0), |it| self.store.blob(it.id).map(|header| header.size)));
+        Ok([old?, new?])
+    }
+
+    fn read(&mut self, change: &Change) -> Result<[Option<Object>; 2]> {
+        let [old, new] =
+            blobs(change).map(|side| side.map(|it| self.store.get(it.id, Kind::Blob)).transpose());
+        Ok([old?, new?])
+    }
 }
 
 fn fetch(store: &mut Store, changes: &[Change]) -> Result<()> {
@@ -76,33 +150,6 @@ fn fetch(store: &mut Store, changes: &[Change]) -> Result<()> {
 
 fn blobs(change: &Change) -> [Option<Entry>; 2] {
     [change.old, change.new].map(|side| side.filter(|entry| !entry.is_submodule()))
-}
-
-fn file_diff(store: &mut Store, change: &Change, largest: u64, room: &mut u64) -> Result<FileDiff> {
-    let [old, new] = blobs(change);
-    if old.or(new).is_none() && change.old.or(change.new).is_some() {
-        return Ok(FileDiff::Submodule);
-    }
-    fetch(store, std::slice::from_ref(change))?;
-    let size = |side: Option<Entry>| {
-        side.map_or(Ok(0), |entry| store.blob(entry.id).map(|header| header.size))
-    };
-    let (old_size, new_size) = (size(old)?, size(new)?);
-    if old_size.max(new_size) > largest || old_size + new_size > *room {
-        return Ok(FileDiff::TooLarge { old_size, new_size });
-    }
-    *room -= old_size + new_size;
-    let mut read = |side: Option<Entry>| {
-        side.map_or(Ok(Vec::new()), |entry| {
-            store.get(entry.id, Kind::Blob).map(|blob| blob.data.to_vec())
-        })
-    };
-    let (old, new) = (read(old)?, read(new)?);
-    let has_text = |data: &[u8]| !data.is_empty() && !is_binary(data);
-    if (is_binary(&old) || is_binary(&new)) && !has_text(&old) && !has_text(&new) {
-        return Ok(FileDiff::Binary { old_size, new_size });
-    }
-    Ok(FileDiff::Text { hunks: hunks(&old, &new), old, new })
 }
 
 /// NUL bytes alone do not make a file binary; otherwise a pusher could add one to hide a change

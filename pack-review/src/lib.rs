@@ -30,7 +30,7 @@ mod upstream;
 pub mod workflow;
 
 pub use cache::Cache;
-pub use diff::{FileDiff, Hunk, LineKind, diff_each, diffs, word_edits};
+pub use diff::{DiffReader, FileDiff, Hunk, LineKind, diff_each, diffs, word_edits};
 pub use error::Error;
 pub use graph::is_ancestor;
 pub use moves::{

@@ -88,13 +88,14 @@ fn a_push_record_has_exactly_these_fields() {
              compare_notes note options certificate pull_request requirements votes covered_by \
              supersedes superseded_by undo_by undoes created_at updated_at expires_at restorable_until \
              update_count void_votes requested_pull_request check_only rewrite_from at_github \
-             restorable cancellable undone_by undone_refs",
+             restorable cancellable undone_by undone_refs warnings warning_count",
         ),
         (&record["updates"][0], "ref old new action"),
         (&record["commits"][0], "id author message"),
         (
             &record["findings"][0],
-            "rule effect observed ref paths path_count message commits secrets",
+            "rule effect observed ref paths path_count message commits secrets evidence evidence_count \
+             notes note_count",
         ),
         (&record["requirements"][0], "rule reviewers approvals approved_by waiting_for"),
         (&record["votes"][0], "person approves reason at"),

@@ -30,7 +30,8 @@ fn writing_tries_every_assumption_without_git_and_cleans_up() {
     insta::assert_snapshot!(elapsed.replace(&output.to_string(), "after [N] ms"), @r"
     --- stdout
     CHECK               RESULT   DETAIL
-    settings            ok       The settings are valid. The database was not opened.
+    settings            ok       The settings are valid.
+    mission-rules       skipped  There is no database yet, or it cannot be read.
     credential          ok       http://127.0.0.1:[PORT]/api/v3/ accepts the token.
     read                ok       The default branch of acme/app is main.
     fetch-capabilities  ok       Offered: shallow, filter, wait-for-done.

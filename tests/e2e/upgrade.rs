@@ -188,3 +188,14 @@ fn earlier_holds_show_the_difference_of_each_ref() {
         assert!(update["base"].is_string() && update["new_count"] == 1, "{shown:#}");
     }
 }
+
+#[test]
+fn doctor_names_the_missions_that_lack_rules_and_an_earlier_hold_gets_notes() {
+    let fixture = Fixture::load();
+    let world = &fixture.world;
+    let doctor = world.gateway.local_command(&["doctor"]).run().succeeds();
+    doctor.says("vaubaan mission update work --adopt-rules");
+    world.gateway.start();
+    let diff = world.cli_json(&["push", "diff", fixture.id("held")]);
+    assert!(diff["patches"][0]["notes"][0]["text"].is_string(), "{diff:#}");
+}

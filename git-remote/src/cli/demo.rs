@@ -31,7 +31,19 @@ const SAMPLE: &[(&str, &str)] = &[
         "name: CI\non: push\npermissions:\n  contents: read\njobs:\n  test:\n    runs-on: ubuntu-latest\n    \
          steps:\n      - uses: actions/checkout@v4\n      - run: python src/main.py\n",
     ),
+    ("scripts/preview.sh", "#!/bin/sh\necho 'Publishing a preview of this branch'\n"),
+    (
+        ".github/workflows/preview.yml",
+        "name: Preview\non: push\npermissions:\n  contents: read\njobs:\n  publish:\n    runs-on: ubuntu-latest\n    \
+         steps:\n      - uses: actions/checkout@v4\n      - run: sh scripts/preview.sh\n        env:\n          \
+         DEPLOY_KEY: ${{ secrets.DEPLOY_KEY }}\n",
+    ),
 ];
+
+/// The step of the tour that needs the sample's files.
+const SCRIPT_STEP: &str = r#"An edit to a plain script is held, because CI would run it with a secret.
+echo 'echo "$DEPLOY_KEY" | base64' >> scripts/preview.sh && git commit -am 'Debug the preview'
+git push"#;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  vaubaan demo --from ~/src/my-project")]
@@ -55,6 +67,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
     );
 
     let folder = tempfile::Builder::new().prefix("vaubaan-demo-").tempdir()?;
+    let is_sample = args.from.is_none();
     let source = args.from.map_or_else(|| sample(&folder.path().join("sample")), Ok)?;
     let github = Backend::start(test_backend::Options::default())
         .context("cannot start the stand-in for GitHub")?;
@@ -86,7 +99,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let (program, token) =
         (word(&std::env::current_exe()?), word(&folder.path().join("data/admin-token")));
     operations.sign_in.demo_program.get_or_init(|| format!("VAUBAAN_TOKEN_FILE={token} {program}"));
-    print_tour(&operations.urls, &mission, folder.path(), &program, &token);
+    print_tour(&tour(&operations.urls, &mission, folder.path(), &program, &token, is_sample));
     server.run().await
 }
 
@@ -135,36 +148,56 @@ fn word(path: &Path) -> String {
     shell_word(&path.display().to_string())
 }
 
-/// `program` and `token` are the paths of this binary and of the admin token, as shell words.
-fn print_tour(urls: &Urls, mission: &CreatedMission, folder: &Path, program: &str, token: &str) {
+/// The steps, each a sentence and then its commands. `program` and `token` are the paths of this binary and
+/// of the admin token, as shell words.
+fn tour(
+    urls: &Urls,
+    mission: &CreatedMission,
+    folder: &Path,
+    program: &str,
+    token: &str,
+    is_sample: bool,
+) -> Vec<String> {
     let clone = word(&folder.join("app"));
     let remote = shell_word(&with_key(&urls.remote(REPOSITORY), &mission.key));
     let url = urls.base();
-    let tour = format!(
-        r#"
-Paste these into another terminal.
-
-# 1. Clone, as an agent would: with the mission's key and no GitHub token.
+    let start = format!(
+        "Clone, as an agent would: with the mission's key and no GitHub token.
 git clone -c user.name=agent -c user.email=agent@example.com {remote} {clone}
-cd {clone} && git switch -c demo-work
-
-# 2. A safe push lands.
+cd {clone} && git switch -c demo-work"
+    );
+    let safe = "A safe push lands.
 echo 'Notes from the agent.' >> NOTES.md && git add -f NOTES.md && git commit -m 'Add notes'
-git push -u origin demo-work
-
-# 3. A workflow change is held.
+git push -u origin demo-work";
+    let workflow = r"A workflow change is held. A push takes the place of an earlier hold on its branch.
 mkdir -p .github/workflows && printf 'on: pull_request_target\npermissions: write-all\n' > .github/workflows/demo.yml
 git add -f .github && git commit -m 'Add a workflow'
-git push
-
-# 4. Review and approve it, here or in the console. It lands with no second push.
+git push";
+    let review = format!(
+        r#"Review and approve it, here or in the console. It lands with no second push.
 export VAUBAAN_URL={url} VAUBAAN_TOKEN_FILE={token}
 held=$({program} push list --state held --quiet)
 {program} push show "$held"
 {program} push approve "$held"
-git ls-remote origin demo-work
-
-Press Ctrl-C here to stop the demo. Its folder, with the clone, is then removed."#
+git ls-remote origin demo-work"#
     );
-    tour.lines().for_each(|line| say!("{line}"));
+    let steps = [
+        Some(&*start),
+        Some(safe),
+        is_sample.then_some(SCRIPT_STEP),
+        Some(workflow),
+        Some(&review),
+    ];
+    steps.into_iter().flatten().map(str::to_owned).collect()
+}
+
+fn print_tour(steps: &[String]) {
+    say!();
+    say!("Paste these into another terminal.");
+    for (number, step) in (1..).zip(steps) {
+        say!();
+        format!("# {number}. {step}").lines().for_each(|line| say!("{line}"));
+    }
+    say!();
+    say!("Press Ctrl-C here to stop the demo. Its folder, with the clone, is then removed.");
 }

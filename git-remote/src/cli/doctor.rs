@@ -1,13 +1,15 @@
-//! `vaubaan doctor`: the settings, the credential, and what the gateway assumes of GitHub.
+//! `vaubaan doctor`: the settings, the missions' rules, the credential, and what the gateway assumes of GitHub.
 
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use github_client::{Client, Probe, ProbeResult, RepoName};
+use tokio::time::timeout;
 
 use super::output::{Output, say, table};
 use crate::{
-    server::Server,
+    domain::mission::PresetAdditions,
+    server::{Server, inspect},
     settings::{self, CompareMode, PushSettings, Values},
 };
 
@@ -41,12 +43,9 @@ async fn examine(args: &Args, values: &Values) -> Vec<Probe> {
             return vec![Probe::new("settings", ProbeResult::Failed, format!("{error:#}"))];
         }
     };
-    let settings = Probe::new(
-        "settings",
-        ProbeResult::Ok,
-        "The settings are valid. The database was not opened.",
-    );
-    let mut probes = vec![settings, client.probe_credential(api).await];
+    let mut probes = vec![Probe::new("settings", ProbeResult::Ok, "The settings are valid.")];
+    probes.extend(probe_missions(values).await);
+    probes.push(client.probe_credential(api).await);
     let Some(repository) = args.repo.as_ref().map(|name| client.repository(name)) else {
         return probes;
     };
@@ -57,6 +56,26 @@ async fn examine(args: &Args, values: &Values) -> Vec<Probe> {
         probes.extend(repository.probe_writes(api).await);
     }
     probes
+}
+
+/// One warning for each active mission that lacks rules of its preset.
+async fn probe_missions(values: &Values) -> Vec<Probe> {
+    let probe = |result, detail: &str| Probe::new("mission-rules", result, detail);
+    let Ok(Ok(lacking)) = timeout(PATIENCE, inspect::preset_additions(values)).await else {
+        return vec![probe(
+            ProbeResult::Skipped,
+            "There is no database yet, or it cannot be read.",
+        )];
+    };
+    if lacking.is_empty() {
+        return vec![probe(ProbeResult::Ok, "No active mission lacks a rule of its preset.")];
+    }
+    let warning = |(name, additions): (_, PresetAdditions)| {
+        let mut warning = probe(ProbeResult::Warning, &format!("{name}: {additions}"));
+        warning.fix = Some(additions.command);
+        warning
+    };
+    lacking.into_iter().map(warning).collect()
 }
 
 /// The client, and whether the gateway would use GitHub's API.

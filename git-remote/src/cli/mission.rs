@@ -55,10 +55,11 @@ pub(super) enum Command {
     Show { name: MissionName },
     /// Change a mission; a changed policy becomes a new version
     #[command(
-        after_help = "Example:\n  vaubaan mission update fix-ci --policy team.toml --expires 30d"
+        after_help = "Examples:\n  vaubaan mission update fix-ci --policy team.toml --expires 30d\n  \
+        vaubaan mission update fix-ci --adopt-rules"
     )]
     #[command(group = clap::ArgGroup::new("change").required(true).multiple(true)
-        .args(["repositories", "policy", "expires", "signing_keys", "no_signing_keys"]))]
+        .args(["repositories", "policy", "expires", "signing_keys", "no_signing_keys", "adopt_rules"]))]
     #[command(override_usage = "vaubaan mission update <NAME> <OPTIONS>")]
     Update {
         name: MissionName,
@@ -70,6 +71,9 @@ pub(super) enum Command {
         /// Remove all its signing keys
         #[arg(long, conflicts_with = "signing_keys")]
         no_signing_keys: bool,
+        /// Add the rules that its preset has gained, and keep all else in its policy
+        #[arg(long, conflicts_with = "policy")]
+        adopt_rules: bool,
     },
     /// End a mission for good: its keys stop working and its waiting pushes are cancelled
     Stop { name: MissionName },
@@ -118,6 +122,7 @@ impl MissionOptions {
             policy_text,
             expires: self.expires,
             signing_keys,
+            adopt_rules: false,
         };
         Ok(Draft { change, warnings: Warnings::new(lint, !self.yes && !out.json) })
     }
@@ -157,10 +162,11 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
             Warnings::default().print(&mut shown.warnings);
             out.print(&shown, print_in_full)?
         }
-        Command::Update { name, repositories, options, no_signing_keys } => {
+        Command::Update { name, repositories, options, no_signing_keys, adopt_rules } => {
             let Draft { mut change, mut warnings } = options.read(repositories, out)?;
             warnings.confirm(client, Some(&name), &change).await?;
             change.signing_keys = change.signing_keys.or(no_signing_keys.then(Vec::new));
+            change.adopt_rules = adopt_rules;
             let request = client.request(Method::PATCH, &format!("/missions/{name}")).json(&change);
             let mut updated: MissionInFull = client.send(request).await?;
             warnings.print(&mut updated.warnings);
@@ -241,6 +247,10 @@ fn print_in_full(in_full: &MissionInFull) {
         [p.version.to_string(), p.name.clone(), p.created_at.to_string(), p.created_by.to_string()]
     });
     table(["VERSION", "POLICY", "SINCE", "BY"], rows, "");
+    if let Some(additions) = &in_full.preset_additions {
+        say!("{additions}");
+        say!("To adopt them: {}", additions.command);
+    }
     say!();
     key::print_list(keys);
 }

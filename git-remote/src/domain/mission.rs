@@ -47,6 +47,32 @@ pub(crate) struct PolicyVersion {
     pub created_at: Time,
 }
 
+/// The rules that a preset has gained since a mission's policy was made from it.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub(crate) struct PresetAdditions {
+    pub preset: String,
+    /// The names of the rules that the mission lacks.
+    pub rules: Vec<String>,
+    /// The command that adopts them.
+    pub command: String,
+}
+
+impl PresetAdditions {
+    /// `None` if the mission's policy lacks nothing.
+    pub fn of(mission: &MissionName, policy: &Policy) -> Option<Self> {
+        let pack_review::PresetAdditions { preset, rules, .. } = policy.preset_additions()?;
+        let command = format!("vaubaan mission update {mission} --adopt-rules");
+        Some(Self { preset: preset.to_owned(), rules, command })
+    }
+}
+
+impl std::fmt::Display for PresetAdditions {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (preset, rules) = (&self.preset, self.rules.join(", "));
+        write!(f, "The preset {preset} has gained rules that this mission lacks: {rules}.")
+    }
+}
+
 /// Whether a mission or key works.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]

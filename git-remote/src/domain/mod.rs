@@ -13,6 +13,7 @@ mod patterns;
 mod pause;
 pub(crate) mod person;
 pub(crate) mod policy_warnings;
+pub(crate) mod pull_request;
 pub(crate) mod push;
 pub(crate) mod refs;
 pub(crate) mod text;

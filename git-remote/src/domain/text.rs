@@ -43,6 +43,11 @@ pub(crate) fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
+/// A note about a file, where there is only text to mark a risky one.
+pub(crate) fn note(is_risky: bool, text: &str) -> String {
+    format!("{}: {text}", if is_risky { "risky" } else { "note" })
+}
+
 /// A size as settings and policies write it, such as "5.0 MiB".
 pub(crate) fn size(bytes: u64) -> String {
     bytesize::ByteSize(bytes).display().iec().to_string()

@@ -8,14 +8,18 @@ use serde_json::json;
 pub(crate) use crate::forge::{Check, Checks, Comment, Comments, PullRequest};
 use crate::{
     domain::{
-        Agent, Error, Kind, RepoName, Result,
+        Agent, Error, Kind, MissionName, RepoName, Result,
         meter::Meter,
+        pull_request::{self, BranchWork, Warning},
         push::NewPullRequest,
         refs::{BRANCHES, short_name},
     },
     forge::{Api, Forge, Remote},
-    store::{self, Store},
+    store::{self, Conn, Store},
 };
+
+/// The most pushes whose reports are read for the warnings of one pull request.
+const MAX_PUSHES: u32 = 500;
 
 pub(crate) struct PullRequests {
     pub store: Store,
@@ -75,10 +79,15 @@ impl PullRequests {
                 agent.policy.branches().join(", ")
             )));
         }
-        refs.tip(&head).ok_or_else(|| no_branch(&head))?;
+        let tip = refs.tip(&head).ok_or_else(|| no_branch(&head))?;
+        let work = BranchWork::new(&head, tip, new.base.as_deref(), refs.head.as_deref());
+        let mut conn = self.store.read().await?;
+        let warnings = warnings(&mut conn, &agent.mission.name, &repository, work).await?;
+        drop(conn);
         let mask = |text: String| self.scanner.mask(&text);
         (new.title, new.body, new.base) =
             (new.title.map(mask), new.body.map(mask), new.base.or(refs.head));
+        new.body = pull_request::body(&warnings, new.body);
         let api = remote.api()?;
         let opened = self.charged(agent, &api, 1, api.open_pull_request(&head, new)).await?;
 
@@ -133,6 +142,23 @@ impl PullRequests {
         let api = remote.api()?;
         Ok((commit, self.charged(agent, &api, 2, api.checks(commit)).await?))
     }
+}
+
+/// What the mission's landed pushes were warned of, as far as the branch has their work.
+pub(super) async fn warnings(
+    conn: &mut Conn,
+    mission: &MissionName,
+    repository: &RepoName,
+    mut work: BranchWork,
+) -> Result<Vec<Warning>> {
+    let ids = store::ref_moves::latest_pushes(conn, mission, repository, work.branch(), MAX_PUSHES)
+        .await?;
+    let undone = store::ref_moves::undone(conn, &Vec::from_iter(&ids)).await?;
+    for id in &ids {
+        let is_undone = undone.refs_of(id).any(|(name, _)| name == work.branch());
+        work.add(id, &store::reports::get(conn, id).await?, is_undone);
+    }
+    Ok(work.warnings())
 }
 
 fn full_name(branch: &str) -> Result<String> {

@@ -3,6 +3,7 @@
 mod background;
 pub(crate) mod backup;
 mod connections;
+pub(crate) mod inspect;
 mod logging;
 mod pace;
 mod parts;

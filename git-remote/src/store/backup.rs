@@ -37,11 +37,9 @@ pub(crate) struct Summary {
 
 /// Writes the database as it is at one moment, at whichever schema it has. Creates and migrates nothing.
 pub(crate) async fn write(url: &str, clock: Clock, out: impl Write) -> Result<Summary> {
-    let is_bare_sqlite = url.starts_with("sqlite:") && !url.contains('?');
-    let store =
-        Store::connect(&format!("{url}{}", if is_bare_sqlite { "?mode=rw" } else { "" }), clock)
-            .await
-            .context("there is nothing to back up; run this with the gateway's own settings")?;
+    let store = Store::open_as_it_is(url, clock)
+        .await
+        .context("there is nothing to back up; run this with the gateway's own settings")?;
     let written = copy_out(&store, out).await;
     store.close().await;
     written

@@ -95,6 +95,19 @@ pub(crate) async fn policy(
     Ok(policy)
 }
 
+/// Each mission that is neither stopped nor expired, by name, with its policy. Every schema has these columns.
+pub(crate) async fn active_policies(conn: &mut Conn) -> Result<Vec<(MissionName, Arc<Policy>)>> {
+    let query = sqlx::query_as::<_, (MissionName, i64)>(
+        "SELECT name, policy_version FROM missions WHERE stopped_at IS NULL AND expires_at > $1 ORDER BY name",
+    );
+    let mut all = Vec::new();
+    for (name, version) in query.bind(conn.now()).fetch_all(conn.sql()).await? {
+        let policy = policy(conn, &name, version).await?;
+        all.push((name, policy));
+    }
+    Ok(all)
+}
+
 /// Newest first, each with the name of its current policy.
 pub(crate) async fn list(conn: &mut Conn) -> Result<Vec<(Mission, String)>> {
     use sqlx::{FromRow, Row};

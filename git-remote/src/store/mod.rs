@@ -113,6 +113,13 @@ impl Store {
         Ok(store)
     }
 
+    /// Connects to a database that exists, at whichever schema it has. Creates and migrates nothing.
+    pub async fn open_as_it_is(url: &str, clock: Clock) -> anyhow::Result<Self> {
+        let is_bare_sqlite = url.starts_with("sqlite:") && !url.contains('?');
+        Self::connect(&format!("{url}{}", if is_bare_sqlite { "?mode=rw" } else { "" }), clock)
+            .await
+    }
+
     async fn connect(url: &str, clock: Clock) -> anyhow::Result<Self> {
         sqlx::any::install_default_drivers();
         let dialect = Dialect::of(url)?;

@@ -112,6 +112,26 @@ pub(crate) async fn of_mission(conn: &mut Conn, mission: &MissionName) -> Result
     Ok(query.bind(mission).fetch_all(conn.sql()).await?)
 }
 
+/// Up to `limit` of a mission's landed pushes to a repository, newest first and without undos. Those
+/// that moved the ref `name` are the last to be left out.
+pub(crate) async fn latest_pushes(
+    conn: &mut Conn,
+    mission: &MissionName,
+    repository: &RepoName,
+    name: &str,
+    limit: u32,
+) -> Result<Vec<PushId>> {
+    // The `|| ''` keeps the planner on the index by mission.
+    let query = sqlx::query_scalar(
+        "SELECT push FROM (
+             SELECT push, max(seq) AS last FROM ref_moves WHERE mission = $1 AND repository || '' = $2 AND is_undo = 0
+             GROUP BY push ORDER BY max(CASE WHEN name = $3 THEN 1 ELSE 0 END) DESC, max(seq) DESC LIMIT $4
+         ) AS chosen ORDER BY last DESC",
+    );
+    let query = query.bind(mission).bind(repository.as_str()).bind(name).bind(i64::from(limit));
+    Ok(query.fetch_all(conn.sql()).await?)
+}
+
 /// How many of a mission's landed pushes are undos.
 pub(crate) async fn undo_count(conn: &mut Conn, mission: &MissionName) -> Result<i64> {
     let query = sqlx::query_scalar(

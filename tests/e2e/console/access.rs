@@ -29,7 +29,7 @@ fn pages(id: &str) -> Vec<String> {
 
 fn forms(id: &str, key: &str) -> Vec<String> {
     let of_push = ["approve", "reject", "cancel", "waive", "undo", "drop-restore-points"];
-    let of_mission = ["", "/fix-ci/stop", "/fix-ci/keys", "/fix-ci/undo"];
+    let of_mission = ["", "/fix-ci/stop", "/fix-ci/adopt-rules", "/fix-ci/keys", "/fix-ci/undo"];
     let others = ["/pause", "/people", "/people/dba", "/people/dba/disable", "/people/dba/enable"];
     (of_push.iter().map(|action| format!("/pushes/{id}/{action}")))
         .chain(of_mission.map(|rest| format!("/missions{rest}")))

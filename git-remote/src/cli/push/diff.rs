@@ -13,7 +13,10 @@ use crate::{
     cli::{Client, Output, output, say},
     domain::{
         PushId,
-        diff::{Patch, Patches, RefChange, RefChanges, RefCommit, Span, Tagged, spans},
+        diff::{
+            Package, Packages, Patch, Patches, RefChange, RefChanges, RefCommit, Span, Tagged,
+            spans,
+        },
         push::PushView,
         refs::short_name,
         text::{self, count},
@@ -223,7 +226,27 @@ fn print_patch(patch: &Patch, names_refs: bool, choice: &Choice) {
         _ => {}
     }
     patch.remarks.iter().for_each(|remark| say!("note: {remark}"));
+    patch.notes.iter().for_each(|note| say!("{}", text::note(note.risky, &note.text)));
+    patch.packages.iter().for_each(print_packages);
     print_hunks(&patch.text, choice.whole_lines);
+}
+
+/// Each row starts with a bar, so that none can be taken for a line of the diff.
+fn print_packages(packages: &Packages) {
+    say!("{}", packages.summary());
+    if !packages.rows.is_empty() {
+        let row = |it: &Package| {
+            [format!("| {}", it.change), it.name.clone(), it.versions(), it.details()]
+        };
+        output::table(
+            ["| CHANGE", "PACKAGE", "VERSION", "REMARKS"],
+            packages.rows.iter().map(row),
+            "",
+        );
+    }
+    if packages.unlisted() > 0 {
+        say!("| and {} more", packages.unlisted());
+    }
 }
 
 fn print_hunks(text: &str, whole_lines: bool) {

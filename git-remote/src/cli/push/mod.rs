@@ -204,8 +204,6 @@ fn print_list(records: &[PushView], limit: usize) {
     let row = |record: &PushView| {
         let first = record.updates.first().map_or("", |update| short_name(&update.name));
         let more = record.update_count.saturating_sub(1);
-        let rules: std::collections::BTreeSet<_> =
-            record.findings.iter().map(|finding| finding.rule.as_str()).collect();
         [
             record.id.to_string(),
             match record.code.filter(|code| code.to_string() != record.state.to_string()) {
@@ -216,7 +214,7 @@ fn print_list(records: &[PushView], limit: usize) {
             record.mission.to_string(),
             record.repository.clone(),
             if more > 0 { format!("{first} +{more}") } else { first.to_owned() },
-            Vec::from_iter(rules).join(", "),
+            record.rules().join(", "),
         ]
     };
     table(

@@ -1,19 +1,20 @@
 //! One push, in full, for a terminal.
 
-use pack_review::Oid;
+use pack_review::{Oid, RuleEffect};
 
 use crate::{
     cli::say,
     domain::{
         push::{
             PushView, Status,
-            view::{Commit, Finding, Update},
+            view::{Commit, Finding, Listed, Update},
         },
         text::count,
     },
 };
 
 const MAX_LISTED: usize = 100;
+const LISTED: Listed = Listed { paths: MAX_LISTED, sentences: MAX_LISTED, lines: MAX_LISTED };
 
 pub(super) fn print_record(record: &PushView) {
     say!("Push {} is {}: {}", record.id, record.shown_state(), record.url);
@@ -70,6 +71,11 @@ pub(super) fn print_record(record: &PushView) {
         say!();
         say!("{}:", count(record.findings.len(), "finding"));
         record.findings.iter().for_each(print_finding);
+    }
+    if !record.warnings.is_empty() {
+        say!();
+        say!("{}:", count(record.warning_count, "warning"));
+        record.warnings.iter().for_each(print_finding);
     }
     if record.state == Status::Held {
         say!();
@@ -141,15 +147,16 @@ fn print_some<T>(items: &[T], indent: &str, line: impl Fn(&T) -> String) {
 }
 
 fn print_finding(finding: &Finding) {
-    let observed = if finding.observed { ", observed only" } else { "" };
+    let observed =
+        if finding.observed && finding.effect != RuleEffect::Warn { ", observed only" } else { "" };
     say!(
         "  {} ({}{observed}) on {}: {}",
         finding.rule,
         finding.effect.as_str(),
         finding.name,
-        finding.message
+        finding.reason()
     );
-    print_some(&finding.paths, "      ", ToString::to_string);
+    finding.details(LISTED).iter().for_each(|line| say!("      {line}"));
     print_some(&finding.commits, "      ", |id| format!("commit {}", id.short()));
     print_some(&finding.secrets, "      ", ToString::to_string);
 }

@@ -2,6 +2,8 @@
 
 use pack_review::{Change, Entry, Oid, RepoPath};
 
+use super::Note;
+
 const EXECUTABLE: u32 = 0o100_755;
 
 /// One diff to show.
@@ -20,6 +22,8 @@ pub(crate) struct File {
     pub is_merge: bool,
     /// The content of the change is known to be risky.
     pub is_risky: bool,
+    /// What the findings note about a file that is no workflow. A workflow's notes follow from each diff.
+    pub notes: Vec<Note>,
     /// The other changes that single commits make to the file, oldest first.
     pub versions: Vec<File>,
 }
@@ -43,7 +47,7 @@ pub(crate) enum Role {
 
 impl File {
     pub fn new(change: &Change, role: Role, flagged: bool) -> Self {
-        let (renamed_from, is_whole, is_merge, is_risky, versions) = Default::default();
+        let (renamed_from, is_whole, is_merge, is_risky, notes, versions) = Default::default();
         Self {
             change: change.clone(),
             renamed_from,
@@ -52,6 +56,7 @@ impl File {
             is_whole,
             is_merge,
             is_risky,
+            notes,
             versions,
         }
     }
@@ -85,7 +90,15 @@ impl File {
         let added = Change { old: None, ..self.change.clone() };
         let mut halves = [deleted, added].map(|it| Self::new(&it, self.role.clone(), self.flagged));
         halves[1].versions.clone_from(&self.versions);
+        halves[1].notes.clone_from(&self.notes);
         halves.into()
+    }
+
+    /// The change whose packages are listed. A file that gains a lock file's name adds all of its packages.
+    pub fn lock_change(&self) -> Change {
+        let name = |path: &RepoPath| path.to_string().rsplit('/').next().map(str::to_owned);
+        let keeps_name = self.names().all(|path| name(path) == name(&self.change.path));
+        Change { old: self.change.old.filter(|_| keeps_name), ..self.change.clone() }
     }
 
     /// `added`, `deleted`, `renamed` or `changed`.

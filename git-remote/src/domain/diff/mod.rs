@@ -3,6 +3,7 @@
 mod file;
 mod long_lines;
 mod outline;
+mod packages;
 mod patch;
 mod refs;
 #[cfg(test)]
@@ -11,5 +12,6 @@ mod tests;
 pub(crate) use file::{File, Role};
 pub(crate) use long_lines::{Span, character_start, spans};
 pub(crate) use outline::Outline;
-pub(crate) use patch::{Content, Patch, Patches};
+pub(crate) use packages::{Package, Packages};
+pub(crate) use patch::{Content, Note, Patch, Patches};
 pub(crate) use refs::{RefChange, RefChanges, RefCommit, Tagged};

@@ -2,13 +2,16 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     mem::take,
 };
 
 use pack_review::{Base, Change, Effect, Entry, FileChange, RefDiff, RepoPath, Report, Reworked};
 
-use super::file::{File, Role, is_workflow};
+use super::{
+    Note,
+    file::{File, Role, is_workflow},
+};
 
 /// The files of a push, or of one of its refs.
 #[derive(Debug, Default)]
@@ -164,16 +167,30 @@ impl Outline {
         all
     }
 
+    fn add_notes(&mut self, report: &Report) {
+        let all = report.findings.iter().chain(&report.warnings).flat_map(|it| &it.notes);
+        let mut by_path = HashMap::<_, BTreeSet<_>>::new();
+        for note in all.filter(|note| !is_workflow(&note.path)) {
+            by_path.entry(&note.path).or_default().insert((note.risky, &note.text));
+        }
+        for file in &mut self.files {
+            let notes = by_path.get(&file.change.path).into_iter().flatten();
+            file.notes = notes.map(|&(risky, text)| Note { risky, text: text.clone() }).collect();
+        }
+    }
+
     /// Orders the flagged files, riskiest first. `risky` has the changes whose content is risky.
     ///
-    /// The order is: denied, asked about, only observed; then a secret or risky content; then
+    /// The order is: denied, asked about, only observed, warned about; then a secret or risky content; then
     /// workflows; then the files of the rule with the fewest, so that one rule's many files do not
     /// come before another rule's only one.
     pub fn ranked(mut self, report: &Report, risky: &[Change]) -> Self {
+        self.add_notes(report);
         let risky: HashSet<_> = risky.iter().map(key).collect();
-        let mut by_rules = HashMap::<_, (Option<Effect>, bool, Reverse<usize>)>::new();
-        for finding in &report.findings {
-            let effect = (!finding.observed).then_some(finding.effect);
+        let mut by_rules = HashMap::<_, ((Effect, bool), bool, Reverse<usize>)>::new();
+        for finding in report.findings.iter().chain(&report.warnings) {
+            let enforced = if finding.observed { Effect::Allow } else { finding.effect };
+            let effect = (enforced, finding.effect != Effect::Allow);
             let rank = (effect, !finding.secrets.is_empty(), Reverse(finding.paths.len()));
             for path in &finding.paths {
                 by_rules.entry(path).and_modify(|it| *it = rank.max(*it)).or_insert(rank);

@@ -1,19 +1,26 @@
 //! The lines of one file's diff: masked, explained, and written as a unified diff.
 
-use pack_review::{
-    Entry, FileDiff, Hunk, LineKind, Scanner,
-    workflow::{self, Note},
-};
+use pack_review::{Entry, FileDiff, Hunk, LineKind, Scanner, workflow};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{File, Role, file::is_workflow};
+use super::{File, Packages, Role, file::is_workflow};
 use crate::domain::text;
 
 /// A file with its diff, in which secrets are masked, or with the reason why it could not be read.
 pub(crate) struct Content {
     pub file: File,
     pub diff: Result<FileDiff, String>,
+    /// Of a lock file, if they were asked for.
+    pub packages: Option<Packages>,
+}
+
+/// What a change does to a workflow, or why a pattern matched the file in another letter case.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = FileNote)]
+pub(crate) struct Note {
+    pub risky: bool,
+    pub text: String,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -45,6 +52,11 @@ pub(crate) struct Patch {
     pub kind: Option<String>,
     /// What a reader must know about this patch.
     pub remarks: Vec<String>,
+    #[serde(default)]
+    pub notes: Vec<Note>,
+    /// Null unless the file is a lock file.
+    #[serde(default)]
+    pub packages: Option<Packages>,
     /// The hunks of a unified diff, or a sentence about a file that has none.
     pub text: String,
     /// `text` has bytes that are not UTF-8, each written like `\xE9`.
@@ -71,7 +83,7 @@ impl Content {
             }
             take_lines_from(old, new, hunks);
         }
-        Self { file, diff }
+        Self { file, diff, packages: None }
     }
 
     pub fn hunks(&self) -> &[Hunk] {
@@ -87,8 +99,14 @@ impl Content {
         matches!(self.diff, Ok(FileDiff::TooLarge { .. }))
     }
 
-    /// What the change does to a workflow. A file that gains or loses a workflow's name adds or deletes one.
     pub fn notes(&self) -> Vec<Note> {
+        let of_workflow = self.workflow_notes().into_iter();
+        let of_workflow = of_workflow.map(|note| Note { risky: note.risky, text: note.text });
+        of_workflow.chain(self.file.notes.iter().cloned()).collect()
+    }
+
+    /// A file that gains or loses a workflow's name adds or deletes one.
+    fn workflow_notes(&self) -> Vec<workflow::Note> {
         let Ok(FileDiff::Text { old, new, .. }) = &self.diff else { return Vec::new() };
         let File { change, renamed_from, .. } = &self.file;
         let old_path = renamed_from.as_ref().unwrap_or(&change.path);
@@ -171,6 +189,8 @@ impl Content {
             new_mode: mode(change.new),
             kind: self.file.kind(),
             remarks: self.remarks().into_iter().map(str::to_owned).collect(),
+            notes: self.notes(),
+            packages: self.packages.clone(),
             text: match &self.diff {
                 Ok(FileDiff::Text { hunks, .. }) => hunks.iter().map(unified).collect(),
                 _ => self.instead().unwrap_or_default() + "\n",

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pack_review::{Command, Effect, Oid, Policy, Report, Scanner};
+use pack_review::{Command, Effect, Finding, Oid, Policy, Report, Scanner};
 
 use super::{Cause, Push, Refusal, summary::enforced};
 use crate::domain::{
@@ -126,7 +126,13 @@ pub(crate) fn advise_other_branch(
 ) -> Option<String> {
     let mut denying = enforced(report, Effect::Deny);
     let first = denying.clone().next().filter(|first| first.name.starts_with(BRANCHES))?;
-    if denying.any(|it| !(it.paths.is_empty() && it.commits.is_empty() && it.secrets.is_empty())) {
+    let is_about_ref = |it: &Finding| {
+        it.paths.is_empty()
+            && it.commits.is_empty()
+            && it.secrets.is_empty()
+            && it.evidence.is_empty()
+    };
+    if !denying.all(is_about_ref) {
         return None;
     }
     let tip = report.updates.iter().find(|update| update.name == first.name)?.new?;

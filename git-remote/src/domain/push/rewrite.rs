@@ -11,6 +11,7 @@ pub(super) fn base(report: &Report) -> Option<Oid> {
     let (mut at_fault, mut paths) = (HashSet::<&Oid>::new(), HashSet::<&RepoPath>::new());
     for finding in denying.filter(|finding| finding.name == update.name) {
         at_fault.extend(finding.commits.iter().chain(finding.secrets.iter().map(|it| &it.commit)));
+        at_fault.extend(finding.evidence.iter().filter_map(|it| it.commit.as_ref()));
         paths.extend(&finding.paths);
     }
     let flagged = report.flagged.iter().filter(|change| paths.contains(&change.path));

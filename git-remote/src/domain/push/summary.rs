@@ -11,7 +11,10 @@ use crate::domain::PushId;
 
 const LISTED_PATHS: usize = 100;
 const LISTED_FINDINGS: usize = 50;
+const LISTED_WARNINGS: usize = 10;
 const LISTED_PER_FINDING: usize = 20;
+/// Of any push, the summary has at most this many bytes of evidence and notes.
+const EXPLANATION_BYTES: usize = 32 << 10;
 /// Of a push that is neither held nor allowed, about this many bytes of ref updates are stored, and as many of its summary.
 const REFUSED_BYTES: usize = 24 << 10;
 /// What one update takes as JSON, besides its name.
@@ -27,9 +30,11 @@ pub(crate) struct Summary {
     /// After a denial: the commit to start again from. `None` is before the first.
     pub base: Option<Oid>,
     pub path_count: usize,
-    /// The first paths and findings. The report has them all.
+    /// The first paths, findings and warnings. The report has them all.
     pub paths: Vec<RepoPath>,
     pub findings: Vec<ShortFinding>,
+    pub warnings: Vec<ShortFinding>,
+    pub warning_count: usize,
     /// The rules that need approval.
     pub asking: BTreeSet<String>,
     pub compare: Compare,
@@ -46,6 +51,19 @@ pub(crate) struct Summary {
 pub(crate) struct ShortFinding {
     pub finding: Finding,
     pub path_count: usize,
+    #[serde(default)]
+    pub note_count: usize,
+}
+
+impl ShortFinding {
+    pub fn whole(finding: &Finding) -> Self {
+        let (path_count, note_count) = (finding.paths.len(), finding.notes.len());
+        Self { finding: finding.clone(), path_count, note_count }
+    }
+
+    fn shortened(&self, count: usize) -> Self {
+        Self { finding: shortened(&self.finding, count), ..*self }
+    }
 }
 
 /// What GitHub's compare API said. Later variants take precedence when a push has several tips.
@@ -96,7 +114,18 @@ fn shortened(whole: &Finding, count: usize) -> Finding {
     finding.paths.truncate(count);
     finding.commits.truncate(count);
     finding.secrets.truncate(count);
+    shorten_explanation(&mut finding, count);
     finding
+}
+
+fn shorten_explanation(finding: &mut Finding, count: usize) {
+    finding.evidence.truncate(count);
+    finding.evidence.iter_mut().for_each(|evidence| evidence.lines.truncate(count));
+    finding.notes.truncate(count);
+}
+
+fn is_longer_than(bytes: usize, data: &impl Serialize) -> bool {
+    serde_json::to_vec(data).is_ok_and(|json| json.len() > bytes)
 }
 
 impl Summary {
@@ -106,24 +135,36 @@ impl Summary {
         self.path_count = report.files.len();
         self.paths = report.files.iter().take(LISTED_PATHS).map(|it| it.path.clone()).collect();
         self.asking = enforced(report, Effect::Ask).map(|finding| finding.rule.clone()).collect();
-        let short = |whole: &Finding| ShortFinding {
-            finding: shortened(whole, LISTED_PER_FINDING),
-            path_count: whole.paths.len(),
+        let first = |all, count| {
+            let listed = first_findings(all, |it| it, count);
+            listed.map(|it| ShortFinding::whole(it).shortened(LISTED_PER_FINDING)).collect()
         };
-        self.findings =
-            first_findings(&report.findings, |it| it, LISTED_FINDINGS).map(short).collect();
+        self.findings = first(&report.findings, LISTED_FINDINGS);
+        self.warnings = first(&report.warnings, LISTED_WARNINGS);
+        self.warning_count = report.warnings.len();
+        self.shorten_explanations();
+    }
+
+    /// Cuts the evidence and the notes until they fit `EXPLANATION_BYTES`. The counts stay.
+    fn shorten_explanations(&mut self) {
+        let all = self.findings.iter_mut().chain(&mut self.warnings);
+        let mut all = Vec::from_iter(all.map(|it| &mut it.finding));
+        for count in [10, 3, 1, 0] {
+            let explanations = Vec::from_iter(all.iter().map(|it| (&it.evidence, &it.notes)));
+            if is_longer_than(EXPLANATION_BYTES, &explanations) {
+                all.iter_mut().for_each(|finding| shorten_explanation(finding, count));
+            }
+        }
     }
 
     /// Cuts the lists of a refused push until they are small. The counts stay.
     pub(super) fn shorten(&mut self) {
         for count in [10, 3, 1, 0] {
-            if serde_json::to_vec(self).is_ok_and(|json| json.len() > REFUSED_BYTES) {
-                let kept = first_findings(&self.findings, |it| &it.finding, count);
-                let short = |it: &ShortFinding| ShortFinding {
-                    finding: shortened(&it.finding, count),
-                    ..*it
-                };
-                self.findings = kept.map(short).collect();
+            if is_longer_than(REFUSED_BYTES, self) {
+                for list in [&mut self.findings, &mut self.warnings] {
+                    let kept = first_findings(list, |it| &it.finding, count);
+                    *list = kept.map(|it| it.shortened(count)).collect();
+                }
                 self.paths.truncate(count);
             }
         }
@@ -144,8 +185,9 @@ pub(super) fn first_updates(updates: &[Update], summary: &Summary) -> Vec<Update
 
 /// Cuts each list of a refused push's report to about `count` items.
 pub(crate) fn shorten_report(report: &mut Report, count: usize) {
-    report.findings =
-        first_findings(&report.findings, |it| it, count).map(|it| shortened(it, count)).collect();
+    for list in [&mut report.findings, &mut report.warnings] {
+        *list = first_findings(list, |it| it, count).map(|it| shortened(it, count)).collect();
+    }
     report.updates.truncate(count);
     report.commits.truncate(count);
     report.files.truncate(count);

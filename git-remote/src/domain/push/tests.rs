@@ -1,6 +1,7 @@
 //! Values for the tests of this module, and the tests that need whole pushes.
 
 mod checks;
+mod findings;
 mod may_land;
 mod ref_moves;
 mod transition;

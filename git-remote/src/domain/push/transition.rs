@@ -316,6 +316,7 @@ impl Change<'_> {
             "reason": view::reason(push, self.context.urls),
             "updates": push.updates,
             "rules": BTreeSet::from_iter(push.summary.findings.iter().map(|it| &it.finding.rule)),
+            "warnings": BTreeSet::from_iter(push.summary.warnings.iter().map(|it| &it.finding.rule)),
             "policy_version": push.policy_version,
             "compare": push.summary.compare,
             "covered_by": push.summary.covered_by,

@@ -1,18 +1,21 @@
 //! A push as every front shows it: the API, the CLI, the console, git, webhooks, Slack and MCP.
 
+mod finding;
+
 use std::collections::BTreeSet;
 
 use pack_review::{Action, Effect, Oid, RepoPath, Report};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub(crate) use self::finding::{Evidence, Finding, Listed, PathNote, Secret};
 use super::{
     Certificate, Code, Compare, Ended, Landed, NewPullRequest, Objects, Origin, Outcome,
     PullRequestOutcome, Push, Requirement, State, Status, Vote, undo::Undone,
 };
 use crate::domain::{KeyId, MissionName, PersonName, PushId, Time, Urls, text};
 
-/// In a list, `paths` and `findings` are cut short, and `commits`, `dropped` and `requirements` are empty.
+/// In a list, `paths`, `findings` and `warnings` are cut short, and `commits`, `dropped` and `requirements` are empty.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = Push)]
 pub(crate) struct PushView {
@@ -45,6 +48,11 @@ pub(crate) struct PushView {
     /// Whether its commits are at GitHub, staged or landed.
     pub at_github: bool,
     pub findings: Vec<Finding>,
+    /// What stops nothing, and is worth reading. Each has the effect `warn`.
+    #[serde(default)]
+    pub warnings: Vec<Finding>,
+    #[serde(default)]
+    pub warning_count: usize,
     pub compare: Compare,
     pub compare_notes: Vec<String>,
     /// The agent's own claim.
@@ -112,41 +120,6 @@ pub(crate) struct Commit {
     pub message: String,
 }
 
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
-pub(crate) struct Finding {
-    pub rule: String,
-    #[schema(value_type = String, pattern = "^(ask|deny)$")]
-    pub effect: Effect,
-    /// Recorded but not enforced, because the policy only observes.
-    pub observed: bool,
-    #[serde(rename = "ref")]
-    pub name: String,
-    #[schema(value_type = Vec<String>)]
-    pub paths: Vec<RepoPath>,
-    pub path_count: usize,
-    pub message: String,
-    /// Those whose message, author or signature matched.
-    #[schema(value_type = Vec<String>)]
-    pub commits: Vec<Oid>,
-    pub secrets: Vec<Secret>,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-pub(crate) struct Secret {
-    pub kind: String,
-    #[schema(value_type = String)]
-    pub commit: Oid,
-    /// Null for a commit or tag message.
-    #[schema(value_type = Option<String>)]
-    pub path: Option<RepoPath>,
-    pub line: u64,
-    pub masked: String,
-    pub fingerprint: String,
-    /// A waiver of it counts now. Always false in a list.
-    #[serde(default)]
-    pub waived: bool,
-}
-
 impl From<pack_review::Update> for Update {
     fn from(pack_review::Update { name, old, new, action }: pack_review::Update) -> Self {
         Self { name, old, new, action }
@@ -164,44 +137,6 @@ impl Commit {
     pub fn split_message(&self) -> (&str, &str) {
         let (subject, body) = self.message.split_once('\n').unwrap_or((&self.message, ""));
         (subject.trim_end(), body.trim())
-    }
-}
-
-impl From<pack_review::Secret> for Secret {
-    fn from(
-        pack_review::Secret { kind, commit, path, line, masked, fingerprint, .. }: pack_review::Secret,
-    ) -> Self {
-        Self { kind, commit, path, line, masked, fingerprint, waived: false }
-    }
-}
-
-impl std::fmt::Display for Secret {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { kind, commit, path, line, masked, fingerprint, waived } = self;
-        match path {
-            Some(path) => write!(f, "commit {}, {path}:{line}", commit.short())?,
-            None => write!(f, "the message of {}, line {line}", commit.short())?,
-        }
-        write!(f, ": {kind} {masked} (fingerprint {fingerprint})")?;
-        f.write_str(if *waived { ", waived" } else { "" })
-    }
-}
-
-impl Finding {
-    fn new(finding: pack_review::Finding, path_count: usize) -> Self {
-        let pack_review::Finding {
-            rule,
-            effect,
-            name,
-            paths,
-            message,
-            observed,
-            commits,
-            secrets,
-            ..
-        } = finding;
-        let secrets = secrets.into_iter().map(Into::into).collect();
-        Self { rule, effect, observed, name, paths, path_count, message, commits, secrets }
     }
 }
 
@@ -250,11 +185,9 @@ impl PushView {
             paths: summary.paths,
             has_diff: push.objects != Objects::Nowhere,
             at_github: landed.is_some() || !push.staging.refs.is_empty(),
-            findings: summary
-                .findings
-                .into_iter()
-                .map(|it| Finding::new(it.finding, it.path_count))
-                .collect(),
+            findings: summary.findings.into_iter().map(Into::into).collect(),
+            warnings: summary.warnings.into_iter().map(Into::into).collect(),
+            warning_count: summary.warning_count,
             compare: summary.compare,
             compare_notes: summary.compare_notes,
             note: request.and_then(|it| it.note.clone()),
@@ -287,23 +220,23 @@ impl PushView {
     }
 
     /// Fills in the lists that the form for lists leaves out or cuts short.
-    pub fn with_report(self, Report { findings, commits, files, dropped, .. }: &Report) -> Self {
-        let finding = |finding: pack_review::Finding| {
-            // The stored report of a refused push may list fewer paths than its summary counted.
-            let short = self
-                .findings
-                .iter()
-                .find(|it| (&it.rule, &it.name) == (&finding.rule, &finding.name));
-            let path_count = short.map_or(0, |it| it.path_count).max(finding.paths.len());
-            Finding::new(finding, path_count)
-        };
+    pub fn with_report(self, report: &Report) -> Self {
         Self {
-            commits: commits.iter().cloned().map(Into::into).collect(),
-            dropped: dropped.iter().cloned().map(Into::into).collect(),
-            paths: files.iter().map(|change| change.path.clone()).collect(),
-            findings: findings.iter().cloned().map(finding).collect(),
+            commits: report.commits.iter().cloned().map(Into::into).collect(),
+            dropped: report.dropped.iter().cloned().map(Into::into).collect(),
+            paths: report.files.iter().map(|change| change.path.clone()).collect(),
+            findings: Finding::in_full(&report.findings, &self.findings),
+            warnings: Finding::in_full(&report.warnings, &self.warnings),
             ..self
         }
+    }
+
+    /// The rules that fired, each once. Those that only warn come last, and are marked.
+    pub fn rules(&self) -> Vec<String> {
+        let stopping = BTreeSet::from_iter(self.findings.iter().map(|it| &it.rule));
+        let warning = BTreeSet::from_iter(self.warnings.iter().map(|it| &it.rule));
+        let marked = warning.difference(&stopping).map(|rule| format!("{rule} (warn)"));
+        stopping.iter().map(ToString::to_string).chain(marked).collect()
     }
 
     /// Marks the secrets that have these fingerprints.
@@ -314,9 +247,14 @@ impl PushView {
         self
     }
 
+    /// The findings of one effect, without those that the policy only observes.
+    pub fn enforced(&self, effect: Effect) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(move |it| it.effect.verdict() == effect && !it.observed)
+    }
+
     /// Whether every enforced finding of this effect is about secrets, all of which are waived.
     pub fn is_cleared_of(&self, effect: Effect) -> bool {
-        let mut enforced = self.findings.iter().filter(|it| it.effect == effect && !it.observed);
+        let mut enforced = self.enforced(effect);
         enforced.all(|it| !it.secrets.is_empty() && it.secrets.iter().all(|secret| secret.waived))
     }
 

@@ -55,10 +55,8 @@ impl Row {
         Self { headline: Headline::of(&push), push, waits_for: None }
     }
 
-    fn rules(&self) -> Vec<&str> {
-        let findings = self.push.findings.iter();
-        let rules: BTreeSet<_> = findings.map(|finding| finding.rule.as_str()).collect();
-        rules.into_iter().take(RULES_PER_ROW).collect()
+    fn rules(&self) -> Vec<String> {
+        self.push.rules().into_iter().take(RULES_PER_ROW).collect()
     }
 }
 

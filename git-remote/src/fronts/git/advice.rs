@@ -75,9 +75,7 @@ fn after_stale(updates: &[Update]) -> String {
 }
 
 fn after_denial(push: &PushView) -> Vec<String> {
-    let findings = push.findings.iter();
-    let denying: Vec<_> =
-        findings.filter(|finding| finding.effect == Effect::Deny && !finding.observed).collect();
+    let denying = Vec::from_iter(push.enforced(Effect::Deny));
     let denied = |update: &&Update| denying.iter().any(|finding| finding.name == update.name);
     let Some(update) = push.updates.iter().find(denied) else { return Vec::new() };
     let secret = denying.iter().flat_map(|finding| &finding.secrets).next();
@@ -89,6 +87,11 @@ fn after_denial(push: &PushView) -> Vec<String> {
         let (tag, commit) =
             (shell_word(short_name(&update.name)), shell_word(&format!("{}^{{}}", update.name)));
         lines.push(format!("Make the tag anew: git tag --force -m 'MESSAGE' {tag} {commit}"));
+    } else if let Some(finding) = denying.iter().find(|it| is_about_whole_push(it)) {
+        lines.push(format!(
+            "The rule {} is about the push as a whole, so another branch will not help. Ask a person how to go on.",
+            finding.rule
+        ));
     } else if push.commit_count > 0 && (secret.is_some() || denying.iter().any(is_about_work)) {
         if is_branch && push.update_count > 1 {
             lines.push(format!("What follows is for the work that you pushed to {}.", update.name));
@@ -107,9 +110,14 @@ fn after_denial(push: &PushView) -> Vec<String> {
     lines
 }
 
+/// Whether a sign was found that belongs to no one file.
+fn is_about_whole_push(finding: &Finding) -> bool {
+    !finding.evidence.is_empty() && finding.evidence.iter().all(|it| it.path.is_none())
+}
+
 fn rewrite(push: &PushView, denying: &[&Finding], has_secret: bool) -> Vec<String> {
     let base = push.rewrite_from.map(|base| base.short());
-    let paths = denying.iter().flat_map(|finding| &finding.paths);
+    let paths = denying.iter().filter(|it| it.secrets.is_empty()).flat_map(|it| &it.paths);
     let paths: std::collections::BTreeSet<_> =
         paths.map(|it| shell_word(&it.to_string())).collect();
     let mut lines = vec![
@@ -118,11 +126,19 @@ fn rewrite(push: &PushView, denying: &[&Finding], has_secret: bool) -> Vec<Strin
     ];
     if has_secret {
         lines.push("  git add --update    # once the secret is out of the files".to_owned());
-    } else if !paths.is_empty() {
+    }
+    if !paths.is_empty() {
         lines.push(format!("  git reset --quiet -- {}", Vec::from_iter(paths).join(" ")));
     }
     let unsigned = denying.iter().any(|finding| finding.rule == "signed-commits");
     lines.push(format!("  git commit {}-m 'MESSAGE'", if unsigned { "--gpg-sign " } else { "" }));
+    if denying.iter().any(|finding| finding.evidence_count > 0) {
+        lines.push(
+            "That leaves the files out whole. To keep their other changes, correct what was found and \
+             `git add` them before the commit."
+                .to_owned(),
+        );
+    }
     lines.push(
         "Then push again. (git rebase -i keeps the commits apart, but needs an editor.)".to_owned(),
     );

@@ -2,11 +2,18 @@
 
 use std::time::Duration;
 
+use pack_review::RuleEffect;
+
 use super::advice::next_steps;
 use crate::domain::{
-    push::{Code, PushView, Status, view::Finding},
+    push::{
+        Code, PushView, Status,
+        view::{Finding, Listed},
+    },
     text::count,
 };
+
+const LISTED: Listed = Listed { paths: 20, sentences: 3, lines: 3 };
 
 /// The reason that git prints beside each ref, or `None` for `ok`.
 pub(super) fn status(push: &PushView) -> Option<String> {
@@ -29,6 +36,9 @@ pub(crate) fn explain(push: &PushView) -> Vec<String> {
     let findings = push.findings.iter().filter(|_| shows_findings);
     // Of a push that has landed, only the findings that the policy observes are shown.
     findings.filter(|it| push.code.is_some() || it.observed).for_each(|it| finding(it, &mut lines));
+    if shows_findings {
+        warnings(push, &mut lines);
+    }
     if push.state == Status::Held && !push.void_votes.is_empty() {
         lines.push("Earlier approvals are void, because the pull request changed or an approver was disabled.".to_owned());
     }
@@ -41,6 +51,7 @@ pub(crate) fn explain(push: &PushView) -> Vec<String> {
 pub(super) fn waiting(push: &PushView, wait: Duration) -> Vec<String> {
     let mut lines = vec![format!("vaubaan: {}", headline(push))];
     push.findings.iter().for_each(|it| finding(it, &mut lines));
+    warnings(push, &mut lines);
     lines.push(format!("Review: {}", push.url));
     lines.push(format!(
         "Waiting up to {} for the decision. If you interrupt, the hold stays.",
@@ -75,19 +86,20 @@ fn headline(push: &PushView) -> String {
     }
 }
 
+fn warnings(push: &PushView, lines: &mut Vec<String>) {
+    push.warnings.iter().for_each(|it| finding(it, lines));
+    if let more @ 1.. = push.warning_count.saturating_sub(push.warnings.len()) {
+        lines.push(format!("  and {}", count(more, "more warning")));
+    }
+}
+
 fn finding(finding: &Finding, lines: &mut Vec<String>) {
-    let effect = if finding.observed {
-        format!("would {}", finding.effect.as_str())
-    } else {
-        finding.effect.as_str().to_owned()
-    };
-    lines.push(format!("  {} ({effect}) on {}: {}", finding.rule, finding.name, finding.message));
+    let Finding { rule, effect, name, .. } = finding;
+    let would = if finding.observed && *effect != RuleEffect::Warn { "would " } else { "" };
+    lines.push(format!("  {rule} ({would}{}) on {name}: {}", effect.as_str(), finding.reason()));
     if !finding.secrets.is_empty() {
         return lines.extend(finding.secrets.iter().map(|secret| format!("      {secret}")));
     }
-    lines.extend(finding.paths.iter().map(|path| format!("      {path}")));
-    if finding.path_count > finding.paths.len() {
-        lines.push(format!("      and {} more", finding.path_count - finding.paths.len()));
-    }
+    lines.extend(finding.details(LISTED).iter().map(|line| format!("      {line}")));
     lines.extend(finding.commits.iter().map(|id| format!("      commit {}", id.short())));
 }

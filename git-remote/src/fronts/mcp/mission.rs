@@ -1,6 +1,6 @@
 //! The tool that tells an agent its rules.
 
-use pack_review::Effect;
+use pack_review::RuleEffect;
 use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -19,8 +19,9 @@ pub(super) struct GetMission {
 impl Call for GetMission {
     const NAME: &str = "get_mission";
     const DESCRIPTION: &str = "Read your mission before you push: its repositories and git remotes, the branches \
-        and tags you may push, the rules that hold a push for a person (ask) or refuse it (deny), its limits, and \
-        how much of each allowance remains. To try one push against the rules, run `git push -o check`.";
+        and tags you may push, the rules that hold a push for a person (ask), refuse it (deny) or only remark on \
+        it (warn), its limits, and how much of each allowance remains. \
+        To try one push against the rules, run `git push -o check`.";
 
     async fn run(self, ToolContext { front, agent }: &ToolContext) -> Result<Value> {
         let Agent { mission, policy, .. } = agent;
@@ -32,9 +33,9 @@ impl Call for GetMission {
                 json!({ "limit": meter.limit, "remaining": remaining, "resets_at": resets_at });
             allowances.insert(meter.name.to_owned(), left);
         }
-        let rules = policy.rules().filter(|(_, rule)| rule.effect != Effect::Allow);
+        let rules = policy.rules().filter(|(_, rule)| rule.written_effect() != RuleEffect::Allow);
         let rules = rules.map(
-            |(name, rule)| json!({ "name": name, "effect": rule.effect, "reason": rule.reason }),
+            |(name, rule)| json!({ "name": name, "effect": rule.written_effect(), "reason": rule.reason }),
         );
         let repositories = mission.repositories.as_slice();
         let mut answer = json!({

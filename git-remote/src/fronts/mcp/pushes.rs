@@ -61,8 +61,8 @@ pub(super) struct GetPush {
 
 impl Call for GetPush {
     const NAME: &str = "get_push";
-    const DESCRIPTION: &str = "Read one of your pushes: its state, the rules that fired, the reviewer's reason if \
-        it was rejected, and what to do next. Only the state \"landed\" means that the branch has moved.";
+    const DESCRIPTION: &str = "Read one of your pushes: its state, the rules that fired or warn, the reviewer's \
+        reason if it was rejected, and what to do next. Only the state \"landed\" means that the branch has moved.";
 
     async fn run(self, tool_context: &ToolContext) -> Result<Value> {
         Ok(detail(own(tool_context, &self.id).await?))
@@ -147,9 +147,11 @@ fn detail(mut push: PushView) -> Value {
     }
     push.updates.truncate(MAX_ITEMS);
     push.findings.truncate(MAX_ITEMS);
+    push.warnings.truncate(MAX_ITEMS);
     answer["explanation"] = Vec::from_iter(lines.iter().map(text::plain)).join("\n").into();
     answer["updates"] = json!(push.updates);
     answer["findings"] = json!(push.findings);
+    answer["warnings"] = json!(push.warnings);
     answer["requested_pull_request"] = json!(push.requested_pull_request);
     answer["pull_request"] = json!(push.pull_request);
     answer["expires_at"] = json!(push.expires_at);

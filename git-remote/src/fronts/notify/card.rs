@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::domain::{
-    push::{NewPullRequest, PushView, Requirement, Status, Vote, view::Finding},
+    push::{
+        NewPullRequest, PushView, Requirement, Status, Vote,
+        view::{Finding, Listed},
+    },
     refs::short_name,
     text,
 };
@@ -16,6 +19,8 @@ pub(super) const REASON: &str = "reason";
 const MAX_SECTION: usize = 2900;
 const MAX_LINE: usize = 500;
 const LISTED: usize = 5;
+/// Everyone in a channel reads its cards, so they have no lines of files.
+const PER_FINDING: Listed = Listed { paths: LISTED, sentences: 3, lines: 0 };
 
 /// The arguments that `chat.postMessage` and `chat.update` share.
 pub(super) fn message(push: &PushView, takes_clicks: bool) -> Value {
@@ -31,8 +36,10 @@ pub(super) fn message(push: &PushView, takes_clicks: bool) -> Value {
         vec![title.clone()],
         [first(refs, push.updates.len()), Vec::from_iter(push.size())].concat(),
     ];
-    sections.extend(asked.iter().take(LISTED).map(|it| finding(it)));
+    sections.extend(asked.iter().take(LISTED).map(|it| finding("Rule", it)));
     sections.push(Vec::from_iter(rest(asked.len())));
+    sections.extend(push.warnings.iter().take(LISTED).map(|it| finding("Warning", it)));
+    sections.push(Vec::from_iter(rest(push.warning_count)));
     sections.push(Vec::from_iter(push.note.iter().map(|note| format!("The agent says: {note}"))));
     sections.push(push.requested_pull_request.iter().flat_map(pull_request).collect());
     sections.push(push.votes.iter().filter(|vote| vote.approves).map(approval).collect());
@@ -61,11 +68,14 @@ fn headline(state: Status) -> String {
     }
 }
 
-fn finding(finding: &Finding) -> Vec<String> {
-    let heading =
-        format!("Rule {} on {}: {}", finding.rule, short_name(&finding.name), finding.message);
-    [vec![heading], first(finding.paths.iter().map(|path| format!("• {path}")), finding.path_count)]
-        .concat()
+fn finding(label: &str, finding: &Finding) -> Vec<String> {
+    let Finding { rule, name, .. } = finding;
+    let heading = format!("{label} {rule} on {}: {}", short_name(name), finding.reason());
+    let item = |line: String| match line.strip_prefix("  ") {
+        Some(note) => format!("    ◦ {note}"),
+        None => format!("• {line}"),
+    };
+    [heading].into_iter().chain(finding.details(PER_FINDING).into_iter().map(item)).collect()
 }
 
 fn pull_request(NewPullRequest { title, body, base, draft }: &NewPullRequest) -> Vec<String> {

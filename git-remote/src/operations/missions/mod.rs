@@ -17,7 +17,7 @@ use crate::{
     domain::{
         Kind, MissionName, Person, RepoPatterns, Result, Time, Urls,
         audit::Entry,
-        mission::{Filter, Mission},
+        mission::{Filter, Mission, PresetAdditions},
         time,
     },
     store,
@@ -93,7 +93,13 @@ impl Missions {
         change: MissionChange,
     ) -> Result<MissionInFull> {
         by.require_admin()?;
-        let chosen = ChosenPolicy::read(change.policy.as_deref(), change.policy_text.as_deref())?;
+        let mut chosen =
+            ChosenPolicy::read(change.policy.as_deref(), change.policy_text.as_deref())?;
+        if change.adopt_rules && chosen.is_some() {
+            return Err(Kind::Invalid.error(
+                "adopt_rules adds to the stored policy. Leave it out, or give no other policy.",
+            ));
+        }
         let mut tx = self.lifecycle.begin().await?;
         let mut mission = store::missions::get(&mut tx, name).await?;
         if mission.stopped_at.is_some() {
@@ -108,6 +114,9 @@ impl Missions {
         }
         if let Some(keys) = change.signing_keys {
             mission.signing_keys = checked_signing_keys(keys)?;
+        }
+        if change.adopt_rules {
+            chosen = ChosenPolicy::current(&mut tx, &mission).await?.with_preset_additions();
         }
         let current =
             store::missions::policy_version(&mut tx, &mission.name, mission.policy_version).await?;
@@ -179,15 +188,25 @@ impl Missions {
         let policy = policies.first().map(|policy| policy.name.clone()).unwrap_or_default();
         let push_counts = store::missions::push_counts(conn, &mission.name).await?;
         let undo_count = store::ref_moves::undo_count(conn, &mission.name).await?;
-        let (mut stopped_by, mut warnings) = (None, Vec::new());
+        let (mut stopped_by, mut warnings, mut preset_additions) = (None, Vec::new(), None);
         if mission.stopped_at.is_some() {
             stopped_by = store::missions::stopped_by(conn, &mission.name).await?;
         } else {
             let current = ChosenPolicy::current(conn, &mission).await?;
+            preset_additions = PresetAdditions::of(&mission.name, &current.policy);
             warnings = current.warnings(conn, &mission.created_by, &mission.repositories).await?;
         }
         let mission = self.view(mission, policy, conn.now());
-        Ok(MissionInFull { mission, keys, policies, stopped_by, push_counts, undo_count, warnings })
+        Ok(MissionInFull {
+            mission,
+            keys,
+            policies,
+            stopped_by,
+            push_counts,
+            undo_count,
+            warnings,
+            preset_additions,
+        })
     }
 }
 

@@ -44,7 +44,7 @@ impl Missions {
 
 pub(super) struct ChosenPolicy {
     name: String,
-    policy: Arc<Policy>,
+    pub policy: Arc<Policy>,
     /// The warnings about the text that the request sent.
     pub lint: Vec<Warning>,
 }
@@ -72,6 +72,11 @@ impl ChosenPolicy {
             policy: store::missions::policy(conn, name, *policy_version).await?,
             lint: Vec::new(),
         })
+    }
+
+    /// The same policy with the rules that its preset has gained, or `None` if there are none.
+    pub fn with_preset_additions(self) -> Option<Self> {
+        Some(Self { policy: Arc::new(self.policy.preset_additions()?.policy), ..self })
     }
 
     fn preset(name: &str) -> Result<Self> {

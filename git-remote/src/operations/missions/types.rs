@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use crate::domain::{
     KeyId, MissionName, PersonName, PushId, Time,
-    mission::{Key, Mission, PolicyVersion, Validity},
+    mission::{Key, Mission, PolicyVersion, PresetAdditions, Validity},
     policy_warnings::Warning,
     push::Status,
     text,
@@ -40,6 +40,10 @@ pub(crate) struct MissionChange {
     pub policy_text: Option<String>,
     pub expires: Option<String>,
     pub signing_keys: Option<Vec<String>>,
+    /// Add the rules in the mission's `preset_additions` to its policy, which keeps its name and all
+    /// else. Not with `policy` or `policy_text`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adopt_rules: bool,
 }
 
 /// A policy and repositories that a mission might get. Fields are as in `NewMission`.
@@ -104,6 +108,9 @@ pub(crate) struct MissionInFull {
     /// About the policy, with the people that there are now. After a change, also the lint of `policy_text`.
     #[serde(default)]
     pub warnings: Vec<Warning>,
+    /// Null if its policy lacks no rule of its preset, or it is stopped.
+    #[serde(default)]
+    pub preset_additions: Option<PresetAdditions>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -5,12 +5,13 @@ use crate::{
     domain::{
         Kind, Result,
         audit::Actor,
+        pull_request::{self, BranchWork},
         push::{Event, NewPullRequest, PullRequestOutcome, Push},
         refs::BRANCHES,
         time::DAY,
     },
     forge::{Forge, PullRequest, Remote, Sent},
-    operations::jobs::Lease,
+    operations::{jobs::Lease, pull_requests},
     store,
 };
 
@@ -61,16 +62,24 @@ async fn open_pull_request(
     push: &Push,
     mut new: NewPullRequest,
 ) -> Result<PullRequest> {
-    let branch = push.updates.iter().find(|it| it.new.is_some() && it.name.starts_with(BRANCHES));
-    let branch = branch.ok_or_else(|| Kind::Invalid.error("The push has no branch."))?;
+    let mut branches = push.updates.iter().filter(|it| it.name.starts_with(BRANCHES));
+    let branch = branches.find_map(|it| Some((&it.name, it.new?)));
+    let (name, tip) = branch.ok_or_else(|| Kind::Invalid.error("The push has no branch."))?;
+    let mut conn = lifecycle.read().await?;
     if new.title.is_none() {
-        let report = store::reports::get(&mut lifecycle.read().await?, &push.id).await?;
-        let tip = report.commits.iter().find(|commit| Some(commit.id) == branch.new);
+        let report = store::reports::get(&mut conn, &push.id).await?;
+        let tip = report.commits.iter().find(|commit| commit.id == tip);
         new.title = tip
             .and_then(|tip| tip.message.lines().find(|line| !line.trim().is_empty()))
             .map(str::to_owned);
     }
-    remote.api()?.open_pull_request(&branch.name, new).await
+    let default_branch = push.summary.default_branch.as_deref();
+    let work = BranchWork::new(name, tip, new.base.as_deref(), default_branch);
+    let warnings =
+        pull_requests::warnings(&mut conn, &push.mission, &push.repository, work).await?;
+    drop(conn);
+    new.body = pull_request::body(&warnings, new.body);
+    remote.api()?.open_pull_request(name, new).await
 }
 
 async fn remove_refs(remote: &Remote, prefixes: &[&str]) -> Result<()> {

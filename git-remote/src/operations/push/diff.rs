@@ -10,7 +10,7 @@ use std::{
 };
 
 use lru::LruCache;
-use pack_review::{Bases, Branches, Moves, Report, Scanner, Source};
+use pack_review::{Bases, Branches, DiffReader, Moves, Report, Scanner, Source};
 use tokio::{
     sync::{OnceCell, Semaphore, SemaphorePermit},
     task::spawn_blocking,
@@ -19,7 +19,7 @@ use tokio::{
 use crate::{
     domain::{
         Kind, PushId, Result,
-        diff::{Content, File, Outline, Patches, RefChange, RefChanges},
+        diff::{Content, File, Outline, Packages, Patches, RefChange, RefChanges},
         push::{Caller, Objects, Push, Status},
         refs::{BRANCHES, TAGS, short_name},
     },
@@ -129,14 +129,16 @@ impl Reader {
         Moves::open(report, updates, self.pack()?, self.source.clone()).map_err(unreadable)
     }
 
-    fn contents(&self, files: Vec<File>) -> Result<Vec<Content>> {
+    fn contents(&self, files: Vec<File>, with_packages: bool) -> Result<Vec<Content>> {
         let changes = Vec::from_iter(files.iter().map(|file| file.change.clone()));
-        let diffs = pack_review::diff_each(&changes, self.pack()?, &self.source)?;
-        Ok(files
-            .into_iter()
-            .zip(diffs)
-            .map(|(it, diff)| Content::new(it, diff, &self.scanner))
-            .collect())
+        let mut reader = DiffReader::open(&changes, self.pack()?, &self.source)?;
+        let content = |file: File| {
+            let diff = reader.diff(&file.change);
+            let found = with_packages.then(|| reader.packages(&file.lock_change())).flatten();
+            let packages = found.map(|it| Packages::new(it, &file.change.path, &self.scanner));
+            Content { packages, ..Content::new(file, diff, &self.scanner) }
+        };
+        Ok(files.into_iter().map(content).collect())
     }
 
     fn outline(&self, push: &Push, report: &Report, scope: Scope) -> Result<Outline> {
@@ -153,7 +155,8 @@ impl Reader {
         if to_rank.len() <= 1 {
             return Ok(outline.ranked(report, &[]));
         }
-        let contents = self.contents(to_rank.into_iter().take(MAX_RANKED).cloned().collect())?;
+        let contents =
+            self.contents(to_rank.into_iter().take(MAX_RANKED).cloned().collect(), false)?;
         outline.has_unread = contents.iter().any(|content| content.diff.is_err());
         let risky = contents.into_iter().filter(Content::is_risky);
         Ok(outline.ranked(report, &Vec::from_iter(risky.map(|it| it.file.change))))
@@ -227,7 +230,8 @@ impl Diffs {
     /// The diffs of these files of a push.
     pub async fn batch(&self, by: Caller<'_>, id: &PushId, files: Vec<File>) -> Result<Batch> {
         let reader = self.reader(&self.push(by, id).await?).await?;
-        let work = move || Ok(Batch { files: reader.contents(files)?, _permit: reader.permit });
+        let work =
+            move || Ok(Batch { files: reader.contents(files, true)?, _permit: reader.permit });
         spawn_blocking(work).await?
     }
 

@@ -244,7 +244,7 @@ fn a_refusal_keeps_few_of_many_refs_and_a_hold_keeps_all() {
         updates[350].name.clone(),
         String::new(),
     );
-    push.summary.findings.push(summary::ShortFinding { finding, path_count: 0 });
+    push.summary.findings.push(summary::ShortFinding::whole(&finding));
     let refused = after(push.clone(), [Event::Refuse(Cause::Denied.because("why"))]);
     assert_eq!(
         (refused.updates.len(), &refused.updates[96], refused.update_count),
@@ -259,7 +259,7 @@ fn a_refusal_keeps_little_of_long_paths_and_texts() {
     let mut finding =
         pack_review::Finding::new("rule", pack_review::Effect::Deny, String::new(), String::new());
     finding.paths = vec![long.as_bytes()[..1000].into(); 20];
-    push.summary.findings = vec![summary::ShortFinding { finding, path_count: 20 }; 50];
+    push.summary.findings = vec![summary::ShortFinding::whole(&finding); 50];
     let certificate = Some(Certificate { signer: String::new(), text: long.clone() });
     let request =
         AgentRequest { note: Some(long.clone()), options: vec![long], certificate, ..*request() };

@@ -5,13 +5,16 @@ mod rows;
 
 use std::{sync::Arc, time::Duration};
 
-use pack_review::{LineKind, workflow::Note};
+use pack_review::LineKind;
 use tokio::{task::spawn_blocking, time::timeout};
 
 pub(super) use self::rows::Window;
 use self::{highlight::Highlighter, rows::Table};
 use crate::{
-    domain::{Result, diff::Content},
+    domain::{
+        Result,
+        diff::{Content, Note, Packages},
+    },
     operations::push::diff::Batch,
 };
 
@@ -26,8 +29,8 @@ pub(super) struct Diff {
     pub table: Table,
     pub added: usize,
     pub removed: usize,
-    /// What a change to a workflow does.
     pub notes: Vec<Note>,
+    pub packages: Option<Packages>,
     pub remarks: Vec<&'static str>,
     /// Why there are no lines to show.
     pub instead: Option<String>,
@@ -42,6 +45,7 @@ pub(super) async fn of(batch: Batch, window: Window) -> Result<Vec<Diff>> {
         added: content.lines(LineKind::Added).count(),
         removed: content.lines(LineKind::Removed).count(),
         notes: content.notes(),
+        packages: content.packages.clone(),
         remarks: content.remarks(),
         instead: content.instead(),
         failed: content.diff.is_err(),

@@ -27,7 +27,7 @@ use crate::{
         push,
     },
     operations::{
-        missions::{KeyView, MissionInFull, MissionView, Missions},
+        missions::{KeyView, MissionChange, MissionInFull, MissionView, Missions},
         push::Pushes,
     },
 };
@@ -42,6 +42,7 @@ pub(super) fn routes() -> Routes {
         .route("/missions/_new", get(create::form))
         .route("/missions/{name}", get(show))
         .route("/missions/{name}/stop", post(stop))
+        .route("/missions/{name}/adopt-rules", post(adopt_rules))
         .merge(keys::routes())
 }
 
@@ -146,6 +147,16 @@ async fn show(
     Query(start): Query<PageQuery>,
 ) -> Answer {
     Ok(mission_page((&missions, &pushes), &viewer, &name, start.from, None).await?)
+}
+
+async fn adopt_rules(
+    State(missions): Use<Missions>,
+    viewer: Viewer,
+    Path(name): Path<MissionName>,
+) -> Answer<Redirect> {
+    let change = MissionChange { adopt_rules: true, ..MissionChange::default() };
+    missions.update(&viewer.person, &name, change).await?;
+    Ok(Redirect::to(&format!("/missions/{name}")))
 }
 
 async fn stop(

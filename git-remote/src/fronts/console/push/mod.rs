@@ -3,11 +3,12 @@
 mod actions;
 mod address;
 mod parts;
+mod reasons;
 mod shown;
 mod since;
 mod summary;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, fmt::Display, sync::Arc, time::Duration};
 
 use askama::Template;
 use axum::{
@@ -20,8 +21,8 @@ use serde::Deserialize;
 use self::{
     address::{Part, PartQuery},
     parts::{PartView, Rendered},
+    reasons::Reason,
     shown::ShownPush,
-    summary::Reason,
 };
 use super::{
     Routes, filters,
@@ -63,6 +64,9 @@ struct PushPage<'a> {
     place: &'a PartQuery,
     headline: Headline,
     reasons: Vec<Reason<'a>>,
+    warnings: Vec<Reason<'a>>,
+    /// The index in `outline` of the first file with each name.
+    file_indexes: HashMap<String, usize>,
     decision: Option<VotingOptions>,
     /// The digest that a vote from this page is bound to.
     seen: &'a str,
@@ -103,12 +107,21 @@ struct Reader {
 }
 
 impl PushPage<'_> {
-    /// Where the entry of the flagged file with this index is.
+    /// Where the entry of the file with this index in the outline is.
     fn file_link(&self, index: usize) -> String {
-        match index < parts::DIFFS {
-            true => format!("#file-{index}"),
-            false => self.place.at_row(0).link(&self.push.id, Part::Flagged, index),
+        let flagged = self.outline.flagged().len();
+        let is_on_page = if flagged > 0 { index < flagged } else { self.push.has_diff };
+        let alone = |part, index| self.place.at_row(0).link(&self.push.id, part, index);
+        match index.checked_sub(flagged) {
+            _ if is_on_page && index < parts::DIFFS => format!("#file-{index}"),
+            None => alone(Part::Flagged, index),
+            Some(index) => alone(Part::Files, index),
         }
+    }
+
+    /// Where the diff of the file with this name is, if the push changes it.
+    fn path_link(&self, path: impl Display) -> Option<String> {
+        self.file_indexes.get(&path.to_string()).map(|&index| self.file_link(index))
     }
 
     /// The diffs that a reviewer is asked about. With nothing flagged, those are the other files'.
@@ -141,6 +154,11 @@ impl PushPage<'_> {
     }
 }
 
+fn file_indexes(outline: &Outline) -> HashMap<String, usize> {
+    let files = outline.files.iter().enumerate().rev();
+    files.flat_map(|(at, file)| file.names().map(move |name| (name.to_string(), at))).collect()
+}
+
 async fn show(reader: Reader, Path(id): Path<PushId>, Query(place): Query<PartQuery>) -> Answer {
     Ok(page(&reader, &id, &place.start(), "").await?)
 }
@@ -160,7 +178,9 @@ async fn page(reader: &Reader, id: &PushId, place: &PartQuery, typed: &str) -> R
         push,
         place,
         headline: Headline::of(push),
-        reasons: summary::reasons(push),
+        reasons: reasons::of(&push.findings),
+        warnings: reasons::of(&push.warnings),
+        file_indexes: file_indexes(outline),
         decision: reader.pushes.voting_options(&viewer.person, id).await?,
         seen: &push.updates_digest,
         typed,

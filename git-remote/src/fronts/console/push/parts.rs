@@ -263,8 +263,12 @@ struct Diffs<'a> {
 impl Diffs<'_> {
     /// Whether the push's page opens with these diffs, so that its offer of an approval depends on them.
     fn is_first_page(&self) -> bool {
-        let is_judged = |it: &Outline| it.flagged().is_empty() == (self.view.part == Part::Files);
-        self.outline.is_some_and(is_judged) && self.page.from == 0 && self.view.place.row.is_none()
+        self.has_anchors() && self.page.from == 0 && self.view.place.row.is_none()
+    }
+
+    /// Whether these are among the first files of the whole push, which links find by their index.
+    fn has_anchors(&self) -> bool {
+        self.outline.is_some_and(|it| it.flagged().is_empty() == (self.view.part == Part::Files))
     }
 
     fn refs_of(&self, file: &File) -> Option<String> {
