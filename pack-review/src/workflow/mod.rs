@@ -5,7 +5,7 @@
 mod expressions;
 mod jobs;
 mod steps;
-mod yaml;
+pub(crate) mod yaml;
 
 use std::collections::{BTreeMap, BTreeSet};
 

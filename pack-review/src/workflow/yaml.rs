@@ -17,7 +17,7 @@ const NODE_OVERHEAD: usize = 16;
 
 /// Scalars stay text, so that the key `on` is never a boolean.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Node {
+pub(crate) enum Node {
     Text(Rc<str>),
     List(Rc<[Node]>),
     Map(Rc<BTreeMap<String, Node>>),
@@ -76,7 +76,7 @@ impl fmt::Display for Node {
 }
 
 /// Reads a file that holds one mapping. The error completes "The file …".
-pub(super) fn parse(bytes: &[u8]) -> Result<Node, String> {
+pub(crate) fn parse(bytes: &[u8]) -> Result<Node, String> {
     if bytes.len() > MAX_SIZE {
         return Err("is larger than 1 MiB".to_owned());
     }

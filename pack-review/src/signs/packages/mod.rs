@@ -1,20 +1,67 @@
 //! The signs `install-hook`, `package-source` and `new-package`, from manifests, lock files and
-//! package managers' settings.
-#![allow(unused_variables)]
+//! package managers' settings. `docs/packages.md` is their manual.
+//!
+//! `formats` picks a reader by the file's name. Each reader fills a `Model`, and `declared` and
+//! `locked` compare the models of the old and the new version.
+
+mod cargo;
+mod chains;
+mod code;
+mod declared;
+mod evidence;
+mod formats;
+mod go;
+mod hashes;
+mod lock;
+mod locked;
+mod members;
+mod model;
+mod npm;
+mod paths;
+mod python;
+mod source;
+mod syntax;
+mod table;
+#[cfg(test)]
+mod tests;
 
 use serde::Serialize;
 
+use self::{evidence::Evidence, model::Model};
 use super::{Content, Hit, Sign, Tree};
 
 /// The signs that a change to this path can have. Empty for most paths.
 pub(crate) fn signs_of(path: &str) -> &'static [Sign] {
-    &[]
+    match formats::code_of(path) {
+        Some(_) => &[Sign::InstallHook],
+        None => formats::of(path).map_or(&[], |format| format.signs),
+    }
 }
 
 /// The hits of a change that adds or edits a file. `tree` has the files after the change; its
 /// `kind` and `list` cost little, and its `read` can cost a request.
 pub(crate) fn hits(path: &str, old: Option<&Content>, new: &Content, tree: &dyn Tree) -> Vec<Hit> {
-    Vec::new()
+    if let Some(code) = formats::code_of(path) {
+        return Vec::from_iter(code::hit(code, path, old, new, tree));
+    }
+    let Some(format) = formats::of(path) else { return Vec::new() };
+    let read = |content: &Content| format.read(path, &content.clone()?, Some(tree));
+    let (before, after) = (old.map(read), read(new));
+    let after = match after {
+        Ok(model) => model,
+        Err(why) => {
+            let was_unreadable = matches!(before, Some(Err(_)));
+            let unreadable = |sign: &Sign| Hit::unreadable(*sign, path, &why, was_unreadable);
+            return format.signs.iter().map(unreadable).collect();
+        }
+    };
+    let before = before.and_then(Result::ok).unwrap_or_else(|| Model::new(path, None));
+    let text = new.as_ref().ok().and_then(|bytes| format.text(bytes).ok());
+    let mut evidence = Evidence::new(path, text.unwrap_or_default());
+    declared::compare(&before, &after, &mut evidence);
+    locked::compare(&before.lock, &after.lock, &mut evidence);
+    evidence.hits.retain(|hit| format.signs.contains(&hit.sign));
+    evidence.hits
 }
 
 /// One row of the table of what a lock file's change does.
@@ -36,7 +83,7 @@ pub struct PackageChange {
 
 /// Whether [`package_changes`] reads the file at this path.
 pub fn is_lock_file(path: &str) -> bool {
-    false
+    formats::of(path).is_some_and(|format| format.is_lock_file)
 }
 
 /// The packages that a change to a lock file adds, removes and moves, those with a source or a
@@ -46,5 +93,9 @@ pub fn package_changes(
     old: Option<&[u8]>,
     new: Option<&[u8]>,
 ) -> Result<Vec<PackageChange>, String> {
-    Ok(Vec::new())
+    let format = formats::of(path).filter(|it| it.is_lock_file).ok_or("is not a lock file")?;
+    let read = |bytes: Option<&[u8]>| format.read(path, bytes.unwrap_or_default(), None);
+    let after = read(new)?;
+    let before = read(old).map_err(|why| format!("{why}, in its old version"))?;
+    Ok(table::rows(&before.lock, &after.lock))
 }
