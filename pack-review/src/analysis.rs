@@ -13,6 +13,10 @@ use crate::{
     graph::{Graph, Node},
     object::{self, Kind},
     push::BRANCHES,
+    signs::{
+        ci::Scope,
+        gather::{Gathering, RefCommits},
+    },
     store::Store,
 };
 
@@ -149,9 +153,8 @@ impl Analysis {
                 command.name
             )));
         }
-        let default =
-            push.default_branch.as_deref().map(|name| name.strip_prefix(BRANCHES).unwrap_or(name));
-        let protected = branch.is_some_and(|branch| push.policy.is_protected(branch, default));
+        let protected =
+            branch.is_some_and(|branch| push.policy.is_protected(branch, default_branch(push)));
         let old = branch.and(command.old).map(|old| self.graph.node(old));
         let tip = target.as_ref().map(|target| target.commit);
         let (commits, boundary) = self.graph.new_commits_and_boundary(tip.as_slice());
@@ -164,6 +167,10 @@ impl Analysis {
             .commits(&mut self.store, self.commits.iter().map(|&commit| self.graph.id(commit)))?;
         let mut facts = Facts { commits, ..Facts::default() };
         let (actions, plans) = self.plans(push)?;
+        if let Some(tip) = default_tip(push).filter(|_| push.policy.reads_workflows()) {
+            let root = self.store.links(tip)?.map(|links| self.store.find_any(links.tree));
+            self.store.later_trees = root.transpose()?.flatten().is_none().then_some(tip);
+        }
         let (mut found, mut spans) = (Vec::new(), Vec::new());
         let mut comparisons = self.comparer.compare(&mut self.store, &plans, None)?.into_iter();
         for Comparison { changes, trees } in comparisons.by_ref().take(self.commits.len()) {
@@ -194,7 +201,11 @@ impl Analysis {
             facts.refs.push(ref_facts);
         }
         self.add_distrusted(push, &mut facts.refs, &mut found)?;
-        facts.changes = checks.changes(&mut self.store, found)?;
+        let commits =
+            Vec::from_iter(self.ref_updates.iter().map(|it| it.commits_for_signs(&self.graph)));
+        let scope = Scope { policy: &push.policy, default_branch: default_branch(push) };
+        let signs = Gathering { scope, default_tip: default_tip(push), commits: &commits };
+        facts.changes = checks.changes(&mut self.store, &signs, &mut facts.refs, found)?;
         check_findings_fit(&facts)?;
         Ok(facts)
     }
@@ -247,6 +258,7 @@ impl Analysis {
             commits,
             changes: Vec::new(),
             secrets,
+            hits: Vec::new(),
         })
     }
 
@@ -327,6 +339,11 @@ fn check_findings_fit(facts: &Facts) -> Result<()> {
     Ok(())
 }
 
+/// The default branch's short name.
+fn default_branch(push: &ReviewInput) -> Option<&str> {
+    push.default_branch.as_deref().map(|name| name.strip_prefix(BRANCHES).unwrap_or(name))
+}
+
 pub(crate) fn default_tip(push: &ReviewInput) -> Option<Oid> {
     push.branches.get(push.default_branch.as_ref()?).copied()
 }
@@ -357,6 +374,11 @@ fn add_tip_differences(
 impl RefUpdate {
     pub fn tip(&self) -> Option<Node> {
         self.target.as_ref().map(|target| target.commit)
+    }
+
+    fn commits_for_signs(&self, graph: &Graph) -> RefCommits {
+        let boundary = self.boundary.iter().map(|&commit| graph.id(commit)).collect();
+        RefCommits { tip: self.tip().map(|tip| graph.id(tip)), boundary }
     }
 
     fn compares_tips(&self) -> bool {

@@ -87,6 +87,9 @@ pub(crate) const SECRETS: Bound = count(
     "Remove them from the commits, and push again.",
 );
 
+pub(crate) const SIGNS: Bound =
+    count("The number of places where signs were found", 1_000_000, SPLIT);
+
 pub(crate) fn commits(max: u64) -> Bound {
     count(
         "The number of new commits",

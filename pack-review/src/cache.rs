@@ -7,7 +7,7 @@ use std::{
 
 use lru::LruCache;
 
-use crate::{Oid, object::Object};
+use crate::{Oid, object::Object, signs::gather::Exposures};
 
 /// The bytes that a cached object takes besides its data: the key, list links and allocations.
 const OVERHEAD: usize = 160;
@@ -44,16 +44,23 @@ impl<K: Hash + Eq> ObjectLru<K> {
 
 type Key = (Arc<str>, Oid);
 
-/// Commits and trees that upstream has, shared by all reviews in a process.
+/// Commits and trees that upstream has, the files that signs have read, and what the signs learnt
+/// from workflows. All reviews in a process share it.
 ///
 /// The cache only saves requests. A cached commit is never taken as evidence that a branch reaches
 /// that commit.
 #[derive(Clone)]
-pub struct Cache(Arc<Mutex<ObjectLru<Key>>>);
+pub struct Cache {
+    objects: Arc<Mutex<ObjectLru<Key>>>,
+    pub(crate) exposures: Exposures,
+}
 
 impl Cache {
     pub fn new(max_bytes: usize) -> Self {
-        Self(Arc::new(Mutex::new(ObjectLru::new(max_bytes))))
+        Self {
+            objects: Arc::new(Mutex::new(ObjectLru::new(max_bytes))),
+            exposures: Exposures::default(),
+        }
     }
 
     pub(crate) fn get(&self, repository: &Arc<str>, id: Oid) -> Option<Object> {
@@ -69,6 +76,6 @@ impl Cache {
     }
 
     fn lock(&self) -> MutexGuard<'_, ObjectLru<Key>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.objects.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -13,9 +13,10 @@ use crate::{
     changes::FoundChange,
     diff,
     error::{Error, Result},
-    facts::{ChangeFacts, CommitFacts, Content},
+    facts::{ChangeFacts, CommitFacts, Content, RefFacts},
     object::{self, Kind, SHA1},
     secrets::Hit,
+    signs::gather::Gathering,
     store::Store,
 };
 
@@ -105,9 +106,27 @@ impl ContentChecks<'_> {
             .collect())
     }
 
+    /// Reads what the changes add, and runs the signs on them. The signs can add changes to `refs`.
+    pub fn changes(
+        &self,
+        store: &mut Store,
+        signs: &Gathering,
+        refs: &mut [RefFacts],
+        mut found: Vec<FoundChange>,
+    ) -> Result<Vec<ChangeFacts>> {
+        let mut contents = self.contents(store, &found)?.into_iter();
+        let hits = signs.run(store, refs, &mut found)?;
+        let facts = |(found, hits): (FoundChange, _)| ChangeFacts {
+            change: found.change,
+            content: contents.next().flatten(),
+            hits,
+        };
+        Ok(found.into_iter().zip(hits).map(facts).collect())
+    }
+
     /// Reads the blobs that the changes add. Fetching takes at most one request for blobs that are
     /// not in the pack, and two for the earlier versions of files in which a secret was found.
-    pub fn changes(&self, store: &mut Store, found: Vec<FoundChange>) -> Result<Vec<ChangeFacts>> {
+    fn contents(&self, store: &mut Store, found: &[FoundChange]) -> Result<Vec<Option<Content>>> {
         let mut added: Vec<_> =
             (0..found.len()).filter_map(|at| Some((at, self.added_blob(&found[at])?))).collect();
         let diffed = added
@@ -143,16 +162,12 @@ impl ContentChecks<'_> {
         store.fetch_missing_blobs(
             added.iter().flat_map(|&(at, _)| found[at].parent_blobs.iter().copied()),
         )?;
-        let moved = self.moved_secrets(store, &mut scans, &found, &added, &mut hits)?;
+        let moved = self.moved_secrets(store, &mut scans, found, &added, &mut hits)?;
         for (at, blob) in added {
             contents[at].get_or_insert_default().secrets =
                 self.new_secrets(store, &mut scans, &found[at], blob, &moved, &mut hits)?;
         }
-        Ok(found
-            .into_iter()
-            .zip(contents)
-            .map(|(found, content)| ChangeFacts { change: found.change, content })
-            .collect())
+        Ok(contents)
     }
 
     /// The blob to read for a change, if any. A renamed file or a difference between tips has no

@@ -154,7 +154,7 @@ fn blobs(change: &Change) -> [Option<Entry>; 2] {
 
 /// NUL bytes alone do not make a file binary; otherwise a pusher could add one to hide a change
 /// from the reviewer.
-fn is_binary(data: &[u8]) -> bool {
+pub(crate) fn is_binary(data: &[u8]) -> bool {
     let printable = |c: &char| !c.is_control() || c.is_ascii_whitespace();
     let text = data
         .utf8_chunks()

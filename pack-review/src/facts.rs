@@ -1,8 +1,11 @@
 //! What a push changes, before any rule is applied: the policy's only input.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
-use crate::{Change, Entry, Oid, RepoPath, Secret, Update};
+use crate::{Change, Entry, Oid, RepoPath, Secret, Update, signs::Hit};
 
 /// Each commit and change is stored once, and each ref lists its commits and changes by index.
 #[derive(Debug, Default)]
@@ -26,6 +29,8 @@ pub(crate) struct RefFacts {
     pub changes: Vec<u32>,
     /// Unwaived secrets in the tag objects between the ref and its commit.
     pub secrets: Vec<Secret>,
+    /// Files that a sign could not read, and that the ref does not make unreadable.
+    pub hits: Vec<Hit>,
 }
 
 #[derive(Debug)]
@@ -45,6 +50,8 @@ pub(crate) struct ChangeFacts {
     pub change: Change,
     /// Present where a new commit added or edited a file or link.
     pub content: Option<Content>,
+    /// Of the signs that some rule asks for.
+    pub hits: Vec<Arc<Hit>>,
 }
 
 #[derive(Debug, Default)]

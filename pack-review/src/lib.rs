@@ -10,8 +10,10 @@ mod changes;
 mod content;
 mod diff;
 mod error;
+mod explain;
 mod facts;
 mod graph;
+mod local;
 mod moves;
 mod names;
 mod object;
@@ -33,6 +35,7 @@ pub use cache::Cache;
 pub use diff::{DiffReader, FileDiff, Hunk, LineKind, diff_each, diffs, word_edits};
 pub use error::Error;
 pub use graph::is_ancestor;
+pub use local::exposure;
 pub use moves::{
     Base, BaseKind, Bases, Branches, Commits, FileChange, ListedCommit, Moves, Place, RefDiff,
     RefHistory, Reworked, Tag, Tagged,
@@ -43,7 +46,7 @@ pub use policy::{
     RuleEffect, run_policy_cases,
 };
 pub use push::{Command, Push, ReviewInput, check_ref_name};
-pub use replay::replay;
+pub use replay::{replay, replay_with_warnings};
 pub use report::{
     Action, Change, Commit, Effect, Entry, Evidence, Finding, Line, PathNote, Report, Secret,
     Update, Version,
@@ -51,6 +54,8 @@ pub use report::{
 pub use review::{Review, Tip, review};
 pub use secrets::{Scanner, SecretRulesError};
 pub use signature::{SignatureError, Signers};
+#[cfg(fuzzing)]
+pub use signs::fuzzing;
 pub use signs::{
     Sign,
     ci::{ExposedJob, Exposure, UnreadableFile},

@@ -156,7 +156,7 @@ impl Analysis {
         for ((index, path), (old, new)) in added {
             facts.refs[index].changes.push(facts.changes.len() as u32);
             let change = Change { path, commit: None, old, new };
-            facts.changes.push(ChangeFacts { change, content: None });
+            facts.changes.push(ChangeFacts { change, content: None, hits: Vec::new() });
         }
         Ok(any)
     }

@@ -6,18 +6,24 @@ use std::{
 };
 
 use crate::{
-    Action, Commit, Effect, Finding, Oid, Policy, Scanner, Signers, Update, bounds,
+    Action, Commit, Effect, Finding, Policy, Scanner, Signers, Update, bounds,
     changes::{Comparer, Plan, check_paths},
     content::{ContentChecks, describe},
     error::{Error, Result},
+    explain::explain,
     facts::{Facts, RefFacts},
     graph::{Graph, Node},
+    local::LocalClone,
     object::Kind,
+    policy::Judgement,
+    signs::{
+        ci::Scope,
+        gather::{Gathering, RefCommits},
+    },
     store::Store,
 };
 
 const BRANCH: &str = "refs/heads/replay";
-const OBJECT_CACHE_BYTES: usize = 32 << 20;
 
 /// Judges each first-parent commit of `rev`, or only the newest `max`, as one push to an
 /// unprotected branch.
@@ -34,7 +40,24 @@ pub fn replay(
     scanner: &Scanner,
     each: &mut dyn FnMut(usize, &Commit, &[Finding]),
 ) -> Result<()> {
-    let (mut store, tip, shallow) = open(repository, rev)?;
+    let mut each =
+        |total, commit: &Commit, findings: &[Finding], _: &[Finding]| each(total, commit, findings);
+    replay_with_warnings(repository, rev, max, policy, scanner, &mut each)
+}
+
+/// Takes the total number of commits, one commit, its findings and its warnings.
+type EachCommit<'a> = dyn FnMut(usize, &Commit, &[Finding], &[Finding]) + 'a;
+
+/// Like [`replay`], and passes each commit's warnings after its findings.
+pub fn replay_with_warnings(
+    repository: &Path,
+    rev: &str,
+    max: Option<usize>,
+    policy: &Policy,
+    scanner: &Scanner,
+    each: &mut EachCommit,
+) -> Result<()> {
+    let LocalClone { mut store, tip, shallow, default_branch } = LocalClone::open(repository, rev)?;
     let mut graph = Graph::default();
     shallow.iter().for_each(|&id| graph.mark_shallow(id));
     let tip = graph.node(tip);
@@ -56,40 +79,30 @@ pub fn replay(
         waivers: &BTreeSet::new(),
     };
     for &step in steps.iter().rev() {
-        let (mut new, _) =
+        let (mut new, boundary) =
             graph.commits_and_boundary(&[step], |commit| !on_branch.contains(&commit));
         on_branch.extend(&new);
         new.retain(|&commit| !shallow.contains(&graph.id(commit)));
         let id = graph.id(step);
         let commit = describe(scanner, id, &store.get(id, Kind::Commit)?.data)?;
-        let findings = match facts(&mut store, &mut graph, &new, &commit, checks) {
-            Ok(facts) => policy.judge(&facts).findings,
-            Err(Error::Limit(message)) => vec![refusal("limit", message)],
-            Err(Error::Invalid(message)) => vec![refusal("invalid", message)],
+        let boundary = boundary.into_iter().map(|it| graph.id(it)).collect();
+        let commits = &[RefCommits { tip: Some(id), boundary }];
+        let scope = Scope { policy: &policy, default_branch: Some(&default_branch) };
+        let signs = Gathering { scope, default_tip: None, commits };
+        let judged =
+            facts(&mut store, &mut graph, &new, &commit, checks, &signs).and_then(|facts| {
+                let mut judgement = policy.judge(&facts);
+                explain(&mut judgement, &facts, &mut store, scanner).map(|()| judgement)
+            });
+        let Judgement { findings, warnings, .. } = match judged {
+            Ok(judgement) => judgement,
+            Err(Error::Limit(message)) => refusal("limit", message),
+            Err(Error::Invalid(message)) => refusal("invalid", message),
             Err(error) => return Err(error),
         };
-        each(steps.len(), &commit, &findings);
+        each(steps.len(), &commit, &findings, &warnings);
     }
     Ok(())
-}
-
-/// The clone's objects, the commit that `rev` names, and the commits at which a shallow clone ends.
-fn open(path: &Path, rev: &str) -> Result<(Store, Oid, HashSet<Oid>)> {
-    let options = gix::open::Options::isolated().config_overrides(["core.useReplaceRefs=false"]);
-    let mut clone = gix::discover_opts(path, Default::default(), options).map_err(|_| {
-        Error::Invalid(format!("{} is not in a git repository. Name a clone.", path.display()))
-    })?;
-    clone.object_cache_size(OBJECT_CACHE_BYTES);
-    let tip = clone
-        .rev_parse_single(rev)
-        .ok()
-        .and_then(|id| Some(id.object().ok()?.peel_to_commit().ok()?.id));
-    let tip = tip.ok_or_else(|| {
-        Error::Invalid(format!("{rev:?} names no commit. Name a branch, a tag or an id."))
-    })?;
-    let shallow = clone.shallow_commits().map_err(Error::unavailable)?;
-    let shallow = shallow.iter().flat_map(|commits| commits.iter()).map(|&id| id.into()).collect();
-    Ok((Store::in_clone(clone), tip.into(), shallow))
 }
 
 fn facts(
@@ -98,6 +111,7 @@ fn facts(
     new: &[Node],
     tip: &Commit,
     checks: ContentChecks,
+    signs: &Gathering,
 ) -> Result<Facts> {
     let limits = checks.policy.limits;
     bounds::commits(limits.commits).check_len(new.len())?;
@@ -119,10 +133,14 @@ fn facts(
         commits: (0..new.len() as u32).collect(),
         changes: (0..found.len() as u32).collect(),
         secrets: Vec::new(),
+        hits: Vec::new(),
     };
-    Ok(Facts { refs: vec![ref_facts], commits, changes: checks.changes(store, found)? })
+    let mut refs = vec![ref_facts];
+    let changes = checks.changes(store, signs, &mut refs, found)?;
+    Ok(Facts { refs, commits, changes })
 }
 
-fn refusal(rule: &str, message: String) -> Finding {
-    Finding::new(rule, Effect::Deny, BRANCH.to_owned(), message)
+fn refusal(rule: &str, message: String) -> Judgement {
+    let findings = vec![Finding::new(rule, Effect::Deny, BRANCH.to_owned(), message)];
+    Judgement { findings, ..Judgement::default() }
 }

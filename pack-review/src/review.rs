@@ -14,6 +14,7 @@ use crate::{
     changes::{Comparer, Plan},
     content::ContentChecks,
     error::{Error, Result},
+    explain::explain,
     facts::Facts,
     graph::Node,
     push::check_commands,
@@ -56,6 +57,7 @@ pub fn review(mut push: ReviewInput, source: Source) -> Result<Review> {
     if analysis.add_tip_versions(&mut facts, &judgement.flagged)? {
         judgement = push.policy.judge(&facts);
     }
+    explain(&mut judgement, &facts, &mut analysis.store, &push.scanner)?;
     let flagged = changes_to_flagged_paths(&facts, &judgement.flagged);
     let files = net_changes(&facts);
     let protected = facts.refs.iter().filter(|it| it.protected).map(|it| it.update.name.clone());
@@ -227,8 +229,8 @@ impl Review {
             .collect())
     }
 
-    /// Caches the new commits and the trees of the pushed tips. Call this only once upstream has
-    /// those objects.
+    /// Caches the new commits, the trees of the pushed tips, and the files that signs read. Call this
+    /// only once upstream has those objects.
     pub fn remember(&mut self) {
         let Analysis { store, graph, ref_updates, commits, trees, .. } = &mut self.analysis;
         let tips: Vec<_> =
@@ -236,6 +238,8 @@ impl Review {
         let commits = commits.iter().rev().map(|&commit| graph.id(commit));
         // A failure here costs a later review one request, and nothing else.
         let trees = store.trees_of(&tips, trees.iter().copied().collect()).unwrap_or_default();
+        let blobs = std::mem::take(&mut store.sign_blobs);
+        store.cache_blobs(blobs).ok();
         store.cache_objects(tips.iter().copied().chain(trees).chain(commits)).ok();
     }
 }

@@ -16,6 +16,7 @@ use crate::{
     error::{Error, Result},
     object::{self, Kind, Links, Object, SHA1, Tree},
     pack::{Header, Packs},
+    signs::gather::Exposures,
 };
 
 /// Keeps a request for objects by id to a few megabytes.
@@ -35,6 +36,11 @@ pub(crate) struct Store {
     /// The value of `fetched`, in bytes, past which a fetch is aborted.
     fetch_limit: u64,
     pub cancel: Cancel,
+    pub exposures: Exposures,
+    /// The blobs that signs have read, which the next push is likely to need as old versions.
+    pub sign_blobs: BTreeSet<Oid>,
+    /// A commit whose trees are needed later, and go with the next request for trees.
+    pub later_trees: Option<Oid>,
 }
 
 /// Counts the bytes written, and fails once `total` exceeds `fetch_limit` or the review is
@@ -91,7 +97,14 @@ impl Store {
     }
 
     fn with_origin(origin: Origin, cancel: Cancel) -> Self {
+        let exposures = match &origin {
+            Origin::Upstream { source, .. } => source.cache.exposures.clone(),
+            Origin::Clone(_) => Exposures::default(),
+        };
         Self {
+            exposures,
+            sign_blobs: BTreeSet::new(),
+            later_trees: None,
             packs: Packs::new(cancel.clone()),
             origin,
             fetched: 0,
@@ -176,6 +189,28 @@ impl Store {
             Some(reader) => Ok(reader),
             None => Ok(self.get(id, Kind::Blob)?.into_reader()),
         }
+    }
+
+    /// The size of a blob, unless it would have to be fetched.
+    pub fn size_at_hand(&self, id: Oid) -> Result<Option<u64>> {
+        let cached = || self.cached(id).map(|it| (it.kind, it.data.len() as u64));
+        let found = self.header(id)?.map(|header| (header.kind, header.size)).or_else(cached);
+        found
+            .map(|(kind, size)| object::expect_kind(id, kind, Kind::Blob).map(|()| size))
+            .transpose()
+    }
+
+    /// Opens a blob, unless it would have to be fetched.
+    pub fn open_at_hand(&mut self, id: Oid) -> Result<Option<Box<dyn Read + Send>>> {
+        if self.header(id)?.is_some() {
+            return self.open_blob(id).map(Some);
+        }
+        Ok(self.find(id, Kind::Blob)?.map(Object::into_reader))
+    }
+
+    /// Whether this review has fetched anything.
+    pub fn has_fetched(&self) -> bool {
+        self.fetched > 0
     }
 
     /// Counts `bytes` against the bound on decoded data, for work on a blob beyond reading it.
@@ -304,6 +339,18 @@ impl Store {
             source.cache.put(repository, id, object);
         }
         Ok(())
+    }
+
+    /// Caches blobs that upstream has, as far as they fit in an eighth of the cache.
+    pub fn cache_blobs(&mut self, ids: BTreeSet<Oid>) -> Result<()> {
+        let Origin::Upstream { source, .. } = &self.origin else { return Ok(()) };
+        let mut room = source.cache.max_bytes() as u64 / 8;
+        let mut fits = |id: &Oid| {
+            let left = self.packs.header(*id).and_then(|header| room.checked_sub(header.size));
+            left.map(|left| room = left).is_some()
+        };
+        let fitting = Vec::from_iter(ids.into_iter().filter(&mut fits));
+        self.cache_objects(fitting)
     }
 
     /// Writes a pack of the objects among `ids` that are in the pushed pack.

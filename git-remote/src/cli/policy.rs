@@ -93,15 +93,19 @@ fn print_case(file: &Path, case: &CaseResult) {
     if case.passed {
         return say!("ok      {}", case.name);
     }
-    let outcome = |verdict: Effect, rules: Option<&BTreeSet<String>>| match rules {
-        None => verdict.as_str().to_owned(),
-        Some(rules) if rules.is_empty() => format!("{} (no rule)", verdict.as_str()),
+    let effect = |verdict: Effect, warns: bool| {
+        if warns && verdict == Effect::Allow { "warn" } else { verdict.as_str() }
+    };
+    let outcome = |effect: &str, rules: Option<&BTreeSet<String>>| match rules {
+        None => effect.to_owned(),
+        Some(rules) if rules.is_empty() => format!("{effect} (no rule)"),
         Some(rules) => {
-            format!("{} ({})", verdict.as_str(), Vec::from_iter(rules.clone()).join(", "))
+            format!("{effect} ({})", Vec::from_iter(rules.clone()).join(", "))
         }
     };
-    let expected = outcome(case.expected, case.expected_rules.as_ref());
-    let got = outcome(case.verdict, Some(&case.rules));
+    let expected =
+        outcome(effect(case.expected, case.expects_warning), case.expected_rules.as_ref());
+    let got = outcome(effect(case.verdict, !case.warnings.is_empty()), Some(&case.rules));
     say!("FAILED  {}", case.name);
     say!("        {}:{}: expected {expected}, got {got}", file.display(), case.line);
 }

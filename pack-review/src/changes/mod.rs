@@ -83,6 +83,7 @@ impl Comparer {
             if missing.is_empty() {
                 return Ok(results.into_iter().flatten().collect());
             }
+            missing.extend(store.later_trees.take());
             store.fetch_by_id(missing, Filter::NoBlobs)?;
         }
     }

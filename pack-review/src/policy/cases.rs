@@ -1,20 +1,21 @@
 //! A team's own test cases for its policy: a described push, and the verdict that it should get.
 
-use std::{collections::BTreeSet, path::Path};
+use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use gix::{ObjectId, hash::Kind};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::{
-    Policy,
+    Policy, RuleEffect,
     load::Loader,
     source::{self, Diagnostic, PolicyError, Result, Source},
-    values::{ActionName, Count, EffectName, FilePath, Size, Table, Text},
+    values::{ActionName, Count, EffectName, FilePath, SignName, Size, Table, Text},
 };
 use crate::{
-    Action, Change, Effect, Entry, Secret, Update,
+    Action, Change, Effect, Entry, Finding, Secret, Update,
     facts::{ChangeFacts, CommitFacts, Content, Facts, RefFacts},
+    signs::{Basis, Hit},
 };
 
 const MAX_COMMITS: u64 = 1_000_000;
@@ -45,6 +46,7 @@ struct Case {
     binary: Option<Spanned<bool>>,
     added_text: Option<Spanned<String>>,
     secret: bool,
+    finds: Option<Spanned<Vec<SignName>>>,
     message: Option<String>,
     author: Option<String>,
     signed: Option<bool>,
@@ -57,12 +59,17 @@ pub struct CaseResult {
     pub name: String,
     pub line: usize,
     pub passed: bool,
+    /// `Allow` also where the case expects `warn`.
     pub expected: Effect,
+    /// The case expects the push to land with a warning.
+    pub expects_warning: bool,
     pub verdict: Effect,
     /// The rules that should fire, if the case says.
     pub expected_rules: Option<BTreeSet<String>>,
     /// The rules that fired; or `branches`, `tags` or `limits`, if that setting refuses the push.
     pub rules: BTreeSet<String>,
+    /// Those among `rules` that only warn.
+    pub warnings: BTreeSet<String>,
 }
 
 /// Runs a file of cases against the policy that it names, or against `policy` if one is given.
@@ -102,11 +109,14 @@ fn run(
 ) -> Result<CaseResult> {
     let Table(case) = table.get_ref();
     let Some(EffectName(expected)) = case.expect else {
-        return Err(source.error(table.span(), "this case needs `expect`: allow, ask or deny"));
+        return Err(
+            source.error(table.span(), "this case needs `expect`: allow, warn, ask or deny")
+        );
     };
-    let expected = expected.verdict();
+    let (expected, expects_warning) = (expected.verdict(), expected == RuleEffect::Warn);
     let about_files = [
         ("added_text", case.added_text.as_ref().map(Spanned::span)),
+        ("finds", case.finds.as_ref().map(Spanned::span)),
         ("size", case.size.as_ref().map(Spanned::span)),
         ("binary", case.binary.as_ref().map(Spanned::span)),
     ];
@@ -117,7 +127,8 @@ fn run(
     }
     let facts =
         facts(case, policy, default_branch).map_err(|fault| source.error(table.span(), fault))?;
-    let (verdict, rules) = verdict(policy, &facts, default_branch);
+    let (verdict, mut rules, warnings) = verdict(policy, &facts, default_branch);
+    rules.extend(warnings.iter().cloned());
     let expected_rules =
         case.rules.as_ref().map(|list| list.iter().map(|it| it.0.clone()).collect());
     let line = source.note(table.span(), "").line.unwrap_or(1);
@@ -128,16 +139,25 @@ fn run(
             .map_or_else(|| format!("the case on line {line}"), |it| it.0.clone()),
         line,
         passed: verdict == expected
+            && !(expects_warning && warnings.is_empty())
             && expected_rules.as_ref().is_none_or(|expected| *expected == rules),
         expected,
+        expects_warning,
+        warnings,
         verdict,
         expected_rules,
         rules,
     })
 }
 
-fn verdict(policy: &Policy, facts: &Facts, default_branch: &str) -> (Effect, BTreeSet<String>) {
-    let refused = |setting: &str| (Effect::Deny, BTreeSet::from([setting.to_owned()]));
+/// The verdict, the rules that hold or deny, and the rules that warn.
+fn verdict(
+    policy: &Policy,
+    facts: &Facts,
+    default_branch: &str,
+) -> (Effect, BTreeSet<String>, BTreeSet<String>) {
+    let refused =
+        |setting: &str| (Effect::Deny, BTreeSet::from([setting.to_owned()]), BTreeSet::new());
     let name = &facts.refs[0].update.name;
     if !policy.may_push(name, Some(default_branch)) {
         return refused(if policy.may_write() && name.starts_with("refs/tags/") {
@@ -154,7 +174,8 @@ fn verdict(policy: &Policy, facts: &Facts, default_branch: &str) -> (Effect, BTr
         return refused("limits");
     }
     let judgement = policy.judge(facts);
-    (judgement.verdict, judgement.findings.into_iter().map(|finding| finding.rule).collect())
+    let rules = |findings: Vec<Finding>| findings.into_iter().map(|finding| finding.rule).collect();
+    (judgement.verdict, rules(judgement.findings), rules(judgement.warnings))
 }
 
 /// The push that a case describes. One commit id stands for all of its commits, which are alike.
@@ -202,6 +223,7 @@ fn facts(
         commits: (0..count as u32).collect(),
         changes: (0..changes.len() as u32).collect(),
         secrets: secret.into_iter().filter(|_| changes.is_empty()).collect(),
+        hits: Vec::new(),
         update,
     };
     let commits = (0..count).map(|_| CommitFacts {
@@ -231,6 +253,9 @@ fn changes(case: &Case, policy: &Policy, secret: &Option<Secret>) -> Vec<ChangeF
     let added_text = case.added_text.as_ref().map_or("", |text| text.get_ref());
     let size = case.size.as_ref().map_or(added_text.len() as u64, |size| size.get_ref().0);
     let binary = case.binary.as_ref().is_some_and(|binary| *binary.get_ref());
+    let signs = case.finds.iter().flat_map(Spanned::get_ref);
+    let hits =
+        Vec::from_iter(signs.map(|sign| Arc::new(Hit::new(sign.0, Basis::File, String::new()))));
     let mut changes = Vec::new();
     for (paths, mode) in
         [(&case.paths, 0o100644), (&case.link_paths, 0o120000), (&case.submodule_paths, 0o160000)]
@@ -248,8 +273,8 @@ fn changes(case: &Case, policy: &Policy, secret: &Option<Secret>) -> Vec<ChangeF
                 .for_each(|line| policy.match_added(path, line.as_bytes(), &mut content.matched));
             let change =
                 Change { path: path.clone(), commit: Some(id), old: None, new: Some(entry) };
-            changes
-                .push(ChangeFacts { change, content: (!entry.is_submodule()).then_some(content) });
+            let content = (!entry.is_submodule()).then_some(content);
+            changes.push(ChangeFacts { change, content, hits: hits.clone() });
         }
     }
     changes

@@ -36,6 +36,12 @@ impl CiSettings {
         super::rule::listed(&self.harmless_secrets, &CaseFolded::new(name.as_bytes()))
     }
 
+    /// Every value, for telling two tables apart.
+    pub fn written(&self) -> (bool, [Option<&[String]>; 2]) {
+        let lists = [&self.harmless_secrets, &self.gated_environments];
+        (self.default_token_writes(), lists.map(|list| list.as_ref().map(Patterns::texts)))
+    }
+
     pub fn is_gated(&self, environment: &str) -> bool {
         super::rule::listed(&self.gated_environments, &CaseFolded::new(environment.as_bytes()))
     }

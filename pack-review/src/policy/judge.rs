@@ -2,26 +2,28 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use gix::ObjectId;
-use sha2::{Digest, Sha256};
-
-use super::{Mode, Policy, Rule, SECRETS, SIGNED_COMMITS, patterns::CaseFolded};
+use super::{
+    Mode, Policy, Rule, SECRETS, SIGNED_COMMITS, coverage, evidence::EvidenceBudget,
+    patterns::CaseFolded,
+};
 use crate::{
-    Change, Effect, Finding, Oid, RepoPath, Secret,
-    facts::{CommitFacts, Facts, RefFacts},
+    Change, Effect, Finding, Oid, PathNote, Secret,
+    facts::{ChangeFacts, CommitFacts, Facts, RefFacts},
+    signs::Hit,
 };
 
-/// If a finding has more paths than this, their digests are combined into one, so that the report
-/// stays small.
-const MAX_PATH_DIGESTS: usize = 10_000;
+/// The most paths of one push that are checked for a match in another letter case.
+const MAX_CASE_CHECKS: usize = 100;
 
 #[derive(Debug, Default)]
 pub(crate) struct Judgement {
     pub verdict: Effect,
     /// Sorted by ref, in the order of the push; then by effect, strictest first; then by rule name.
     pub findings: Vec<Finding>,
+    /// Sorted by ref, then by rule name.
     pub warnings: Vec<Finding>,
-    /// Ascending indexes of the changes that a firing rule's path or content condition matched.
+    /// Ascending indexes of the changes that a firing rule's path or content condition matched,
+    /// unless the rule only warns.
     pub flagged: Vec<u32>,
     /// For each ref with `ask` findings, digests of the changes that an approval would cover.
     pub vouched: BTreeMap<String, Option<BTreeSet<String>>>,
@@ -40,7 +42,7 @@ struct RuleMatches<'a> {
 
 /// What made one rule fire on one ref.
 #[derive(Default)]
-struct Evidence {
+struct Cause {
     changes: Vec<u32>,
     commits: Vec<Oid>,
     message_secrets: Vec<Secret>,
@@ -54,21 +56,27 @@ impl Policy {
         let matched = self.match_changes(facts);
         let mut judgement = Judgement::default();
         let mut flagged = vec![false; facts.changes.len()];
+        let (mut evidence, mut case_checks) = (EvidenceBudget::default(), MAX_CASE_CHECKS);
         for ref_facts in &facts.refs {
             let mut findings = Vec::from_iter(self.unsigned_commits(facts, ref_facts));
-            for rule in &matched {
-                let Some(evidence) = rule.fire(facts, ref_facts) else { continue };
+            for rule in matched.iter().filter(|rule| rule.rule.when.matches_ref(ref_facts)) {
+                judgement.warnings.extend(rule.warning(facts, ref_facts, &mut evidence));
+                let Some(cause) = rule.stop(facts, ref_facts) else { continue };
                 if rule.rule.when.about_changes() {
-                    evidence.changes.iter().for_each(|&index| flagged[index as usize] = true);
+                    cause.changes.iter().for_each(|&index| flagged[index as usize] = true);
                 }
                 let observed = self.mode == Mode::Observe && rule.name != SECRETS;
                 if rule.rule.effect == Effect::Ask && !observed {
                     judgement.add_vouched(
                         &ref_facts.update.name,
-                        rule.digests(facts, ref_facts, &evidence),
+                        rule.digests(facts, ref_facts, &cause),
                     );
                 }
-                findings.push(rule.finding(facts, ref_facts, evidence, observed));
+                let mut finding = Finding { observed, ..rule.finding(facts, ref_facts, &cause) };
+                evidence
+                    .fill(&mut finding, rule.hits(facts, &cause).filter(|(_, hit)| hit.can_stop()));
+                rule.note_letter_case(&mut finding, &mut case_checks);
+                findings.push(finding);
             }
             findings.sort_by_key(|finding| std::cmp::Reverse(finding.effect));
             judgement.findings.append(&mut findings);
@@ -142,18 +150,61 @@ impl RuleMatches<'_> {
         self.rule.when.about_changes() || self.rule.when.over.is_some()
     }
 
-    fn fire(&self, facts: &Facts, ref_facts: &RefFacts) -> Option<Evidence> {
+    /// Why the rule holds or denies the ref, if it does.
+    fn stop(&self, facts: &Facts, ref_facts: &RefFacts) -> Option<Cause> {
         let when = &self.rule.when;
-        if !when.matches_ref(ref_facts) {
+        let can_stop = |change: &ChangeFacts| {
+            when.finds.is_none() || when.hits(&change.hits).any(Hit::can_stop)
+        };
+        (self.rule.effect != Effect::Allow).then(|| self.fire(facts, ref_facts, can_stop))?
+    }
+
+    /// All that a rule with the effect `warn` finds on the ref. Of any other rule, the files that
+    /// its signs could not read before the push either.
+    fn warning(
+        &self,
+        facts: &Facts,
+        ref_facts: &RefFacts,
+        evidence: &mut EvidenceBudget,
+    ) -> Option<Finding> {
+        let (when, warns) = (&self.rule.when, self.rule.effect == Effect::Allow);
+        if !warns && when.finds.is_none() {
             return None;
         }
-        let mut evidence = Evidence::default();
+        let only_warns = |hit: &Hit| warns || !hit.can_stop();
+        let cause =
+            self.fire(facts, ref_facts, |change| warns || when.hits(&change.hits).any(only_warns));
+        let mut of_ref = when.hits(&ref_facts.hits).map(|hit| (None, hit)).peekable();
+        let cause = cause.or_else(|| of_ref.peek().map(|_| Cause::default()))?;
+        let mut finding =
+            Finding { effect: Effect::Allow, ..self.finding(facts, ref_facts, &cause) };
+        evidence.fill(
+            &mut finding,
+            self.hits(facts, &cause).filter(|(_, hit)| only_warns(hit)).chain(of_ref),
+        );
+        if finding.evidence.first().is_some_and(|first| first.unreadable) {
+            finding.message = "This rule could not check the whole push.".to_owned();
+        }
+        Some(finding)
+    }
+
+    /// Considers only the changes for which `counts` is true.
+    fn fire(
+        &self,
+        facts: &Facts,
+        ref_facts: &RefFacts,
+        counts: impl Fn(&ChangeFacts) -> bool,
+    ) -> Option<Cause> {
+        let when = &self.rule.when;
+        let mut cause = Cause::default();
         if self.looks_at_changes() {
-            evidence.changes = ref_facts
+            cause.changes = ref_facts
                 .changes
                 .iter()
                 .copied()
-                .filter(|&index| self.changes[index as usize])
+                .filter(|&index| {
+                    self.changes[index as usize] && counts(&facts.changes[index as usize])
+                })
                 .collect();
         }
         let own_commits = || {
@@ -162,110 +213,92 @@ impl RuleMatches<'_> {
         };
         if when.covers_message_secrets() {
             let in_commits = own_commits().flat_map(|commit| &commit.secrets);
-            evidence.message_secrets = in_commits.chain(&ref_facts.secrets).cloned().collect();
+            cause.message_secrets = in_commits.chain(&ref_facts.secrets).cloned().collect();
         }
-        if when.about_changes()
-            && evidence.changes.is_empty()
-            && evidence.message_secrets.is_empty()
-        {
+        if when.about_changes() && cause.changes.is_empty() && cause.message_secrets.is_empty() {
             return None;
         }
         if when.about_commits() || when.over.is_some() {
             let changing: Option<HashSet<_>> = when
                 .about_changes()
-                .then(|| changes(facts, &evidence.changes).filter_map(|it| it.commit).collect());
+                .then(|| changes(facts, &cause.changes).filter_map(|it| it.commit).collect());
             let ids = own_commits().map(|commit| commit.id);
-            evidence.commits =
+            cause.commits =
                 ids.filter(|id| changing.as_ref().is_none_or(|ids| ids.contains(id))).collect();
         }
         if let Some(over) = when.over {
-            let paths = changes(facts, &evidence.changes)
+            let paths = changes(facts, &cause.changes)
                 .map(|change| &change.path)
                 .collect::<HashSet<_>>()
                 .len();
             let exceeded = |count: usize, most: Option<u64>| {
                 Some((count as u64, most?)).filter(|(n, most)| n > most)
             };
-            evidence.paths_over = exceeded(paths, over.paths);
-            evidence.commits_over = exceeded(evidence.commits.len(), over.commits);
-            evidence.paths_over.or(evidence.commits_over)?;
+            cause.paths_over = exceeded(paths, over.paths);
+            cause.commits_over = exceeded(cause.commits.len(), over.commits);
+            cause.paths_over.or(cause.commits_over)?;
         }
-        (when.about_changes() || !when.about_commits() || !evidence.commits.is_empty())
-            .then_some(evidence)
+        (when.about_changes() || !when.about_commits() || !cause.commits.is_empty())
+            .then_some(cause)
     }
 
-    fn finding(
-        &self,
-        facts: &Facts,
-        ref_facts: &RefFacts,
-        evidence: Evidence,
-        observed: bool,
-    ) -> Finding {
+    fn finding(&self, facts: &Facts, ref_facts: &RefFacts, cause: &Cause) -> Finding {
         let when = &self.rule.when;
-        let flagged = if when.about_changes() { &evidence.changes[..] } else { &[] };
+        let flagged = if when.about_changes() { &cause.changes[..] } else { &[] };
         let paths: BTreeSet<_> = changes(facts, flagged).map(|change| &change.path).collect();
         let contents =
             flagged.iter().filter_map(|&index| facts.changes[index as usize].content.as_ref());
         let secrets =
             contents.filter(|_| when.secret).flat_map(|content| content.secrets.iter().cloned());
         let mut message = self.rule.reason.clone();
-        if let Some((count, most)) = evidence.paths_over {
+        if let Some((count, most)) = cause.paths_over {
             message += &format!(" It changes {count} paths, more than {most}.");
         }
-        if let Some((count, most)) = evidence.commits_over {
+        if let Some((count, most)) = cause.commits_over {
             message += &format!(" It brings {count} new commits, more than {most}.");
         }
         Finding {
             paths: paths.into_iter().cloned().collect(),
-            observed,
-            commits: if when.about_commits() { evidence.commits } else { Vec::new() },
-            secrets: secrets.chain(evidence.message_secrets).collect(),
+            commits: if when.about_commits() { cause.commits.clone() } else { Vec::new() },
+            secrets: secrets.chain(cause.message_secrets.iter().cloned()).collect(),
             ..Finding::new(self.name, self.rule.effect, ref_facts.update.name.clone(), message)
         }
     }
 
+    /// The hits of the rule's signs in the changes that made it fire.
+    fn hits<'a>(
+        &'a self,
+        facts: &'a Facts,
+        cause: &'a Cause,
+    ) -> impl Iterator<Item = (Option<&'a Change>, &'a Hit)> {
+        let changes = cause.changes.iter().map(|&index| &facts.changes[index as usize]);
+        changes.flat_map(|it| self.rule.when.hits(&it.hits).map(|hit| (Some(&it.change), hit)))
+    }
+
+    /// Says why a path is flagged although it is not spelled as the pattern is. Checks at most
+    /// `room` paths, and subtracts those.
+    fn note_letter_case(&self, finding: &mut Finding, room: &mut usize) {
+        let Some(patterns) = &self.rule.when.paths else { return };
+        let paths = &finding.paths[..finding.paths.len().min(*room)];
+        *room -= paths.len();
+        for path in paths {
+            let Some(pattern) = patterns.only_in_other_case(path.as_bstr()) else { continue };
+            let text = format!(
+                "It matches `{pattern}` in another letter case. On macOS and Windows, a program that opens that name gets this file."
+            );
+            finding.notes.push(PathNote { path: path.clone(), risky: false, text });
+        }
+    }
+
     /// Digests of the changes that an approval of this finding covers, or `None` if the finding
-    /// must be approved every time. No commit id is hashed, so a rebase gives the same digests.
-    fn digests(
-        &self,
-        facts: &Facts,
-        ref_facts: &RefFacts,
-        evidence: &Evidence,
-    ) -> Option<Vec<String>> {
-        if !self.looks_at_changes()
-            || self.commits.is_some()
-            || !evidence.message_secrets.is_empty()
-        {
-            return None;
-        }
-        let start = |subject: &[u8]| {
-            Sha256::new().chain_update(self.name).chain_update([0]).chain_update(subject)
-        };
-        let mut histories: BTreeMap<&RepoPath, Sha256> = changes(facts, &evidence.changes)
-            .map(|change| (&change.path, start(change.path.as_bstr()).chain_update([0])))
-            .collect();
-        for change in changes(facts, &ref_facts.changes) {
-            let Some(history) = histories.get_mut(&change.path) else { continue };
-            for entry in [change.old, change.new] {
-                history.update(entry.map_or(0, |entry| entry.mode).to_be_bytes());
-                entry.iter().for_each(|entry| history.update(ObjectId::from(entry.id).as_slice()));
-            }
-        }
-        // No path starts with a slash, so `/paths` and `/commits` cannot collide with a path.
-        let mut digests: Vec<_> = histories.into_values().collect();
-        if digests.len() > MAX_PATH_DIGESTS {
-            digests = vec![
-                digests
-                    .into_iter()
-                    .fold(start(b"/paths"), |all, one| all.chain_update(one.finalize())),
-            ];
-        }
-        digests.extend(
-            evidence
-                .commits_over
-                .map(|(count, _)| start(b"/commits").chain_update(count.to_be_bytes())),
-        );
-        Some(digests.into_iter().map(|digest| hex::encode(digest.finalize())).collect())
+    /// must be approved every time.
+    fn digests(&self, facts: &Facts, ref_facts: &RefFacts, cause: &Cause) -> Option<Vec<String>> {
+        let is_about_files =
+            self.looks_at_changes() && self.commits.is_none() && cause.message_secrets.is_empty();
+        let commits = cause.commits_over.map(|(count, _)| count);
+        is_about_files.then(|| {
+            coverage::digests((self.name, self.rule), facts, ref_facts, &cause.changes, commits)
+        })
     }
 }
 

@@ -1,13 +1,13 @@
 //! Warnings about a valid policy file that probably does not do what its author meant.
 
 use super::{
-    Policy, Rule, SECRETS,
+    Policy, Rule, RuleEffect, SECRETS,
     patterns::Patterns,
     read::{PolicyFile, RuleTable},
     source::{self, Diagnostic, Source},
     values::Table,
 };
-use crate::{Action, Effect};
+use crate::{Action, Sign};
 
 /// Checks `file`. `base` is the policy that the file extends, and `policy` is the result.
 pub(super) fn check(
@@ -40,6 +40,9 @@ pub(super) fn check(
             "`M` in `hold_for` is read as minutes; write `min` for minutes, or `months`",
         ));
     }
+    if let Some(table) = &file.ci {
+        warnings.extend(ci_fault(policy).map(|fault| source.note(table.span(), fault)));
+    }
     for (name, table) in file.rules_in_file_order() {
         let Some(rule) = policy.rule(name) else { continue };
         let (span, Table(table)) = (table.span(), table.get_ref());
@@ -59,6 +62,24 @@ pub(super) fn check(
     warnings
 }
 
+fn ci_fault(policy: &Policy) -> Option<&'static str> {
+    let is_used = policy.reads_workflows() || policy.signs().contains(&Sign::WorkflowGain);
+    let matches_all = |list: &Option<Patterns>| {
+        list.iter().flat_map(Patterns::texts).any(|it| it.trim_matches('*').is_empty())
+    };
+    if !is_used {
+        Some(
+            "`[ci]` does nothing, because no rule that is on finds `ci-reach`, `ci-runs-project` or `workflow-gain`",
+        )
+    } else if matches_all(&policy.ci.harmless_secrets) {
+        Some(
+            "`harmless_secrets` matches every secret, so none makes a job exposed; list the harmless ones",
+        )
+    } else {
+        None
+    }
+}
+
 /// The suffix "; did you mean …?" if `name` may be a misspelling of a rule in `base`, or else nothing.
 pub(super) fn similar_rule(base: &Policy, name: &str) -> String {
     let nearest = source::nearest(name, base.rules().map(|(name, _)| name));
@@ -70,29 +91,37 @@ fn effect_fault(base: &Policy, name: &str, table: &RuleTable, rule: &Rule) -> Op
     let unconditional =
         !(when.about_refs() || when.about_changes() || when.about_commits() || when.over.is_some());
     let is_expansion = table.reason.is_some() && table.approvals.is_some();
-    Some(match (base.rule(name).map(|inherited| inherited.effect), rule.effect) {
+    Some(match (base.rule(name).map(|inherited| inherited.written_effect()), rule.written_effect()) {
         // The output of `policy show` spells out the rules that are off.
-        (None, Effect::Allow) if is_expansion && base.rules.len() == 1 => return None,
-        (None, Effect::Allow) => format!(
+        (None, RuleEffect::Allow) if is_expansion && base.rules.len() == 1 => return None,
+        (None, RuleEffect::Allow) => format!(
             "does nothing: `allow` only switches an inherited rule off, and exempts nothing from other rules \
              (`except_paths` does){}",
             similar_rule(base, name)
         ),
-        (Some(Effect::Allow), Effect::Allow) => {
+        (Some(RuleEffect::Allow), RuleEffect::Allow) => {
             "does nothing: it is off (`allow`) in the extended policy too".into()
         }
-        (Some(_), Effect::Allow) if name == SECRETS => {
+        (Some(_), RuleEffect::Allow) if name == SECRETS => {
             "is off, so credentials reach GitHub; a reviewer can waive a single finding instead"
                 .into()
         }
-        (Some(_), Effect::Allow) if table.paths.is_some() => {
+        (Some(_), RuleEffect::Allow) if table.paths.is_some() => {
             "is switched off for every path by `allow`; to exempt some, use `except_paths`".into()
         }
         (None, _) if unconditional => {
             format!("has no condition, so it fires on every push{}", similar_rule(base, name))
         }
-        (_, Effect::Deny) if table.reviewers.is_some() => {
+        (_, RuleEffect::Deny) if table.reviewers.is_some() => {
             "denies, so its `reviewers` are never asked; use `effect = \"ask\"`".into()
+        }
+        (_, RuleEffect::Warn) if table.reviewers.is_some() => {
+            "only warns, so its `reviewers` are never asked; use `effect = \"ask\"`".into()
+        }
+        (Some(_), _) if base.rule(name).is_some_and(|it| table.stands_apart_from(name, it)) => {
+            "selects files of its own, so it replaces the preset's rule and looks for no sign; give it another name, \
+             or add the preset's `finds` to narrow that rule"
+                .into()
         }
         _ => return None,
     })
@@ -109,6 +138,7 @@ pub(super) fn never_fires(rule: &Rule) -> Option<String> {
         || all_empty(&[&when.branches, &when.tags])
         || all_empty(&[&when.authors])
         || when.actions.as_ref().is_some_and(Vec::is_empty)
+        || when.finds.as_ref().is_some_and(Vec::is_empty)
     {
         "an empty list matches nothing"
     } else if only_tags && (when.protected == Some(true) || when.own == Some(true)) {
@@ -122,7 +152,9 @@ pub(super) fn never_fires(rule: &Rule) -> Option<String> {
 }
 
 fn unprotected_branch(policy: &Policy, rule: &Rule) -> Option<String> {
-    if rule.effect == Effect::Allow || !rule.when.names_paths() || rule.when.protected == Some(true)
+    if rule.written_effect() == RuleEffect::Allow
+        || !(rule.when.names_paths() || rule.when.finds.is_some())
+        || rule.when.protected == Some(true)
     {
         return None;
     }

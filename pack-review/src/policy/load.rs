@@ -10,7 +10,7 @@ use std::{
 use toml::Spanned;
 
 use super::{
-    HoldAt, Limits, Mode, Policy, Rule, SECRETS, lint,
+    HoldAt, Limits, Mode, Policy, Rule, RuleEffect, SECRETS, lint,
     patterns::{DEFAULT_BRANCH, Patterns, Subject},
     read::PolicyFile,
     source::{self, Diagnostic, MAX_TEXT, PolicyError, Result, Source},
@@ -113,6 +113,12 @@ impl Policy {
             return Err(source.error(
                 span.or(file.hold_at.as_ref().map(Spanned::span)).unwrap_or_default(),
                 "`secrets` can only ask with `hold_at = \"gateway\"`: a push held at GitHub has published the secret",
+            ));
+        }
+        if self.rule(SECRETS).is_some_and(|rule| rule.written_effect() == RuleEffect::Warn) {
+            return Err(source.error(
+                file.rules.get(SECRETS).map(Spanned::span),
+                "`secrets` cannot warn: the push would land and publish the secret; use `deny`, or `ask` with `hold_at = \"gateway\"`",
             ));
         }
         if self.to_toml().len() > MAX_TEXT {

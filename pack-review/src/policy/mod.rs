@@ -3,6 +3,8 @@
 mod additions;
 mod cases;
 mod ci;
+mod coverage;
+mod evidence;
 mod judge;
 mod lint;
 mod load;
@@ -23,11 +25,12 @@ use serde::Serialize;
 pub use additions::PresetAdditions;
 pub use cases::{CaseResult, run_policy_cases};
 use ci::CiSettings;
+pub(crate) use judge::Judgement;
 use patterns::{CaseFolded, Patterns};
 pub use rule::{Rule, RuleEffect};
 pub use source::{Diagnostic, PolicyError};
 
-use crate::{Effect, RepoPath};
+use crate::{Effect, RepoPath, Sign};
 
 /// The one rule that every policy has, and that blocks in every mode.
 const SECRETS: &str = "secrets";
@@ -183,6 +186,23 @@ impl Policy {
     /// Whether the mission may push, and no rule but `secrets` can hold or deny a push.
     pub fn guards_nothing(&self) -> bool {
         self.may_write() && self.enforced_rules().all(|(name, _)| name == SECRETS)
+    }
+
+    /// The signs that some rule asks for.
+    pub(crate) fn signs(&self) -> BTreeSet<Sign> {
+        self.active_rules()
+            .flat_map(|(_, rule)| rule.when.finds.iter().flatten().copied())
+            .collect()
+    }
+
+    /// Whether some rule asks for a sign that needs the default branch's workflows.
+    pub(crate) fn reads_workflows(&self) -> bool {
+        self.signs().iter().any(|sign| matches!(sign, Sign::CiReach | Sign::CiRunsProject))
+    }
+
+    /// Whether some rule does more than warn of the sign.
+    pub(crate) fn stops_on(&self, sign: Sign) -> bool {
+        self.rules.values().any(|rule| rule.effect != Effect::Allow && rule.when.finds(sign))
     }
 
     /// The rules whose message and author conditions all hold for a commit.

@@ -67,6 +67,20 @@ impl Patterns {
         self.set.is_match_candidate(&Candidate::from_bytes(&folded.0))
     }
 
+    /// A pattern of paths that matches `path`, if each that does so matches only in another letter case.
+    pub fn only_in_other_case(&self, path: &[u8]) -> Option<&str> {
+        let folded = CaseFolded::new(path);
+        let matching = self.set.matches_candidate(&Candidate::from_bytes(&folded.0));
+        let texts = Vec::from_iter(matching.iter().filter_map(|&index| self.texts.get(index)));
+        let is_exact = |text: &&String| {
+            (folded.0 == path && CaseFolded::new(text.as_bytes()).0 == text.as_bytes())
+                || glob(text, Subject::Tag).is_ok_and(|exact| {
+                    exact.compile_matcher().is_match_candidate(&Candidate::from_bytes(path))
+                })
+        };
+        texts.first().filter(|_| !texts.iter().any(is_exact)).map(|text| text.as_str())
+    }
+
     pub fn matches_name(&self, name: &str) -> bool {
         self.set.is_match(name)
     }

@@ -208,7 +208,9 @@ fn new_rule(policy: &Policy, name: &str, table: &RuleTable) -> std::result::Resu
         ));
     } else {
         let hint = lint::similar_rule(policy, name);
-        format!("the new rule `{name}` needs `effect = \"ask\"` or `effect = \"deny\"`{hint}")
+        format!(
+            "the new rule `{name}` needs `effect = \"ask\"` or `effect = \"deny\"` (or `\"warn\"`){hint}"
+        )
     })
 }
 

@@ -1,5 +1,7 @@
 //! One rule, and what each of its conditions means.
 
+use std::borrow::Borrow;
+
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -7,6 +9,7 @@ use super::patterns::{CaseFolded, Patterns};
 use crate::{
     Action, Effect, Entry, Finding, Sign,
     facts::{ChangeFacts, RefFacts},
+    signs::Hit,
 };
 
 #[derive(Clone, Debug)]
@@ -205,6 +208,15 @@ impl Conditions {
         named && !listed(&self.except_paths, path)
     }
 
+    pub fn finds(&self, sign: Sign) -> bool {
+        self.finds.as_ref().is_some_and(|signs| signs.contains(&sign))
+    }
+
+    /// The hits of the signs in `finds`.
+    pub fn hits<'a>(&'a self, all: &'a [impl Borrow<Hit>]) -> impl Iterator<Item = &'a Hit> {
+        all.iter().map(Borrow::borrow).filter(|hit| self.finds(hit.sign))
+    }
+
     /// Whether one change meets all the path and content conditions of the rule called `name`.
     pub fn matches_change(&self, name: &str, facts: &ChangeFacts, path: &CaseFolded) -> bool {
         let content = facts.content.as_ref();
@@ -218,7 +230,7 @@ impl Conditions {
             && (self.added_text.is_none()
                 || content.is_some_and(|content| content.matched.contains(name)))
             && (!self.secret || content.is_some_and(|content| !content.secrets.is_empty()))
-            && self.finds.is_none()
+            && (self.finds.is_none() || self.hits(&facts.hits).next().is_some())
             && self.selects(path, either_side(Entry::is_link), either_side(Entry::is_submodule))
     }
 }

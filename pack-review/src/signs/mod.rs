@@ -4,8 +4,13 @@
 #![allow(dead_code)]
 
 pub(crate) mod ci;
+#[cfg(fuzzing)]
+pub mod fuzzing;
+pub(crate) mod gather;
+mod hidden_text;
 pub(crate) mod packages;
 mod tree;
+mod weakened_test;
 
 use serde::{Deserialize, Serialize};
 pub(crate) use tree::{Content, FileKind, Tree};
@@ -83,6 +88,11 @@ pub(crate) enum Basis {
 impl Hit {
     pub fn new(sign: Sign, basis: Basis, text: String) -> Self {
         Self { sign, basis, text, chain: Vec::new(), lines: Vec::new() }
+    }
+
+    /// Whether a rule that asks or denies does so for this hit.
+    pub fn can_stop(&self) -> bool {
+        self.basis != Basis::StillUnreadable
     }
 
     /// `why` completes "It …", as in "is larger than 1 MiB".

@@ -30,8 +30,8 @@ pub(crate) trait Tree {
 }
 
 /// A tree for tests: pairs of a path and its text. A text that starts with `-> ` is a link's target.
-#[cfg(test)]
-impl<const N: usize> Tree for [(&str, &str); N] {
+#[cfg(any(test, fuzzing))]
+impl Tree for Vec<(&str, &str)> {
     fn kind(&self, path: &str) -> Option<FileKind> {
         match self.iter().find(|(name, _)| *name == path) {
             Some((_, text)) if text.starts_with("-> ") => Some(FileKind::Link),
@@ -52,5 +52,20 @@ impl<const N: usize> Tree for [(&str, &str); N] {
     fn read(&self, path: &str) -> Option<Content> {
         let (_, text) = self.iter().find(|(name, _)| *name == path)?;
         Some(Ok(Arc::new(text.trim_start_matches("-> ").into())))
+    }
+}
+
+#[cfg(any(test, fuzzing))]
+impl<const N: usize> Tree for [(&str, &str); N] {
+    fn kind(&self, path: &str) -> Option<FileKind> {
+        self.to_vec().kind(path)
+    }
+
+    fn list(&self, folder: &str) -> Vec<(String, FileKind)> {
+        self.to_vec().list(folder)
+    }
+
+    fn read(&self, path: &str) -> Option<Content> {
+        self.to_vec().read(path)
     }
 }

@@ -36,6 +36,15 @@ pub struct Note {
     pub text: String,
 }
 
+/// Whether the path is that of a workflow or of an action's definition, in any letter case.
+pub fn is_workflow(path: &crate::RepoPath) -> bool {
+    let path = path.to_string().to_lowercase();
+    let stem = path.strip_suffix(".yml").or_else(|| path.strip_suffix(".yaml"));
+    stem.is_some_and(|stem| {
+        stem.starts_with(".github/workflows/") || stem.rsplit('/').next() == Some("action")
+    })
+}
+
 /// Compares two versions of a workflow or an `action.yml`; `None` means that the file is absent on that side.
 ///
 /// Risky notes come first. Versions that differ always give at least one note.

@@ -87,7 +87,7 @@ fn a_resent_history_is_not_new() {
         .try_review(world.push_of(&[(TOPIC, Some(tip))], &world.pack("", &lines("", [tip]))))
         .unwrap();
     assert_eq!((paths(review.report()), review.report().commits.len()), (vec!["b".to_owned()], 1));
-    assert_traffic(&world, 3, 1);
+    assert_traffic(&world, 4, 1);
     assert_eq!(world.stage(&mut review).len(), 3);
 }
 

@@ -9,7 +9,9 @@ use std::{
 
 use anyhow::{Context, bail};
 use indicatif::{ProgressBar, ProgressStyle};
-use pack_review::{Commit, Effect, Finding, Oid, Policy, RepoPath, Scanner, Secret};
+use pack_review::{
+    Commit, Effect, Evidence, Finding, Oid, Policy, RepoPath, RuleEffect, Scanner, Secret,
+};
 use serde::Serialize;
 
 use crate::{
@@ -51,12 +53,15 @@ struct Summary {
     held: usize,
     denied: usize,
     rules: BTreeMap<String, Stops>,
+    /// How many of the allowed pushes have a warning.
+    warned: usize,
+    warnings: BTreeMap<String, Stops>,
 }
 
-/// What one rule stopped.
+/// What one rule stopped, or warned of.
 #[derive(Default, Serialize)]
 struct Stops {
-    effect: Effect,
+    effect: RuleEffect,
     /// In how many pushes each path was the cause.
     paths: BTreeMap<RepoPath, usize>,
     /// Oldest first.
@@ -69,6 +74,8 @@ struct Stop {
     subject: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     secrets: Vec<Secret>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    evidence: Vec<Evidence>,
 }
 
 pub(super) fn run(options: &Options, out: Output) -> anyhow::Result<()> {
@@ -81,14 +88,20 @@ pub(super) fn run(options: &Options, out: Output) -> anyhow::Result<()> {
     let style = ProgressStyle::with_template("{bar:40} {pos}/{len} commits, {eta} left")?;
     let bar = ProgressBar::no_length().with_style(style);
     let mut summary = Summary::default();
-    let mut each = |total: usize, commit: &Commit, findings: &[Finding]| {
+    let mut each = |total: usize, commit: &Commit, findings: &[Finding], warnings: &[Finding]| {
         bar.set_length(total as u64);
         bar.inc(1);
-        summary.add(commit, findings, only);
+        summary.add(commit, findings, warnings, only);
     };
     let max = options.max.map(NonZeroUsize::get);
-    let replayed =
-        pack_review::replay(&options.repo, &options.rev, max, &policy, &scanner, &mut each);
+    let replayed = pack_review::replay_with_warnings(
+        &options.repo,
+        &options.rev,
+        max,
+        &policy,
+        &scanner,
+        &mut each,
+    );
     bar.finish_and_clear();
     replayed?;
     if summary.pushes == 0 {
@@ -101,8 +114,10 @@ pub(super) fn run(options: &Options, out: Output) -> anyhow::Result<()> {
 }
 
 fn check_rule_name(policy: &Policy, name: &str) -> anyhow::Result<()> {
-    let active =
-        policy.rules().filter(|(_, rule)| rule.effect != Effect::Allow).map(|(name, _)| name);
+    let active = policy
+        .rules()
+        .filter(|(_, rule)| rule.written_effect() != RuleEffect::Allow)
+        .map(|(name, _)| name);
     // The last two stand for pushes that are refused before any rule is applied.
     let names = Vec::from_iter(active.chain(["limit", "invalid"]));
     if !names.contains(&name) {
@@ -120,18 +135,30 @@ fn scanner(rules: &Path) -> anyhow::Result<Scanner> {
 
 impl Summary {
     /// Observed findings count too, since the question is what enforcing would do.
-    fn add(&mut self, commit: &Commit, findings: &[Finding], only: Option<&str>) {
+    fn add(
+        &mut self,
+        commit: &Commit,
+        findings: &[Finding],
+        warnings: &[Finding],
+        only: Option<&str>,
+    ) {
         self.pushes += 1;
         match findings.iter().map(|finding| finding.effect).max().unwrap_or_default() {
             Effect::Allow => self.allowed += 1,
             Effect::Ask => self.held += 1,
             Effect::Deny => self.denied += 1,
         }
-        for finding in
-            findings.iter().filter(|finding| only.is_none_or(|name| name == finding.rule))
+        self.warned += usize::from(findings.is_empty() && !warnings.is_empty());
+        for finding in findings
+            .iter()
+            .chain(warnings)
+            .filter(|finding| only.is_none_or(|name| name == finding.rule))
         {
-            let stops = self.rules.entry(finding.rule.clone()).or_default();
-            stops.effect = finding.effect;
+            let effect = finding.written_effect();
+            let rules =
+                if effect == RuleEffect::Warn { &mut self.warnings } else { &mut self.rules };
+            let stops = rules.entry(finding.rule.clone()).or_default();
+            stops.effect = effect;
             finding
                 .paths
                 .iter()
@@ -141,6 +168,7 @@ impl Summary {
                 commit: commit.id,
                 subject,
                 secrets: finding.secrets.clone(),
+                evidence: finding.evidence.clone(),
             });
         }
     }
@@ -153,10 +181,13 @@ impl Summary {
             let share = 100.0 * pushes as f64 / self.pushes.max(1) as f64;
             say!("  {verdict:<8}{pushes:>7} {share:>5.1}%");
         }
-        let mut rules = Vec::from_iter(&self.rules);
+        if self.warned > 0 {
+            say!("Of those allowed, {} would land with a warning.", self.warned);
+        }
+        let mut rules = Vec::from_iter(self.rules.iter().chain(&self.warnings));
         rules.sort_by_key(|(_, stops)| Reverse((stops.effect, stops.pushes.len())));
         rules.iter().for_each(|(name, stops)| stops.print(name, examples));
-        if self.rules.values().any(|stops| stops.pushes.len().max(stops.paths.len()) > examples) {
+        if rules.iter().any(|(_, stops)| stops.pushes.len().max(stops.paths.len()) > examples) {
             say!();
             say!("To list all that one rule stops, add --rule NAME.");
         }
@@ -175,6 +206,7 @@ impl Stops {
         }
         for stop in self.pushes.iter().rev().take(examples) {
             say!("  {}  {}", stop.commit.short(), stop.subject);
+            stop.evidence.iter().take(examples).for_each(|it| say!("{:14}{}", "", it.text));
             for secret in stop.secrets.iter().take(examples) {
                 let place = secret.path.as_ref().map_or("the message".into(), RepoPath::to_string);
                 say!("{:14}{} in {place}, line {}", "", secret.kind, secret.line);

@@ -22,7 +22,11 @@ fn push_from(first: usize, files: &[(&[u8], u32, usize)]) -> Facts {
             old: None,
             new: Some(Entry { mode, id: id(blob) }),
         };
-        facts.changes.push(ChangeFacts { change, content: Some(Content::default()) });
+        facts.changes.push(ChangeFacts {
+            change,
+            content: Some(Content::default()),
+            hits: Vec::new(),
+        });
         facts.commits.push(CommitFacts {
             id: id(number),
             matched: BTreeSet::new(),
@@ -43,6 +47,7 @@ fn push_from(first: usize, files: &[(&[u8], u32, usize)]) -> Facts {
         own: false,
         commits: all.clone(),
         changes: all,
+        hits: Vec::new(),
         secrets: Vec::new(),
     });
     facts
@@ -283,8 +288,8 @@ fn past_the_bound_one_digest_covers_the_content_of_every_path() {
         files[count - 1].2 = last_blob;
         policy.judge(&push_from(1, &files)).vouched.remove("refs/heads/a").unwrap().unwrap()
     };
-    assert_eq!(digests(MAX_PATH_DIGESTS, 1).len(), MAX_PATH_DIGESTS);
-    let combined = digests(MAX_PATH_DIGESTS + 1, 1);
+    assert_eq!(digests(coverage::MAX_DIGESTS, 1).len(), coverage::MAX_DIGESTS);
+    let combined = digests(coverage::MAX_DIGESTS + 1, 1);
     assert_eq!(combined.len(), 1);
-    assert!(combined.is_disjoint(&digests(MAX_PATH_DIGESTS + 1, 2)));
+    assert!(combined.is_disjoint(&digests(coverage::MAX_DIGESTS + 1, 2)));
 }

@@ -1,0 +1,185 @@
+//! Matches the changes of each ref against the exposed jobs: `ci-reach` and `ci-runs-project`.
+//!
+//! The jobs of three kinds of commit count for a ref:
+//!
+//! | Commit | Why |
+//! |---|---|
+//! | The new tip | The push starts its workflows |
+//! | Each existing commit that the ref builds on | A new commit below the tip can only run other files than these if it changes a workflow or a file in their reach |
+//! | The default branch's tip | A pull request starts its workflows with the ref's code |
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
+
+use super::{Context, Exposures, Hits, RefCommits};
+use crate::{
+    Change, Exposure, Oid,
+    facts::RefFacts,
+    signs::{Hit, Sign, ci::Jobs},
+};
+
+/// The hits about files that a ref does not change, and the changes that its merges bring in reach.
+type RefHits = (Vec<Hit>, Vec<(Change, Hit)>);
+
+pub(super) struct Reach<'a, 's> {
+    context: &'a Context<'a, 's>,
+    known: Exposures,
+    /// `None` until the commit's files have been read.
+    exposures: BTreeMap<Oid, Option<Arc<Exposure>>>,
+}
+
+impl<'a, 's> Reach<'a, 's> {
+    pub fn new(context: &'a Context<'a, 's>, known: Exposures) -> Self {
+        let mut reach = Self { context, known, exposures: BTreeMap::new() };
+        let commits = reach.refs().flat_map(|(facts, commits)| reach.counting(facts, commits));
+        reach.exposures = commits.map(|(commit, _)| (commit, None)).collect();
+        reach
+    }
+
+    fn refs(&self) -> impl Iterator<Item = (&'a RefFacts, &'a RefCommits)> + use<'a> {
+        self.context.refs.iter().zip(self.context.push.commits)
+    }
+
+    /// The sign under which a file that hides jobs is reported.
+    fn sign(&self) -> Option<Sign> {
+        [Sign::CiReach, Sign::CiRunsProject].into_iter().find(|it| self.context.wanted.contains(it))
+    }
+
+    /// The commits of the table above, the tip first.
+    fn counting(&self, facts: &RefFacts, commits: &RefCommits) -> Vec<(Oid, Jobs)> {
+        if self.sign().is_none() || (facts.changes.is_empty() && commits.boundary.len() < 2) {
+            return Vec::new();
+        }
+        let own = commits.tip.iter().chain(&commits.boundary).map(|&it| (it, Jobs::All));
+        own.chain(self.context.push.default_tip.map(|it| (it, Jobs::OfDefaultBranch))).collect()
+    }
+
+    pub fn attempt(&mut self) {
+        for (&commit, exposure) in self.exposures.iter_mut().filter(|(_, it)| it.is_none()) {
+            *exposure = self.known.of(self.context.tree(commit), self.context.push.scope);
+        }
+    }
+
+    fn at(&self, commit: Oid) -> Option<&Arc<Exposure>> {
+        self.exposures.get(&commit)?.as_ref()
+    }
+
+    /// The different exposures that count for a ref.
+    fn of_ref(&self, facts: &RefFacts, commits: &RefCommits) -> Vec<(&Exposure, Jobs)> {
+        let mut seen = HashSet::new();
+        let all = self.counting(facts, commits).into_iter();
+        let all = all.filter_map(|(commit, jobs)| Some((self.at(commit)?, jobs)));
+        all.filter(|(it, _)| seen.insert(Arc::as_ptr(it))).map(|(it, jobs)| (&**it, jobs)).collect()
+    }
+
+    pub fn add_hits(&self, hits: &mut Hits) {
+        // Every source file has the same `ci-runs-project` hit, so those share one copy.
+        let mut shared = HashMap::<String, Arc<Hit>>::new();
+        for (facts, commits) in self.refs() {
+            let mut exposures = self.of_ref(facts, commits);
+            exposures.retain(|(it, _)| !it.jobs.is_empty());
+            for &index in facts.changes.iter().filter(|_| !exposures.is_empty()) {
+                let (path, hits) = (&self.context.paths[index as usize], &mut hits[index as usize]);
+                let lacks = |hits: &[Arc<Hit>], sign| {
+                    self.context.wanted.contains(&sign) && hits.iter().all(|it| it.sign != sign)
+                };
+                if lacks(hits, Sign::CiReach) {
+                    hits.extend(
+                        exposures.iter().find_map(|(it, jobs)| it.reach(path, *jobs)).map(Arc::new),
+                    );
+                }
+                if lacks(hits, Sign::CiRunsProject)
+                    && let Some(hit) =
+                        exposures.iter().find_map(|(it, jobs)| it.runs_project(path, *jobs))
+                {
+                    hits.push(
+                        shared.entry(hit.text.clone()).or_insert_with(|| Arc::new(hit)).clone(),
+                    );
+                }
+            }
+            for (index, hit) in self.newly_unreadable(facts, commits) {
+                hits[index as usize].push(Arc::new(hit));
+            }
+        }
+    }
+
+    /// The changes after which the tip has an unreadable file that the boundary could read.
+    fn newly_unreadable(&self, facts: &RefFacts, commits: &RefCommits) -> Vec<(u32, Hit)> {
+        let (Some(sign), Some(tip)) = (self.sign(), commits.tip.and_then(|it| self.at(it))) else {
+            return Vec::new();
+        };
+        // A ref without new commits has its tip as its boundary, which tells nothing of the old version.
+        let before = commits.boundary.iter().filter(|it| Some(**it) != commits.tip);
+        let before = before.filter_map(|&it| self.at(it)).flat_map(|it| &it.unreadable);
+        let before = HashSet::<_>::from_iter(before.map(|file| &file.path));
+        let new = tip.unreadable.iter().filter(|file| !before.contains(&file.path));
+        let new = HashMap::<_, _>::from_iter(new.map(|file| (file.path.as_str(), &file.why)));
+        let hit = |&index: &u32| {
+            let path = &*self.context.paths[index as usize];
+            Some((index, Hit::unreadable(sign, path, new.get(path)?, false)))
+        };
+        facts.changes.iter().filter(|_| !new.is_empty()).filter_map(hit).collect()
+    }
+
+    pub fn of_refs(&self) -> Vec<RefHits> {
+        let of_ref = |(facts, commits)| {
+            (self.still_unreadable(facts, commits), self.brought_by_merge(facts, commits))
+        };
+        self.refs().map(of_ref).collect()
+    }
+
+    fn still_unreadable(&self, facts: &RefFacts, commits: &RefCommits) -> Vec<Hit> {
+        let Some(sign) = self.sign() else { return Vec::new() };
+        let new = self.newly_unreadable(facts, commits);
+        let new =
+            HashSet::<_>::from_iter(new.iter().map(|(at, _)| &*self.context.paths[*at as usize]));
+        let files = self.of_ref(facts, commits).into_iter().flat_map(|(it, _)| &it.unreadable);
+        let files = files.filter(|file| !new.contains(file.path.as_str()));
+        let files = BTreeMap::from_iter(files.map(|file| (&file.path, &file.why)));
+        files.into_iter().map(|(path, why)| Hit::unreadable(sign, path, why, true)).collect()
+    }
+
+    /// A merge can join one side's job with the other side's version of a file that the job runs,
+    /// although no new commit changes either. That version may have landed while nothing ran it.
+    /// So it counts as a change from the version that the job had, unless an exposed job already
+    /// runs the same version on some side.
+    fn brought_by_merge(&self, facts: &RefFacts, commits: &RefCommits) -> Vec<(Change, Hit)> {
+        let is_merge = commits.boundary.len() > 1 && self.context.wanted.contains(&Sign::CiReach);
+        let Some((tip, exposure)) =
+            commits.tip.filter(|_| is_merge).and_then(|it| Some((it, self.at(it)?)))
+        else {
+            return Vec::new();
+        };
+        let changed = facts.changes.iter().map(|&at| &*self.context.paths[at as usize]);
+        let changed = HashSet::<_>::from_iter(changed.filter(|_| !exposure.jobs.is_empty()));
+        let default = self.context.push.default_tip.and_then(|it| self.at(it));
+        let version = |commit, path| self.context.tree(commit).entry(path);
+        let brought = |path| {
+            let runs_everywhere =
+                default.is_some_and(|it| it.reach(path, Jobs::OfDefaultBranch).is_some());
+            let runs_in =
+                |side: &&Oid| self.at(**side).is_some_and(|it| it.reach(path, Jobs::All).is_some());
+            let olds = Vec::from_iter(
+                commits.boundary.iter().filter(runs_in).map(|&it| version(it, path)),
+            );
+            let new = version(tip, path);
+            let old = *olds.last().filter(|_| !runs_everywhere && !olds.contains(&new))?;
+            let change = Change { path: path.as_bytes().into(), commit: None, old, new };
+            Some((change, exposure.reach(path, Jobs::All)?))
+        };
+        let files = BTreeSet::from_iter(
+            exposure.jobs.iter().flat_map(|job| &job.files).map(String::as_str),
+        );
+        let is_file = |(change, _): &(Change, Hit)| {
+            [change.old, change.new].iter().flatten().all(|it| it.mode != crate::object::FOLDER)
+        };
+        files
+            .into_iter()
+            .filter(|path| !changed.contains(path))
+            .filter_map(brought)
+            .filter(is_file)
+            .collect()
+    }
+}
