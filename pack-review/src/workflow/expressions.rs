@@ -4,30 +4,37 @@ use std::{collections::BTreeSet, sync::LazyLock};
 
 use regex::Regex;
 
-fn regex(pattern: &str) -> Regex {
+pub(crate) fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is fixed, and tested")
 }
 
-/// The expressions in a text, with `a['b']` written as `a.b`. A `}}` inside quotes does not end one.
+/// Splits a text at its first expression: what is before it, its source, and what follows. A `}}`
+/// inside quotes does not end an expression.
+pub(crate) fn split_first(text: &str) -> Option<(&str, &str, &str)> {
+    let (before, body) = text.split_once("${{")?;
+    let mut quoted = false;
+    let end = body.char_indices().find(|&(index, character)| {
+        quoted ^= character == '\'';
+        !quoted && body[index..].starts_with("}}")
+    });
+    let (source, after) = body.split_at(end.map_or(body.len(), |(index, _)| index));
+    Some((before, source.trim(), after.strip_prefix("}}").unwrap_or(after)))
+}
+
+/// The expressions in a text, with `a['b']` written as `a.b`.
 fn expressions(text: &str) -> impl Iterator<Item = String> {
     static INDEX: LazyLock<Regex> =
         LazyLock::new(|| regex(r"\s*\[\s*'([A-Za-z0-9_-]+)'\s*\]|\s*\.\s*"));
     let mut rest = text;
     std::iter::from_fn(move || {
-        let body = rest.split_once("${{")?.1;
-        let mut quoted = false;
-        let end = body.char_indices().find(|&(index, character)| {
-            quoted ^= character == '\'';
-            !quoted && body[index..].starts_with("}}")
-        });
-        let expression;
-        (expression, rest) = body.split_at(end.map_or(body.len(), |(index, _)| index));
-        Some(INDEX.replace_all(expression.trim(), ".$1").into_owned())
+        let source;
+        (_, source, rest) = split_first(rest)?;
+        Some(INDEX.replace_all(source, ".$1").into_owned())
     })
 }
 
 /// The names of the secrets that the texts read, in upper case. An empty name stands for all of them.
-pub(super) fn secrets<'a>(texts: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
+pub(crate) fn secrets<'a>(texts: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
     static SECRET: LazyLock<Regex> = LazyLock::new(|| {
         regex(
             r"(?i)(?:^|[^A-Z0-9_.'-])(?:secrets(?-u:\b)(?:\.([A-Z0-9_-]+))?|(github\.token)(?-u:\b))",
@@ -35,7 +42,8 @@ pub(super) fn secrets<'a>(texts: impl IntoIterator<Item = &'a str>) -> BTreeSet<
     });
     let mut names = BTreeSet::new();
     for expression in texts.into_iter().flat_map(expressions) {
-        names.extend(SECRET.captures_iter(&expression).map(|found| {
+        let unquoted = Vec::from_iter(expression.split('\'').step_by(2)).join(" ");
+        names.extend(SECRET.captures_iter(&unquoted).map(|found| {
             found
                 .get(1)
                 .or(found.get(2))

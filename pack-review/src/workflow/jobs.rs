@@ -105,7 +105,7 @@ fn compare_runners(subject: &str, old: &Node, new: &Node, notes: &mut Notes) {
 }
 
 /// What a `permissions` value grants for one scope: 0 for nothing, 1 to read, 2 to write.
-fn level(grant: &Node, scope: &str) -> u8 {
+pub(crate) fn level(grant: &Node, scope: &str) -> u8 {
     match grant.get(scope).unwrap_or(grant).text().map(str::to_lowercase).as_deref() {
         None | Some("none" | "") => 0,
         Some("read" | "read-all") => 1,

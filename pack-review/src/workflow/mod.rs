@@ -2,9 +2,9 @@
 //!
 //! The notes help a reviewer read the diff. They decide nothing, and a change without risky notes is not thereby safe.
 
-mod expressions;
-mod jobs;
-mod steps;
+pub(crate) mod expressions;
+pub(crate) mod jobs;
+pub(crate) mod steps;
 pub(crate) mod yaml;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -93,7 +93,8 @@ fn compare(old: &Node, new: &Node, notes: &mut Notes) {
     compare_rest("The file", old, new, &explained, notes);
 }
 
-fn triggers(root: &Node) -> BTreeMap<&str, Option<&Node>> {
+/// The events that start a workflow, each with its filters.
+pub(crate) fn triggers(root: &Node) -> BTreeMap<&str, Option<&Node>> {
     let Some(on) = root.get("on") else { return BTreeMap::new() };
     let named = on
         .text()

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Notes, expressions, quote, yaml::Node};
 
-pub(super) fn of(job: &Node) -> &[Node] {
+pub(crate) fn of(job: &Node) -> &[Node] {
     job.get("steps").map(Node::items).unwrap_or_default()
 }
 
@@ -66,7 +66,7 @@ fn actions(job: &Node) -> Vec<&str> {
     of(job).iter().chain([job]).filter_map(|step| step.get("uses")?.text()).collect()
 }
 
-fn without_version(action: &str) -> &str {
+pub(crate) fn without_version(action: &str) -> &str {
     action.split('@').next().unwrap_or(action)
 }
 

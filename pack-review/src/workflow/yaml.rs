@@ -18,9 +18,19 @@ const NODE_OVERHEAD: usize = 16;
 /// Scalars stay text, so that the key `on` is never a boolean.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Node {
-    Text(Rc<str>),
+    Text(Rc<str>, FirstLine),
     List(Rc<[Node]>),
     Map(Rc<BTreeMap<String, Node>>),
+}
+
+/// The line at which a scalar starts. Comparisons ignore it, so a node that only moved is the same.
+#[derive(Clone, Copy, Debug, Eq)]
+pub(crate) struct FirstLine(usize);
+
+impl PartialEq for FirstLine {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl Node {
@@ -37,9 +47,19 @@ impl Node {
 
     pub fn text(&self) -> Option<&str> {
         match self {
-            Self::Text(text) => Some(text),
+            Self::Text(text, _) => Some(text),
             _ => None,
         }
+    }
+
+    /// The text of the scalar under `key`.
+    pub fn text_of(&self, key: &str) -> Option<&str> {
+        self.get(key)?.text()
+    }
+
+    /// The line at which a scalar's text starts, counted from 1.
+    pub fn line(&self) -> usize {
+        if let Self::Text(_, FirstLine(line)) = self { *line } else { 1 }
     }
 
     pub fn items(&self) -> &[Node] {
@@ -68,7 +88,7 @@ impl fmt::Display for Node {
             items.chain(self.entries().map(|(key, value)| format!("{key}: {value}"))),
         );
         match self {
-            Self::Text(text) => f.write_str(text),
+            Self::Text(text, _) => f.write_str(text),
             Self::List(_) => write!(f, "[{}]", parts.join(", ")),
             Self::Map(_) => write!(f, "{{{}}}", parts.join(", ")),
         }
@@ -94,6 +114,7 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Node, String> {
         anchors: HashMap::new(),
         expanded_size: 0,
         deepest: 0,
+        line: 1,
     };
     let mut root = None;
     loop {
@@ -119,14 +140,17 @@ struct Reader<'a> {
     expanded_size: usize,
     /// The greatest depth reached within the node being read.
     deepest: usize,
+    /// The line of the latest event.
+    line: usize,
 }
 
 impl Reader<'_> {
     fn next(&mut self) -> Result<Event, String> {
-        let next = self.parser.next_token().map(|(event, _)| event);
-        next.map_err(|error| {
+        let (event, marker) = self.parser.next_token().map_err(|error| {
             format!("is not valid YAML (line {}: {})", error.marker().line(), error.info())
-        })
+        })?;
+        self.line = marker.line();
+        Ok(event)
     }
 
     fn spend(&mut self, expanded_size: usize, depth: usize) -> Result<(), String> {
@@ -145,7 +169,7 @@ impl Reader<'_> {
         let (node, anchor) = match event {
             Event::Scalar(text, _, anchor, _) => {
                 self.spend(text.len(), depth)?;
-                (Node::Text(text.into()), anchor)
+                (Node::Text(text.into(), FirstLine(self.line)), anchor)
             }
             Event::SequenceStart(anchor, _) => (self.list(depth + 1)?, anchor),
             Event::MappingStart(anchor, _) => (self.map(depth + 1)?, anchor),

@@ -1,11 +1,33 @@
 //! The signs `ci-reach`, `ci-runs-project` and `workflow-gain`: which GitHub Actions jobs an agent
-//! can start, what they hold, and which files they run.
-#![allow(unused_variables)]
+//! can start, what they hold, and which files they run. `docs/exposure.md` defines them.
+//!
+//! `jobs` lists the jobs that hold something of value, `reach` follows their steps, `exposed`
+//! reports the result, and `gain` compares the jobs of two trees.
 
-use serde::Serialize;
+mod advice;
+mod branches;
+mod context;
+mod events;
+mod exposed;
+mod files;
+mod gain;
+mod holds;
+mod jobs;
+mod matrix;
+mod reach;
+mod text;
+mod value;
 
-use super::{Hit, Tree};
+pub use exposed::{ExposedJob, Exposure, UnreadableFile};
+pub(crate) use gain::{gains, may_gain};
+
+use super::Tree;
 use crate::Policy;
+use files::Files;
+
+/// Enough for the deepest nesting that the bounds let through to the parsers. Memory is used only
+/// as far as the stack grows.
+const STACK_SIZE: usize = 256 << 20;
 
 /// All that decides, besides the files, whether a job is exposed. Of the policy, only `branches`,
 /// `protected` and `[ci]` may be read, because results are cached by those.
@@ -25,61 +47,18 @@ pub(crate) enum Jobs {
     OfDefaultBranch,
 }
 
-/// The jobs that an agent can start with its own code, and that hold something of value.
-#[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
-pub struct Exposure {
-    pub jobs: Vec<ExposedJob>,
-    /// The files that had to be read and could not be. Jobs and files may be missing for that.
-    pub unreadable: Vec<UnreadableFile>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct ExposedJob {
-    pub workflow: String,
-    pub job: String,
-    pub triggers: Vec<String>,
-    pub holds: Vec<String>,
-    pub files: Vec<String>,
-    pub runs_project: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct UnreadableFile {
-    pub path: String,
-    /// Completes "It …".
-    pub why: String,
-}
-
 pub(crate) fn exposure(tree: &dyn Tree, scope: Scope) -> Exposure {
-    Exposure::default()
+    stacker::grow(STACK_SIZE, || {
+        let files = Files::new(tree);
+        let workflows = jobs::workflow_paths(&files);
+        let mut exposed = Vec::new();
+        for path in &workflows {
+            let jobs = jobs::of_value(path, &files, scope);
+            exposed.extend(jobs.iter().filter_map(|job| ExposedJob::new(job, &files)));
+        }
+        Exposure::new(exposed, workflows, files.unreadable(), scope)
+    })
 }
 
-impl Exposure {
-    /// The `ci-reach` hit for a change to `path`, which matches in any letter case.
-    pub(crate) fn reach(&self, path: &str, jobs: Jobs) -> Option<Hit> {
-        None
-    }
-
-    /// The `ci-runs-project` hit for a change to `path`. Its text is the same for every path.
-    pub(crate) fn runs_project(&self, path: &str, jobs: Jobs) -> Option<Hit> {
-        None
-    }
-}
-
-/// Whether a change to this path can be a `workflow-gain`.
-pub(crate) fn may_gain(path: &str) -> bool {
-    false
-}
-
-/// The `workflow-gain` hits of one commit, each with its path among `changed`.
-pub(crate) fn gains<'a>(
-    before: &dyn Tree,
-    after: &dyn Tree,
-    changed: &[&'a str],
-    scope: Scope,
-) -> Vec<(&'a str, Hit)> {
-    Vec::new()
-}
+#[cfg(test)]
+mod tests;

@@ -16,7 +16,7 @@ pub fn parse(text: &str) -> Result<Value, String> {
 
 fn value_of(node: &Node) -> Value {
     match node {
-        Node::Text(text) => Value::Text(text.to_string()),
+        Node::Text(text, _) => Value::Text(text.to_string()),
         Node::List(items) => Value::List(items.iter().map(value_of).collect()),
         Node::Map(_) => {
             Value::Map(node.entries().map(|(key, node)| (key.into(), value_of(node))).collect())

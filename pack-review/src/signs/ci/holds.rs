@@ -1,0 +1,172 @@
+//! What a job holds that is of value: secrets, a token that can write, or a self-hosted runner.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
+
+use super::{
+    context::{Context, entries},
+    text::{is_known, shown},
+    value::Value,
+};
+use crate::{
+    Policy,
+    workflow::{expressions, jobs::level, yaml::Node},
+};
+
+/// The scopes with which a token can change code, releases or deployments, or get cloud credentials.
+const SCOPES: [&str; 6] = ["contents", "packages", "id-token", "actions", "deployments", "pages"];
+const WRITE: u8 = 2;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Hold {
+    Secret(String),
+    /// With the words by which the workflow asks for them.
+    AllSecrets(&'static str),
+    Write(&'static str),
+    WriteAll,
+    /// With its label.
+    SelfHosted(String),
+}
+
+pub(super) type Holds = BTreeSet<Hold>;
+
+impl Hold {
+    /// Whether a job with `others` has this already.
+    pub fn is_within(&self, others: &Holds) -> bool {
+        let has_all_secrets = || others.iter().any(|it| matches!(it, Self::AllSecrets(_)));
+        others.contains(self)
+            || match self {
+                Self::Secret(_) | Self::AllSecrets(_) => has_all_secrets(),
+                Self::Write(_) => others.contains(&Self::WriteAll),
+                _ => false,
+            }
+    }
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Secret(name) => write!(f, "secrets.{name}"),
+            Self::AllSecrets(words) => f.write_str(words),
+            Self::Write(scope) => write!(f, "{scope}: write"),
+            Self::WriteAll => f.write_str("write-all"),
+            Self::SelfHosted(label) if label == "self-hosted" => f.write_str("self-hosted runner"),
+            Self::SelfHosted(label) => write!(f, "self-hosted runner {label}"),
+        }
+    }
+}
+
+/// The secrets that a workflow's jobs can read.
+#[derive(Clone)]
+pub(super) enum Secrets {
+    /// The workflow is not called by another, and reads the repository's.
+    Own,
+    Inherited,
+    /// For each name in the called workflow, what the caller passes under it.
+    Passed(BTreeMap<String, Holds>),
+}
+
+impl Secrets {
+    /// What a job holds, with the `env` of its workflow.
+    pub fn of_job(&self, job: &Node, env: Option<&Node>, policy: &Policy) -> Holds {
+        let texts = Vec::from_iter([job].into_iter().chain(env).flat_map(Node::texts));
+        let mut holds = self.read_by(&texts, policy);
+        // An environment gives a called workflow its secrets, whatever the caller passes.
+        if job.get("environment").is_some() {
+            holds.extend(Self::Own.read_by(&texts, policy));
+        }
+        match (self, job.text_of("secrets")) {
+            (Self::Passed(passed), Some("inherit")) => {
+                holds.extend(passed.values().flatten().cloned())
+            }
+            (Self::Inherited, _) | (_, Some("inherit")) => {
+                holds.insert(Hold::AllSecrets("secrets: inherit"));
+            }
+            _ => {}
+        }
+        holds
+    }
+
+    /// The secrets of the workflow that `caller` calls.
+    pub fn passed_by(&self, caller: &Node, policy: &Policy) -> Self {
+        match (self, caller.text_of("secrets")) {
+            (Self::Passed(_), Some("inherit")) => self.clone(),
+            (_, Some("inherit")) => Self::Inherited,
+            _ => {
+                Self::Passed(BTreeMap::from_iter(entries(caller.get("secrets")).map(
+                    |(name, value)| (name.to_uppercase(), self.read_by(&value.texts(), policy)),
+                )))
+            }
+        }
+    }
+
+    fn read_by(&self, texts: &[&str], policy: &Policy) -> Holds {
+        let mut holds = Holds::new();
+        for name in expressions::secrets(texts.iter().copied()) {
+            match (self, name.as_str()) {
+                (_, "GITHUB_TOKEN") => {}
+                (Self::Passed(passed), "") => holds.extend(passed.values().flatten().cloned()),
+                (Self::Passed(passed), _) => {
+                    holds.extend(passed.get(&name).into_iter().flatten().cloned());
+                }
+                (_, "") => {
+                    let dumps = texts.iter().any(|it| it.to_lowercase().contains("tojson(secrets"));
+                    holds.insert(Hold::AllSecrets(if dumps {
+                        "toJSON(secrets)"
+                    } else {
+                        "secrets[…]"
+                    }));
+                }
+                _ => holds.extend((!policy.ci.is_harmless(&name)).then_some(Hold::Secret(name))),
+            }
+        }
+        holds
+    }
+}
+
+/// What the token can write under these `permissions`.
+pub(super) fn token(permissions: Option<&Node>, policy: &Policy) -> Vec<Hold> {
+    let writes = |scope: &&str| match permissions {
+        Some(grant) => level(grant, scope) == WRITE,
+        None => policy.ci.default_token_writes() && *scope != "id-token",
+    };
+    match permissions.and_then(Node::text) {
+        Some("write-all") => vec![Hold::WriteAll],
+        _ => SCOPES.into_iter().filter(writes).map(Hold::Write).collect(),
+    }
+}
+
+/// The labels that the job may run on. A group without labels counts as a label.
+pub(super) fn runner_labels(job: &Node, context: &Context) -> Vec<String> {
+    let runs_on = job.get("runs-on").map(|it| it.get("labels").unwrap_or(it));
+    let values = runs_on.into_iter().flat_map(Node::texts).flat_map(|it| context.values(it));
+    let texts = values.flat_map(Value::items).filter(|it| matches!(it, Value::Text(_)));
+    texts.map(|it| it.text().to_lowercase()).filter(|label| !label.is_empty()).collect()
+}
+
+/// GitHub's runners, its larger runners and rented ones have the name of an image in their label.
+pub(super) fn names_hosted_image(label: &str) -> bool {
+    ["ubuntu", "windows-", "macos-"].iter().any(|image| label.contains(image))
+        && !label.contains("self-hosted")
+}
+
+pub(super) fn runner(labels: &[String]) -> Vec<Hold> {
+    if labels.iter().any(|label| label == "self-hosted") {
+        return vec![Hold::SelfHosted("self-hosted".to_owned())];
+    }
+    let own = labels.iter().filter(|label| is_known(label) && !names_hosted_image(label));
+    own.map(|label| Hold::SelfHosted(shown(label))).collect()
+}
+
+/// Whether each environment that the job can name makes a person approve the run.
+pub(super) fn is_gated(job: &Node, context: &Context, policy: &Policy) -> bool {
+    let names = environments(job, context);
+    !names.is_empty() && names.iter().all(|name| is_known(name) && policy.ci.is_gated(name))
+}
+
+pub(super) fn environments(job: &Node, context: &Context) -> Vec<String> {
+    let name = job.get("environment").and_then(|it| it.text().or(it.text_of("name")));
+    name.map(|name| context.texts(name)).unwrap_or_default()
+}
