@@ -147,3 +147,29 @@ fn replay_says_what_is_wrong_with_its_input() {
     policy(&sandbox, "replay open --secret-rules gone.toml").exits(1).says("gone.toml");
     policy(&sandbox, "replay open --max 0").exits(2);
 }
+
+#[test]
+fn test_and_replay_know_signs_and_warnings() {
+    let sandbox = history("nothing");
+    let case = "policy = 'guarded'\n[[cases]]\nbranch = 'a'\npaths = ['a.js']\nexpect = 'warn'\n";
+    sandbox.write("cases.toml", format!("{case}finds = ['new-package']\nrules = ['new-packages']"));
+    policy(&sandbox, "test cases.toml").succeeds();
+    policy(&sandbox, "test cases.toml --policy hardened")
+        .exits(1)
+        .says("expected warn (new-packages), got ask");
+    sandbox.write("cases.toml", case);
+    policy(&sandbox, "test cases.toml").exits(1).says("expected warn, got allow (no rule)");
+
+    sandbox.write("a.js", "// \u{202e}");
+    sandbox.git(&["add", "a.js"]).run().succeeds();
+    sandbox.git(&["commit", "--message", "Turn around"]).run().succeeds();
+    policy(&sandbox, "replay guarded")
+        .says("hidden-text (ask): 1 commit")
+        .says("a.js:1 has <U+202E>");
+    let json = policy(&sandbox, "replay open --max 1 --rule hidden-text --json").json();
+    assert_eq!([&json["allowed"], &json["warned"]], [1, 1]);
+    assert_eq!(
+        (&json["rules"], &json["warnings"]["hidden-text"]["effect"]),
+        (&json!({}), &json!("warn"))
+    );
+}

@@ -21,6 +21,10 @@ pushes_per_minute = 3
 pushes_per_day = 4
 lfs_file_size = "1 gib"
 lfs_bytes_per_day = 0
+[ci]
+default_token = "write"
+harmless_secrets = ["A_*"]
+gated_environments = ["prod"]
 [rules.all]
 effect = "ask"
 reason = "With \"quotes\",\na line break, \\, \u001B, \U0001F512 and é"
@@ -40,6 +44,7 @@ larger_than = "1KiB"
 binary = false
 added_text = '\bDROP\s'
 secret = true
+finds = ["ci-reach"]
 message = "^a'"
 except_message = 'b$'
 authors = ["*@example.com"]
@@ -142,6 +147,13 @@ fn errors_name_the_line_and_the_fix() {
         ("[rules.tags]\nmessage = \"\\bWIP\"", "single quotes"),
         ("[rules.tags]\nauthors = ['example.com']", "*@example.com"),
         ("[rules.tags]\nover = {}", "needs `paths`"),
+        ("[rules.secrets]\neffect = 'warn'", "line 2: `secrets` cannot warn"),
+        ("[rules.tags]\nfinds = ['install-hooks']", "did you mean `install-hook`?"),
+        ("[rules.tags]\nfinds = 'ci-reach'", "must be a list"),
+        ("[ci]\ndefault_token = 'admin'", "expected one of: read, write"),
+        ("[ci]\nharmless_secret = []", "did you mean `harmless_secrets`?"),
+        ("[ci]\nlfs = true", "belongs at the top"),
+        ("[rules.hidden_text]\neffect = 'allow'", "did you mean `hidden-text`?"),
         ("[rules.secrets]\nsecret = false", "can only be true"),
         (
             "[rules.secrets]\neffect = 'ask'",
@@ -168,6 +180,14 @@ fn lint_warns_of_what_is_probably_not_meant() {
         ("[rules.secrets]\neffect = 'allow'", "credentials reach GitHub"),
         ("[rules.workflow]\neffect = 'deny'", "every push; did you mean `workflows`?"),
         ("[rules.tags]\neffect = 'deny'\nreviewers = ['a']", "never asked"),
+        ("[rules.new-packages]\nreviewers = ['a']", "only warns"),
+        ("[rules.ci-reach]\nfinds = []", "can never fire"),
+        ("[rules.ci-reach]\neffect = 'ask'\npaths = ['a/**']", "replaces the preset's rule"),
+        ("[ci]\nharmless_secrets = ['*']", "matches every secret"),
+        (
+            "[ci]\n[rules.ci-reach]\neffect = 'allow'\n[rules.ci-runs-project]\neffect = 'allow'",
+            "`[ci]` does nothing",
+        ),
         ("[rules.tags]\nactions = ['update']", "can never fire"),
         ("[rules.a]\neffect = 'ask'\npaths = []", "can never fire"),
         ("[rules.a]\neffect = 'ask'\npaths = ['*.sql']", "\"**/*.sql\""),
@@ -284,4 +304,44 @@ fn a_policy_guards_nothing_if_only_secrets_can_stop_a_push() {
     ] {
         assert_eq!(Policy::parse(text).unwrap().guards_nothing(), guards_nothing, "{text}");
     }
+}
+
+#[test]
+fn the_names_in_the_ci_table_match_as_at_github() {
+    let text = "[ci]\nharmless_secrets = [' secrets.Sonar_* ']\ngated_environments = ['Prod/*']";
+    let ci = Policy::parse(text).unwrap().ci;
+    assert!(
+        ci.is_harmless("SONAR_TOKEN") && !ci.is_harmless("AWS_KEY") && ci.is_gated("prod/eu/1")
+    );
+    assert!(Policy::preset("hardened").unwrap().ci.is_harmless("CODECOV_TOKEN"));
+}
+
+#[test]
+fn a_files_own_rule_keeps_its_meaning_under_the_name_of_a_rule_about_signs() {
+    let rule = |name: &str, table: &str| {
+        let policy =
+            Policy::parse(&format!("extends = 'guarded'\n[rules.{name}]\n{table}")).unwrap();
+        policy.rule(name).unwrap().when.finds.is_some()
+    };
+    let own = "effect = 'deny'\npaths = ['hooks/**']";
+    assert!(!rule("install-hooks", own) && !rule("install_hooks", own));
+    assert!(rule("install-hooks", "effect = 'deny'\nexcept_paths = ['a/**']"));
+    assert!(rule("install-hooks", "paths = ['web/**']"));
+}
+
+#[test]
+fn a_stored_policy_gains_the_rules_of_its_own_preset_and_keeps_the_rest() {
+    for name in ["open", "guarded", "hardened"] {
+        let text = format!("extends = '{name}'\nhold_for = '1h'\n[rules.workflows]\napprovals = 2");
+        let (whole, mut stored) = (Policy::parse(&text).unwrap(), Policy::parse(&text).unwrap());
+        stored.rules.retain(|_, rule| rule.when.finds.is_none());
+        stored.ci = Default::default();
+        let additions = Policy::parse(&stored.to_toml()).unwrap().preset_additions().unwrap();
+        assert_eq!((additions.preset, additions.rules.len()), (name, 7));
+        assert_eq!(additions.policy.to_toml(), whole.to_toml());
+        assert!(whole.preset_additions().is_none());
+    }
+    assert!(
+        Policy::parse("[rules.workflows]\neffect = 'ask'").unwrap().preset_additions().is_none()
+    );
 }

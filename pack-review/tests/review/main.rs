@@ -10,5 +10,6 @@ mod moves;
 mod oracle;
 mod requests;
 mod rules;
+mod signs;
 mod upstream;
 mod world;

@@ -17,6 +17,7 @@ mod race;
 mod recovery;
 mod repository;
 mod rig;
+mod signs;
 mod table;
 mod transfers;
 
@@ -42,7 +43,7 @@ impl Scale {
 
 type Measure = fn(Scale) -> Vec<Row>;
 
-const ROWS: [(&str, Measure); 17] = [
+const ROWS: [(&str, Measure); 20] = [
     ("one-commit", transfers::one_commit),
     ("compare-off", transfers::compare_off),
     ("many-commits", transfers::many_commits),
@@ -55,6 +56,9 @@ const ROWS: [(&str, Measure); 17] = [
     ("idle", transfers::idle),
     ("console", console::large_push_page),
     ("recovery", recovery::after_a_kill),
+    ("signs-one-commit", signs::one_commit),
+    ("signs-workflows", signs::workflows),
+    ("signs-lock-file", signs::lock_file_bump),
     ("growth-commits", growth::commits),
     ("growth-files", growth::files),
     ("growth-pushed-refs", growth::pushed_refs),

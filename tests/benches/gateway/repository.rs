@@ -95,6 +95,16 @@ impl Repository {
         });
     }
 
+    /// Points `branch` at one new commit on top of `base`, which writes these paths and texts.
+    pub fn put(&self, branch: &str, base: &str, files: &[(String, String)]) {
+        let base = self.git(&["rev-parse", base]);
+        self.import(|script| {
+            writeln!(script, "reset {branch}\nfrom {base}")?;
+            self.write_commit(script, branch, Change::Sources(0))?;
+            files.iter().try_for_each(|(path, text)| write_file(script, path, text.as_bytes()))
+        });
+    }
+
     /// Makes `count` branches below `prefix`, at `tip`.
     pub fn add_branches(&self, prefix: &str, tip: &str, count: usize) {
         let tip = self.git(&["rev-parse", tip]);
@@ -119,10 +129,7 @@ impl Repository {
         let (date, message) = (FIRST_DATE + serial, format!("Change {serial}"));
         writeln!(script, "commit {branch}\ncommitter agent <agent@example.com> {date} +0000")?;
         writeln!(script, "data {}\n{message}", message.len())?;
-        let mut put = |path: String, content: &[u8]| {
-            writeln!(script, "M 644 inline {path}\ndata {}", content.len())?;
-            script.write_all(content)
-        };
+        let mut put = |path: String, content: &[u8]| write_file(script, &path, content);
         match change {
             Change::Sources(count) => (0..count).try_for_each(|n| {
                 let file = (serial * 7919 + n) % self.files;
@@ -138,6 +145,11 @@ impl Repository {
             }
         }
     }
+}
+
+fn write_file(script: &mut dyn Write, path: &str, content: &[u8]) -> io::Result<()> {
+    writeln!(script, "M 644 inline {path}\ndata {}", content.len())?;
+    script.write_all(content)
 }
 
 fn source(file: usize, revision: usize) -> String {
