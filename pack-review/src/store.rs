@@ -36,6 +36,8 @@ pub(crate) struct Store {
     /// The value of `fetched`, in bytes, past which a fetch is aborted.
     fetch_limit: u64,
     pub cancel: Cancel,
+    /// This review has had to fetch trees.
+    pub is_cold: bool,
     pub exposures: Exposures,
     /// The blobs that signs have read, which the next push is likely to need as old versions.
     pub sign_blobs: BTreeSet<Oid>,
@@ -102,6 +104,7 @@ impl Store {
             Origin::Clone(_) => Exposures::default(),
         };
         Self {
+            is_cold: false,
             exposures,
             sign_blobs: BTreeSet::new(),
             later_trees: None,
@@ -208,11 +211,6 @@ impl Store {
         Ok(self.find(id, Kind::Blob)?.map(Object::into_reader))
     }
 
-    /// Whether this review has fetched anything.
-    pub fn has_fetched(&self) -> bool {
-        self.fetched > 0
-    }
-
     /// Counts `bytes` against the bound on decoded data, for work on a blob beyond reading it.
     pub fn count_decoded(&mut self, bytes: u64) -> Result<()> {
         if matches!(self.origin, Origin::Clone(_)) {
@@ -268,6 +266,7 @@ impl Store {
 
     fn fetch(&mut self, request: &Fetch) -> Result<Vec<(Oid, Kind)>> {
         self.cancel.check()?;
+        self.is_cold |= request.filter == Filter::NoBlobs;
         let source = self.source()?.clone();
         let file = tempfile::tempfile_in(&source.scratch)?;
         let (total, fetch_limit, cancel) = (&mut self.fetched, self.fetch_limit, &self.cancel);

@@ -102,9 +102,9 @@ impl<'a, 's> Contents<'a, 's> {
             let new = blob(context.found[at].change.new)?;
             Some((context.files.store(|store| Ok(store.blob(new.id).ok()))??.read_order, at))
         });
-        // A mere warning is not worth the only request of a push.
+        // A mere warning is not worth a request on a push that is otherwise served from the cache.
         let tests = pending.iter().filter(|(task, ..)| matches!(task, Task::Tests)).count();
-        let is_cold = context.files.store(|store| Ok(store.has_fetched())) == Some(true);
+        let is_cold = context.files.store(|store| Ok(store.is_cold)) == Some(true);
         let fetches_unlikely = context.push.scope.policy.stops_on(Sign::WeakenedTest)
             || (is_cold && tests <= MAX_UNLIKELY);
         Self { context, steps, pending, hits: Vec::new(), tests: Vec::new(), fetches_unlikely }
