@@ -185,7 +185,7 @@ fn package(model: &mut Model, Entry { value, offset, .. }: &Entry) -> Outcome {
         Some(url) => model.lock.registry(plain(url)),
     };
     let needed = value.get("dependencies").texts().filter_map(|it| it.split(' ').next());
-    model.lock.needs(Some(name).filter(|_| source != Source::Inside), needed);
+    model.lock.edges.add(Some(name).filter(|_| source != Source::Inside), needed);
     let package = Package::new(name, field("version").unwrap_or_default(), source, *offset);
     model.lock.add(Package { hashes: Hash::of_archive(field("checksum")), ..package });
     Ok(())

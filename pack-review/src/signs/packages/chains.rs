@@ -5,7 +5,7 @@ use std::{
     collections::{HashMap, HashSet, VecDeque},
 };
 
-use super::lock::Lock;
+use super::{lock::Lock, source::redacted};
 
 /// Of a longer chain, the steps nearest to the package are kept.
 const MAX_STEPS: usize = 12;
@@ -28,7 +28,7 @@ impl<'a> Chains<'a> {
     /// From a direct dependency to the package. Empty for a direct dependency.
     pub fn to(&self, name: &str) -> Vec<String> {
         let steps = std::iter::successors(Some(name), |name| self.parent(name));
-        let mut chain = Vec::from_iter(steps.take(MAX_STEPS).map(str::to_owned));
+        let mut chain = Vec::from_iter(steps.take(MAX_STEPS).map(redacted));
         chain.reverse();
         if chain.len() > 1 { chain } else { Vec::new() }
     }
@@ -36,12 +36,13 @@ impl<'a> Chains<'a> {
 
 /// Some formats do not say what the project needs, so a package that nothing needs is a start too.
 fn parents(lock: &Lock) -> HashMap<&str, Option<&str>> {
-    let mut needs = HashMap::<_, Vec<&str>>::new();
-    for (by, name) in &lock.edges {
-        needs.entry(by.as_deref()).or_default().push(name);
+    let (mut needs, mut needed) = (HashMap::<_, Vec<&str>>::new(), HashSet::new());
+    for (by, name) in lock.edges.iter() {
+        needs.entry(by).or_default().push(name);
+        needed.insert(name);
     }
-    let needed: HashSet<_> = lock.edges.iter().map(|(_, name)| &**name).collect();
-    let needing = lock.edges.iter().filter_map(|(by, _)| by.as_deref());
+    let aliases = lock.aliases.iter().map(|alias| &*alias.name);
+    let needing = lock.packages.iter().map(|package| &*package.name).chain(aliases);
     let unneeded = needing.filter(|name| !needed.contains(name));
     let direct = needs.remove(&None).unwrap_or_default();
     let mut pending: VecDeque<_> = direct.into_iter().chain(unneeded).collect();

@@ -10,7 +10,10 @@ use super::{
 use crate::signs::Sign;
 
 pub(super) fn compare(old: &Model, new: &Model, evidence: &mut Evidence) {
-    let facts: HashSet<_> = old.facts.iter().map(|it| (it.sign, &it.subject, &it.value)).collect();
+    let was_local =
+        |it: &&Fact| it.sign == Sign::NewPackage && old.local_names.contains(&it.subject);
+    let facts = old.facts.iter().filter(|fact| !was_local(fact));
+    let facts: HashSet<_> = facts.map(|it| (it.sign, &it.subject, &it.value)).collect();
     let subjects: HashSet<_> = old.facts.iter().map(|it| (it.sign, &it.subject)).collect();
     // Read only when a name is new, since it can cost a request.
     let members = LazyCell::new(|| members::names(new));

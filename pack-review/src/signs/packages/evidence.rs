@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use memchr::memmem;
 use sha2::{Digest, Sha256};
 
 use super::{
-    source::{redacted, without_passwords},
+    source::{decoded, redacted, without_passwords},
     syntax::line_number,
 };
 use crate::{
@@ -16,6 +17,7 @@ use crate::{
 const MAX_HITS_WITH_LINES: usize = 100;
 /// How far from the start of an entry its lines are looked for.
 const MAX_SEARCH_BYTES: usize = 1 << 20;
+const MAX_MATCHES: usize = 1000;
 const MAX_LINE_BYTES: usize = 2000;
 
 /// Where the lines of a hit are.
@@ -82,7 +84,14 @@ impl<'a> Evidence<'a> {
             let (before, after) = self.text.split_at(self.text.floor_char_boundary(offset));
             let start = before.rfind('\n').map_or(0, |at| at + 1);
             let end = before.len() + after.find('\n').unwrap_or(after.len());
-            let text = without_passwords(&redacted(self.text[start..end].trim()));
+            let line = self.text[start..end].trim();
+            // Yarn writes a URL inside another value with percent signs.
+            let line = if line.contains("%3A%2F%2F") || line.contains("%3A//") {
+                decoded(line)
+            } else {
+                line.into()
+            };
+            let text = without_passwords(&redacted(&line));
             let text = text[..text.floor_char_boundary(MAX_LINE_BYTES)].to_owned();
             Line { path: self.path.to_owned(), number: number as u64, text }
         });
@@ -91,18 +100,21 @@ impl<'a> Evidence<'a> {
 }
 
 /// The first place from `start` where `word` is neither part of a longer name nor in a comment.
-/// One that is a whole key or starts its line is preferred to one inside a sentence.
+/// From the top of a file, a place that starts its line is preferred, since that is a key.
 fn find_word(text: &str, start: usize, word: &str) -> Option<usize> {
     let in_name = |it: char| it.is_alphanumeric() || "-_".contains(it);
-    let places = text[start..].match_indices(word).map(|(at, _)| start + at).take(1000);
-    let whole = Vec::from_iter(places.filter(|at| {
+    let is_whole = |at: &usize| {
         !text[..*at].ends_with(in_name) && !text[at + word.len()..].starts_with(in_name)
-    }));
+    };
     let line_before = |at: usize| {
         let near = &text[text.floor_char_boundary(at.saturating_sub(200))..at];
         near.rsplit('\n').next().unwrap_or_default().trim_start()
     };
-    let in_code = || whole.iter().copied().filter(|at| !line_before(*at).starts_with(['#', ';']));
-    let is_key = |at: &usize| matches!(line_before(*at), "" | "\"" | "'");
-    in_code().find(|at| start == 0 && is_key(at)).or_else(|| in_code().next())
+    let in_code = || {
+        let places = memmem::find_iter(&text.as_bytes()[start..], word).take(MAX_MATCHES);
+        let whole = places.map(|at| start + at).filter(is_whole);
+        whole.filter(|at| !line_before(*at).starts_with(['#', ';']))
+    };
+    let is_key = |at: &usize| start > 0 || matches!(line_before(*at), "" | "\"" | "'");
+    in_code().find(is_key).or_else(|| in_code().next())
 }

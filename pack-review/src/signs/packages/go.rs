@@ -51,10 +51,7 @@ fn directive(model: &mut Model, verb: &str, arguments: &[&str]) -> bool {
     match (verb, arguments) {
         ("module", [name]) => return model.name.replace((*name).to_owned()).is_none(),
         ("require", [name, _]) => model.dependency(name, name, &Source::Configured),
-        ("use", [path]) => {
-            model.members.push((*path).to_owned());
-            model.index("use", "use", path);
-        }
+        ("use", [path]) => model.member("use", path),
         ("replace", [name, "=>", path] | [name, _, "=>", path]) => {
             let source = model.path_source(path);
             if source == Source::Inside {
@@ -79,7 +76,8 @@ pub fn read_sum(text: &str, model: &mut Model) -> Outcome {
         else {
             return Err(bad_line(text, line));
         };
-        let (version, file) = version.split_once('/').unwrap_or((version, "code"));
+        let (version, file) =
+            version.strip_suffix("/go.mod").map_or((version, "code"), |it| (it, "go.mod"));
         if let Some(done) = current.take_if(|it| (&*it.name, &*it.version) != (name, version)) {
             model.lock.add(done);
         }

@@ -1,5 +1,7 @@
 //! Whether one version of a package is still pinned to the same bytes.
 
+use std::{borrow::Cow, collections::HashSet};
+
 use super::{
     lock::{Lock, Package, equal_range},
     source::Source,
@@ -11,7 +13,7 @@ const ARCHIVE: &str = "archive";
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Hash {
     /// Empty where a format lists hashes without saying which file each is for.
-    pub file: Box<str>,
+    pub file: Cow<'static, str>,
     /// Such as `sha256:…` or `sha512-…`. Empty for a file that is listed without a hash.
     pub value: Box<str>,
 }
@@ -30,7 +32,7 @@ enum Strength {
 }
 
 impl Hash {
-    pub fn new(file: &str, value: &str) -> Self {
+    pub fn new(file: impl Into<Cow<'static, str>>, value: &str) -> Self {
         Self { file: file.into(), value: value.into() }
     }
 
@@ -89,7 +91,7 @@ fn of_file(old: &[Hash], new: &[Hash]) -> Option<HashChange> {
     if before == Strength::None || (old[0].file.is_empty() && kept.len() == old.len()) {
         return None;
     }
-    let algorithms = std::collections::HashSet::<_>::from_iter(old.iter().map(Hash::algorithm));
+    let algorithms = HashSet::<_>::from_iter(old.iter().map(Hash::algorithm));
     let competes = added.iter().any(|hash| algorithms.contains(hash.algorithm()));
     let keeps_its_best = kept.iter().any(|hash| hash.strength() == before);
     (competes || (after == before && !keeps_its_best)).then_some(HashChange::Replaced)

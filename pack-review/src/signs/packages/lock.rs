@@ -1,16 +1,22 @@
 //! The packages of one version of a lock file.
 
-use std::{collections::HashSet, rc::Rc};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap, HashSet},
+    rc::Rc,
+};
 
 use super::{
+    edges::Edges,
     hashes::Hash,
     source::{self, Source},
     syntax::Outcome,
 };
 
 const MAX_PACKAGES: usize = 200_000;
-const MAX_EDGES: usize = 1_000_000;
-const MAX_NAME_BYTES: usize = 512;
+
+pub(super) const MAX_NAME_BYTES: usize = 512;
+const MAX_REGISTRIES: usize = 10_000;
 const MAX_HASHES: usize = 10_000;
 /// The most entries for one version of one package that differ from each other.
 const MAX_COPIES: usize = 32;
@@ -20,19 +26,19 @@ pub(super) struct Lock {
     /// After [`Lock::finish`], sorted and without equal entries.
     pub packages: Vec<Package>,
     pub aliases: Vec<Alias>,
-    /// Each package and one that it needs. `None` is the project.
-    pub edges: Vec<(Option<Rc<str>>, Rc<str>)>,
+    pub edges: Edges,
     /// Whether this version of the format says which packages have install scripts.
     pub marks_scripts: bool,
     /// How hashes are made. Those of two schemes cannot be compared.
     pub hash_scheme: String,
-    names: HashSet<Rc<str>>,
+    /// One shared address for each way in which the file spells a registry.
+    registries: HashMap<String, Rc<str>>,
     is_full: bool,
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Package {
-    pub name: Rc<str>,
+    pub name: Box<str>,
     pub version: Box<str>,
     pub source: Source,
     /// Where its files are, if that is not the source.
@@ -48,8 +54,8 @@ pub(super) struct Package {
 
 /// `name` is installed with the code of `target`.
 pub(super) struct Alias {
-    pub name: Rc<str>,
-    pub target: Rc<str>,
+    pub name: Box<str>,
+    pub target: Box<str>,
     pub offset: usize,
 }
 
@@ -88,58 +94,35 @@ impl Package {
 }
 
 impl Lock {
-    /// One shared copy of a name or a registry's address.
-    fn shared(&mut self, name: &str) -> Rc<str> {
-        self.is_full |= name.len() > MAX_NAME_BYTES || self.names.len() > 2 * MAX_PACKAGES;
-        if self.is_full {
-            return Rc::default();
-        }
-        self.names.get(name).cloned().unwrap_or_else(|| {
-            let name = Rc::<str>::from(name);
-            self.names.insert(name.clone());
-            name
-        })
-    }
-
     pub fn registry(&mut self, url: &str) -> Source {
-        Source::Registry(self.shared(&source::registry(url)))
+        self.is_full |= url.len() > MAX_NAME_BYTES || self.registries.len() > MAX_REGISTRIES;
+        if !self.is_full && !self.registries.contains_key(url) {
+            self.registries.insert(url.to_owned(), source::registry(url).into());
+        }
+        Source::Registry(self.registries.get(url).cloned().unwrap_or_default())
     }
 
     /// Packages inside the repository are not kept, since no sign is about them.
     pub fn add(&mut self, mut package: Package) {
         self.is_full |= self.packages.len() >= MAX_PACKAGES
             || package.hashes.len().max(package.file_sources.len()) > MAX_HASHES
-            || package.version.len() > MAX_NAME_BYTES;
+            || package.name.len().max(package.version.len()) > MAX_NAME_BYTES;
         if !self.is_full && package.source != Source::Inside {
-            package.name = self.shared(&package.name);
             package.hashes.shrink_to_fit();
             self.packages.push(package);
         }
     }
 
     pub fn alias(&mut self, name: &str, target: &str, offset: usize) {
-        self.is_full |= self.aliases.len() >= MAX_PACKAGES;
+        self.is_full |=
+            self.aliases.len() >= MAX_PACKAGES || name.len().max(target.len()) > MAX_NAME_BYTES;
         if !self.is_full && name != target {
-            self.needs(Some(name), [target]);
-            let (name, target) = (self.shared(name), self.shared(target));
-            self.aliases.push(Alias { name, target, offset });
-        }
-    }
-
-    /// `by` is `None` for the project and its workspace's members.
-    pub fn needs<'a>(&mut self, by: Option<&str>, names: impl IntoIterator<Item = &'a str>) {
-        let by = by.map(|name| self.shared(name));
-        for name in names {
-            self.is_full |= self.edges.len() >= MAX_EDGES;
-            if !self.is_full {
-                let name = self.shared(name);
-                self.edges.push((by.clone(), name));
-            }
+            self.edges.add(Some(name), [target]);
+            self.aliases.push(Alias { name: name.into(), target: target.into(), offset });
         }
     }
 
     pub fn finish(&mut self) -> Outcome {
-        self.names = HashSet::new();
         for package in &mut self.packages {
             package.hashes.sort_unstable();
             package.file_sources.sort_unstable();
@@ -149,7 +132,7 @@ impl Lock {
         self.packages.dedup_by(|one, other| one.is_same(other));
         self.packages.shrink_to_fit();
         let mut copies = self.packages.chunk_by(|a, b| a.name == b.name && a.version == b.version);
-        if self.is_full || copies.any(|copies| copies.len() > MAX_COPIES) {
+        if self.is_full || self.edges.is_full() || copies.any(|copies| copies.len() > MAX_COPIES) {
             return Err("has too many packages or hashes, or too long a name".to_owned());
         }
         Ok(())
@@ -164,16 +147,34 @@ impl Lock {
         equal_range(self.named(&package.name), &package.version, |package| &package.version)
     }
 
+    /// The packages for which `old` has no equal entry.
+    pub fn changed_from(&self, old: &Self) -> Vec<&Package> {
+        let mut rest = old.packages.as_slice();
+        let is_changed = |package: &&Package| {
+            let order =
+                |it: &Package| (&it.name, &it.version).cmp(&(&package.name, &package.version));
+            rest = &rest[rest.iter().take_while(|it| order(it).is_lt()).count()..];
+            !rest.iter().take_while(|it| order(it).is_eq()).any(|it| it.is_same(package))
+        };
+        self.packages.iter().filter(is_changed).collect()
+    }
+
+    /// The aliases that `old` lacks.
+    pub fn new_aliases(&self, old: &Self) -> Vec<&Alias> {
+        let known: HashSet<_> = old.aliases.iter().map(|it| (&it.name, &it.target)).collect();
+        self.aliases.iter().filter(|it| !known.contains(&(&it.name, &it.target))).collect()
+    }
+
     /// The registries that packages come from, the most used first.
     pub fn registries(&self) -> Vec<&str> {
-        let mut counts = std::collections::BTreeMap::<&str, usize>::new();
+        let mut counts = BTreeMap::<&str, usize>::new();
         for source in self.packages.iter().flat_map(Package::sources) {
             if let Source::Registry(registry) = source {
                 *counts.entry(registry).or_default() += 1;
             }
         }
         let mut registries = Vec::from_iter(counts);
-        registries.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+        registries.sort_by_key(|(_, count)| Reverse(*count));
         registries.into_iter().map(|(registry, _)| registry).collect()
     }
 }

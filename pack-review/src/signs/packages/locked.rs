@@ -13,11 +13,15 @@ use super::{
 };
 use crate::signs::Sign;
 
-/// More URLs than this on one host are one hit.
-const MAX_SEPARATE_URLS: usize = 5;
+/// More URLs on one host than this, or more lost hashes, are one hit.
+const MAX_SEPARATE: usize = 5;
 
 pub(super) fn compare(old: &Lock, new: &Lock, evidence: &mut Evidence) {
-    let mut change = Change { old, new, chains: Chains::new(new), evidence };
+    let changed = &new.changed_from(old);
+    if changed.is_empty() && new.aliases.is_empty() {
+        return;
+    }
+    let mut change = Change { old, new, changed, chains: Chains::new(new), evidence };
     change.registries();
     change.direct_sources();
     change.hashes();
@@ -44,14 +48,30 @@ fn fact_of(package: &Package) -> String {
     Vec::from_iter([package.label()].into_iter().chain(sources).chain(hashes)).join(" ")
 }
 
+/// For one hit about several packages: the first, the subject of the sentence, and one fact for all.
+fn group<'a>(packages: &[&'a Package]) -> Option<(&'a Package, String, String)> {
+    let (first, others) = packages.split_first()?;
+    let noun = match others.len() {
+        0 => return Some((first, first.label(), fact_of(first))),
+        1 => "package",
+        _ => "packages",
+    };
+    let mut digest = Sha256::new();
+    packages.iter().for_each(|package| digest.update(fact_of(package) + "\n"));
+    let subject = format!("{} and {} other {noun}", first.label(), others.len());
+    Some((first, subject, hex::encode(digest.finalize())))
+}
+
 struct Change<'a, 'e> {
     old: &'a Lock,
     new: &'a Lock,
+    /// The new file's packages for which the old has no equal entry.
+    changed: &'a [&'a Package],
     chains: Chains<'a>,
     evidence: &'a mut Evidence<'e>,
 }
 
-impl Change<'_, '_> {
+impl<'a> Change<'a, '_> {
     /// `word` is on the line of the package's entry that shows the fact.
     fn add(&mut self, sign: Sign, package: &Package, fact: &str, sentence: &str, word: &str) {
         let place = Place { entry: Some(package.offset), words: vec![&package.name, word] };
@@ -62,21 +82,9 @@ impl Change<'_, '_> {
 
     /// One hit for all the packages that come from one address.
     fn add_moved(&mut self, packages: &[&Package], address: &str, ending: &str) {
-        let Some(first) = packages.first() else { return };
-        let label = first.label();
-        let (subject, fact) = match packages.len() - 1 {
-            0 => (format!("{label} now comes"), fact_of(first)),
-            others => {
-                let mut digest = Sha256::new();
-                packages.iter().for_each(|package| digest.update(fact_of(package) + "\n"));
-                let noun = if others == 1 { "package" } else { "packages" };
-                (
-                    format!("{label} and {others} other {noun} now come"),
-                    hex::encode(digest.finalize()),
-                )
-            }
-        };
-        let sentence = format!("{subject} from {address}{ending}.");
+        let Some((first, subject, fact)) = group(packages) else { return };
+        let verb = if packages.len() == 1 { "comes" } else { "come" };
+        let sentence = format!("{subject} now {verb} from {address}{ending}.");
         let host = source::host(address);
         let word = host.rsplit('/').next().unwrap_or_default();
         self.add(Sign::PackageSource, first, &format!("{address}: {fact}"), &sentence, word);
@@ -91,7 +99,7 @@ impl Change<'_, '_> {
             before.is_empty() || self.old.packages.iter().any(|it| it.source == Source::Configured);
         let is_known = |it: &str| known.contains(it) || (was_public && source::is_public(it));
         let mut moved = BTreeMap::<&str, Vec<&Package>>::new();
-        for package in &self.new.packages {
+        for package in self.changed {
             for source in package.sources() {
                 if let Source::Registry(registry) = source
                     && !is_known(registry)
@@ -115,6 +123,9 @@ impl Change<'_, '_> {
     fn direct_sources(&mut self) {
         let known: HashSet<_> =
             directs(self.old).map(|(it, source)| (&it.name, source.identity())).collect();
+        let repositories: HashSet<_> = directs(self.old)
+            .filter_map(|(it, source)| Some((&it.name, source.git_parts()?.0)))
+            .collect();
         let mut by_host = BTreeMap::<_, Vec<_>>::new();
         for (package, source) in directs(self.new) {
             if !known.contains(&(&package.name, source.identity())) {
@@ -124,13 +135,19 @@ impl Change<'_, '_> {
             }
         }
         for (host, found) in by_host {
-            if let Some(host) = host.filter(|_| found.len() > MAX_SEPARATE_URLS) {
+            if let Some(host) = host.filter(|_| found.len() > MAX_SEPARATE) {
                 let packages = Vec::from_iter(found.iter().map(|(package, _)| *package));
                 self.add_moved(&packages, &host, ", by URLs that are not a registry's");
                 continue;
             }
             for (package, source) in found {
-                let sentence = format!("{} now comes from {source}.", package.label());
+                let from = match source.git_parts() {
+                    Some((at, commit)) if repositories.contains(&(&package.name, at.clone())) => {
+                        format!("another commit of {at} ({commit})")
+                    }
+                    _ => source.to_string(),
+                };
+                let sentence = format!("{} now comes from {from}.", package.label());
                 let word = source.direct().map_or("", source::without_query);
                 self.add(Sign::PackageSource, package, &fact_of(package), &sentence, word);
             }
@@ -138,8 +155,16 @@ impl Change<'_, '_> {
     }
 
     fn hashes(&mut self) {
-        for package in &self.new.packages {
-            let Some(change) = hashes::change(self.old, self.new, package) else { continue };
+        let change = |it: &&'a Package| Some((*it, hashes::change(self.old, self.new, it)?));
+        let mut changes = Vec::from_iter(self.changed.iter().filter_map(change));
+        let lost = changes.iter().filter(|(_, change)| *change == HashChange::TakenAway);
+        let lost = Vec::from_iter(lost.map(|(package, _)| *package));
+        if let Some((first, subject, fact)) = group(&lost).filter(|_| lost.len() > MAX_SEPARATE) {
+            let sentence = format!("{subject} have lost the hashes that pinned their code.");
+            self.add(Sign::PackageSource, first, &format!("hashes of {fact}"), &sentence, "");
+            changes.retain(|(_, change)| *change != HashChange::TakenAway);
+        }
+        for (package, change) in changes {
             let label = package.label();
             let sentence = match change {
                 HashChange::Replaced => format!("{label} has another hash, but the same version."),
@@ -156,17 +181,16 @@ impl Change<'_, '_> {
     /// A package of the registry may give its own dependency another name. That is left to
     /// `new-package`, unless the project asks for the name or the old file had it.
     fn aliases(&mut self) {
-        let known: HashSet<_> = self.old.aliases.iter().map(|it| (&it.name, &it.target)).collect();
-        let old_names: HashSet<_> = known.iter().map(|(name, _)| *name).collect();
+        let aliases = self.new.new_aliases(self.old);
+        let old_names: HashSet<_> = self.old.aliases.iter().map(|alias| &alias.name).collect();
         let mut only_by_packages = HashMap::new();
-        for (by, name) in self.new.edges.iter().filter(|_| !self.new.aliases.is_empty()) {
-            *only_by_packages.entry(name).or_insert(true) &=
-                by.as_ref().is_some_and(|by| by != name);
+        for (by, name) in self.new.edges.iter().take_while(|_| !aliases.is_empty()) {
+            *only_by_packages.entry(name).or_insert(true) &= by.is_some_and(|by| by != name);
         }
-        for alias in self.new.aliases.iter().filter(|it| !known.contains(&(&it.name, &it.target))) {
+        for alias in aliases {
             let (name, target) = (&alias.name, &alias.target);
             let had_name = old_names.contains(name) || !self.old.named(name).is_empty();
-            if had_name || only_by_packages.get(name) != Some(&true) {
+            if had_name || only_by_packages.get(&**name) != Some(&true) {
                 let sentence = format!("{name} is now another name for the package {target}.");
                 let place = Place { entry: Some(alias.offset), words: vec![target] };
                 let fact = format!("{name} alias {target}");
@@ -187,13 +211,13 @@ impl Change<'_, '_> {
     }
 
     fn names(&mut self) {
-        for versions in self.new.packages.chunk_by(|one, other| one.name == other.name) {
+        for versions in self.changed.chunk_by(|one, other| one.name == other.name) {
             let Some(package) = versions.iter().find(|it| !it.only_pins) else { continue };
             if self.old.named(&package.name).is_empty() {
                 let by = self.chains.parent(&package.name);
                 let by = by.map(|parent| format!(", brought in by {parent}")).unwrap_or_default();
                 let sentence = format!("{} is a new package{by}.", package.label());
-                let fact = Vec::from_iter(versions.iter().map(Package::label)).join(", ");
+                let fact = Vec::from_iter(versions.iter().map(|it| it.label())).join(", ");
                 self.add(Sign::NewPackage, package, &fact, &sentence, "");
             }
         }

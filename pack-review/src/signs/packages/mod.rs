@@ -8,6 +8,7 @@ mod cargo;
 mod chains;
 mod code;
 mod declared;
+mod edges;
 mod evidence;
 mod formats;
 mod go;
@@ -46,8 +47,9 @@ pub(crate) fn hits(path: &str, old: Option<&Content>, new: &Content, tree: &dyn 
     }
     let Some(format) = formats::of(path) else { return Vec::new() };
     let read = |content: &Content| format.read(path, &content.clone()?, Some(tree));
-    let (before, after) = (old.map(read), read(new));
-    let after = match after {
+    // Nothing asks what brought a package into the old version, so that memory is freed at once.
+    let before = old.map(|old| read(old).map(Model::without_edges));
+    let after = match read(new) {
         Ok(model) => model,
         Err(why) => {
             let was_unreadable = matches!(before, Some(Err(_)));

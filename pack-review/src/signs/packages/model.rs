@@ -66,6 +66,11 @@ impl<'a> Model<'a> {
         }
     }
 
+    pub fn without_edges(mut self) -> Self {
+        self.lock.edges = Default::default();
+        self
+    }
+
     pub fn folder(&self) -> &'a str {
         paths::split(self.path).0
     }
@@ -120,6 +125,14 @@ impl<'a> Model<'a> {
         let sentence = format!("{} now takes packages from {source} ({key}).", self.path);
         let fact = Fact::new(Sign::PackageSource, subject, &source.to_string(), sentence);
         self.add(Fact { weight, ..fact.at(&[address]) });
+    }
+
+    /// A folder of the workspace, or a pattern for several.
+    pub fn member(&mut self, key: &str, pattern: &str) {
+        self.members.push(pattern.to_owned());
+        if paths::resolve(None, self.folder(), pattern).is_none() {
+            self.index(key, key, pattern);
+        }
     }
 
     /// A setting that changes where packages come from, and whose value is no address.

@@ -45,15 +45,21 @@ impl Source {
         }
     }
 
+    /// A git source's repository and commit.
+    pub fn git_parts(&self) -> Option<(String, &str)> {
+        let Self::Git(url) = self else { return None };
+        let (url, commit) = url.rsplit_once('#').unwrap_or((url, ""));
+        let url =
+            url.replacen("github:", "github.com/", 1).replacen("github.com:", "github.com/", 1);
+        let (_, host, rest) = split(&url);
+        let path = without_query(rest).trim_end_matches('/').trim_end_matches(".git");
+        Some(([host, path].concat(), commit.trim_start_matches("commit=")))
+    }
+
     /// Equal for sources that give the same files. The versions of one lock file format spell a git
     /// URL differently.
     pub fn identity(&self) -> String {
-        let Self::Git(url) = self else { return self.to_string() };
-        let (url, commit) = url.rsplit_once('#').unwrap_or((url, ""));
-        let url = url.replacen("github:", "github.com/", 1).replacen(".com:", ".com/", 1);
-        let (_, host, rest) = split(&url);
-        let path = without_query(rest).trim_end_matches('/').trim_end_matches(".git");
-        format!("{host}{path}#{}", commit.trim_start_matches("commit="))
+        self.git_parts().map_or_else(|| self.to_string(), |(at, commit)| format!("{at}#{commit}"))
     }
 }
 
@@ -119,6 +125,9 @@ pub(super) fn redacted(text: &str) -> String {
         let query = format!(r"(?:(\?)(?:[^{plain}#&]|&[^{plain}#&])*)?");
         Regex::new(&format!(r"(:\\?/\\?/){credentials}([^{plain}?,]*){query}")).ok()
     });
+    if !text.contains(':') {
+        return text.to_owned();
+    }
     URL.as_ref().map(|url| url.replace_all(text, "$1$2$3").into_owned()).unwrap_or_default()
 }
 

@@ -11,8 +11,7 @@ use super::{
 };
 
 pub(super) fn rows(old: &Lock, new: &Lock) -> Vec<PackageChange> {
-    let known: HashSet<_> = old.aliases.iter().map(|it| (&it.name, &it.target)).collect();
-    let aliases = new.aliases.iter().filter(|it| !known.contains(&(&it.name, &it.target)));
+    let aliases = new.new_aliases(old).into_iter();
     let table = Table {
         old,
         new,

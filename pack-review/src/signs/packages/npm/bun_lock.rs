@@ -12,7 +12,7 @@ use crate::signs::packages::{
 pub fn read(text: &str, model: &mut Model) -> Outcome {
     json::entries(text, &["workspaces", "packages"], &mut |entry| {
         match (entry.section, entry.key) {
-            ("workspaces", _) => model.lock.needs(None, dependency_names(&entry.value)),
+            ("workspaces", _) => model.lock.edges.add(None, dependency_names(&entry.value)),
             ("packages", _) => return package(model, &entry),
             (_, "trustedDependencies") => settings::trust(model, entry.key, entry.value.texts()),
             _ => {}
@@ -33,7 +33,7 @@ fn package(model: &mut Model, &Entry { key, ref value, offset, .. }: &Entry) -> 
         (source, _) => ("", source),
     };
     let by = Some(name).filter(|_| source != Source::Inside);
-    model.lock.needs(by, dependency_names(details));
+    model.lock.edges.add(by, dependency_names(details));
     if by.is_some() {
         model.lock.alias(last_step(key), name, offset);
     }

@@ -27,8 +27,9 @@ pub fn read(text: &str, model: &mut Model) -> Outcome {
     let manifest = json::parse(text)?;
     model.name = manifest.get("name").text().map(str::to_owned);
     let workspaces = manifest.get("workspaces");
-    let members = workspaces.texts().chain(workspaces.get("packages").texts());
-    model.members = members.map(str::to_owned).collect();
+    for pattern in workspaces.texts().chain(workspaces.get("packages").texts()) {
+        model.member("workspaces", pattern);
+    }
     scripts(model, manifest.get("scripts"));
     for (name, spec) in dependencies(&manifest) {
         dependency(model, name, spec);
@@ -50,6 +51,7 @@ pub fn read(text: &str, model: &mut Model) -> Outcome {
 
 pub fn read_pnpm_workspace(text: &str, model: &mut Model) -> Outcome {
     let workspace = yaml::parse(text)?;
+    workspace.get("packages").texts().for_each(|pattern| model.member("packages", pattern));
     catalogs(model, &workspace);
     pnpm_settings(model, &workspace);
     Ok(())

@@ -8,6 +8,8 @@ pub(super) mod settings;
 pub(super) mod yarn_lock;
 mod yarn_syntax;
 
+use std::borrow::Cow;
+
 use super::{
     model::Model,
     paths,
@@ -73,6 +75,7 @@ impl Spec {
             "npm" => return Self::alias(model, base, rest),
             "jsr" => Source::Registry("npm.jsr.io".into()),
             "catalog" | "runtime" => Source::Configured,
+            "workspace" if !rest.contains('/') && rest != ".." => Source::Inside,
             "workspace" | "root" | "file" | "link" | "portal" => path(rest),
             "http" | "https" if !is_git_over_http(spec) => Source::Url(spec.into()),
             "" if is_archive || spec.starts_with(['.', '/', '\\']) || spec.starts_with("~/") => {
@@ -92,18 +95,22 @@ impl Spec {
     /// What follows `npm:`, which is `name`, `name@range` or, for Yarn, a range alone.
     fn alias(model: &Model, base: &str, rest: &str) -> Self {
         let (name, range) = split_name(rest);
-        let is_version =
-            |it: &str| it.split('.').next().is_some_and(|it| it.parse::<u64>().is_ok());
+
         let is_range = !rest.contains('@')
-            && (matches!(rest, "" | "latest" | "next" | "x")
+            && (rest.is_empty()
                 || rest.contains(['^', '~', '<', '>', '=', '*', ' ', '|'])
-                || is_version(rest.trim_start_matches('v')));
+                || is_version(rest));
         let source = match range.get(..4).is_some_and(|it| it.eq_ignore_ascii_case("npm:")) {
             true => Source::Url(range.into()),
             false => Self::unpatched(model, base, range).source,
         };
         Self { target: (!is_range).then(|| name.to_owned()), source }
     }
+}
+
+/// Whether the text starts with a number and a dot. A name can start with a digit too.
+fn is_version(text: &str) -> bool {
+    text.split_once('.').is_some_and(|(major, _)| major.parse::<u64>().is_ok())
 }
 
 fn is_git_over_http(url: &str) -> bool {
@@ -114,13 +121,18 @@ fn is_git_over_http(url: &str) -> bool {
 fn resolved(model: &mut Model, name: &str, version: &str, address: &str) -> Source {
     let source = Spec::parse(model, "", address).source;
     let Source::Url(url) = &source else { return source };
-    let path = source::without_query(url).replace("%2f", "/").replace("%2F", "/");
-    let path = path.replace("/%40", "/@").replace("%2B", "+");
+    let path = source::without_query(url);
+    let path = if path.contains('%') { with_plain_scope(path).into() } else { Cow::from(path) };
     match registry_of(&path, name, version) {
         Some(registry) => model.lock.registry(registry),
         None if path.contains("/-/") && path.ends_with(".tgz") => Source::Misnamed(url.clone()),
         None => source,
     }
+}
+
+/// Registries may encode the `@` and `/` of a scope, and the `+` of a version.
+fn with_plain_scope(url: &str) -> String {
+    url.replace("%2f", "/").replace("%2F", "/").replace("/%40", "/@").replace("%2B", "+")
 }
 
 /// What comes before the package's name, in a URL that has the layout of a registry.

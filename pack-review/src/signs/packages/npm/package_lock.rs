@@ -23,19 +23,20 @@ pub fn read(text: &str, model: &mut Model) -> Outcome {
 
 fn listed(model: &mut Model, &Entry { key, ref value, offset, .. }: &Entry) {
     model.lock.marks_scripts = true;
-    let Some((_, installed_as)) = key.rsplit_once("node_modules/") else {
+    let (parent, installed_as) = key.rsplit_once("node_modules/").unwrap_or(("", key));
+    if installed_as == key && !value.get("resolved").exists() {
         // The project, a member of its workspace, or the target of a link.
-        return model.lock.needs(None, dependency_names(value));
-    };
+        return model.lock.edges.add(None, dependency_names(value));
+    }
     let name = value.get("name").text().unwrap_or(installed_as);
     let version = value.get("version").text().unwrap_or_default();
     let address = value.get("resolved").text();
     let source = match address {
         Some(path) if value.get("link").is_true() => model.path_source(path),
-        None if value.get("inBundle").is_true() => Source::Bundled,
+        None if value.get("inBundle").is_true() && !parent.is_empty() => Source::Bundled,
         _ => source(model, name, version, address),
     };
-    model.lock.needs(Some(name), dependency_names(value));
+    model.lock.edges.add(Some(name), dependency_names(value));
     add(model, installed_as, Package::new(name, version, source, offset), value);
 }
 
@@ -48,7 +49,7 @@ fn nested(model: &mut Model, installed_as: &str, value: &Value, offset: usize) {
     };
     // For a package that is not from a registry, `version` is its address.
     let version = if version.contains(':') { "" } else { version };
-    model.lock.needs(Some(name), value.get("requires").keys());
+    model.lock.edges.add(Some(name), value.get("requires").keys());
     // Version 2 has listed the package already, under its own name and version.
     let is_listed = model.lock.marks_scripts && version.is_empty();
     let package = Package::new(name, version, source, offset);

@@ -1,6 +1,9 @@
 //! `pnpm-lock.yaml`, versions 5, 6 and 9.
 
-use super::{DEPENDENCY_KINDS, Spec, dependencies, resolved, split_name};
+use super::{
+    DEPENDENCY_KINDS, Spec, dependencies, is_version, registry_of, resolved, split_name,
+    with_plain_scope,
+};
 use crate::signs::packages::{
     hashes::Hash,
     lock::Package,
@@ -20,10 +23,10 @@ pub fn read(text: &str, model: &mut Model) -> Outcome {
                 needs(model, None, "", value.entries(), *offset);
             }
             ("importers", folder) => needs(model, None, folder, dependencies(value), *offset),
-            ("snapshots", key) => {
+            ("snapshots", key) if !value.get("resolution").exists() => {
                 needs(model, Some(name_and_version(key).0), "", dependencies(value), *offset);
             }
-            ("packages", _) => package(model, &entry),
+            ("packages" | "snapshots", _) => package(model, &entry),
             _ => {}
         }
         Ok(())
@@ -52,23 +55,22 @@ fn needs<'a>(
     offset: usize,
 ) {
     for (name, value) in dependencies {
-        model.lock.needs(by, [name]);
+        model.lock.edges.add(by, [name]);
         let reference = value.text().or(value.get("version").text()).unwrap_or_default();
         let (target, version) = name_and_version(reference);
         let is_key = reference.starts_with('/') || reference.contains('@');
-        let is_version =
-            reference.starts_with(|it: char| it.is_ascii_digit()) && target.contains('.');
         if reference.starts_with("link:") {
             let source = Spec::parse(model, folder, reference).source;
             model.lock.add(Package::new(name, "", source, offset));
-        } else if is_key && !is_version && !target.contains(':') && is_published(version) {
+        } else if is_key && !is_version(reference) && !target.contains(':') && is_published(version)
+        {
             model.lock.alias(name, target, offset);
         }
     }
 }
 
 fn is_published(version: &str) -> bool {
-    version.starts_with(|it: char| it.is_ascii_digit()) && !version.contains('/')
+    is_version(version) && !version.contains('/')
 }
 
 fn package(model: &mut Model, &Entry { key, ref value, offset, .. }: &Entry) {
@@ -91,7 +93,7 @@ fn package(model: &mut Model, &Entry { key, ref value, offset, .. }: &Entry) {
     for archive in variants.chain([resolution]) {
         if let Some(url) = archive.get("url").text() {
             package.file_sources.push(model.lock.registry(&source::host(url)));
-            package.hashes.push(Hash::new(url, &archive.get("integrity").to_string()));
+            package.hashes.push(Hash::new(url.to_owned(), &archive.get("integrity").to_string()));
         }
     }
     model.lock.add(package);
@@ -104,7 +106,7 @@ fn source(model: &mut Model, name: &str, version: &str, resolution: &Value) -> S
         // Version 5 writes some URLs relative to the registry.
         (_, Some(path), _) if !path.contains(':') => {
             let url = format!("https://registry/{}", path.trim_start_matches('/'));
-            match super::registry_of(&url.replace("%2f", "/"), name, version) {
+            match registry_of(&with_plain_scope(&url), name, version) {
                 Some(_) => Source::Configured,
                 None => Source::Misnamed(path.into()),
             }

@@ -6,7 +6,7 @@ use crate::signs::packages::{
     lock::Package,
     model::Model,
     source::{Source, decoded},
-    syntax::{Entry, Outcome, yaml},
+    syntax::{Entry, Outcome, Value, yaml},
 };
 
 pub fn read(text: &str, model: &mut Model) -> Outcome {
@@ -17,6 +17,10 @@ pub fn read(text: &str, model: &mut Model) -> Outcome {
             // Checksums are those of the archives in Yarn's cache, whose layout the key names.
             model.lock.hash_scheme = format!("cache {}", value.get("cacheKey"));
             return Ok(());
+        }
+        // Yarn 1's own syntax is valid YAML too, in which an entry is one long string.
+        if !matches!(value, Value::Map(_)) {
+            return Err(format!("has no fields for `{}`", entry.key));
         }
         // Yarn 1 can read YAML, so an entry may have the fields of either.
         if value.get("resolution").exists() {
@@ -42,7 +46,7 @@ fn requests(key: &str) -> impl Iterator<Item = (&str, &str)> {
 
 fn add(model: &mut Model, entry: &Entry, package: Package) {
     let by = Some(&*package.name).filter(|_| package.source != Source::Inside);
-    model.lock.needs(by, dependency_names(&entry.value));
+    model.lock.edges.add(by, dependency_names(&entry.value));
     if by.is_some() {
         for (name, _) in requests(entry.key) {
             model.lock.alias(name, &package.name, entry.offset);

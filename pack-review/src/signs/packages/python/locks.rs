@@ -47,7 +47,7 @@ fn package(
 fn needs<'a>(model: &mut Model, package: &Package, names: impl Iterator<Item = &'a str>) {
     let by = Some(&*package.name).filter(|_| package.source != Source::Inside);
     let names = Vec::from_iter(names.map(normalized));
-    model.lock.needs(by, names.iter().map(String::as_str));
+    model.lock.edges.add(by, names.iter().map(String::as_str));
 }
 
 fn index(model: &mut Model, address: &str) -> Source {
@@ -64,7 +64,7 @@ fn uv_package(model: &mut Model, value: &Value, offset: usize) -> Outcome {
         let address = field("url").or(field("path")).or(field("filename")).unwrap_or_default();
         let name =
             source::decoded(source::without_query(address).rsplit('/').next().unwrap_or_default());
-        package.hashes.push(Hash::new(&name, field("hash").unwrap_or_default()));
+        package.hashes.push(Hash::new(name.to_string(), field("hash").unwrap_or_default()));
         let Some(url) = field("url") else { continue };
         match file_source(model, &package, url, &name) {
             // A package of the repository must not hide a file from elsewhere.
@@ -122,7 +122,7 @@ fn poetry_source(model: &mut Model, source: &Value) -> Source {
 
 fn poetry_hashes(files: &Value) -> Vec<Hash> {
     let hash =
-        |file: &Value| Hash::new(&file.get("file").to_string(), &file.get("hash").to_string());
+        |file: &Value| Hash::new(file.get("file").to_string(), &file.get("hash").to_string());
     files.items().iter().map(hash).collect()
 }
 

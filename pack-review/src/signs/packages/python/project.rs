@@ -44,7 +44,7 @@ pub fn read(text: &str, model: &mut Model) -> Outcome {
     let name = project.at("project.name").text().or(project.at("tool.poetry.name").text());
     model.name = name.map(normalized);
     model.local_names.extend(model.name.clone());
-    model.members = project.at("tool.uv.workspace.members").texts().map(str::to_owned).collect();
+    project.at("tool.uv.workspace.members").texts().for_each(|it| model.member("members", it));
     backend(model, project.at("build-system.build-backend").text());
     for key in HOOKS {
         model.hook(key, project.at(key), "on install");

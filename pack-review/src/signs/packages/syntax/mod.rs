@@ -5,6 +5,7 @@
 
 pub(super) mod ini;
 pub(super) mod json;
+mod plain_yaml;
 pub(super) mod toml;
 pub(super) mod yaml;
 
@@ -80,6 +81,10 @@ impl Value {
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Value)> {
         let entries = if let Self::Map(entries) = self { entries.as_slice() } else { &[] };
         entries.iter().map(|(key, value)| (key.as_str(), value))
+    }
+
+    pub fn into_entries(self) -> Vec<(String, Value)> {
+        if let Self::Map(entries) = self { entries } else { Vec::new() }
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {

@@ -22,7 +22,7 @@ pub fn entries(text: &str, receiver: Receiver) -> Outcome {
     let ends = headers.filter_map(|line| offset_in(text, line)).chain([text.len()]);
     let (mut offset, mut seen) = (0, HashSet::new());
     for end in ends {
-        let Value::Map(mut entries) = parse_part(text, offset, end)? else { continue };
+        let mut entries = parse_part(text, offset, end)?.into_entries();
         // The tables at the end of a file refer to its packages.
         entries.sort_by_key(|(key, _)| key != "package");
         for (key, value) in entries {

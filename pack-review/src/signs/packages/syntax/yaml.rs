@@ -1,106 +1,71 @@
-//! YAML: settings through the workflow reader, and lock files as a stream of events.
+//! YAML. A lock file is divided into entries by its indentation, and each is parsed alone.
+//!
+//! If a string or a `{…}` goes on past the end of an entry, that entry is malformed. So a file is
+//! either divided as a YAML parser would divide it, or refused.
 
-use std::{cell::Cell, collections::HashSet};
+use std::collections::HashSet;
 
-use yaml_rust2::{Event, parser::Parser};
-
-use super::{Entry, MAX_DEPTH, MAX_VALUES, Outcome, Receiver, TOO_MUCH, Value, twice};
+use super::{
+    Entry, MAX_VALUES, Outcome, Receiver, TOO_MUCH, Value, bad_line, line_number, offset_in,
+    plain_yaml, twice,
+};
 use crate::workflow::yaml::{self, Node};
 
-/// The parser keeps every token of a `{…}` or `[…]` that could still turn out to be a key.
-const MAX_LOOK_AHEAD: usize = 256 << 10;
+const MAX_ENTRY_BYTES: usize = 1 << 20;
 
 pub fn parse(text: &str) -> Result<Value, String> {
-    yaml::parse(text.as_bytes()).map(|node| value_of(&node))
+    yaml::parse(text.as_bytes()).map(|node| value_of(&node, &mut 0))
 }
 
-fn value_of(node: &Node) -> Value {
+/// Adds the size of the value, with its aliases expanded, to `size`.
+fn value_of(node: &Node, size: &mut usize) -> Value {
+    *size += 1 + node.text().map_or(0, str::len);
+    *size += node.entries().map(|(key, _)| key.len()).sum::<usize>();
     match node {
         Node::Text(text, _) => Value::Text(text.to_string()),
-        Node::List(items) => Value::List(items.iter().map(value_of).collect()),
+        Node::List(items) => Value::List(items.iter().map(|it| value_of(it, size)).collect()),
         Node::Map(_) => {
-            Value::Map(node.entries().map(|(key, node)| (key.into(), value_of(node))).collect())
+            Value::Map(node.entries().map(|(key, it)| (key.into(), value_of(it, size))).collect())
         }
     }
 }
 
 /// Gives each top-level entry of each document, except that those named in `sections` are given
-/// entry by entry. No package manager writes aliases or merge keys, so they are refused.
+/// entry by entry.
 pub fn entries(text: &str, sections: &[&str], receiver: Receiver) -> Outcome {
-    if ["\0", "\u{85}", "\u{2028}", "\u{2029}"].iter().any(|it| text.contains(it)) {
-        return Err("has a NUL or a Unicode line separator, which can hide a line".to_owned());
+    let has_lone_return = text.match_indices('\r').any(|(at, _)| !text[at..].starts_with("\r\n"));
+    if has_lone_return
+        || ['\0', '\u{85}', '\u{2028}', '\u{2029}'].iter().any(|it| text.contains(*it))
+    {
+        return Err("has a NUL or an unusual line end, which can hide a line".to_owned());
     }
-    let ahead = Cell::new(0);
-    let characters = text.chars().take_while(|_| {
-        ahead.update(|count| count + 1);
-        ahead.get() <= MAX_LOOK_AHEAD
-    });
-    let parser = Parser::new(characters);
-    let mut stream = Stream { parser, ahead: &ahead, text, line: 1, offset: 0, values: 0 };
-    loop {
-        match stream.next()? {
-            Event::StreamEnd => return Ok(()),
-            Event::StreamStart | Event::DocumentStart | Event::DocumentEnd => {}
-            event => stream.section(event, "", sections, receiver)?,
-        }
+    let mut reader = Reader { text, sections, receiver, expanded_size: 0 };
+    let markers = text.lines().filter(|line| line.trim_end_matches(' ') == "---");
+    let mut start = 0;
+    for marker in markers.filter_map(|line| offset_in(text, line)) {
+        reader.mapping("", &text[start..marker])?;
+        start = marker + "---".len();
     }
+    reader.mapping("", &text[start..])
 }
 
-struct Stream<'a, C> {
-    parser: Parser<C>,
-    /// The characters that the parser has taken since its last event.
-    ahead: &'a Cell<usize>,
+struct Reader<'a> {
     text: &'a str,
-    /// The line of the last event, and where that line starts.
-    line: usize,
-    offset: usize,
-    /// The values in the current entry.
-    values: usize,
+    sections: &'a [&'a str],
+    receiver: Receiver<'a>,
+    expanded_size: usize,
 }
 
-impl<C: Iterator<Item = char>> Stream<'_, C> {
-    fn next(&mut self) -> Result<Event, String> {
-        let next = self.parser.next_token();
-        if self.ahead.take() > MAX_LOOK_AHEAD {
-            return Err(TOO_MUCH.to_owned());
-        }
-        let (event, marker) = next.map_err(|error| {
-            format!("is not valid YAML (line {}: {})", error.marker().line(), error.info())
-        })?;
-        while self.line < marker.line() {
-            let rest = &self.text[self.offset..];
-            self.offset += rest.find('\n').map_or(rest.len(), |at| at + 1);
-            self.line += 1;
-        }
-        Ok(event)
-    }
-
-    /// The next key of a mapping, or `None` at its end.
-    fn key(&mut self) -> Result<Option<String>, String> {
-        match self.next()? {
-            Event::MappingEnd => Ok(None),
-            Event::Scalar(key, ..) if key != "<<" => Ok(Some(key)),
-            _ => Err(format!("has a key that is not plain text at line {}", self.line)),
-        }
-    }
-
-    fn section(&mut self, start: Event, name: &str, sections: &[&str], to: Receiver) -> Outcome {
-        match start {
-            Event::MappingStart(..) => {}
-            Event::Scalar(text, ..) if text.is_empty() || text == "~" => return Ok(()),
-            _ => return Err(format!("lacks a YAML mapping at line {}", self.line)),
-        }
+impl Reader<'_> {
+    /// `block` is a whole document, or the lines below a section's key.
+    fn mapping(&mut self, section: &str, block: &str) -> Outcome {
         let mut seen = HashSet::new();
-        while let Some(key) = self.key()? {
-            let (offset, event) = (self.offset, self.next()?);
-            if sections.contains(&key.as_str()) {
-                self.section(event, &key, &[], to)?;
-            } else {
-                self.values = 0;
-                to(Entry { section: name, key: &key, value: self.value(event, 0)?, offset })?;
-            }
-            if let Some(key) = seen.replace(key) {
-                return Err(twice(&key));
+        for part in parts(block) {
+            let part = part.map_err(|line| bad_line(self.text, line))?;
+            for key in self.part(section, part)? {
+                if let Some(key) = seen.replace(key) {
+                    return Err(twice(&key));
+                }
             }
             if seen.len() > MAX_VALUES {
                 return Err(TOO_MUCH.to_owned());
@@ -109,31 +74,64 @@ impl<C: Iterator<Item = char>> Stream<'_, C> {
         Ok(())
     }
 
-    fn value(&mut self, event: Event, depth: usize) -> Result<Value, String> {
-        self.values += 1;
-        if self.values > MAX_VALUES || depth > MAX_DEPTH {
+    /// Gives the entries of one part, and returns its keys.
+    fn part(&mut self, section: &str, part: &str) -> Result<Vec<String>, String> {
+        let is_section = |key: &str| section.is_empty() && self.sections.contains(&key);
+        let (first, below) = part.split_once('\n').unwrap_or((part, ""));
+        if let Some(key) = first.trim_end().strip_suffix(':').filter(|key| is_section(key)) {
+            return self.mapping(key, below).map(|()| vec![key.to_owned()]);
+        }
+        let offset = offset_in(self.text, part).unwrap_or(0);
+        let value = self.value(part);
+        let value = value.map_err(|why| {
+            format!("{why}, in the entry that starts at line {}", line_number(self.text, offset))
+        })?;
+        let mut keys = Vec::new();
+        for (key, value) in value.into_entries() {
+            if section.is_empty() && self.sections.contains(&key.as_str()) {
+                for (inner, value) in value.into_entries() {
+                    (self.receiver)(Entry { section: &key, key: &inner, value, offset })?;
+                }
+            } else {
+                (self.receiver)(Entry { section, key: &key, value, offset })?;
+            }
+            keys.push(key);
+        }
+        Ok(keys)
+    }
+
+    fn value(&mut self, part: &str) -> Result<Value, String> {
+        if let Some(value) =
+            Some(part).filter(|it| it.len() <= MAX_ENTRY_BYTES).and_then(plain_yaml::parse)
+        {
+            return Ok(value);
+        }
+        let value = value_of(&yaml::parse(part.as_bytes())?, &mut self.expanded_size);
+        if self.expanded_size > 2 * self.text.len() {
             return Err(TOO_MUCH.to_owned());
         }
-        match event {
-            Event::Scalar(text, ..) => Ok(Value::Text(text)),
-            Event::SequenceStart(..) => {
-                let mut items = Vec::new();
-                loop {
-                    match self.next()? {
-                        Event::SequenceEnd => return Ok(Value::List(items)),
-                        event => items.push(self.value(event, depth + 1)?),
-                    }
-                }
-            }
-            Event::MappingStart(..) => {
-                let mut entries = Vec::new();
-                while let Some(key) = self.key()? {
-                    let event = self.next()?;
-                    entries.push((key, self.value(event, depth + 1)?));
-                }
-                Value::map(entries)
-            }
-            _ => Err(format!("has a YAML alias at line {}", self.line)),
-        }
+        Ok(value)
     }
+}
+
+/// Each line that is indented as the first is, with the lines that continue it. The error is a line
+/// that is indented less, or with a tab.
+fn parts(block: &str) -> impl Iterator<Item = Result<&str, &str>> {
+    let mut lines = plain_yaml::lines(block).peekable();
+    let level = lines.peek().map_or(0, |(indent, _)| *indent);
+    std::iter::from_fn(move || {
+        let (indent, first) = lines.next()?;
+        if indent != level || first.starts_with('\t') {
+            return Some(Err(first));
+        }
+        // A list may be as far left as its key, and `: ` starts the value of a `? ` key.
+        let continues = |(indent, line): &(usize, &str)| {
+            *indent > level
+                || (*indent == level && matches!(line.split(' ').next(), Some("-" | ":")))
+        };
+        while lines.next_if(continues).is_some() {}
+        let start_of = |(indent, line): (usize, &str)| Some(offset_in(block, line)? - indent);
+        let end = lines.peek().copied().and_then(start_of).unwrap_or(block.len());
+        Some(Ok(&block[start_of((indent, first))?..end]))
+    })
 }

@@ -67,7 +67,8 @@ fn credentials_and_queries_are_shown_nowhere() {
             "install.registry = { url = 'https://x.example', token = 'hunter2' }".to_owned(),
         ),
         ("requirements.txt", format!("--index-url {url}\na @ {url}")),
-        ("a.pth", format!("import os; get('{url}')")),
+        ("yarn.lock", "__metadata: {}\na@1:\n  resolution: a@npm:1::__archiveUrl=https%3A%2F%2Fu%3Ahunter2%40x.example".to_owned()),
+("a.pth", format!("import os; get('{url}')")),
     ];
     for (path, text) in cases {
         let shown = format!("{:?}", hits_of(path, ADDED, &text));
@@ -99,6 +100,17 @@ fn a_proxy_in_every_url_is_said_once() {
                     file used registry.npmjs.org.";
     assert_eq!(hit.text, sentence);
     assert_eq!(hits_of("package-lock.json", &old, &new.replace("/-/", "/")).len(), 1);
+}
+
+#[test]
+fn many_lost_hashes_are_said_once() {
+    let new = lock_of(50, "registry.npmjs.org");
+    let old = new.replace("\"resolved", r#""integrity": "sha512-a", "resolved"#);
+    let [hit] = &hits_of("package-lock.json", &old, &new)[..] else { panic!() };
+    assert_eq!(
+        hit.text,
+        "p0 1.0.0 and 49 other packages have lost the hashes that pinned their code."
+    );
 }
 
 #[test]

@@ -45,11 +45,13 @@ fn a_script_is_found_when_it_is_new_or_changed() {
 #[test]
 fn a_dependency_is_found_when_it_leaves_the_registry() {
     let with = |spec: &str| format!(r#"{{"dependencies": {{"left": "{spec}"}}}}"#);
-    let cases: [(&str, &[&str]); 18] = [
+    let cases: [(&str, &[&str]); 20] = [
         ("^2.0.0", &[]),
         ("latest", &[]),
         ("catalog:", &[]),
         ("workspace:*", &[]),
+        ("workspace:~", &[]),
+        ("workspace:../../left", &["S outside"]),
         ("npm:^2.0.0", &[]),
         ("npm:left@2", &[]),
         ("file:../left", &[]),
@@ -109,6 +111,7 @@ fn overrides_and_permissions_are_read_wherever_a_tool_takes_them() {
                 &["H a may"],
             ),
             (r#"{"pnpm": {"neverBuiltDependencies": ["a"]}}"#, "{}", &["H no longer has a in"]),
+            ("{}", r#"{"workspaces": ["a/*", "../b/*"]}"#, &["S ../b/*, outside"]),
             ("{}", r#"{"packageManager": "pnpm@9.1.0+sha512.abc"}"#, &[]),
             (
                 "{}",

@@ -214,6 +214,25 @@ fn another_version_of_a_format_is_no_change() {
     check("yarn.lock", &[(YARN_1, YARN_4, &[]), (YARN_4, &other_cache, &[])]);
 }
 
+#[test]
+fn rarer_forms_of_yaml_are_read_too() {
+    let forms = [
+        ("packages:", "'packages': # all"),
+        ("  left@1.0.0:\n    resolution", "  ? left@1.0.0\n  : resolution"),
+        (
+            "  top@2.0.0:\n",
+            "    deprecated: |-\n      a: b\n\n      # c\n    os:\n    - linux\n  top@2.0.0:\n",
+        ),
+        (" {integrity: sha512-left,", "\n      {\n        integrity: sha512-left,\n       "),
+    ];
+    for (plain, rare) in forms {
+        let new = PNPM_9.replace(plain, rare);
+        let changed = new.replace("-left", "-other");
+        assert_ne!(new, PNPM_9);
+        check("pnpm-lock.yaml", &[(PNPM_9, &new, &[]), (PNPM_9, &changed, &["S another hash"])]);
+    }
+}
+
 fn with_left(field: &str) -> String {
     PACKAGE_LOCK.replace(r#""sha512-left""#, &format!(r#""sha512-left", {field}"#))
 }
@@ -272,7 +291,7 @@ fn git_repositories_and_paths_are_compared_as_a_whole() {
         "package-lock.json",
         &[
             (PACKAGE_LOCK, &git, &["S the git repository git+ssh://github.com/a/left.git#111"]),
-            (&git, &git.replace("#111", "#222"), &["S #222"]),
+            (&git, &git.replace("#111", "#222"), &["S another commit of github.com/a/left (222)."]),
             (&at("github:a/left#111"), &git, &[]),
             (&git, PACKAGE_LOCK, &[]),
             (PACKAGE_LOCK, &at("file:vendor/left.tgz"), &[]),
