@@ -8,6 +8,7 @@ mod history;
 mod hostile;
 mod moves;
 mod oracle;
+mod package_signs;
 mod requests;
 mod rules;
 mod signs;

@@ -87,7 +87,8 @@ fn package(model: &mut Model, &Entry { key, ref value, offset, .. }: &Entry) {
     needs(model, by, "", locked.into_iter().flat_map(Value::entries), offset);
     let mut package = Package::new(name, version, source, offset);
     package.hashes = Hash::of_archive(resolution.get("integrity").text());
-    package.has_script = value.get("requiresBuild").is_true();
+    // pnpm marks every optional package, whether it has a script or not.
+    package.has_script = value.get("requiresBuild").is_true() && !value.get("optional").is_true();
     // A runtime such as Node.js has one archive for each platform.
     let variants = resolution.get("variants").items().iter().map(|it| it.get("resolution"));
     for archive in variants.chain([resolution]) {

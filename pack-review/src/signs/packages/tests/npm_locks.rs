@@ -325,7 +325,11 @@ fn an_install_script_is_found_once() {
         ],
     );
     let built = PNPM_6.replace("  /top", "    requiresBuild: true\n  /top");
-    check("pnpm-lock.yaml", &[(PNPM_6, &built, &["H left 1.0.0 now runs"])]);
+    let optional = built.replace("true", "true\n    optional: true");
+    check(
+        "pnpm-lock.yaml",
+        &[(PNPM_6, &built, &["H left 1.0.0 now runs"]), (PNPM_6, &optional, &[])],
+    );
 }
 
 #[test]
