@@ -173,6 +173,7 @@ impl Analysis {
         }
         let (mut found, mut spans) = (Vec::new(), Vec::new());
         let mut comparisons = self.comparer.compare(&mut self.store, &plans, None)?.into_iter();
+        self.store.later_trees = None;
         for Comparison { changes, trees } in comparisons.by_ref().take(self.commits.len()) {
             spans.push(found.len() as u32..(found.len() + changes.len()) as u32);
             found.extend(changes);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::{
-    Change, Entry, Finding, PathNote, RepoPath, Scanner,
+    Change, Entry, Finding, PathNote, RepoPath, Scanner, Sign,
     content::shown_text,
     error::Result,
     facts::Facts,
@@ -36,14 +36,9 @@ pub(crate) fn explain(
     let refs = HashMap::<_, _>::from_iter(facts.refs.iter().map(|it| (&it.update.name, it)));
     let mut findings = Vec::new();
     for finding in judgement.findings.iter_mut().chain(&mut judgement.warnings) {
-        let mut workflows = Vec::new();
-        if known.len() < MAX_WORKFLOWS || finding.paths.len() == 1 {
-            let changes = refs.get(&finding.name).map_or(&[][..], |it| &it.changes);
-            workflows = changed_workflows(
-                finding,
-                changes.iter().map(|&at| &facts.changes[at as usize].change),
-            );
-        }
+        let changes = refs.get(&finding.name).map_or(&[][..], |it| &it.changes);
+        let changes = changes.iter().map(|&at| &facts.changes[at as usize].change);
+        let workflows = changed_workflows(finding, changes);
         for versions in &workflows {
             if known.len() < MAX_WORKFLOWS {
                 known.insert(*versions, None);
@@ -68,14 +63,14 @@ pub(crate) fn explain(
 }
 
 /// What a ref's `changes` do to each workflow of the finding. Where they end as they began, it is
-/// what the first of them does.
+/// what the first of them does. A finding of a sign that is not about workflows has none.
 fn changed_workflows<'a>(
     finding: &Finding,
     changes: impl Iterator<Item = &'a Change>,
 ) -> Vec<Versions<'a>> {
     let paths =
         Vec::from_iter(finding.paths.iter().filter(|it| is_workflow(it)).take(MAX_WORKFLOWS));
-    if paths.is_empty() {
+    if paths.is_empty() || finding.evidence.iter().any(|it| it.sign != Sign::WorkflowGain) {
         return Vec::new();
     }
     let mut first_and_last = vec![None; paths.len()];

@@ -1,7 +1,6 @@
 //! Signs: what a change would do before a person has looked at it. `docs/signs.md` defines each.
 //!
 //! Every sign is a pure function of file versions. Only `gather` reads objects.
-#![allow(dead_code)]
 
 pub(crate) mod ci;
 #[cfg(fuzzing)]
