@@ -64,14 +64,17 @@ pub(super) fn of(path: &str) -> Option<Format> {
         "go.mod" => manifest(PACKAGES, go::read_mod),
         "go.work" => manifest(SOURCES, go::read_mod),
         "go.sum" | "go.work.sum" => lock(PACKAGES, go::read_sum),
-        _ if is_requirements(parent, name) => {
+        _ if is_requirements(&path) => {
             Format { is_lock_file: false, ..lock(PACKAGES, python::pip::read_requirements) }
         }
         _ => return None,
     })
 }
 
-fn is_requirements(parent: &str, name: &str) -> bool {
+pub(super) fn is_requirements(path: &str) -> bool {
+    let path = path.to_ascii_lowercase();
+    let (folder, name) = paths::split(&path);
+    let parent = paths::split(folder).1;
     let Some((stem, "txt" | "in" | "pip")) = name.rsplit_once('.') else { return false };
     let words = ["requirements", "constraints"];
     words.iter().any(|word| stem.contains(word) || (parent == *word && stem != "readme"))

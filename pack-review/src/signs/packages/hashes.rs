@@ -48,7 +48,7 @@ impl Hash {
     fn strength(&self) -> Strength {
         match self.algorithm() {
             _ if self.value.is_empty() => Strength::None,
-            "md5" | "sha1" | "sha1hex" => Strength::Weak,
+            "md5" | "sha1" => Strength::Weak,
             _ => Strength::Strong,
         }
     }

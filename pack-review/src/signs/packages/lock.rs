@@ -125,6 +125,7 @@ impl Lock {
     pub fn finish(&mut self) -> Outcome {
         for package in &mut self.packages {
             package.hashes.sort_unstable();
+            package.hashes.dedup();
             package.file_sources.sort_unstable();
             package.file_sources.dedup();
         }

@@ -75,8 +75,15 @@ impl<'a> Change<'a, '_> {
     /// `word` is on the line of the package's entry that shows the fact.
     fn add(&mut self, sign: Sign, package: &Package, fact: &str, sentence: &str, word: &str) {
         let place = Place { entry: Some(package.offset), words: vec![&package.name, word] };
-        if let Some(hit) = self.evidence.add(sign, fact, sentence, place) {
-            hit.chain = self.chains.to(&package.name);
+        // A source is a fact about the package alone, whatever brought it in.
+        let chain =
+            if sign == Sign::PackageSource { Vec::new() } else { self.chains.to(&package.name) };
+        let sentence = match chain.as_slice() {
+            [] => sentence.to_owned(),
+            steps => format!("{} ({}).", sentence.trim_end_matches('.'), steps.join(" → ")),
+        };
+        if let Some(hit) = self.evidence.add(sign, fact, &sentence, place) {
+            hit.chain = chain;
         }
     }
 

@@ -27,6 +27,8 @@ pub(super) struct Model<'a> {
     pub local_names: BTreeSet<String>,
     /// Patterns for the folders of the workspace's members.
     pub members: Vec<String>,
+    /// Paths of files that are read as a part of this one, and have not been yet.
+    pub includes: Vec<String>,
     pub lock: Lock,
 }
 
@@ -62,6 +64,7 @@ impl<'a> Model<'a> {
             name: None,
             local_names: BTreeSet::new(),
             members: Vec::new(),
+            includes: Vec::new(),
             lock: Lock::default(),
         }
     }
@@ -76,7 +79,7 @@ impl<'a> Model<'a> {
     }
 
     pub fn is_full(&self) -> bool {
-        self.facts.len() > MAX_FACTS || self.fact_bytes > MAX_FACT_BYTES
+        self.facts.len().max(self.includes.len()) > MAX_FACTS || self.fact_bytes > MAX_FACT_BYTES
     }
 
     pub fn add(&mut self, fact: Fact) {
@@ -125,6 +128,12 @@ impl<'a> Model<'a> {
         let sentence = format!("{} now takes packages from {source} ({key}).", self.path);
         let fact = Fact::new(Sign::PackageSource, subject, &source.to_string(), sentence);
         self.add(Fact { weight, ..fact.at(&[address]) });
+    }
+
+    pub fn include(&mut self, path: &str) {
+        if !self.is_full() && !path.contains("://") {
+            self.includes.push(path.to_owned());
+        }
     }
 
     /// A folder of the workspace, or a pattern for several.

@@ -1,5 +1,7 @@
 //! `yarn.lock`, of Yarn 1 and of later versions, which write YAML.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::{Spec, dependency_names, resolved, split_name, yarn_syntax};
 use crate::signs::packages::{
     hashes::Hash,
@@ -62,7 +64,9 @@ fn classic(model: &mut Model, &Entry { key, ref value, offset, .. }: &Entry) -> 
     let version = value.get("version").text().unwrap_or_default();
     let mut hashes = Hash::of_archive(value.get("integrity").text());
     let source = value.get("resolved").text().map_or(source, |url| {
-        let digest = url.split_once('#').map(|(_, digest)| format!("sha1hex:{digest}"));
+        // After `#` comes the SHA-1 in hex. `integrity` has it in base64.
+        let digest = url.split_once('#').and_then(|(_, digest)| hex::decode(digest).ok());
+        let digest = digest.map(|digest| format!("sha1-{}", BASE64_STANDARD.encode(digest)));
         hashes.extend(Hash::of_archive(digest.as_deref()));
         resolved(model, name, version, url)
     });

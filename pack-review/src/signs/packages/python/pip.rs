@@ -1,10 +1,14 @@
 //! Requirements and constraints files, and `pip.conf`.
 
+use std::collections::HashSet;
+
 use super::{INDEX, Requirement, normalized, source_of};
 use crate::signs::packages::{
+    formats,
     hashes::Hash,
     lock::Package,
     model::Model,
+    paths,
     source::{Source, without_query},
     syntax::{Outcome, bad_line, ini, offset_in},
 };
@@ -25,6 +29,7 @@ const OPTIONS: [(&str, &str); 8] = [
     ("hash", ""),
 ];
 
+const MAX_INCLUDES: usize = 16;
 const MAX_LINE_BYTES: usize = 1 << 20;
 
 pub fn read_conf(text: &str, model: &mut Model) -> Outcome {
@@ -35,7 +40,33 @@ pub fn read_conf(text: &str, model: &mut Model) -> Outcome {
     Ok(())
 }
 
+/// An included file that has the name of a requirements file is judged when it changes. Any other
+/// is read as a part of this one.
 pub fn read_requirements(text: &str, model: &mut Model) -> Outcome {
+    read_lines(text, model)?;
+    let mut seen = HashSet::new();
+    while let Some(name) = model.includes.pop() {
+        let path = paths::resolve(model.tree, model.folder(), &name);
+        let Some(path) = path.filter(|it| !formats::is_requirements(it) && seen.insert(it.clone()))
+        else {
+            continue;
+        };
+        if seen.len() > MAX_INCLUDES {
+            return Err(format!("includes more than {MAX_INCLUDES} files"));
+        }
+        let Some(content) = model.tree.and_then(|tree| tree.read(&path)) else { continue };
+        let waiting = model.includes.len();
+        content
+            .and_then(|bytes| read_lines(formats::text(&bytes, formats::MANIFEST_MIB)?, model))
+            .map_err(|why| format!("includes {path}, which {why}"))?;
+        for nested in &mut model.includes[waiting..] {
+            *nested = paths::rebased(paths::split(&name).0, nested);
+        }
+    }
+    Ok(())
+}
+
+fn read_lines(text: &str, model: &mut Model) -> Outcome {
     let mut lines = text.lines().flat_map(|line| line.split(LINE_ENDS));
     while let Some(first) = lines.next() {
         let (mut joined, mut line) = (String::new(), first);
@@ -107,9 +138,12 @@ fn option(word: &str) -> Option<(&'static str, Option<String>)> {
 
 fn apply(model: &mut Model, option: &str, value: &str) {
     match option {
-        "index-url" | "pypi-url" | "extra-index-url" | "find-links" | "requirement"
-        | "constraint" => {
+        "index-url" | "pypi-url" | "extra-index-url" | "find-links" => {
+            model.index(INDEX, option, value)
+        }
+        "requirement" | "constraint" => {
             model.index(INDEX, option, value);
+            model.include(value);
         }
         "editable" => unnamed(model, value),
         _ => {}

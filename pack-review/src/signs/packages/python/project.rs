@@ -12,7 +12,7 @@ use crate::signs::{
 
 const DEFAULT_BACKEND: &str = "setuptools.build_meta";
 
-/// The backends that the Python Packaging User Guide recommends. A new project may start with one.
+/// The backends of the common build tools. A new project may start with one.
 const USUAL_BACKENDS: [&str; 9] = [
     DEFAULT_BACKEND,
     "flit_core.buildapi",

@@ -161,7 +161,7 @@ fn cargo_lock_is_read_in_its_first_and_its_present_format() {
             (
                 old,
                 &old.replace("left", "right"),
-                &["N right 1.0.0 is a new package, brought in by top."],
+                &["N right 1.0.0 is a new package, brought in by top (top → right)."],
             ),
             (old, &old.replace("aaaa", "bbbb"), &["S another hash"]),
             (old, &old.replace("checksum", "# checksum"), &["S lost the hash"]),

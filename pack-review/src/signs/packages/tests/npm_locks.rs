@@ -83,7 +83,7 @@ left@^1, "left@>=0.5 <2":
 
 top@^2:
 	version "2.0.0"
-	resolved "https://registry.yarnpkg.com/top/-/top-2.0.0.tgz#abc"
+	resolved "https://registry.yarnpkg.com/top/-/top-2.0.0.tgz#abcdef"
 	dependencies:
 		left "^1"
 "#;
@@ -144,7 +144,7 @@ fn every_format_gives_the_same_hits() {
                     ADDED,
                     old,
                     &[
-                        "N left 1.0.0 is a new package, brought in by top.",
+                        "N left 1.0.0 is a new package, brought in by top (top → left).",
                         "N top 2.0.0 is a new package.",
                     ],
                 ),
@@ -153,7 +153,7 @@ fn every_format_gives_the_same_hits() {
                 (
                     old,
                     &old.replace("left", "right"),
-                    &["N right 1.0.0 is a new package, brought in by top."],
+                    &["N right 1.0.0 is a new package, brought in by top (top → right)."],
                 ),
                 (old, &old.replace("-left", "-other"), &["S left 1.0.0 has another hash"]),
                 (
@@ -255,6 +255,15 @@ fn hashes_may_only_get_stronger() {
 }
 
 #[test]
+fn yarns_two_spellings_of_a_sha1_are_one_hash() {
+    let with = |integrity| YARN_1.replace("#abcdef\"", &format!("\"\n\tintegrity {integrity}"));
+    check(
+        "yarn.lock",
+        &[(YARN_1, &with("sha1-q83v"), &[]), (YARN_1, &with("sha1-AAAA"), &["S another hash"])],
+    );
+}
+
+#[test]
 fn a_registry_is_new_if_the_old_file_did_not_use_it() {
     let private = PACKAGE_LOCK.replace("registry.npmjs.org", "registry.example.com");
     let moved = private.replace("registry.example.com/left", "other.example.net/left");
@@ -314,7 +323,7 @@ fn an_install_script_is_found_once() {
     check(
         "package-lock.json",
         &[
-            (PACKAGE_LOCK, &scripted, &["H left 1.0.0 now runs a script on install."]),
+            (PACKAGE_LOCK, &scripted, &["H left 1.0.0 now runs a script on install (top → left)."]),
             (
                 PACKAGE_LOCK,
                 &scripted.replace("left", "right"),

@@ -142,6 +142,24 @@ fn requirements_are_read_as_pip_reads_them() {
 }
 
 #[test]
+fn an_included_file_with_another_name_is_read_with_the_one_that_includes_it() {
+    let tree = [
+        ("deps/a.cfg", "-r b.cfg\n-r a.cfg"),
+        ("deps/b.cfg", "-i https://x.example"),
+        ("dev-requirements.txt", "-i https://x.example"),
+    ];
+    check_in(
+        &tree,
+        "requirements.txt",
+        &[
+            ("", "-r deps/a.cfg", &["S x.example"]),
+            ("-r deps/a.cfg", "-r deps/b.cfg", &[]),
+            ("", "-r dev-requirements.txt\n-c absent.cfg", &[]),
+        ],
+    );
+}
+
+#[test]
 fn a_project_is_read_in_the_standard_tables_and_in_those_of_uv_and_poetry() {
     let tree = [
         ("pyproject.toml", "[tool.uv.workspace]\nmembers = ['libs/*']"),
@@ -212,7 +230,7 @@ fn a_locked_version_may_gain_and_lose_files_but_not_change_them() {
                 (
                     old,
                     &old.replace("left", "right").replace("Left", "Right"),
-                    &["N right 1.0.0 is a new package, brought in by top."],
+                    &["N right 1.0.0 is a new package, brought in by top (top → right)."],
                 ),
             ],
         );
