@@ -18,6 +18,7 @@ const MAX_PACKAGES: usize = 200_000;
 pub(super) const MAX_NAME_BYTES: usize = 512;
 const MAX_REGISTRIES: usize = 10_000;
 const MAX_HASHES: usize = 10_000;
+const MAX_FILE_SOURCES: usize = 32;
 /// The most entries for one version of one package that differ from each other.
 const MAX_COPIES: usize = 32;
 
@@ -104,11 +105,15 @@ impl Lock {
 
     /// Packages inside the repository are not kept, since no sign is about them.
     pub fn add(&mut self, mut package: Package) {
+        package.file_sources.sort_unstable();
+        package.file_sources.dedup();
         self.is_full |= self.packages.len() >= MAX_PACKAGES
-            || package.hashes.len().max(package.file_sources.len()) > MAX_HASHES
+            || package.hashes.len() > MAX_HASHES
+            || package.file_sources.len() > MAX_FILE_SOURCES
             || package.name.len().max(package.version.len()) > MAX_NAME_BYTES;
         if !self.is_full && package.source != Source::Inside {
             package.hashes.shrink_to_fit();
+            package.file_sources.shrink_to_fit();
             self.packages.push(package);
         }
     }
@@ -126,8 +131,6 @@ impl Lock {
         for package in &mut self.packages {
             package.hashes.sort_unstable();
             package.hashes.dedup();
-            package.file_sources.sort_unstable();
-            package.file_sources.dedup();
         }
         self.packages.sort_unstable();
         self.packages.dedup_by(|one, other| one.is_same(other));

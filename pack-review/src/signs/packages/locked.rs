@@ -15,6 +15,8 @@ use crate::signs::Sign;
 
 /// More URLs on one host than this, or more lost hashes, are one hit.
 const MAX_SEPARATE: usize = 5;
+/// Beyond this, a digest stands for a package's sources and hashes.
+const MAX_FACT_BYTES: usize = 1000;
 
 pub(super) fn compare(old: &Lock, new: &Lock, evidence: &mut Evidence) {
     let changed = &new.changed_from(old);
@@ -45,7 +47,13 @@ pub(super) fn with_new_script<'a>(
 fn fact_of(package: &Package) -> String {
     let sources = package.sources().map(Source::to_string);
     let hashes = package.hashes.iter().map(|hash| hash.value.to_string());
-    Vec::from_iter([package.label()].into_iter().chain(sources).chain(hashes)).join(" ")
+    let details = Vec::from_iter(sources.chain(hashes)).join(" ");
+    let is_long = details.len() > MAX_FACT_BYTES;
+    format!(
+        "{} {}",
+        package.label(),
+        if is_long { hex::encode(Sha256::digest(details)) } else { details }
+    )
 }
 
 /// For one hit about several packages: the first, the subject of the sentence, and one fact for all.

@@ -184,9 +184,9 @@ impl<'a> Model<'a> {
 }
 
 impl Fact {
-    /// A notable fact, on the line that has the last part of a dotted subject.
+    /// A notable fact, on the line to which the parts of a dotted subject lead.
     pub fn new(sign: Sign, subject: &str, value: &str, sentence: String) -> Self {
-        let words = subject.split('.').map(str::to_owned).collect();
+        let words = subject.split('.').take(8).map(str::to_owned).collect();
         let (subject, value) = (subject.to_owned(), value.to_owned());
         Self { sign, subject, value, sentence, words, weight: Weight::Notable }
     }

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::signs::packages::{
     hashes::Hash,
-    lock::Package,
+    lock::{MAX_NAME_BYTES, Package},
     model::Model,
     source::{self, Source},
     syntax::{Entry, Outcome, Value, yaml},
@@ -21,6 +21,9 @@ pub fn read(text: &str, model: &mut Model) -> Outcome {
             }
             ("", kind) if DEPENDENCY_KINDS.contains(&kind) => {
                 needs(model, None, "", value.entries(), *offset);
+            }
+            ("importers", folder) if folder.len() > MAX_NAME_BYTES => {
+                return Err("has too long a folder name".to_owned());
             }
             ("importers", folder) => needs(model, None, folder, dependencies(value), *offset),
             ("snapshots", key) if !value.get("resolution").exists() => {

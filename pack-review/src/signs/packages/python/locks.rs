@@ -71,7 +71,6 @@ fn uv_package(model: &mut Model, value: &Value, offset: usize) -> Outcome {
             Some(source) if package.source == Source::Inside => package.source = source,
             source => package.file_sources.extend(source),
         }
-        package.file_sources.dedup();
     }
     model.lock.add(package);
     Ok(())

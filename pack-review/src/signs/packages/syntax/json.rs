@@ -16,7 +16,7 @@ pub fn parse(text: &str) -> Result<Value, String> {
         top.push((entry.key.to_owned(), entry.value));
         Ok(())
     })?;
-    Value::map(top)
+    Value::map(top)?.into_manifest()
 }
 
 /// Gives each top-level entry, except that those named in `sections` are given entry by entry.

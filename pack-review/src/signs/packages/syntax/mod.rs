@@ -17,6 +17,8 @@ const MAX_DEPTH: usize = 64;
 /// The most values in a manifest, or in one entry of a lock file.
 const MAX_VALUES: usize = 200_000;
 const MAX_KEY_BYTES: usize = 16 << 10;
+/// A manifest's key is repeated in the sentence of each fact below it.
+const MAX_MANIFEST_KEY_BYTES: usize = 1 << 10;
 const TOO_MUCH: &str = "nests or repeats too much to be read";
 
 pub(super) type Outcome = Result<(), String>;
@@ -39,6 +41,23 @@ impl Value {
         match entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             Some(pair) => Err(twice(&pair[0].0)),
             None => Ok(Self::Map(entries)),
+        }
+    }
+
+    /// Checks the bound on the keys of a file that is read whole.
+    fn into_manifest(self) -> Result<Self, String> {
+        match self.has_long_key() {
+            true => Err("has a key that is longer than 1 KiB".to_owned()),
+            false => Ok(self),
+        }
+    }
+
+    fn has_long_key(&self) -> bool {
+        match self {
+            Self::List(items) => items.iter().any(Self::has_long_key),
+            _ => self
+                .entries()
+                .any(|(key, it)| key.len() > MAX_MANIFEST_KEY_BYTES || it.has_long_key()),
         }
     }
 

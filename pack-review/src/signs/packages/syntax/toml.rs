@@ -11,7 +11,7 @@ const MAX_PART_BYTES: usize = 2 << 20;
 const MAX_TABLES: usize = 40_000;
 
 pub fn parse(text: &str) -> Result<Value, String> {
-    parse_part(text, 0, text.len())
+    parse_part(text, 0, text.len())?.into_manifest()
 }
 
 /// Gives each `[[package]]` with the key `package`, and each other top-level entry.

@@ -14,7 +14,7 @@ use crate::workflow::yaml::{self, Node};
 const MAX_ENTRY_BYTES: usize = 1 << 20;
 
 pub fn parse(text: &str) -> Result<Value, String> {
-    yaml::parse(text.as_bytes()).map(|node| value_of(&node, &mut 0))
+    value_of(&yaml::parse(text.as_bytes())?, &mut 0).into_manifest()
 }
 
 /// Adds the size of the value, with its aliases expanded, to `size`.

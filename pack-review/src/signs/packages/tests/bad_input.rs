@@ -21,6 +21,11 @@ fn each_sign_that_reads_a_bad_file_says_so() {
         ("package.json", " ".repeat(2 << 20), "larger than 1 MiB"),
         ("package-lock.json", r#"{"packages": {"a": {}, "a": {}}}"#.to_owned(), "`a` twice"),
         ("bun.lock", r#"{"packages": {"a": []}}"#.to_owned(), "without a name"),
+        (
+            "package.json",
+            format!(r#"{{"a": [{{"{}": 1}}]}}"#, "k".repeat(2000)),
+            "longer than 1 KiB",
+        ),
         ("bun.lockb", "#!/usr/bin/env bun\n".to_owned(), "binary format"),
         (".npmrc", "registry=a\nregistry=b".to_owned(), "`registry` twice"),
         ("pnpm-workspace.yaml", format!("a0: &a0 x\n{laughs}"), "nests or repeats"),
