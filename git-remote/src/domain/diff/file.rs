@@ -22,7 +22,7 @@ pub(crate) struct File {
     pub is_merge: bool,
     /// The content of the change is known to be risky.
     pub is_risky: bool,
-    /// What the findings note about a file that is no workflow. A workflow's notes follow from each diff.
+    /// The findings' notes on the file, except those on what a workflow does, which follow from each diff.
     pub notes: Vec<Note>,
     /// The other changes that single commits make to the file, oldest first.
     pub versions: Vec<File>,
@@ -148,13 +148,4 @@ impl File {
             _ => return None,
         })
     }
-}
-
-/// Whether the file is a workflow or an `action.yml`, which `pack_review::workflow` can explain.
-pub(super) fn is_workflow(path: &RepoPath) -> bool {
-    let path = path.to_string().to_lowercase();
-    let stem = path.strip_suffix(".yml").or_else(|| path.strip_suffix(".yaml"));
-    stem.is_some_and(|stem| {
-        stem.starts_with(".github/workflows/") || stem.rsplit('/').next() == Some("action")
-    })
 }

@@ -6,12 +6,15 @@ use std::{
     mem::take,
 };
 
-use pack_review::{Base, Change, Effect, Entry, FileChange, RefDiff, RepoPath, Report, Reworked};
-
-use super::{
-    Note,
-    file::{File, Role, is_workflow},
+use pack_review::{
+    Base, Change, Effect, Entry, FileChange, RefDiff, RepoPath, Report, Reworked,
+    workflow::is_workflow,
 };
+
+use super::{File, Note, Role};
+
+/// What tells the note on a match in another letter case from a workflow's other notes.
+const LETTER_CASE: &str = "in another letter case";
 
 /// The files of a push, or of one of its refs.
 #[derive(Debug, Default)]
@@ -170,7 +173,7 @@ impl Outline {
     fn add_notes(&mut self, report: &Report) {
         let all = report.findings.iter().chain(&report.warnings).flat_map(|it| &it.notes);
         let mut by_path = HashMap::<_, BTreeSet<_>>::new();
-        for note in all.filter(|note| !is_workflow(&note.path)) {
+        for note in all.filter(|it| !is_workflow(&it.path) || it.text.contains(LETTER_CASE)) {
             by_path.entry(&note.path).or_default().insert((note.risky, &note.text));
         }
         for file in &mut self.files {
@@ -181,16 +184,15 @@ impl Outline {
 
     /// Orders the flagged files, riskiest first. `risky` has the changes whose content is risky.
     ///
-    /// The order is: denied, asked about, only observed, warned about; then a secret or risky content; then
+    /// The order is: denied, asked about, only observed; then a secret or risky content; then
     /// workflows; then the files of the rule with the fewest, so that one rule's many files do not
     /// come before another rule's only one.
     pub fn ranked(mut self, report: &Report, risky: &[Change]) -> Self {
         self.add_notes(report);
         let risky: HashSet<_> = risky.iter().map(key).collect();
-        let mut by_rules = HashMap::<_, ((Effect, bool), bool, Reverse<usize>)>::new();
-        for finding in report.findings.iter().chain(&report.warnings) {
-            let enforced = if finding.observed { Effect::Allow } else { finding.effect };
-            let effect = (enforced, finding.effect != Effect::Allow);
+        let mut by_rules = HashMap::<_, (Option<Effect>, bool, Reverse<usize>)>::new();
+        for finding in &report.findings {
+            let effect = (!finding.observed).then_some(finding.effect);
             let rank = (effect, !finding.secrets.is_empty(), Reverse(finding.paths.len()));
             for path in &finding.paths {
                 by_rules.entry(path).and_modify(|it| *it = rank.max(*it)).or_insert(rank);

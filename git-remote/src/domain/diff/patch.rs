@@ -1,10 +1,13 @@
 //! The lines of one file's diff: masked, explained, and written as a unified diff.
 
-use pack_review::{Entry, FileDiff, Hunk, LineKind, Scanner, workflow};
+use pack_review::{
+    Entry, FileDiff, Hunk, LineKind, Scanner,
+    workflow::{self, is_workflow},
+};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{File, Packages, Role, file::is_workflow};
+use super::{File, Packages, Role};
 use crate::domain::text;
 
 /// A file with its diff, in which secrets are masked, or with the reason why it could not be read.

@@ -125,6 +125,11 @@ impl From<pack_review::Evidence> for Evidence {
 }
 
 impl Evidence {
+    /// The changed file, unless one of the lines is from it.
+    pub fn unquoted_path(&self) -> Option<&RepoPath> {
+        self.path.as_ref().filter(|path| self.lines.iter().all(|it| it.path != path.to_string()))
+    }
+
     /// The sentence, after the file's name unless it has that name itself.
     pub fn sentence(&self) -> String {
         match self.path.as_ref().map(ToString::to_string) {
