@@ -6,6 +6,7 @@ mod live;
 mod missions;
 mod people;
 mod push;
+mod signs;
 
 use std::{env, fs, path::Path};
 
@@ -46,7 +47,7 @@ fn a_push_is_seen_judged_and_landed_with_its_markup_shown_as_text() {
     let marked = |place: &str| format!("<em>{place}\u{1b}[31m\u{202e}");
     let shown = |place: &str| format!("<em>{place}U+001B[31mU+202E");
     agent.write(WORKFLOW, RISKY_WORKFLOW).write(marked("file"), marked("line"));
-    let tip = agent.commit(&marked("message"));
+    let tip = agent.write("other", "<em>unflagged").commit(&marked("message"));
     let (note, branch) = (format!("note={}", marked("note")), "<em>branch\u{202e}");
     agent
         .try_git(&["push", "-o", &note, "origin", &format!("HEAD:refs/heads/{branch}")])
@@ -56,9 +57,9 @@ fn a_push_is_seen_judged_and_landed_with_its_markup_shown_as_text() {
     browser.shows("Create branch <em>branchU+202E");
     browser.click(".push-row .title");
     browser.shows("Adds the trigger pull_request_target");
-    ["file", "message", "note"].iter().for_each(|place| browser.shows(&shown(place)));
+    ["file", "line", "message", "note"].iter().for_each(|place| browser.shows(&shown(place)));
     browser.click("#files .more");
-    browser.shows(&shown("line"));
+    browser.shows("<em>unflagged");
     browser.find("#decision");
     assert_eq!(browser.evaluate("document.querySelectorAll('em').length"), 0);
 

@@ -21,7 +21,8 @@ fn take_the_tour(sandbox: &Sandbox, args: &[&str]) -> Output {
 
 #[test]
 fn the_tour_lands_holds_and_approves() {
-    take_the_tour(&Sandbox::default(), &[]).says("README.md");
+    let tour = take_the_tour(&Sandbox::default(), &[]).says("README.md").says("ci-reach (ask)");
+    tour.says("scripts/preview.sh runs in ").says("secrets.DEPLOY_KEY");
 }
 
 #[test]

@@ -82,8 +82,7 @@ fn the_diff_ends_with_what_a_tip_really_holds() {
     let added = add_and_remove(&agent, ADDED, "on: push\n");
     let id = agent.push(&format!("fix {added}:refs/heads/with-it")).fails().push_id();
     let shown = world.cli(&["push", "show", &id]).stdout;
-    assert!(
-        shown.ends_with("between the tips)\nnew file mode 100644\n@@ -0,0 +1,1 @@\n+on: push\n"),
-        "{shown}"
-    );
+    let last = shown.rsplit_once("\ndiff ").unwrap().1;
+    assert!(last.contains("between the tips)\nnew file mode 100644\n"), "{shown}");
+    assert!(last.ends_with("\n@@ -0,0 +1,1 @@\n+on: push\n"), "{shown}");
 }

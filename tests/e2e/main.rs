@@ -36,6 +36,7 @@ mod secrets;
 mod server;
 mod sign_in;
 mod signed;
+mod signs;
 mod undo;
 mod undone;
 mod upgrade;

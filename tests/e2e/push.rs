@@ -70,7 +70,7 @@ fn each_preset_judges_refs_paths_and_size() {
         write();
         agent.commit("Work")
     };
-    let changing = |path: &str| on_main(&|| _ = agent.write(path, "x\n")) + ":refs/heads/work";
+    let changing = |path: &str| on_main(&|| _ = agent.write(path, "# x\n")) + ":refs/heads/work";
     let plain = on_main(&|| _ = agent.write("a", "a"));
     let large = on_main(&|| (0..301).for_each(|n| _ = agent.write(format!("many/{n}"), "x")));
     let cases = [

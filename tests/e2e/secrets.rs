@@ -94,8 +94,12 @@ fn hashes_documented_examples_and_old_secrets_land() {
     person.commit_file("old", format!("{token}\n"));
     person.push("main").succeeds();
     agent.git(&["pull", "origin", "main"]);
-    let hashes: String =
-        (0..200).map(|_| format!("\"integrity\": \"{}==\",\n", made_up("sha512-", 86))).collect();
+    let package = |n| {
+        let entry = json!({ "version": "1.0.0", "integrity": made_up("sha512-", 86) + "==" });
+        (format!("node_modules/p{n}"), entry)
+    };
+    let packages = Value::from_iter((0..200).map(package));
+    let hashes = format!("{:#}\n", json!({ "lockfileVersion": 3, "packages": packages }));
     agent.write("package-lock.json", hashes).write("docs.md", "AKIAIOSFODNN7EXAMPLE\n");
     let tip = agent.commit_file("old", format!("a new line\n{token}\n"));
     agent.push("fix").succeeds();

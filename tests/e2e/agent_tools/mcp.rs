@@ -273,3 +273,25 @@ fn all_missions_together_leave_a_quarter_of_githubs_quota_for_compare() {
     assert_eq!(world.last_push()["compare"], "agreed");
     assert_eq!(world.upstream().tip("fix"), Some(tip));
 }
+
+#[test]
+fn warnings_are_in_the_rules_the_push_and_the_pull_request() {
+    let world = World::new();
+    crate::signs::furnish(&world);
+    let mission = world.mission("fix-ci", "guarded");
+    let (agent, tools) = (world.clone_as(&mission), Tools::connect(&world, &mission));
+    let rules = tools.call("get_mission", json!({}))["rules"].take();
+    let rule = rules.as_array().unwrap().iter().find(|rule| rule["name"] == "weakened-tests");
+    assert_eq!(rule.unwrap()["effect"], "warn");
+
+    crate::signs::skip_test(&agent);
+    agent.push("main:fix").succeeds();
+    let push = tools.call("get_push", json!({ "id": world.last_push()["id"] }));
+    assert_eq!(push["warnings"][0]["evidence"][0]["path"], crate::signs::TEST);
+    assert!(push["explanation"].as_str().unwrap().contains("weakened-tests (warn)"));
+
+    let new = json!({ "repository": REPOSITORY, "branch": "fix", "title": "Fix", "body": "`".repeat(65_536) });
+    tools.call("open_pull_request", new);
+    let body = world.github.pull_requests(REPOSITORY).unwrap().remove(0).body.unwrap();
+    assert!(body.split_once("```").unwrap().0.contains("weakened-tests") && body.len() <= 65_536);
+}

@@ -178,3 +178,15 @@ fn socket_mode_takes_clicks_and_connects_again_when_told_to() {
     let (log, workspace) = (world.gateway.log(), slack.workspace());
     assert!(!log.contains(&workspace.app_token) && !log.contains(&workspace.ticket));
 }
+
+#[test]
+fn a_card_has_the_sentences_of_findings_and_warnings_and_no_line_of_a_file() {
+    let (world, slack, agent) = start("");
+    crate::signs::furnish(&world);
+    agent.git(&["pull"]);
+    crate::signs::edit_script_and_skip_test(&agent);
+    agent.push("main:fix").fails();
+    let card = slack.card("pushes", "Warning weakened-tests on fix").to_string();
+    assert_eq!(card.matches("secrets.AWS_KEY").count(), 1, "{card}");
+    assert!(!card.contains("ship.yml:7"), "{card}");
+}

@@ -144,3 +144,15 @@ fn an_outage_and_a_crash_lose_nothing_and_keep_the_order() {
     let log = world.gateway.log();
     assert!(!log.contains("private-path") && !log.contains(&STANDARD.encode(&inbox.key)));
 }
+
+#[test]
+fn a_landing_is_announced_with_its_warnings() {
+    let (world, receiver, agent) = start();
+    crate::signs::furnish(&world);
+    agent.git(&["pull"]);
+    crate::signs::skip_test(&agent);
+    agent.push("main:fix").succeeds();
+    let (_, payload) = eventually_some("a webhook arrives", || receiver.inbox().taken.pop());
+    let warning = &payload["data"]["warnings"][0];
+    assert_eq!([&warning["effect"], &warning["evidence"][0]["sign"]], ["warn", "weakened-test"]);
+}
