@@ -15,6 +15,7 @@ mod credentials;
 mod demo;
 mod docs;
 mod doctor;
+mod exposure;
 mod fault_run;
 mod fetch;
 mod gitea;

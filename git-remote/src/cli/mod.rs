@@ -5,6 +5,7 @@ mod backup;
 mod client;
 mod demo;
 mod doctor;
+mod exposure;
 mod flags;
 mod key;
 mod mission;
@@ -42,6 +43,7 @@ use output::{Output, say};
     max_term_width = 110,
     after_help = "\
 Examples:
+  vaubaan exposure                                In a clone, see what an agent's push could run in CI
   vaubaan demo                                    Try it on this machine, with no GitHub account
   VAUBAAN_GITHUB_TOKEN=… vaubaan serve            Run the gateway
   vaubaan mission create fix-ci --repo acme/app   Get a key for an agent
@@ -69,6 +71,8 @@ enum Command {
     Serve(ServerFlags),
     /// Try the gateway against a stand-in for GitHub, on loopback
     Demo(demo::Args),
+    /// Show which CI jobs an agent's push could run with secrets, offline
+    Exposure(exposure::Args),
     /// Check the settings and the GitHub credential
     Doctor {
         #[command(flatten)]
@@ -157,6 +161,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
     match cli.command {
         Command::Serve(flags) => serve(&for_server(flags.0)?).await?,
         Command::Demo(args) => demo::run(args).await?,
+        Command::Exposure(args) => tokio::task::block_in_place(|| exposure::run(&args, out))?,
         Command::Doctor { args, flags } => {
             return doctor::run(args, &for_server(flags.0)?, out).await;
         }

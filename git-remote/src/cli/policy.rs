@@ -55,7 +55,7 @@ pub(super) fn run(command: Command, json: bool) -> anyhow::Result<ExitCode> {
 }
 
 /// Loads a policy, and prints its warnings on standard error.
-fn load(preset_or_file: &str) -> anyhow::Result<Policy> {
+pub(super) fn load(preset_or_file: &str) -> anyhow::Result<Policy> {
     let (policy, warnings) = Policy::load(preset_or_file)?;
     warnings.iter().for_each(|warning| eprintln!("warning: {}", plain(warning)));
     Ok(policy)

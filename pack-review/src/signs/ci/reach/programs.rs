@@ -211,6 +211,7 @@ pub(super) const COMMAND_INPUTS: &str = "run command commands cmd script exec bu
 
 /// How many of `words` the pattern takes, if they are that command. `program` stands for the first.
 pub(super) fn matched(pattern: &str, program: &str, words: &[String]) -> Option<usize> {
+    pattern.contains(program).then_some(())?;
     let mut expected = pattern.split(' ');
     let fits = |choices: &str, word: &str| choices.split('|').any(|choice| choice == word);
     fits(expected.next()?, program).then_some(())?;

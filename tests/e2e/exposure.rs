@@ -1,0 +1,71 @@
+//! `vaubaan exposure`. It needs no gateway.
+
+use serde_json::json;
+use tests::*;
+
+const JOBS: &str = "\
+on: [push, pull_request]
+jobs:
+  test:
+    steps: [{ run: ./test.sh }]
+  deploy:
+    environment: staging
+    permissions: { contents: write }
+    steps:
+      - uses: actions/checkout@v4
+      - run: npm run ship && cargo test
+        env: { KEY: '${{ secrets.AWS_KEY }}' }
+";
+
+fn clone_with(files: &[(&str, &str)]) -> Sandbox {
+    let sandbox = Sandbox::default();
+    sandbox.git(&["init", "--template=", "--initial-branch=main"]).run().succeeds();
+    for (path, content) in files {
+        sandbox.write(path, content);
+        sandbox.git(&["add", path]).run().succeeds();
+        sandbox.git(&["commit", "--message", "Add a file"]).run().succeeds();
+    }
+    sandbox
+}
+
+fn project() -> Sandbox {
+    let manifest = r#"{ "scripts": { "ship": "node tools/ship.js" } }"#;
+    clone_with(&[("package.json", manifest), ("tools/ship.js", ""), (WORKFLOW, JOBS)])
+}
+
+fn exposure(sandbox: &Sandbox, args: &str) -> Output {
+    sandbox.vaubaan(&["exposure"]).args(args.split_whitespace()).run()
+}
+
+#[test]
+fn it_shows_each_exposed_job_and_how_to_close_it() {
+    let sandbox = project();
+    insta::assert_snapshot!(exposure(&sandbox, ""), @"");
+
+    let found = exposure(&sandbox, "--json").succeeds().json();
+    let job = &found["jobs"][0];
+    assert_eq!([&job["workflow"], &job["job"]], [WORKFLOW, "deploy"]);
+    assert_eq!(job["triggers"], json!(["push", "pull_request"]));
+    assert_eq!(job["holds"], json!(["secrets.AWS_KEY", "contents: write"]));
+    assert_eq!(job["files"], json!([".npmrc", "package.json", "tools/ship.js"]));
+    assert_eq!(job["chains"]["tools/ship.js"], json!(["npm run ship", "tools/ship.js"]));
+    assert_eq!((&job["runs_project"], &found["jobs"][1]), (&json!(true), &json!(null)));
+}
+
+#[test]
+fn it_follows_the_policy_and_the_revision() {
+    let sandbox = project();
+    sandbox.write("gated.toml", "extends = 'guarded'\nci.gated_environments = ['staging']");
+    exposure(&sandbox, "--policy gated.toml").succeeds().says("No job is exposed.");
+    sandbox.write("old.toml", "extends = 'guarded'\nci.default_token = 'write'");
+    exposure(&sandbox, "--policy old.toml").succeeds().says("job test").says("test.sh");
+    exposure(&sandbox, "--rev HEAD~").succeeds().says("has no GitHub Actions workflows");
+}
+
+#[test]
+fn it_says_what_it_could_not_read() {
+    let output = exposure(&clone_with(&[(WORKFLOW, "on: push\n\"\\e[2J\": 1\n\"\\e[2J\": 2")]), "");
+    output.succeeds().says("ci.yml could not be read").never_says("No job is").never_says("\x1b");
+    exposure(&Sandbox::default(), "").exits(1).says("not in a git repository");
+    exposure(&project(), "--rev gone").exits(1).says("names no commit");
+}
