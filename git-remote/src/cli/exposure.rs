@@ -92,8 +92,9 @@ fn triggers(job: &ExposedJob) -> String {
 /// One line for each chain, with the files at its end.
 fn runs(job: &ExposedJob, all: bool) -> Vec<String> {
     let (chains, files) = if all { (usize::MAX, usize::MAX) } else { (SHOWN_CHAINS, SHOWN_FILES) };
+    let later = Vec::from_iter(job.absent.iter().chain(&job.patterns).map(String::as_str));
     let mut ends = BTreeMap::<&[String], Vec<&str>>::new();
-    for (path, chain) in job.chains.iter().filter(|(path, _)| !job.absent.contains(path)) {
+    for (path, chain) in job.chains.iter().filter(|(path, _)| !later.contains(&path.as_str())) {
         ends.entry(&chain[..chain.len().saturating_sub(1)]).or_default().push(path);
     }
     let line = |(chain, paths): (&&[String], &Vec<&str>)| {
@@ -106,9 +107,8 @@ fn runs(job: &ExposedJob, all: bool) -> Vec<String> {
     if job.runs_project {
         lines.push(format!("{} → any source file", job.project_chain.join(" → ")));
     }
-    if !job.absent.is_empty() {
-        let absent = Vec::from_iter(job.absent.iter().map(String::as_str));
-        lines.push(format!("if they are added: {}", some(&absent, files)));
+    if !later.is_empty() {
+        lines.push(format!("if they are added: {}", some(&later, files)));
     }
     if lines.is_empty() {
         lines.push(

@@ -80,7 +80,7 @@ fn compare_actions(subject: &str, old: &Node, new: &Node, notes: &mut Notes) {
         let name = without_version(action).to_lowercase();
         let version =
             action.split_once('@').map_or("", |(_, version)| version.trim_start_matches("sha256:"));
-        let local = action.starts_with("./");
+        let local = action.starts_with("./") || action.starts_with("$/");
         let pinned = matches!(version.len(), 40 | 64)
             && version.bytes().all(|byte| byte.is_ascii_hexdigit());
         let is_new = !names_before.contains(&name);

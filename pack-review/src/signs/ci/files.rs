@@ -120,19 +120,23 @@ impl<'a> Files<'a> {
     }
 
     pub fn source(&self, path: &str) -> Option<Rc<Source>> {
+        self.budget.spend(0).then_some(())?;
         self.sources.get(path, || {
             let bytes = self.or_unreadable(path, self.tree.read(path)?)?;
             let fits = (bytes.len() <= MAX_FILE_SIZE).then_some(()).ok_or("is larger than 16 MiB");
             self.or_unreadable(path, fits)?;
-            self.budget.spend(bytes.len()).then(|| Rc::new(Source::new(path, &bytes)))
+            self.budget.spend(bytes.len());
+            Some(Rc::new(Source::new(path, &bytes)))
         })
     }
 
     pub fn yaml(&self, path: &str) -> Option<Node> {
+        self.budget.spend(0).then_some(())?;
         self.documents.get(path, || {
             let bytes = self.or_unreadable(path, self.tree.read(path)?)?;
-            self.budget.spend(bytes.len()).then_some(())?;
-            self.or_unreadable(path, yaml::parse(&bytes))
+            let document = self.or_unreadable(path, yaml::parse(&bytes))?;
+            self.budget.spend(bytes.len());
+            Some(document)
         })
     }
 

@@ -3,7 +3,10 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
+    sync::LazyLock,
 };
+
+use regex::Regex;
 
 use super::{
     context::{Context, entries},
@@ -146,10 +149,16 @@ pub(super) fn runner_labels(job: &Node, context: &Context) -> Vec<String> {
     texts.map(|it| it.text().to_lowercase()).filter(|label| !label.is_empty()).collect()
 }
 
-/// GitHub's runners, its larger runners and rented ones have the name of an image in their label.
+/// Whether the label looks like that of a runner from GitHub, or from a service that rents them out
+/// for one job: it names an image, a number of cores, or the service.
 pub(super) fn names_hosted_image(label: &str) -> bool {
-    ["ubuntu", "windows-", "macos-"].iter().any(|image| label.contains(image))
-        && !label.contains("self-hosted")
+    static HOSTED: LazyLock<Regex> = LazyLock::new(|| {
+        expressions::regex(concat!(
+            "ubuntu|windows-|macos-|-latest|[0-9]-?(?:v?cpu|core)|",
+            "^(?:blacksmith|buildjet|codspeed|depot|namespace|nscloud|ubicloud|warp)(?:-|$)",
+        ))
+    });
+    HOSTED.is_match(label) && !label.contains("self-hosted")
 }
 
 pub(super) fn runner(labels: &[String]) -> Vec<Hold> {

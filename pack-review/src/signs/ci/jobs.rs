@@ -207,9 +207,10 @@ impl<'a> Lister<'a, '_> {
     }
 }
 
-/// The path that a `uses` names in this repository.
+/// The path that a `uses` names in this repository, after `./` or `$/`.
 pub(super) fn local_path(uses: &str) -> Option<&str> {
-    uses.trim().strip_prefix("./")
+    let path = uses.trim().strip_prefix(['.', '$'])?.strip_prefix('/')?;
+    Some(path.trim_start_matches("./"))
 }
 
 fn in_job<'a>(context: &Context<'a>, job: &Node) -> Context<'a> {

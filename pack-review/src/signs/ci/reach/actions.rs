@@ -2,7 +2,8 @@
 
 use super::{
     Place, Role, Walk,
-    paths::{Code, File, join, parent},
+    address::{join, parent},
+    paths::{Code, File},
     programs::{ACTIONS, COMMAND_INPUTS, Language},
     shell::Dialect,
     steps::Surroundings,
@@ -20,13 +21,16 @@ use crate::{
     workflow::{steps::without_version, yaml::Node},
 };
 
+/// Where the runner puts the commit that is running, for `uses: $/…`.
+pub(super) const OWN_COMMIT: &str = "/runner/actions";
+
 fn action_name(step: &Node) -> String {
     without_version(step.text_of("uses").unwrap_or_default().trim()).to_lowercase()
 }
 
 pub(super) fn is_checkout(step: &Node) -> bool {
     let name = action_name(step);
-    name.ends_with("/checkout") && !name.starts_with("./")
+    name.ends_with("/checkout") && local_path(&name).is_none()
 }
 
 fn input<'a>(step: &'a Node, name: &str) -> Option<&'a Node> {
@@ -40,7 +44,8 @@ fn input_text<'a>(step: &'a Node, name: &str) -> &'a str {
 impl Walk<'_> {
     pub(super) fn use_action(&mut self, step: &Node, around: &Surroundings) {
         if let Some(path) = step.text_of("uses").and_then(local_path) {
-            self.local_action(&join(WORKSPACE, &format!("./{path}")), step, around);
+            let top = if action_name(step).starts_with('$') { OWN_COMMIT } else { WORKSPACE };
+            self.local_action(&join(top, &format!("./{path}")), step, around);
         } else if is_checkout(step) {
             let code = checked_out(step, &around.context);
             for path in around.context.texts(input_text(step, "path")) {

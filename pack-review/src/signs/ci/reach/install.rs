@@ -2,9 +2,9 @@
 
 use super::{
     Place, Role, Walk,
+    address::{join, parent},
     command::Command,
     options::Options,
-    paths::{join, parent},
     programs::{INSTALLERS, PYTHON_PROJECT, UV_OPTIONS},
 };
 use crate::signs::{FileKind, ci::text::is_known};

@@ -2,9 +2,10 @@
 
 use super::{
     Place, Role, Walk,
+    address::{extension, join, parent},
     command::{Command, Stream},
     options::Options,
-    paths::{File, extension, join, parent},
+    paths::File,
     programs::{INTERPRETERS, Interpreter, Language, language_of},
     shell::{Dialect, Shell},
 };

@@ -10,10 +10,11 @@ use regex::Regex;
 
 use super::{
     Place, Role, Walk,
+    address::{join, parent},
     command::Command,
     interpreters::language_of_line,
     options::Options,
-    paths::{File, join, parent},
+    paths::File,
     shell::Dialect,
 };
 use crate::{

@@ -7,10 +7,11 @@ use std::{
 
 use super::{
     Place, Role, Walk,
+    address::{extension, join},
     command::Command,
     makefile::{self, Assignment, Macros, Parts, Rule},
     options::Options,
-    paths::{File, extension, join},
+    paths::File,
     shell::Dialect,
 };
 use crate::signs::ci::{

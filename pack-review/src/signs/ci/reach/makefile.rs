@@ -6,8 +6,8 @@ use makefile_lossless::{Makefile, MakefileVariant};
 
 use super::{
     Walk,
+    address::{join, parent},
     command::Command,
-    paths::{join, parent},
     shell::{Dialect, Shell},
 };
 use crate::signs::ci::text::{self, Choices, distinct, unknown};

@@ -4,6 +4,7 @@
 //! when the job runs is kept as an unknown part of a text.
 
 mod actions;
+mod address;
 mod command;
 mod expand;
 mod imports;
@@ -12,6 +13,7 @@ mod interpreters;
 mod just;
 mod make;
 mod makefile;
+mod mentions;
 mod npm;
 mod options;
 mod paths;
@@ -20,6 +22,7 @@ mod shell;
 mod simple;
 mod steps;
 mod syntax;
+mod utilities;
 mod variables;
 mod workspaces;
 
@@ -39,12 +42,14 @@ use super::{
     text::shown,
 };
 use crate::Line;
+pub(super) use address::{below, extension, file_name};
 use paths::Checkout;
-pub(super) use paths::{below, extension, file_name};
 use variables::Variables;
 
 /// How many scripts, targets and actions may lead from a step to a file.
 const MAX_CHAIN: usize = 64;
+/// How many bytes of a command or a path a chain shows.
+const MAX_NAME: usize = 256;
 
 /// The parsers' results, which all jobs of a tree share.
 #[derive(Default)]
@@ -52,7 +57,8 @@ pub(super) struct Parsed {
     programs: Memo<Result<Rc<brush_parser::ast::Program>, &'static str>>,
     makefiles: Memo<Option<Rc<makefile::Parts>>>,
     packages: Memo<Option<Rc<serde_json::Value>>>,
-    mentions: Memo<Rc<[imports::Mention]>>,
+    members: Memo<Vec<workspaces::Package>>,
+    mentions: Memo<Rc<[mentions::Mention]>>,
     globs: Memo<Option<GlobMatcher>>,
 }
 
@@ -158,7 +164,9 @@ impl Walk<'_> {
 
     fn next_link(&self, name: &str) -> Arc<Link> {
         let line = self.place.source.line(self.place.number);
-        self.spend(256 + line.text.len() + name.len());
+        // The result keeps a copy of the whole chain for each file.
+        self.spend(1024 + line.text.len() + self.active.len() * MAX_NAME);
+        let name = &name[..name.floor_char_boundary(MAX_NAME)];
         Arc::new(Link { name: shown(name), line: Arc::new(line), from: self.link.clone() })
     }
 

@@ -2,9 +2,9 @@
 
 use super::{
     Place, Role, Walk,
+    address::{extension, join},
     command::Command,
     options::Options,
-    paths::{extension, join},
     programs::{INTERPRETERS, language_of},
     shell::Dialect,
     workspaces::Package,
@@ -25,6 +25,9 @@ const ON_PUBLISH: &str = "prepublishOnly prepack prepare postpack publish postpu
 /// Subcommands that run none of the package's code.
 const INERT: &str = "audit cache config set get view info show ls list outdated why whoami login \
     store bin root pm init link dist-tag pkg help licenses npm prune";
+
+/// Subcommands of the others that Yarn takes for the names of scripts.
+const NOT_IN_YARN: &str = "ci i update fetch get show view ls store root pm pkg t x";
 
 /// For each package manager, the files that decide what it installs, and the settings that it
 /// also reads to run a script.
@@ -75,6 +78,7 @@ impl Walk<'_> {
         }
         let (subcommand, rest) = match words.split_first() {
             _ if manager == "node" => ("run", words),
+            Some((first, _)) if manager == "yarn" && is_among(first, NOT_IN_YARN) => ("run", words),
             Some((first, rest)) => (first.as_str(), rest),
             None if manager == "yarn" && !options.has("-v --version") => ("install", words),
             None => return,
@@ -109,6 +113,7 @@ impl Walk<'_> {
                 }
             }
             "pack" | "publish" => self.enter(&name, command.folder, |walk| {
+                walk.reach_all(command.folder, ".npmrc");
                 for package in walk
                     .packages(request)
                     .iter()

@@ -1,12 +1,14 @@
 //! From a word of a command to the repository's files: checkouts, symbolic links and patterns.
-//!
-//! An *address* is an absolute path on the runner. A *path* is relative to the repository.
 
 use std::rc::Rc;
 
 use globset::{GlobBuilder, GlobMatcher};
 
-use super::{Reached, Role, Walk};
+use super::{
+    Reached, Role, Walk,
+    actions::OWN_COMMIT,
+    address::{below, child, file_name, is_pattern, join, parent},
+};
 use crate::signs::{
     FileKind,
     ci::{
@@ -21,6 +23,7 @@ const MAX_LINKS: usize = 40;
 const MAX_ADDRESS: usize = 4096;
 /// What compiling one pattern costs, as bytes of text.
 const PATTERN_COST: usize = 16 << 10;
+const LEAVES: &str = "is a symbolic link that leaves the repository";
 
 /// Whose code a checkout has. Where one folder gets several, the greatest counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,50 +48,9 @@ pub(super) struct File {
     pub kind: Option<FileKind>,
     /// The address before symbolic links were resolved.
     pub named: String,
-    code: Code,
+    pub code: Code,
     /// The symbolic links on the way.
     links: Vec<String>,
-}
-
-/// The address of `word`, without `.` and `..`. It starts with an unknown part if `word` does.
-pub(super) fn join(folder: &str, word: &str) -> String {
-    let is_absolute = word.starts_with(['/', '~']) || word.starts_with(UNKNOWNS);
-    let whole = if is_absolute { word.to_owned() } else { format!("{folder}/{word}") };
-    let mut names = Vec::new();
-    for (index, name) in whole.split('/').enumerate() {
-        match name {
-            "" | "." if index > 0 => {}
-            ".." => names.truncate(names.len().max(2) - 1),
-            _ => names.push(name),
-        }
-    }
-    names.join("/")
-}
-
-pub(super) fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
-pub(in crate::signs::ci) fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-pub(in crate::signs::ci) fn extension(path: &str) -> &str {
-    file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
-}
-
-/// The part of `path` below `folder`.
-pub(in crate::signs::ci) fn below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
-    let rest = path.strip_prefix(folder)?;
-    if rest.is_empty() || folder.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
-}
-
-fn child(folder: &str, name: &str) -> String {
-    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
-}
-
-fn is_pattern(text: &str) -> bool {
-    !is_known(text) || text.contains(['*', '?']) || (text.contains('{') && text.contains(','))
 }
 
 impl Walk<'_> {
@@ -106,9 +68,13 @@ impl Walk<'_> {
         around.max_by_key(|(checkout, _)| (checkout.address.len(), checkout.code))
     }
 
+    /// The checkouts of the agent's code that steps have made.
+    fn heads(&self) -> impl Iterator<Item = &Checkout> {
+        self.checkouts.iter().filter(|it| it.code == Code::Head && it.address != OWN_COMMIT)
+    }
+
     pub(super) fn may_hold_head(&self, folder: &str) -> bool {
-        let mut heads = self.checkouts.iter().filter(|it| it.code == Code::Head);
-        heads.any(|it| !is_known(folder) || below(&it.address, folder).is_some())
+        self.heads().any(|it| !is_known(folder) || below(&it.address, folder).is_some())
             || self.checkout_of(folder).is_some_and(|(checkout, _)| checkout.code == Code::Head)
     }
 
@@ -215,9 +181,10 @@ impl Walk<'_> {
     /// An unknown part of the pattern matches like `*`.
     pub(super) fn glob(&self, pattern: &str) -> Option<GlobMatcher> {
         let pattern = shown(pattern);
+        self.spend(0).then_some(())?;
         self.files.parsed.globs.get(&pattern, || {
             let is_small = pattern.len() <= 256 && pattern.matches('{').count() <= 8;
-            (is_small && self.spend(PATTERN_COST)).then_some(())?;
+            is_small.then(|| self.spend(PATTERN_COST))?;
             let mut glob = GlobBuilder::new(&pattern);
             let glob = glob.literal_separator(true).case_insensitive(true).build();
             Some(glob.ok()?.compile_matcher())
@@ -236,7 +203,7 @@ impl Walk<'_> {
         }
         let Some((checkout, path)) = self.checkout_of(&address) else {
             if word.starts_with("..")
-                && self.checkout_of(folder).is_some()
+                && self.checkout_of(folder).is_some_and(|(it, _)| it.code == Code::Head)
                 && below(&address, WORKSPACE).is_none()
             {
                 self.cannot_read(&format!(
@@ -253,6 +220,9 @@ impl Walk<'_> {
         }
         if checkout.code == Code::Head && is_pattern(path) && !self.is(&address, FileKind::File) {
             let pattern = self.glob(path);
+            if pattern.is_none() {
+                return Vec::new();
+            }
             let reached = Reached { role, link: self.next_link(path), exists: false, pattern };
             self.reach.files.entry(shown(path)).or_insert(reached);
         }
@@ -265,7 +235,7 @@ impl Walk<'_> {
     /// An unknown folder may be the one of the script being read, or the top one.
     fn guess(&self, address: &str) -> Option<File> {
         let rest = address.split_once('/').map(|(_, rest)| rest).filter(|it| is_known(it))?;
-        let top = &self.checkouts.iter().find(|it| it.code == Code::Head)?.address;
+        let top = &self.heads().next()?.address;
         let folders = [join(top, parent(&self.place.source.path)), top.clone()];
         let mut files = folders.iter().filter_map(|folder| self.locate(&join(folder, rest)));
         files.find(|file| file.kind == Some(FileKind::File))
@@ -308,5 +278,3 @@ impl Walk<'_> {
         matters.then(|| self.files.source(&file.path)).flatten()
     }
 }
-
-const LEAVES: &str = "is a symbolic link that leaves the repository";

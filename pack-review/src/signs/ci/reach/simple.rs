@@ -6,8 +6,8 @@ use brush_parser::ast::{self, CommandPrefixOrSuffixItem as Item};
 
 use super::{
     Walk,
+    address::join,
     command::{Command, Stream},
-    paths::join,
     shell::{Dialect, Shell},
     variables::{SEPARATOR, Variables},
 };

@@ -2,6 +2,7 @@
 
 use super::{
     Place, Reached, Role, Walk,
+    actions::{OWN_COMMIT, is_checkout},
     command::{Command, Stream},
     interpreters::language_of_line,
     paths::Code,
@@ -83,9 +84,11 @@ impl Walk<'_> {
             self.reach.project =
                 job.text_of("uses").map(|uses| self.next_link(steps::without_version(uses)));
         }
+        let code = if runs_head { Code::Head } else { Code::Base };
+        self.check_out(OWN_COMMIT, code);
         // A job may get its code in a way that is not recognised.
-        if !steps::of(job).iter().any(super::actions::is_checkout) {
-            self.check_out(WORKSPACE, if runs_head { Code::Head } else { Code::Base });
+        if !steps::of(job).iter().any(is_checkout) {
+            self.check_out(WORKSPACE, code);
         }
         self.steps(job, &surroundings(workflow, job, start));
     }

@@ -6,7 +6,8 @@ use serde_json::Value as Json;
 
 use super::{
     Role, Walk,
-    paths::{File, below, join, parent},
+    address::{below, join, parent},
+    paths::File,
 };
 use crate::signs::{
     FileKind,
@@ -103,6 +104,12 @@ impl Walk<'_> {
     }
 
     pub(super) fn members(&self, top: &Package, patterns: &[String]) -> Vec<Package> {
+        let key = format!("{} {} {}", top.file.code as u8, top.file.path, top.file.named);
+        let members = self.files.parsed.members.get(&key, || self.find_members(top, patterns));
+        members.into_iter().take_while(|_| self.spend(0)).collect()
+    }
+
+    fn find_members(&self, top: &Package, patterns: &[String]) -> Vec<Package> {
         let (excluded, included): (Vec<_>, Vec<_>) =
             patterns.iter().partition(|it| it.starts_with('!'));
         let excluded = Vec::from_iter(excluded.iter().filter_map(|it| self.glob(&it[1..])));

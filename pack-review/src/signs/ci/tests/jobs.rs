@@ -176,7 +176,8 @@ fn what_is_of_value() {
         ),
         ("runs-on: [self-hosted, linux]", "", "self-hosted runner"),
         ("runs-on: { group: builders }", "", "self-hosted runner builders"),
-        ("runs-on: ubuntu-22.04-16core", "", ""),
+        ("runs-on: ubuntu-22.04-arm", "", ""),
+        ("runs-on: linux-x64-16core", "", ""),
         ("runs-on: ${{ vars.RUNNER }}", "", ""),
         (
             "runs-on: ${{ matrix.os }}\nstrategy: { matrix: { os: [macos-14, [self-hosted, arm]] } }",
@@ -239,6 +240,7 @@ fn a_called_workflow_has_what_its_caller_gives() {
         assert_eq!(holds(&calling(on, rest), &files, ""), expected, "{on}: {rest}");
     }
     assert_reach(&calling("push", passes), &files, "ship.sh .github/workflows/called.yml !lint.sh");
+    assert_reach(&calling("push", passes).replace("./", "$/"), &files, "ship.sh");
     assert_reach(&calling("push", passes), &[], ".github/workflows/called.yml");
 }
 

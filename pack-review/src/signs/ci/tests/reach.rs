@@ -79,6 +79,7 @@ fn commands_that_run_a_file() {
         "find t -name '*.sh' -exec bash {} \\;",
         "find t -name '*.sh' | xargs -n 1 bash",
         "mise exec -- t/a.sh",
+        "$SHELL t/a.sh",
         "docker run -v $PWD:/w image /w/t/a.sh",
         "x \\\n  && t/a.sh # comment",
     ] {
@@ -164,7 +165,7 @@ fn scripts_are_followed_to_the_end() {
                 ("t/c/d.py", ""),
                 ("t/e.py", ""),
             ],
-            "t/b.py t/c/d.py !t/e.py",
+            "t/b.py t/c/d.py t/os.py !t/e.py",
         ),
         (
             "uv run t/a.py",
@@ -311,6 +312,7 @@ fn steps_and_actions() {
         ("- uses: ./act/n", "act/n/action.yml act/n/dist/main.js act/n/post.js"),
         ("- uses: ./act/d", "act/d/Dockerfile act/d/entry.sh"),
         ("- uses: ./act/new", "act/new/action.yml"),
+        ("- uses: $/act/c", "act/c/action.yml act/c/own.sh a"),
         (
             "- { uses: actions/github-script@v7, with: { script: \"require('./t/a.js')\" } }",
             "t/a.js",
