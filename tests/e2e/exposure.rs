@@ -40,7 +40,28 @@ fn exposure(sandbox: &Sandbox, args: &str) -> Output {
 #[test]
 fn it_shows_each_exposed_job_and_how_to_close_it() {
     let sandbox = project();
-    insta::assert_snapshot!(exposure(&sandbox, ""), @"");
+    insta::assert_snapshot!(exposure(&sandbox, ""), @r"
+    --- stdout
+    1 exposed job in 1 workflow. An agent can start each with its own code and a secret, a token that can write, or a self-hosted runner.
+
+    .github/workflows/ci.yml, job deploy
+      Starts on  push, pull_request
+      Holds      secrets.AWS_KEY, contents: write
+      Runs       npm run ship → package.json, tools/ship.js
+                 cargo test → any source file
+                 if they are added: .npmrc
+      To close   - Run it only after a merge: `if: github.event_name == 'push' && github.ref == 'refs/heads/main'`.
+                 - Make the environment staging require a reviewer, and list it in `[ci] gated_environments`.
+                 - Move the steps that need a secret to a job that runs none of the repository's files. List a secret that can do no harm in `[ci] harmless_secrets`.
+                 - Lower its `permissions` to `read`, and write from a job that runs none of the repository's files.
+
+    Assumed, from the policy guarded:
+      The agent may push to the branches **. Protected: main.
+      The token of a job without `permissions` can only read (`[ci] default_token`).
+      An environment makes nobody approve a run, unless it is in `[ci] gated_environments`.
+      Each secret is of value, unless it is in `[ci] harmless_secrets`.
+    --- exit code 0
+    ");
 
     let found = exposure(&sandbox, "--json").succeeds().json();
     let job = &found["jobs"][0];
