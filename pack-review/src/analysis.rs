@@ -14,6 +14,7 @@ use crate::{
     object::{self, Kind},
     push::BRANCHES,
     signs::{
+        Basis,
         ci::Scope,
         gather::{Gathering, RefCommits},
     },
@@ -202,8 +203,11 @@ impl Analysis {
             facts.refs.push(ref_facts);
         }
         self.add_distrusted(push, &mut facts.refs, &mut found)?;
-        let commits =
-            Vec::from_iter(self.ref_updates.iter().map(|it| it.commits_for_signs(&self.graph)));
+        let commits = Vec::from_iter(
+            self.ref_updates
+                .iter()
+                .map(|it| RefCommits::new(&self.graph, it.tip(), &it.commits, &it.boundary)),
+        );
         let scope = Scope { policy: &push.policy, default_branch: default_branch(push) };
         let signs = Gathering { scope, default_tip: default_tip(push), commits: &commits };
         facts.changes = checks.changes(&mut self.store, &signs, &mut facts.refs, found)?;
@@ -325,12 +329,16 @@ fn check_findings_fit(facts: &Facts) -> Result<()> {
     let cost = |path: &RepoPath| (path.as_bstr().len() + size_of::<RepoPath>()) as u64;
     let distinct: HashSet<_> = facts.changes.iter().map(|it| &it.change.path).collect();
     let (all_paths, mut bytes, mut secrets) = (distinct.into_iter().map(cost).sum(), 0, 0);
+    let mut signs = 0;
     for ref_facts in &facts.refs {
         let changes = || ref_facts.changes.iter().map(|&at| &facts.changes[at as usize]);
         bounds::REF_PATH_BYTES.spend(
             &mut bytes,
             changes().map(|it| cost(&it.change.path)).sum::<u64>().min(all_paths),
         )?;
+        let hits =
+            changes().flat_map(|it| &it.hits).filter(|it| matches!(it.basis, Basis::Fact(_)));
+        bounds::REF_SIGNS.spend(&mut signs, hits.count() as u64)?;
         let in_files =
             changes().filter_map(|it| it.content.as_ref()).map(|content| content.secrets.len());
         let in_commits =
@@ -375,11 +383,6 @@ fn add_tip_differences(
 impl RefUpdate {
     pub fn tip(&self) -> Option<Node> {
         self.target.as_ref().map(|target| target.commit)
-    }
-
-    fn commits_for_signs(&self, graph: &Graph) -> RefCommits {
-        let boundary = self.boundary.iter().map(|&commit| graph.id(commit)).collect();
-        RefCommits { tip: self.tip().map(|tip| graph.id(tip)), boundary }
     }
 
     fn compares_tips(&self) -> bool {

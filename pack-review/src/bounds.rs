@@ -90,6 +90,17 @@ pub(crate) const SECRETS: Bound = count(
 pub(crate) const SIGNS: Bound =
     count("The number of places where signs were found", 1_000_000, SPLIT);
 
+pub(crate) const REF_SIGNS: Bound = count(
+    "The number of hooks, packages and other signs, counted for each ref",
+    2_000_000,
+    "Push fewer refs at a time.",
+);
+pub(crate) const CI_STEPS: Bound = count(
+    "The number of steps to follow what workflows run",
+    100_000_000,
+    "Push fewer refs or commits at a time.",
+);
+
 pub(crate) fn commits(max: u64) -> Bound {
     count(
         "The number of new commits",

@@ -119,6 +119,8 @@ fn mask_evidence(finding: &mut Finding, scanner: &Scanner) {
         evidence.chain.iter_mut().for_each(|step| mask(step, MAX_LINE));
         evidence.lines.truncate(MAX_STEPS);
         for line in &mut evidence.lines {
+            let masked = scanner.mask_file(&line.path.as_bytes().into(), line.text.as_bytes());
+            line.text = String::from_utf8_lossy(&masked).into_owned();
             mask(&mut line.path, MAX_LINE);
             mask(&mut line.text, MAX_LINE);
         }

@@ -85,8 +85,7 @@ pub fn replay_with_warnings(
         new.retain(|&commit| !shallow.contains(&graph.id(commit)));
         let id = graph.id(step);
         let commit = describe(scanner, id, &store.get(id, Kind::Commit)?.data)?;
-        let boundary = boundary.into_iter().map(|it| graph.id(it)).collect();
-        let commits = &[RefCommits { tip: Some(id), boundary }];
+        let commits = &[RefCommits::new(&graph, Some(step), &new, &boundary)];
         let scope = Scope { policy: &policy, default_branch: Some(&default_branch) };
         let signs = Gathering { scope, default_tip: None, commits };
         let judged =

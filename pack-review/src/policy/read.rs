@@ -192,6 +192,7 @@ fn new_rule(policy: &Policy, name: &str, table: &RuleTable) -> std::result::Resu
     let same = |(other, rule): &(&String, &Rule)| {
         other.replace('_', "-").eq_ignore_ascii_case(&name.replace('_', "-"))
             && !table.stands_apart_from(other, rule)
+            && !(table.finds.is_some() && rule.when.finds.is_none())
     };
     Err(if !plain || !(1..=64).contains(&name.len()) {
         format!("the rule name {name:?} must be 1 to 64 letters, digits, `-` or `_`")

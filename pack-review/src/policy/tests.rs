@@ -321,10 +321,12 @@ fn a_files_own_rule_keeps_its_meaning_under_the_name_of_a_rule_about_signs() {
     let rule = |name: &str, table: &str| {
         let policy =
             Policy::parse(&format!("extends = 'guarded'\n[rules.{name}]\n{table}")).unwrap();
-        policy.rule(name).unwrap().when.finds.is_some()
+        Policy::parse(&policy.to_toml()).unwrap().rule(name).unwrap().when.finds.is_some()
     };
     let own = "effect = 'deny'\npaths = ['hooks/**']";
-    assert!(!rule("install-hooks", own) && !rule("install_hooks", own));
+    assert!(
+        !rule("install-hooks", own) && !rule("install_hooks", own) && !rule("Hidden-Text", own)
+    );
     assert!(rule("install-hooks", "effect = 'deny'\nexcept_paths = ['a/**']"));
     assert!(rule("install-hooks", "paths = ['web/**']"));
 }

@@ -48,7 +48,7 @@ pub fn packages(input: &[u8]) {
 pub fn text(input: &[u8]) {
     let (path, old, mut new) = change(input);
     let read = |bytes| Some(Inventory::of(&path, &content(bytes)));
-    weakened_test::hits(Difference::new(&path, 0, vec![read(old)], read(new)).as_slice());
+    weakened_test::hits(Difference::new(&path, 0, vec![read(old)], read(new)).as_ref().as_slice());
     hidden_text::in_name(&path);
     hidden_text::hits(&path, &mut new, &HashSet::new()).ok();
 }

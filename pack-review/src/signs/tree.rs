@@ -27,6 +27,9 @@ pub(crate) trait Tree {
 
     /// A file's content, or a link's target. `None` if there is neither at `path`.
     fn read(&self, path: &str) -> Option<Content>;
+
+    /// Counts steps of work on these files against the bound for the whole push.
+    fn spend(&self, _steps: usize) {}
 }
 
 /// A tree for tests: pairs of a path and its text. A text that starts with `-> ` is a link's target.

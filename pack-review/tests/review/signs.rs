@@ -294,3 +294,58 @@ fn signs_cost_a_cold_push_three_requests_and_a_warm_one_none() {
     let last = world.commit(&[tip], &put("tools/5/step.sh", "env"));
     assert_eq!(rules(&report(&world, last)), ["ci-reach"]);
 }
+
+#[test]
+fn a_merge_below_the_tip_does_not_bring_an_unreviewed_script_to_a_job() {
+    let (mut world, root) = World::with_main(&put("tools/ship.sh", "echo one"));
+    let main = world.commit(&[root], &put(WORKFLOW, DEPLOY));
+    let edited = world.commit(&[root], &put("tools/ship.sh", "env"));
+    let restored = world.commit(&[edited], &put("tools/ship.sh", "echo one"));
+    world.publish(&[(MAIN, main), (TOPIC, restored)]);
+    let below = world.commit(&[edited, main], &put(WORKFLOW, DEPLOY));
+    let tip = world.commit(&[below, restored], &put("tools/ship.sh", "echo one"));
+    let report = report(&world, tip);
+    assert_eq!((rules(&report), report.in_passing.len()), (vec!["ci-reach"], 1));
+}
+
+#[test]
+fn deleting_or_moving_a_file_of_packages_is_judged_by_what_it_changes() {
+    let hook = "{\"scripts\": {\"prepare\": \"tsc\"}}";
+    let sum = |hash: &str| put("go.sum", &format!("example.com/a v1.0.0 h1:{hash}=\n"));
+    let files = put(".npmrc", "ignore-scripts=true") + &put("a/package.json", hook) + &sum("one");
+    let (mut world, root) = World::with_main(&files);
+    for (commits, expected) in [
+        (vec![remove(".npmrc")], &["install-hooks"][..]),
+        (vec![remove("go.sum"), sum("two")], &["package-sources"]),
+        (vec![put("b/package.json", hook), remove("b/package.json")], &["install-hooks"]),
+        (vec![remove("a/package.json") + &put("package.json", hook)], &["install-hooks"]),
+        (vec![remove("a/package.json") + &put("b/package.json", hook)], &[]),
+    ] {
+        let tip = commits.iter().fold(root, |parent, edits| world.commit(&[parent], edits));
+        assert_eq!(rules(&report(&world, tip)), expected, "{commits:?}");
+    }
+}
+
+#[test]
+fn a_test_on_another_ref_does_not_replace_a_deleted_one() {
+    let (mut world, root) = World::with_main(&put("test_a.py", TESTS));
+    let deleted = world.commit(&[root], &remove("test_a.py"));
+    let added = world.commit(&[root], &put("test_b.py", TESTS));
+    let report = world.report(world.push(&[(TOPIC, deleted), ("refs/heads/other", added)]));
+    assert_eq!(Vec::from_iter(report.warnings.iter().map(|it| it.name.as_str())), [TOPIC]);
+}
+
+#[test]
+fn merging_a_workflow_that_gained_on_main_is_no_gain() {
+    let (mut world, root) = World::with_main(&put(WORKFLOW, "on: push\n"));
+    let main = world.commit(&[root], &put(WORKFLOW, DEPLOY));
+    let topic = world.commit(&[root], &put(WORKFLOW, "name: CI\non: push\n"));
+    world.publish(&[(MAIN, main), (TOPIC, topic)]);
+    let policy = "[rules.workflows]\neffect = 'ask'\nfinds = ['workflow-gain']";
+    for (jobs, verdict) in
+        [(DEPLOY.to_owned(), Effect::Allow), (DEPLOY.replace("AWS", "ROOT"), Effect::Ask)]
+    {
+        let merge = world.commit(&[topic, main], &put(WORKFLOW, &format!("name: CI\n{jobs}")));
+        assert_eq!(report_under(&world, policy, merge).verdict, verdict);
+    }
+}

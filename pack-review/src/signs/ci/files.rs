@@ -107,6 +107,12 @@ pub(super) struct Files<'a> {
     unreadable: RefCell<BTreeMap<String, String>>,
 }
 
+impl Drop for Files<'_> {
+    fn drop(&mut self) {
+        self.tree.spend(self.budget.in_all.get());
+    }
+}
+
 impl<'a> Files<'a> {
     pub fn new(tree: &'a dyn Tree) -> Self {
         Self {

@@ -11,7 +11,7 @@ use crate::{
     Entry, Oid, bounds,
     error::Result,
     signs::{
-        Basis, Content, Hit, Sign, ci, hidden_text, packages,
+        Content, Hit, Sign, ci, hidden_text, packages,
         weakened_test::{self, Difference, Inventory, Need},
     },
 };
@@ -31,6 +31,10 @@ struct Step {
     deletions: BTreeMap<Oid, usize>,
 }
 
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
 #[derive(Clone, Copy)]
 enum Task {
     HiddenText,
@@ -46,7 +50,11 @@ pub(super) struct Contents<'a, 's> {
     /// Each with its step and its change.
     pending: Vec<(Task, usize, usize)>,
     hits: Vec<(usize, Hit)>,
-    tests: Vec<(usize, Difference)>,
+    tests: BTreeMap<usize, Difference>,
+    /// The tests, marks and floors in `tests`.
+    test_items: usize,
+    /// For each file of the package signs that the push deletes, the first change that does so.
+    deleted: HashMap<&'a str, usize>,
     /// Whether an old version is fetched where it is unlikely to have tests.
     fetches_unlikely: bool,
 }
@@ -86,7 +94,8 @@ impl<'a, 's> Contents<'a, 's> {
                     (Task::HiddenText, has_new && wants(Sign::HiddenText)),
                     (
                         Task::Packages,
-                        has_new && packages::signs_of(path).iter().any(|&it| wants(it)),
+                        (has_new || packages::is_settings(path))
+                            && packages::signs_of(path).iter().any(|&it| wants(it)),
                     ),
                     (Task::Tests, wants(Sign::WeakenedTest) && weakened_test::reads(path)),
                 ];
@@ -107,7 +116,13 @@ impl<'a, 's> Contents<'a, 's> {
         let is_cold = context.files.store(|store| Ok(store.is_cold)) == Some(true);
         let fetches_unlikely = context.push.scope.policy.stops_on(Sign::WeakenedTest)
             || (is_cold && tests <= MAX_UNLIKELY);
-        Self { context, steps, pending, hits: Vec::new(), tests: Vec::new(), fetches_unlikely }
+        let deleted = context.paths.iter().enumerate().rev().filter_map(|(at, path)| {
+            let is_deleted =
+                context.found[at].change.new.is_none() && !packages::signs_of(path).is_empty();
+            is_deleted.then_some((&**path, at))
+        });
+        let (hits, tests, deleted) = (Vec::new(), BTreeMap::new(), deleted.collect());
+        Self { context, steps, pending, hits, tests, test_items: 0, deleted, fetches_unlikely }
     }
 
     /// Runs the pending tasks. Those that miss an object stay pending.
@@ -121,27 +136,37 @@ impl<'a, 's> Contents<'a, 's> {
                 Task::Packages => files
                     .attempt(|| self.packages(&self.steps[step], at))
                     .map(|hits| self.hits.extend(hits.into_iter().flatten().map(of_change))),
-                Task::Tests => files
-                    .attempt(|| self.tests(step, at))
-                    .map(|difference| self.tests.extend(difference.map(|it| (at, it)))),
+                Task::Tests => files.attempt(|| self.tests(step, at)).map(|difference| {
+                    self.test_items += difference.as_ref().map_or(0, Difference::len);
+                    self.tests.extend(difference.map(|it| (at, it)));
+                }),
                 Task::WorkflowGain => files
                     .attempt(|| self.gains(&self.steps[step]))
                     .map(|hits| self.hits.extend(hits)),
             };
             self.pending.extend(done.is_none().then_some((task, step, at)));
-            let found = self.hits.len() + self.tests.last().map_or(0, |(_, it)| it.len());
-            files.store(|_| bounds::SIGNS.check_len(found));
+            files.store(|_| bounds::SIGNS.check_len(self.hits.len() + self.test_items));
         }
     }
 
-    pub fn finish(mut self, hits: &mut Hits) -> Result<()> {
-        self.tests.sort_by_key(|(at, _)| *at);
-        let (changes, differences): (Vec<_>, Vec<_>) = self.tests.into_iter().unzip();
-        let weakened = changes.into_iter().zip(weakened_test::hits(&differences));
-        self.hits
-            .extend(weakened.flat_map(|(at, hits)| hits.into_iter().map(move |hit| (at, hit))));
-        bounds::SIGNS.check_len(self.hits.len())?;
+    pub fn finish(self, hits: &mut Hits) -> Result<()> {
         self.hits.into_iter().for_each(|(at, hit)| hits[at].push(Arc::new(hit)));
+        // A test must reappear on the ref that loses it.
+        let (mut seen, mut items) = (HashSet::new(), 0);
+        for facts in
+            self.context.refs.iter().filter(|it| !self.tests.is_empty() && seen.insert(&it.changes))
+        {
+            let own =
+                facts.changes.iter().filter_map(|&at| self.tests.get_key_value(&(at as usize)));
+            let (changes, differences): (Vec<usize>, Vec<_>) = own.unzip();
+            bounds::REF_ITEMS
+                .spend(&mut items, differences.iter().map(|it| it.len() as u64).sum())?;
+            for (at, found) in changes.into_iter().zip(weakened_test::hits(&differences)) {
+                if hits[at].iter().all(|hit| hit.sign != Sign::WeakenedTest) {
+                    hits[at].extend(found.into_iter().map(Arc::new));
+                }
+            }
+        }
         Ok(())
     }
 
@@ -168,22 +193,39 @@ impl<'a, 's> Contents<'a, 's> {
         }
     }
 
+    /// What an added file of the package signs is compared with: the version that the push deleted at
+    /// its path, or the file of its name that its commit moves. A move to the top folder can make a
+    /// fixture the project's own manifest, so that file counts as new.
+    fn earlier_version(&self, step: &Step, at: usize) -> Option<Entry> {
+        let Context { found, paths, .. } = self.context;
+        let (path, new) = (&*paths[at], found[at].change.new?);
+        let has_name =
+            |from: &&usize| path.contains('/') && file_name(&paths[**from]) == file_name(path);
+        let exact = step.deletions.get(&new.id).filter(has_name);
+        let moved = exact.or_else(|| step.deletions.values().take(MAX_DELETED).find(has_name));
+        let deleted = self.deleted.get(path).filter(|&&deletion| deletion < at);
+        blob(found[*deleted.or(moved)?].change.old)
+    }
+
     fn packages(&self, step: &Step, at: usize) -> Option<Vec<Hit>> {
         let (path, tree) = (&self.context.paths[at], self.context.tree(step.commit));
-        let olds = Vec::from_iter(self.old_versions(at).into_iter().map(|old| self.read(old)));
-        let new = self.read(self.context.found[at].change.new)??;
+        let olds = self.old_versions(at).into_iter();
+        let olds = Vec::from_iter(
+            olds.map(|old| self.read(old.or_else(|| self.earlier_version(step, at)))),
+        );
+        // A deleted file of settings is read as an empty one.
+        let new = self.read(blob(self.context.found[at].change.new))?.unwrap_or(Ok(Arc::default()));
         let olds: Vec<_> = olds.into_iter().collect::<Option<_>>()?;
         let mut each = olds.iter().map(|old| packages::hits(path, old.as_ref(), &new, &tree));
-        let identity = |hit: &Hit| match &hit.basis {
-            Basis::StillUnreadable => (hit.sign, Basis::Unreadable),
-            basis => (hit.sign, basis.clone()),
-        };
         let mut hits = each.next()?;
-        hits.retain(|hit| self.context.wanted.contains(&hit.sign));
-        for others in each {
-            let others = HashSet::<_>::from_iter(others.iter().map(identity));
-            hits.retain(|hit| others.contains(&identity(hit)));
+        for mut others in each {
+            if others.iter().any(|hit| !hit.can_stop()) {
+                std::mem::swap(&mut hits, &mut others);
+            }
+            let others = HashSet::<_>::from_iter(others.iter().map(|hit| (hit.sign, &hit.basis)));
+            hits.retain(|hit| !hit.can_stop() || others.contains(&(hit.sign, &hit.basis)));
         }
+        hits.retain(|hit| self.context.wanted.contains(&hit.sign));
         Some(hits)
     }
 
@@ -227,13 +269,24 @@ impl<'a, 's> Contents<'a, 's> {
         Difference::new(path, step, olds.into_iter().collect::<Option<_>>()?, new)
     }
 
+    /// A merge gains in a file only if it does so against each parent's version.
     fn gains(&self, step: &Step) -> Vec<(usize, Hit)> {
-        let Context { found, paths, push, .. } = self.context;
-        let changes = HashMap::<_, _>::from_iter(step.changes.iter().map(|&at| (&*paths[at], at)));
-        let old = changes.iter().map(|(&path, &at)| (path, found[at].change.old)).collect();
-        let before = Before { after: self.context.tree(step.commit), old };
-        let changed = Vec::from_iter(before.old.keys().copied().filter(|path| ci::may_gain(path)));
-        let gains = ci::gains(&before, &before.after, &changed, push.scope).into_iter();
-        gains.filter_map(|(path, hit)| Some((*changes.get(path)?, hit))).collect()
+        let Context { paths, push, .. } = self.context;
+        let changes = BTreeMap::from_iter(
+            step.changes.iter().map(|&at| (&*paths[at], (at, self.old_versions(at)))),
+        );
+        let changed = Vec::from_iter(changes.keys().copied().filter(|path| ci::may_gain(path)));
+        let against = |parent: usize| {
+            let old =
+                changes.iter().map(|(&path, (_, olds))| (path, olds[parent.min(olds.len() - 1)]));
+            let before = Before { after: self.context.tree(step.commit), old: old.collect() };
+            ci::gains(&before, &before.after, &changed, push.scope)
+        };
+        let mut gains = against(0);
+        for parent in 1..changed.iter().map(|path| changes[path].1.len()).max().unwrap_or(0) {
+            let others = HashSet::<_>::from_iter(against(parent).into_iter().map(|(path, _)| path));
+            gains.retain(|(path, _)| others.contains(path));
+        }
+        gains.into_iter().filter_map(|(path, hit)| Some((changes.get(path)?.0, hit))).collect()
     }
 }

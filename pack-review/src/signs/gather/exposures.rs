@@ -16,8 +16,8 @@ use crate::{
     },
 };
 
-/// The most paths that all kept exposures and their questions name together.
-const MAX_KEPT_PATHS: usize = 100_000;
+/// The most memory for all kept exposures and their questions together.
+const MAX_KEPT_BYTES: usize = 32 << 20;
 /// How many kept exposures of the same workflows are tried for one commit.
 const MAX_CANDIDATES: usize = 4;
 /// The most scripts that are fetched ahead of need: beside each missing file, and in a whole tree.
@@ -33,7 +33,7 @@ struct Known {
     key: Key,
     answers: Answers,
     exposure: Arc<Exposure>,
-    paths: usize,
+    bytes: usize,
 }
 
 /// Exposures, most recently found first. One is used again only where the object ids of all that
@@ -59,23 +59,21 @@ impl Exposures {
             prefetch(tree, &answers);
             return None;
         };
+        // The lines and indexes that its JSON leaves out take a few times as much again.
+        let bytes =
+            1024 + answers.bytes() + 8 * serde_json::to_vec(&*exposure).map_or(0, |it| it.len());
+        files.store(|store| store.count_decoded(bytes as u64));
         // A result that rests on a failed or abandoned read says nothing about another push.
         if files.is_intact() {
-            let paths =
-                1 + answers.len() + exposure.jobs.iter().map(|it| it.files.len()).sum::<usize>();
-            self.keep(Known { key, answers, exposure: exposure.clone(), paths });
+            self.keep(Known { key, answers, exposure: exposure.clone(), bytes });
         }
         Some(exposure)
     }
 
     fn keep(&self, known: Known) {
-        let (mut all, mut paths) = (self.lock(), 0);
+        let (mut all, mut room) = (self.lock(), MAX_KEPT_BYTES);
         all.push_front(Arc::new(known));
-        all.retain(|known| {
-            let fits = paths + known.paths <= MAX_KEPT_PATHS;
-            paths += if fits { known.paths } else { 0 };
-            fits
-        });
+        all.retain(|known| room.checked_sub(known.bytes).map(|left| room = left).is_some());
     }
 
     fn lock(&self) -> MutexGuard<'_, VecDeque<Arc<Known>>> {

@@ -10,7 +10,7 @@ use std::{
 use gix::bstr::ByteSlice;
 
 use crate::{
-    Entry, Filter, Oid,
+    Entry, Filter, Oid, bounds,
     error::{Error, Result},
     object::{self, FOLDER, Kind},
     signs::Content,
@@ -36,6 +36,7 @@ pub(crate) struct Files<'s> {
     /// Counts the reads that gave `None` for want of an object.
     misses: Cell<u64>,
     requests: Cell<usize>,
+    steps: Cell<u64>,
     /// The first failure of the store. It ends the review at the next `fetch`.
     failure: RefCell<Option<Error>>,
 }
@@ -43,7 +44,7 @@ pub(crate) struct Files<'s> {
 impl<'s> Files<'s> {
     pub fn new(store: &'s mut Store) -> Self {
         let (folders, parsed_entries, missing_trees, missing_blobs) = Default::default();
-        let (misses, requests, failure) = Default::default();
+        let (misses, requests, steps, failure) = Default::default();
         let store = RefCell::new(store);
         Self {
             store,
@@ -53,6 +54,7 @@ impl<'s> Files<'s> {
             missing_blobs,
             misses,
             requests,
+            steps,
             failure,
         }
     }
@@ -102,6 +104,11 @@ impl<'s> Files<'s> {
         let mut store = self.store.borrow_mut();
         let result = store.cancel.check().and_then(|()| work(&mut store));
         result.map_err(|error| self.failure.replace(Some(error))).ok()
+    }
+
+    pub(super) fn spend(&self, steps: usize) {
+        self.steps.set(self.steps.get() + steps as u64);
+        self.store(|_| bounds::CI_STEPS.check(self.steps.get()));
     }
 
     fn miss<T>(&self, missing: &RefCell<BTreeSet<Oid>>, id: Oid) -> Option<T> {

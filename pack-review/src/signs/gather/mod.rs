@@ -18,7 +18,12 @@ use trees::CommitTree;
 
 use super::{Hit, Sign, ci::Scope};
 use crate::{
-    Exposure, Oid, bounds, changes::FoundChange, error::Result, facts::RefFacts, store::Store,
+    Exposure, Oid, bounds,
+    changes::FoundChange,
+    error::Result,
+    facts::RefFacts,
+    graph::{Graph, Node},
+    store::Store,
 };
 
 /// The commits of one pushed ref whose workflows count.
@@ -27,6 +32,19 @@ pub(crate) struct RefCommits {
     pub tip: Option<Oid>,
     /// The existing commits that the ref's new commits have as parents.
     pub boundary: Vec<Oid>,
+    /// The new commits that have several parents.
+    pub merges: Vec<Oid>,
+}
+
+impl RefCommits {
+    pub fn new(graph: &Graph, tip: Option<Node>, new: &[Node], boundary: &[Node]) -> Self {
+        let merges = new.iter().filter(|&&commit| graph.parents(commit).len() > 1);
+        Self {
+            tip: tip.map(|tip| graph.id(tip)),
+            boundary: boundary.iter().map(|&commit| graph.id(commit)).collect(),
+            merges: merges.map(|&commit| graph.id(commit)).collect(),
+        }
+    }
 }
 
 /// A push, as the signs need it.

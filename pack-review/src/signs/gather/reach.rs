@@ -15,9 +15,10 @@ use std::{
 
 use super::{Context, Exposures, Hits, RefCommits};
 use crate::{
-    Change, Exposure, Oid,
+    Change, Entry, Exposure, Oid,
     facts::RefFacts,
-    signs::{Hit, Sign, ci::Jobs},
+    object::FOLDER,
+    signs::{Hit, Sign, Tree, ci::Jobs},
 };
 
 /// The hits about files that a ref does not change, and the changes that its merges bring in reach.
@@ -34,7 +35,9 @@ impl<'a, 's> Reach<'a, 's> {
     pub fn new(context: &'a Context<'a, 's>, known: Exposures) -> Self {
         let mut reach = Self { context, known, exposures: BTreeMap::new() };
         let commits = reach.refs().flat_map(|(facts, commits)| reach.counting(facts, commits));
-        reach.exposures = commits.map(|(commit, _)| (commit, None)).collect();
+        let merges = reach.refs().flat_map(|(_, commits)| reach.joining_merges(commits));
+        let commits = commits.map(|(commit, _)| commit).chain(merges.copied());
+        reach.exposures = commits.map(|commit| (commit, None)).collect();
         reach
     }
 
@@ -54,6 +57,12 @@ impl<'a, 's> Reach<'a, 's> {
         }
         let own = commits.tip.iter().chain(&commits.boundary).map(|&it| (it, Jobs::All));
         own.chain(self.context.push.default_tip.map(|it| (it, Jobs::OfDefaultBranch))).collect()
+    }
+
+    /// The merges that can join different existing commits.
+    fn joining_merges(&self, commits: &'a RefCommits) -> &'a [Oid] {
+        let counts = commits.boundary.len() > 1 && self.context.wanted.contains(&Sign::CiReach);
+        if counts { &commits.merges } else { &[] }
     }
 
     pub fn attempt(&mut self) {
@@ -146,40 +155,44 @@ impl<'a, 's> Reach<'a, 's> {
     /// So it counts as a change from the version that the job had, unless an exposed job already
     /// runs the same version on some side.
     fn brought_by_merge(&self, facts: &RefFacts, commits: &RefCommits) -> Vec<(Change, Hit)> {
-        let is_merge = commits.boundary.len() > 1 && self.context.wanted.contains(&Sign::CiReach);
-        let Some((tip, exposure)) =
-            commits.tip.filter(|_| is_merge).and_then(|it| Some((it, self.at(it)?)))
-        else {
-            return Vec::new();
-        };
-        let changed = facts.changes.iter().map(|&at| &*self.context.paths[at as usize]);
-        let changed = HashSet::<_>::from_iter(changed.filter(|_| !exposure.jobs.is_empty()));
-        let default = self.context.push.default_tip.and_then(|it| self.at(it));
-        let version = |commit, path| self.context.tree(commit).entry(path);
-        let brought = |path| {
-            let runs_everywhere =
-                default.is_some_and(|it| it.reach(path, Jobs::OfDefaultBranch).is_some());
-            let runs_in =
-                |side: &&Oid| self.at(**side).is_some_and(|it| it.reach(path, Jobs::All).is_some());
-            let olds = Vec::from_iter(
-                commits.boundary.iter().filter(runs_in).map(|&it| version(it, path)),
-            );
-            let new = version(tip, path);
-            let old = *olds.last().filter(|_| !runs_everywhere && !olds.contains(&new))?;
-            let change = Change { path: path.as_bytes().into(), commit: None, old, new };
-            Some((change, exposure.reach(path, Jobs::All)?))
-        };
-        let files = BTreeSet::from_iter(
-            exposure.jobs.iter().flat_map(|job| &job.files).map(String::as_str),
-        );
-        let is_file = |(change, _): &(Change, Hit)| {
-            [change.old, change.new].iter().flatten().all(|it| it.mode != crate::object::FOLDER)
-        };
-        files
-            .into_iter()
-            .filter(|path| !changed.contains(path))
-            .filter_map(brought)
-            .filter(is_file)
-            .collect()
+        let merges = self.joining_merges(commits).iter().filter_map(|&it| Some((it, self.at(it)?)));
+        let merges = Vec::from_iter(merges.filter(|(_, exposure)| !exposure.jobs.is_empty()));
+        let changes = facts.changes.iter().filter(|_| !merges.is_empty()).map(|&at| at as usize);
+        let version = |at: usize| (&*self.context.paths[at], self.context.found[at].change.new);
+        let (mut judged, mut brought) = (HashSet::<_>::from_iter(changes.map(version)), Vec::new());
+        for (merge, exposure) in merges {
+            let paths = BTreeSet::from_iter(exposure.jobs.iter().flat_map(|job| &job.files));
+            self.context.tree(merge).spend(paths.len());
+            for path in paths {
+                let new = self.file(merge, path);
+                if !judged.insert((path.as_str(), new)) {
+                    continue;
+                }
+                let Some(old) = self.replaced_version(commits, path, new) else { continue };
+                let change = Change { path: path.as_bytes().into(), commit: Some(merge), old, new };
+                brought.extend(exposure.reach(path, Jobs::All).map(|hit| (change, hit)));
+            }
+        }
+        brought
+    }
+
+    fn file(&self, commit: Oid, path: &str) -> Option<Entry> {
+        self.context.tree(commit).entry(path).filter(|entry| entry.mode != FOLDER)
+    }
+
+    /// The version of `path` that an exposed job runs on the boundary, if none runs `new` there.
+    fn replaced_version(
+        &self,
+        commits: &RefCommits,
+        path: &str,
+        new: Option<Entry>,
+    ) -> Option<Option<Entry>> {
+        let runs = |commit, jobs| self.at(commit).is_some_and(|it| it.reach(path, jobs).is_some());
+        if self.context.push.default_tip.is_some_and(|tip| runs(tip, Jobs::OfDefaultBranch)) {
+            return None;
+        }
+        let sides = commits.boundary.iter().filter(|&&side| runs(side, Jobs::All));
+        let olds = Vec::from_iter(sides.map(|&side| self.file(side, path)));
+        olds.last().copied().filter(|_| !olds.contains(&new))
     }
 }

@@ -58,6 +58,10 @@ impl Tree for CommitTree<'_, '_> {
     fn read(&self, path: &str) -> Option<Content> {
         self.files.read(self.entry(path).filter(has_content)?.id)
     }
+
+    fn spend(&self, steps: usize) {
+        self.files.spend(steps);
+    }
 }
 
 /// A commit's files with some changes taken back.
@@ -102,6 +106,10 @@ impl Tree for Before<'_, '_> {
         let Some(old) = self.old.get(path) else { return self.after.read(path) };
         self.after.files.read(old.filter(has_content)?.id)
     }
+
+    fn spend(&self, steps: usize) {
+        self.after.spend(steps);
+    }
 }
 
 /// All that a sign asked of a tree, with the answers. The sign gives the same result for any tree
@@ -122,8 +130,11 @@ impl Answers {
         reads.chain(kinds).chain(lists).filter(|same| !same).count() == 0
     }
 
-    pub fn len(&self) -> usize {
-        self.kinds.len() + self.reads.len() + self.lists.values().map(Vec::len).sum::<usize>()
+    /// About how much memory the answers take.
+    pub fn bytes(&self) -> usize {
+        let names = self.lists.values().flatten().map(|(name, _)| name);
+        let paths = self.kinds.keys().chain(self.reads.keys()).chain(self.lists.keys());
+        paths.chain(names).map(|path| path.len() + 100).sum()
     }
 }
 
@@ -148,5 +159,9 @@ impl Tree for Recording<'_, '_> {
     fn read(&self, path: &str) -> Option<Content> {
         self.answers.borrow_mut().reads.insert(path.to_owned(), self.tree.entry(path));
         self.tree.read(path)
+    }
+
+    fn spend(&self, steps: usize) {
+        self.tree.spend(steps);
     }
 }

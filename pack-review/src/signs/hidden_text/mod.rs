@@ -164,6 +164,17 @@ impl Place<'_> {
         &self.line[self.run.start.saturating_sub(width)..self.line.len().min(self.run.end + width)]
     }
 
+    /// The part of the line that is shown. A word that is cut is left out, because the rest of a
+    /// secret would not be recognised and masked.
+    fn excerpt(&self) -> String {
+        let (width, is_word) =
+            (3 * CONTEXT, |it: char| it.is_ascii_alphanumeric() || "_-+/=.".contains(it));
+        let whole = decode::visible(self.surroundings(width));
+        let text = if self.run.start > width { whole.trim_start_matches(is_word) } else { &whole };
+        if self.run.end + width < self.line.len() { text.trim_end_matches(is_word) } else { text }
+            .to_owned()
+    }
+
     fn fact(&self) -> Fact {
         Sha256::digest(String::from_iter(self.surroundings(CONTEXT)).trim()).into()
     }
@@ -230,7 +241,7 @@ pub(super) fn hits(path: &str, file: &mut dyn Read, known: &HashSet<Fact>) -> io
             }
             _ => {
                 let text = format!("{path}:{} has {}.", place.number, place.describe());
-                let shown = decode::visible(place.surroundings(3 * CONTEXT));
+                let shown = place.excerpt();
                 let lines = vec![Line { path: path.to_owned(), number: place.number, text: shown }];
                 hits.push(Hit {
                     lines,

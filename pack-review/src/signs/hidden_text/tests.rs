@@ -118,3 +118,10 @@ fn a_name_can_hide_text() {
     assert!(in_name("docs/é.md").is_none());
     assert!(in_name("a\u{202e}dm.sh").unwrap().text.starts_with("The name of a<U+202E>dm.sh has"));
 }
+
+#[test]
+fn a_line_is_cut_between_words() {
+    let text = format!("{0} a\u{202e}b {0}", "x".repeat(80));
+    let hits = hits("a.c", &mut text.as_bytes(), &HashSet::new()).unwrap();
+    assert_eq!(hits[0].lines[0].text.trim(), "a<U+202E>b");
+}

@@ -11,7 +11,7 @@ const LOCK_MIB: usize = 32;
 
 const ALL: &[Sign] = &[InstallHook, PackageSource, NewPackage];
 const PACKAGES: &[Sign] = &[PackageSource, NewPackage];
-const SETTINGS: &[Sign] = &[InstallHook, PackageSource];
+pub(super) const SETTINGS: &[Sign] = &[InstallHook, PackageSource];
 const SOURCES: &[Sign] = &[PackageSource];
 
 type Reader = fn(&str, &mut Model) -> Outcome;

@@ -39,6 +39,11 @@ pub(crate) fn signs_of(path: &str) -> &'static [Sign] {
     }
 }
 
+/// Whether the file has a package manager's settings, so that deleting it can be a sign.
+pub(crate) fn is_settings(path: &str) -> bool {
+    formats::of(path).is_some_and(|format| format.signs == formats::SETTINGS)
+}
+
 /// The hits of a change that adds or edits a file. `tree` has the files after the change; its
 /// `kind` and `list` cost little, and its `read` can cost a request.
 pub(crate) fn hits(path: &str, old: Option<&Content>, new: &Content, tree: &dyn Tree) -> Vec<Hit> {

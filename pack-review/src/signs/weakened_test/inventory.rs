@@ -7,6 +7,7 @@ use crate::signs::Content;
 
 /// A larger file is generated, and has no tests that a person keeps.
 const MAX_SIZE: usize = 4 << 20;
+const MAX_MARKS: usize = 10_000;
 /// Only this many bytes of a line are searched.
 const MAX_LINE: usize = 1_000;
 /// Only this many lines of a test are compared to recognise it under another name.
@@ -67,11 +68,11 @@ impl SourceLine<'_> {
 }
 
 /// The lines that are neither blank nor comments, so that a test in a comment counts as deleted.
-fn source_lines(text: &str, has_attributes: bool) -> Vec<SourceLine<'_>> {
+fn source_lines(text: &str, has_attributes: bool, has_blocks: bool) -> Vec<SourceLine<'_>> {
     let (mut lines, mut in_block) = (Vec::new(), false);
     for (number, whole) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
         let text = whole.trim();
-        let is_comment = in_block || text.starts_with("/*");
+        let is_comment = in_block || (has_blocks && text.starts_with("/*"));
         in_block = is_comment && !text.contains("*/");
         let is_hash_comment = text.starts_with('#') && !has_attributes;
         if !(is_comment || is_hash_comment || text.is_empty() || text.starts_with("//")) {
@@ -99,15 +100,26 @@ impl Inventory {
             (_, Some(language)) => inventory.add_tests(language, &text),
             (_, None) => {}
         }
+        if inventory.is_full() {
+            let fault = "has more than 10,000 marks and coverage floors".to_owned();
+            return Self { fault: Some(fault), ..Self::default() };
+        }
         inventory
+    }
+
+    fn is_full(&self) -> bool {
+        self.marks.len() + self.floors.len() > MAX_MARKS
     }
 
     fn add_tests(&mut self, language: &Language, text: &str) {
         self.mentions_tests = text.contains("#[cfg(test)]");
-        let lines = source_lines(text, language.attribute.is_some());
+        let lines = source_lines(text, language.attribute.is_some(), language.has_block_comments);
         // The marks from `unplaced` on stand above the test that they are on.
         let (mut is_announced, mut unplaced, mut test_end) = (false, 0, 0);
         for (at, line) in lines.iter().enumerate() {
+            if self.is_full() {
+                return;
+            }
             if let Some(mark) = language.mark.find(line.text) {
                 let what = mark.as_str().trim_matches(|it: char| !it.is_alphabetic()).to_owned();
                 let test = self.tests.last().filter(|_| at < test_end).map(|it| it.name.clone());
@@ -144,7 +156,10 @@ impl Inventory {
         let lower = format!("{path}{text}").to_lowercase();
         let is_about_coverage =
             ["cov", "nyc", "c8", "tarpaulin"].iter().any(|it| lower.contains(it));
-        for line in source_lines(text, false) {
+        for line in source_lines(text, false, false) {
+            if self.is_full() {
+                return;
+            }
             if let Some(found) = IGNORED_FAILURE.captures(line.text) {
                 let (kind, what) = (MarkKind::IgnoredFailure, found[1].trim().to_owned());
                 self.marks.push(Mark { kind, what, test: None, line: line.numbered() });

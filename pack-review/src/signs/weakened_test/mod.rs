@@ -146,7 +146,11 @@ impl Difference {
     }
 
     pub fn len(&self) -> usize {
-        self.added.len() + self.deleted.len() + self.added_marks.len() + self.removed_marks.len()
+        self.added.len()
+            + self.deleted.len()
+            + self.added_marks.len()
+            + self.removed_marks.len()
+            + self.lowered.len()
     }
 
     fn hit(&self, fact: String, text: String, line: Option<&(u64, String)>) -> Hit {
@@ -216,14 +220,14 @@ fn lowered(old: &[Floor], new: &[Floor]) -> Vec<(Floor, Option<Floor>)> {
     pairs
 }
 
-/// The hits of each difference of one push. A test reappears if the push adds one of the same name
+/// The hits of each difference of one ref. A test reappears if the push adds one of the same name
 /// or with the same text. A mark is not new if the same commit removes one from a test that it deletes.
-pub(super) fn hits(differences: &[Difference]) -> Vec<Vec<Hit>> {
+pub(super) fn hits(differences: &[&Difference]) -> Vec<Vec<Hit>> {
     let added = || differences.iter().flat_map(|it| &it.added);
     let (mut names, mut bodies) =
         (Pool::of(added().map(|it| &it.name)), Pool::of(added().map(|it| &it.body)));
     let file_name = |it: &Difference| it.path.rsplit('/').next().map(str::to_owned);
-    let mut files = Pool::of(differences.iter().filter(|it| it.is_added).map(file_name));
+    let mut files = Pool::of(differences.iter().filter(|it| it.is_added).map(|it| file_name(it)));
     let removed =
         differences.iter().flat_map(|it| it.removed_marks.iter().map(|mark| (it.step, what(mark))));
     let mut marks = Pool::of(removed);

@@ -17,6 +17,7 @@ pub(super) struct Language {
     pub definition: Regex,
     /// Matches a skip or focus mark.
     pub mark: Regex,
+    pub has_block_comments: bool,
 }
 
 /// Extensions, attribute, definition and mark.
@@ -52,6 +53,7 @@ pub(super) fn language(path: &str) -> Option<&'static Language> {
         attribute: attribute.map(ascii_regex),
         definition: ascii_regex(definition),
         mark: ascii_regex(mark),
+        has_block_comments: !matches!(extension.as_str(), "py" | "rb" | "bats"),
     }))
 }
 

@@ -11,7 +11,7 @@ fn sentences(changes: &[(&str, &str, &str)]) -> Vec<String> {
         Difference::new(path, 0, vec![read(old)], read(new)).filter(|_| reads(path))
     };
     let differences = Vec::from_iter(changes.iter().filter_map(difference));
-    hits(&differences).concat().into_iter().map(|hit| hit.text).collect()
+    hits(&Vec::from_iter(&differences)).concat().into_iter().map(|hit| hit.text).collect()
 }
 
 /// A path, a test named `sums` or the like, and the same test with a mark.
@@ -136,6 +136,8 @@ fn floors_and_ignored_failures_are_found() {
             "cargo test --all 2>&1 || true",
             "now ignores a failure of `cargo test --all 2>&1`",
         ),
+        ("a.sh", "pytest", "case $p in\n/*) ;;\nesac\npytest || true", "`pytest`"),
+        (".coveragerc", "fail_under = 1", &"lines=1  \n".repeat(10_001), "could not be read"),
         ("Makefile", "t:\n\tpytest -q", "t:\n\tpytest -q || exit 0", "`pytest -q`"),
         (
             "package.json",
@@ -179,7 +181,7 @@ fn a_merge_does_only_what_is_new_to_both_parents() {
     let read = |text: &str| Some(Inventory::of("test_a.py", &Ok(Arc::new(text.into()))));
     let (a, b, c) = ("def test_a():\n  a\n", "def test_b():\n  b\n", "def test_c():\n  c\n");
     let olds = vec![read(&[a, b, c].concat()), read(&[b, c].concat())];
-    let found = hits(&[Difference::new("test_a.py", 0, olds, read(c)).unwrap()]);
+    let found = hits(&[&Difference::new("test_a.py", 0, olds, read(c)).unwrap()]);
     assert_eq!(
         found[0][0].text,
         "test_a.py loses the test `test_b`, which this push adds nowhere else."
