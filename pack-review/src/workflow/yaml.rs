@@ -97,6 +97,14 @@ impl fmt::Display for Node {
 
 /// Reads a file that holds one mapping. The error completes "The file …".
 pub(crate) fn parse(bytes: &[u8]) -> Result<Node, String> {
+    match parse_document(bytes)? {
+        mapping @ Node::Map(_) => Ok(mapping),
+        _ => Err("is not a YAML mapping".to_owned()),
+    }
+}
+
+/// Like [`parse`], for a file that may hold a list or a single text instead.
+pub(crate) fn parse_document(bytes: &[u8]) -> Result<Node, String> {
     if bytes.len() > MAX_SIZE {
         return Err("is larger than 1 MiB".to_owned());
     }
@@ -122,8 +130,7 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Node, String> {
             Event::StreamEnd => return Ok(root.unwrap_or_else(Node::empty)),
             Event::StreamStart | Event::DocumentStart | Event::DocumentEnd => {}
             _ if root.is_some() => return Err("has more than one YAML document".to_owned()),
-            event @ Event::MappingStart(..) => root = Some(reader.node(event, 0)?),
-            _ => return Err("is not a YAML mapping".to_owned()),
+            event => root = Some(reader.node(event, 0)?),
         }
     }
 }

@@ -65,9 +65,9 @@ fn a_cold_push_costs_little_in_a_long_history() {
     let merge_from_far = world.commit(&[far_behind, main], &take_main);
     let merge_into_pushed = world.commit(&[pushed, main], &take_main);
     for (name, tip, expected, requests) in [
-        ("refs/heads/new", on_main, &["a"][..], 2),
-        ("refs/heads/new", far_behind, &["a"], 3),
-        ("refs/heads/new", merge_from_far, &["a"], 4),
+        ("refs/heads/new", on_main, &["a"][..], 3),
+        ("refs/heads/new", far_behind, &["a"], 4),
+        ("refs/heads/new", merge_from_far, &["a"], 5),
         (TOPIC, merge_into_pushed, &[], 4),
         ("refs/tags/v1", early, &[], 2),
     ] {
@@ -126,7 +126,7 @@ fn many_merges_of_main_share_their_requests() {
     }
     let tip = *world.import(&script).last().unwrap();
     assert_eq!(paths(world.review(TOPIC, tip).report()), ["a"]);
-    assert_traffic(&world, 5, 100);
+    assert_traffic(&world, 6, 100);
 }
 
 #[test]

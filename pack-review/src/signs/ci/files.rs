@@ -140,7 +140,8 @@ impl<'a> Files<'a> {
         self.budget.spend(0).then_some(())?;
         self.documents.get(path, || {
             let bytes = self.or_unreadable(path, self.tree.read(path)?)?;
-            let document = self.or_unreadable(path, yaml::parse(&bytes))?;
+            // Valid YAML that is no mapping has no jobs or steps, so it hides none.
+            let document = self.or_unreadable(path, yaml::parse_document(&bytes))?;
             self.budget.spend(bytes.len());
             Some(document)
         })
