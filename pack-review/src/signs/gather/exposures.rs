@@ -1,7 +1,7 @@
 //! Finds a commit's exposure, and keeps it for other commits in which the same files are the same.
 
 use std::{
-    collections::VecDeque,
+    collections::{HashMap, VecDeque},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
@@ -41,9 +41,19 @@ struct Known {
 #[derive(Clone, Default)]
 pub(crate) struct Exposures(Arc<Mutex<VecDeque<Arc<Known>>>>);
 
+/// What was read of the commits that wait for the next request. Another commit with the same
+/// workflows is likely to read the same paths, so it waits too, instead of parsing them in vain.
+#[derive(Default)]
+pub(super) struct Waiting(HashMap<Key, Answers>);
+
 impl Exposures {
     /// `None` if objects must be fetched first.
-    pub(super) fn of(&self, tree: CommitTree, scope: Scope) -> Option<Arc<Exposure>> {
+    pub(super) fn of(
+        &self,
+        tree: CommitTree,
+        scope: Scope,
+        waiting: &mut Waiting,
+    ) -> Option<Arc<Exposure>> {
         let files = tree.files;
         let key = (digest(scope), files.attempt(|| tree.entry(".github"))?);
         let same_key = Vec::from_iter(self.lock().iter().filter(|it| it.key == key).cloned());
@@ -52,11 +62,16 @@ impl Exposures {
                 return Some(known.exposure.clone());
             }
         }
+        if let Some(answers) = waiting.0.get(&key) {
+            prefetch(tree, answers);
+            return None;
+        }
         let recording = Recording { tree, answers: Default::default() };
         let found = files.attempt(|| ci::exposure(&recording, scope));
         let answers = recording.answers.into_inner();
         let Some(exposure) = found.map(Arc::new) else {
             prefetch(tree, &answers);
+            waiting.0.insert(key, answers);
             return None;
         };
         // The lines and indexes that its JSON leaves out take a few times as much again.
@@ -91,8 +106,12 @@ fn digest(Scope { policy, default_branch }: Scope) -> [u8; 32] {
 fn prefetch(tree: CommitTree, answers: &Answers) {
     let is_missing =
         |entry: &Entry| kind_of(*entry) == FileKind::File && !tree.files.has_blob(entry.id);
-    let reads = answers.reads.iter().filter(|(_, entry)| entry.as_ref().is_some_and(is_missing));
-    let missing = reads.map(|(path, _)| path.rsplit_once('/').unwrap_or(("", path)));
+    let reads =
+        answers.reads.keys().filter_map(|path| Some((path, tree.entry(path).filter(is_missing)?)));
+    let missing = reads.map(|(path, entry)| {
+        tree.files.prefetch(entry.id);
+        path.rsplit_once('/').unwrap_or(("", path))
+    });
     let scripts = Vec::from_iter(missing.filter(|(folder, _)| *folder != ".github/workflows"));
     for (folder, name) in scripts.iter().take(MAX_SCRIPTS) {
         let entries = tree.entry(folder).and_then(|it| tree.open(it)).unwrap_or_default();

@@ -21,6 +21,8 @@ use crate::{
 const MAX_FILE: u64 = 32 << 20;
 /// The most requests for one set of signs. Each follows a chain of scripts one file further.
 const MAX_REQUESTS: usize = 32;
+/// The most files of one push that are cached once it has landed.
+const MAX_CACHED_FILES: usize = 1_000;
 /// The most entries of parsed folders that are kept.
 const MAX_PARSED_ENTRIES: usize = 200_000;
 
@@ -160,7 +162,9 @@ impl<'s> Files<'s> {
             Some(size) if size > MAX_FILE => Ok(Some(Err("is larger than 32 MiB".to_owned()))),
             Some(size) => {
                 store.count_decoded(size)?;
-                store.sign_blobs.insert(id);
+                if store.sign_blobs.len() < MAX_CACHED_FILES {
+                    store.sign_blobs.insert(id);
+                }
                 Ok(Some(Ok(store.get(id, Kind::Blob)?.data)))
             }
             None => Ok(None),

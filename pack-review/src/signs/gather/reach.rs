@@ -13,7 +13,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Context, Exposures, Hits, RefCommits};
+use super::{Context, Exposures, Hits, RefCommits, exposures::Waiting};
 use crate::{
     Change, Entry, Exposure, Oid,
     facts::RefFacts,
@@ -66,8 +66,10 @@ impl<'a, 's> Reach<'a, 's> {
     }
 
     pub fn attempt(&mut self) {
+        let mut waiting = Waiting::default();
         for (&commit, exposure) in self.exposures.iter_mut().filter(|(_, it)| it.is_none()) {
-            *exposure = self.known.of(self.context.tree(commit), self.context.push.scope);
+            *exposure =
+                self.known.of(self.context.tree(commit), self.context.push.scope, &mut waiting);
         }
     }
 
