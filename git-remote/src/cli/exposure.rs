@@ -111,10 +111,8 @@ fn runs(job: &ExposedJob, all: bool) -> Vec<String> {
         lines.push(format!("if they are added: {}", some(&later, files)));
     }
     if lines.is_empty() {
-        lines.push(
-            "none of the repository's files, so only a change to the workflow can use it"
-                .to_owned(),
-        );
+        lines
+            .push("no file of the repository, as far as its commands could be followed".to_owned());
     }
     lines
 }

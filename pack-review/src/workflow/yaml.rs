@@ -117,6 +117,8 @@ pub(crate) fn parse_document(bytes: &[u8]) -> Result<Node, String> {
     if text.contains(['\u{85}', '\u{2028}', '\u{2029}']) {
         return Err("has a Unicode line separator, which can hide a line".to_owned());
     }
+    // YAML allows a tab after a key's colon, and the parser does not.
+    let text = &text.replace(":\t", ": ");
     let mut reader = Reader {
         parser: Parser::new_from_str(text),
         anchors: HashMap::new(),

@@ -349,3 +349,22 @@ fn merging_a_workflow_that_gained_on_main_is_no_gain() {
         assert_eq!(report_under(&world, policy, merge).verdict, verdict);
     }
 }
+
+#[test]
+fn a_tab_after_a_colon_hides_no_job_and_a_bump_hides_no_lost_hash() {
+    let lock = |version: &str, hash: &str| {
+        let url = format!("https://registry.npmjs.org/a/-/a-{version}.tgz");
+        let entry = format!("\"version\": \"{version}\", \"resolved\": \"{url}\"{hash}");
+        put(
+            "package-lock.json",
+            &format!(
+                "{{\"lockfileVersion\": 3, \"packages\": {{\"node_modules/a\": {{{entry}}}}}}}"
+            ),
+        )
+    };
+    let files = put(WORKFLOW, &DEPLOY.replace(": ", ":\t"))
+        + &lock("1.0.0", ", \"integrity\": \"sha512-a\"");
+    let (mut world, root) = World::with_main(&files);
+    let tip = world.commit(&[root], &(put("tools/ship.sh", "env") + &lock("1.1.0", "")));
+    assert_eq!(rules(&report(&world, tip)), ["ci-reach", "package-sources"]);
+}

@@ -125,11 +125,15 @@ fn is_balanced(line: &[char]) -> bool {
     line.iter().all(fits) && closers.is_empty()
 }
 
-/// Whether `tags` is the code of a region, such as `gbsct`, after a black flag.
+/// Whether `tags` make a black flag that of England, Scotland or Wales. No other such flag is an
+/// emoji, and any other code could spell a word.
 fn is_flag(before: Option<&char>, tags: &[char]) -> bool {
-    let is_code = |tag: &char| matches!(tag, '\u{e0030}'..='\u{e0039}' | '\u{e0061}'..='\u{e007a}');
-    before == Some(&'\u{1f3f4}')
-        && matches!(tags, [code @ .., '\u{e007f}'] if (3..=6).contains(&code.len()) && code.iter().all(is_code))
+    let spells = |code: &str| {
+        tags.iter()
+            .map(|&tag| u32::from(tag) - 0xe0000)
+            .eq(code.bytes().chain([0x7f]).map(u32::from))
+    };
+    before == Some(&'\u{1f3f4}') && ["gbeng", "gbsct", "gbwls"].into_iter().any(spells)
 }
 
 /// The runs of hidden characters in a line; see the table above.

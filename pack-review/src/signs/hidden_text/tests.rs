@@ -25,8 +25,8 @@ fn hidden_text_is_decoded() {
         ("de.po", tags("go"), "de.po:1 has 2 invisible tag characters that read \"go\"."),
         (
             "a.md",
-            format!("\u{1f3f4}{}\u{e007f}", tags("run this")),
-            "a.md:1 has 9 invisible tag characters that read \"run this\".",
+            format!("\u{1f3f4}{}\u{e007f}", tags("obey")),
+            "a.md:1 has 5 invisible tag characters that read \"obey\".",
         ),
         (
             "a.js",

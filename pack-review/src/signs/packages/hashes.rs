@@ -54,7 +54,8 @@ impl Hash {
     }
 }
 
-/// How a package's hashes differ from those that the old file had for the same version.
+/// How a package's hashes differ from those that the old file had for the same version. A new
+/// version loses its hash if it has none, and each old version had one.
 pub(super) fn change(old: &Lock, new: &Lock, package: &Package) -> Option<HashChange> {
     // A commit pins a git dependency, and an enclosing archive pins a bundled one.
     let has_own_hash = !matches!(package.source, Source::Git(_) | Source::Bundled);
@@ -62,6 +63,15 @@ pub(super) fn change(old: &Lock, new: &Lock, package: &Package) -> Option<HashCh
     let is_unchanged = copies.iter().any(|copy| copy.is_same(package));
     if is_unchanged || !has_own_hash || old.hash_scheme != new.hash_scheme {
         return None;
+    }
+    let is_registered = |it: &Package| {
+        matches!(it.source, Source::Registry(_) | Source::Configured) && !it.only_pins
+    };
+    if copies.is_empty() && package.hashes.is_empty() && is_registered(package) {
+        let versions = old.named(&package.name);
+        let were_pinned = !versions.is_empty()
+            && versions.iter().all(|it| is_registered(it) && !it.hashes.is_empty());
+        return were_pinned.then_some(HashChange::TakenAway);
     }
     let comparable = copies
         .iter()

@@ -91,7 +91,10 @@ impl Inventory {
     pub fn of(path: &str, content: &Content) -> Self {
         let bytes = match content {
             Ok(bytes) if bytes.len() <= MAX_SIZE => bytes,
-            _ => return Self { fault: Some("is larger than 4 MiB".to_owned()), ..Self::default() },
+            other => {
+                let why = other.as_ref().err().map_or("is larger than 4 MiB", String::as_str);
+                return Self { fault: Some(why.to_owned()), ..Self::default() };
+            }
         };
         let (text, mut inventory) = (String::from_utf8_lossy(bytes), Self::default());
         match (syntax::role(path), syntax::language(path)) {
@@ -156,12 +159,18 @@ impl Inventory {
         let lower = format!("{path}{text}").to_lowercase();
         let is_about_coverage =
             ["cov", "nyc", "c8", "tarpaulin"].iter().any(|it| lower.contains(it));
+        // A command goes on in the next line after a backslash.
+        let mut command = String::new();
         for line in source_lines(text, false, false) {
             if self.is_full() {
                 return;
             }
-            if let Some(found) = IGNORED_FAILURE.captures(line.text) {
-                let (kind, what) = (MarkKind::IgnoredFailure, found[1].trim().to_owned());
+            command += line.text.trim_end_matches('\\');
+            let is_whole = !line.text.ends_with('\\') || command.len() > MAX_LINE;
+            let command = if is_whole { std::mem::take(&mut command) } else { String::new() };
+            if let Some(found) = IGNORED_FAILURE.captures(&command) {
+                let what = found[1].rsplit(": \"").next().unwrap_or_default();
+                let (kind, what) = (MarkKind::IgnoredFailure, what.trim().to_owned());
                 self.marks.push(Mark { kind, what, test: None, line: line.numbered() });
             }
             for found in FLOOR.captures_iter(line.text) {

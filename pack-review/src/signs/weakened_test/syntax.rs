@@ -31,7 +31,7 @@ const LANGUAGES: &[(&[&str], Option<&str>, &str, &str)] = &[
         r#"(?:^|[\s{(;])(?:Deno\.)?[xf]?(?:it|test|specify)(?:\.\w+(?:\([^()]*\))?)*\(\s*(?:'([^']+)|"([^"]+)|`([^`]+))"#,
         r"\b(?:it|test|describe|suite|context|specify|this|t)(?:\.\w+)*\.(?:skip|skipIf|only|fixme)\s*[(.]|(?:^|[\s{(;])(?:x(?:it|test|describe|context)|fit|fdescribe)\(\s*['\x22`]"),
     (&["go"], None, r"^func\s+(?:\([^)]*\)\s*)?((?:Test|Fuzz)\w+)\(", r"\b(?:[tbf]|tb|T\(\))\.Skip(?:f|Now)?\("),
-    (&["java", "kt", "scala", "groovy"], Some(r"^@(?:[\w.]+\.)?(?:Test|ParameterizedTest|RepeatedTest|TestFactory)\b"),
+    (&["java", "kt", "scala", "groovy"], Some(r"(?:^|\s)@(?:[\w.]+\.)?(?:Test|ParameterizedTest|RepeatedTest|TestFactory)\b"),
         r"\bfun\s+`([^`]+)`|\b(?:void|fun|def|Stream<\w+>)\s+(\w+)\s*\(", r"(?:^|\s)@(?:[\w.]+\.)?(?:Disabled|Ignore)\b"),
     (&["cs"], Some(r"^\[(?:Test|TestCase|TestMethod|Fact|Theory)\b"), r"\b(?:void|Task)\s+(\w+)\s*\(",
         r"^\[(?:.*,\s*)?Ignore\b|^\[.*\bSkip\s*="),
@@ -83,7 +83,7 @@ pub(super) fn role(path: &str) -> Option<Role> {
     const ROLES: [(Role, &str); 5] = [
         (Role::Settings, r"(?i)(?:^|/)(?:package\.json|pyproject\.toml|(?:setup|tox|pytest)\.(?:cfg|ini)|\.coveragerc|\.?codecov\.ya?ml|\.(?:nyc|c8)rc[^/]*|(?:jest|vitest|vite|nyc|karma)\.conf[^/]*|\.?tarpaulin\.toml|pom\.xml|build\.gradle(?:\.kts)?|\.simplecov|(?:GNU)?makefile|\.?justfile|noxfile\.py|\.gitlab-ci\.yml)$|^\.github/(?:workflows|actions)/.*\.ya?ml$"),
         (Role::Script, r"(?i)\.(?:sh|bash|mk)$"),
-        (Role::Test, r"(?:^|/)(?:test_[^/]*\.(?:py|rb|c|cc|cpp)|tests\.(?:py|rs)|[^/]*[._-](?:test|spec|tests|unittest)\.[a-z]+|[^/]*Tests?\.(?:java|kt|scala|groovy|cs|php|swift)|[^/]*\.bats|tests/[^/]*\.rs)$"),
+        (Role::Test, r"(?:^|/)(?:test_[^/]*\.(?:py|rb|c|cc|cpp)|tests\.(?:py|rs)|[^/]*[._-](?:test|spec|tests|unittest|cy|e2e)\.[a-z]+|[^/]*Tests?\.(?:java|kt|scala|groovy|cs|php|swift)|[^/]*\.bats|tests/[^/]*\.rs)$"),
         (Role::InTestFolder, r"(?i)(?:^|/)(?:tests?|__tests__|specs?|e2e|testing|[^/]*[._-]tests?)/|(?:^|/)(?:conftest\.py|test\.[a-z]+)$"),
         (Role::RustSource, r"\.rs$"),
     ];
@@ -100,7 +100,7 @@ pub(super) static IGNORED_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
     ascii_regex(concat!(
         r"(\b(?:pytest|tox|nox|unittest|jest|vitest|mocha|rspec|phpunit|ctest|bats|nextest|node --test|",
         r"(?:cargo|go|npm|pnpm|yarn|bun|deno|make|just|mvnw?|gradlew?|dotnet|mix|rake|playwright|swift)",
-        r"(?: +[^ |&;]+){0,4}? +(?:test|check|verify))\b(?:[^|&;]|>&)*|(?:^|[ /])(?:run[_-])?tests?\.sh\b[^|&;]*|",
+        r"(?: +[^ |&;]+){0,4}? +(?:test|check|verify))\b(?:[^|&;]|>&)*|(?:^| |[^ ]*/)(?:run[_-])?tests?\.sh\b[^|&;]*|",
         r#"^"test[^"]*"\s*:[^|]*)\|\|\s*(?:true\b|:|exit 0|echo\b)"#,
     ))
 });

@@ -138,12 +138,15 @@ fn floors_and_ignored_failures_are_found() {
         ),
         ("a.sh", "pytest", "case $p in\n/*) ;;\nesac\npytest || true", "`pytest`"),
         (".coveragerc", "fail_under = 1", &"lines=1  \n".repeat(10_001), "could not be read"),
+        ("a.sh", "pytest", "pytest \\\n  -q || true", "`pytest -q`"),
+        ("a.sh", "", "./run_tests.sh || true", "`./run_tests.sh`"),
+        ("ATest.java", "@Test\nvoid a() {}", "@Disabled @Test\nvoid a() {}", "marks the test `a`"),
         ("Makefile", "t:\n\tpytest -q", "t:\n\tpytest -q || exit 0", "`pytest -q`"),
         (
             "package.json",
             "\"test\": \"node t.js\"",
             "\"test\": \"node t.js || true\"",
-            "now ignores a failure",
+            "now ignores a failure of `node t.js`",
         ),
         (
             ".github/workflows/a.yml",
