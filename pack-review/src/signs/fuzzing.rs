@@ -25,7 +25,9 @@ fn change(input: &[u8]) -> (String, &[u8], &[u8]) {
 pub fn ci(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     let parts = Vec::from_iter(text.split('\0').take(64));
-    let files = Vec::from_iter(parts.as_chunks().0.iter().map(|&[path, text]| (path, text)));
+    let mut files = Vec::from_iter(parts.as_chunks().0.iter().map(|&[path, text]| (path, text)));
+    // No git tree has an empty name, and the tree in memory would list one without end.
+    files.retain(|(path, _)| !path.split('/').any(str::is_empty));
     let policy = Policy::preset("guarded").expect("the preset exists");
     let scope = Scope { policy: &policy, default_branch: Some("main") };
     let exposure = ci::exposure(&files, scope);
