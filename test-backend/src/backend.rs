@@ -42,7 +42,7 @@ impl Default for Options {
 pub struct Backend {
     pub(crate) state: Arc<BackendState>,
     // Fields are dropped in order, so the server stops before its folder is removed.
-    _server: Server,
+    _server: Option<Server>,
     _temporary_root: Option<TempDir>,
 }
 
@@ -60,11 +60,23 @@ impl Backend {
         };
         let url = format!("http://{}", listener.local_addr()?);
         let state = Arc::new(BackendState::open(&root, &options.git, url, options.token)?);
+        state.set_reset_point()?;
         Ok(Self {
-            _server: Server::start(listener, state.clone())?,
+            _server: Some(Server::start(listener, state.clone())?),
             state,
             _temporary_root: temporary_root,
         })
+    }
+
+    /// A second handle on a running stand-in, for the control API. Dropping it stops nothing.
+    pub(crate) fn attach(state: Arc<BackendState>) -> Self {
+        Self { state, _server: None, _temporary_root: None }
+    }
+
+    /// Makes the repositories and switches, as they are now, what `POST /_control/reset` goes back
+    /// to. Until this is called, a reset goes back to what [`Backend::start`] found.
+    pub fn set_reset_point(&self) -> Result<(), Error> {
+        self.state.set_reset_point()
     }
 
     /// `http://127.0.0.1:PORT`. Git is at `/OWNER/NAME.git`, and the REST API under `/api/v3`.

@@ -18,6 +18,7 @@ mod access;
 mod backend;
 mod error;
 mod faults;
+mod first_commit;
 mod git;
 mod import;
 mod lfs;

@@ -63,6 +63,7 @@ async fn serve(arguments: Arguments) -> Result<(), Error> {
                 .or_else(|_| github.create_repository(repository, "main"))?,
         };
     }
+    github.set_reset_point()?;
     println!("test-backend is listening on {}", github.url());
     if arguments.token.is_none() {
         println!("token: {}", github.token());

@@ -1,10 +1,14 @@
 //! The state of the running stand-in: repositories, tokens, switches, faults and the request log.
 
+mod reset;
+mod snapshot;
+
 use std::{
     collections::HashMap,
     fs,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Instant,
 };
 
 use crate::{
@@ -37,6 +41,11 @@ pub(crate) struct BackendState {
     /// By lower-case `ORGANIZATION/TEAM/LOGIN`.
     pub memberships: Mutex<HashMap<String, Membership>>,
     pub sign_in: Mutex<SignIn>,
+    /// When the last reset ended. A request holds it for reading while its work is done.
+    pub last_reset: tokio::sync::RwLock<Instant>,
+    /// How much the control API has seeded since then. A control request holds it throughout.
+    pub seeded_bytes: Mutex<usize>,
+    reset_point: Mutex<reset::ResetPoint>,
     git: Git,
     /// By lower-case name, former names included.
     repositories: Mutex<HashMap<String, Arc<Repository>>>,
@@ -48,7 +57,7 @@ impl BackendState {
         fs::create_dir_all(root)?;
         let state = Self {
             url,
-            token: token.clone(),
+            token,
             switches: Default::default(),
             faults: Default::default(),
             log: Default::default(),
@@ -57,10 +66,13 @@ impl BackendState {
             installations: Default::default(),
             memberships: Default::default(),
             sign_in: Default::default(),
+            last_reset: Instant::now().into(),
+            seeded_bytes: Default::default(),
+            reset_point: Default::default(),
             git: Git::new(program, &root.canonicalize()?),
             repositories: Default::default(),
         };
-        state.add_token(Token::personal(token, "operator", Permissions::all()));
+        state.add_first_token();
         for owner in fs::read_dir(root)? {
             let owner = owner?;
             for folder in fs::read_dir(owner.path()).into_iter().flatten() {
@@ -138,6 +150,10 @@ impl BackendState {
         let is_it =
             |name: &String| self.repository(name).is_ok_and(|named| named.id == repository.id);
         permissions.repositories.as_ref().is_none_or(|names| names.iter().any(is_it))
+    }
+
+    fn add_first_token(&self) {
+        self.add_token(Token::personal(self.token.clone(), "operator", Permissions::all()));
     }
 
     fn check_free(&self, name: &str) -> Result<(), Error> {

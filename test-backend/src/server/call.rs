@@ -1,6 +1,6 @@
 //! One request, with all that its handler needs.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -19,6 +19,7 @@ pub(crate) struct Call {
     pub state: Arc<BackendState>,
     /// The switches as they were when the request arrived.
     pub switches: Switches,
+    pub arrived: Instant,
     pub route: Route,
     pub request: Request,
     pub entry: Entry,
@@ -72,6 +73,7 @@ impl Call {
             Self {
                 state,
                 switches,
+                arrived: Instant::now(),
                 route,
                 request,
                 entry,

@@ -133,6 +133,11 @@ async fn read_request(call: &mut Call, body: &mut RequestBody) -> Outcome<()> {
 }
 
 async fn work(call: Call, body: &mut RequestBody) -> Response {
+    let state = call.state.clone();
+    let last_reset = state.last_reset.read().await;
+    if call.arrived < *last_reset {
+        return Reply::text(503, "The stand-in was reset while this request waited.").into();
+    }
     let outcome = match call.route {
         Route::Advertisement(service) => smart_http::advertise(&call, service).await,
         Route::Rpc(Service::UploadPack) => smart_http::fetch(&call).await,

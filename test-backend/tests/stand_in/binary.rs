@@ -64,6 +64,11 @@ fn it_serves_a_copy_and_is_controlled_over_http() {
     );
     let requests = send(control(Method::GET, "requests")).json;
     assert_eq!(column(&requests, "/kind").iter().filter(|kind| **kind == "push").count(), 3);
+
+    assert_eq!(send(control(Method::POST, "reset")).status, 204);
+    let refs =
+        fixture.git(&format!("ls-remote --heads {}", root.path().join("acme/copy.git").display()));
+    assert_eq!(refs, format!("{}\trefs/heads/main", fixture.root));
 }
 
 #[test]

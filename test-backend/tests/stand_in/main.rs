@@ -5,6 +5,7 @@
 mod app;
 mod binary;
 mod compare;
+mod control;
 mod faults;
 mod git;
 mod lfs;

@@ -160,10 +160,14 @@ pub fn column<'a>(array: &'a Value, pointer: &str) -> Vec<&'a str> {
 
 /// A JWT of `app` that ends `seconds` from now.
 pub fn jwt(app: &test_backend::App, seconds: i64) -> String {
+    signed_jwt(app.id, &app.private_key_pem, seconds)
+}
+
+pub fn signed_jwt(app_id: u64, private_key_pem: &str, seconds: i64) -> String {
     let now = jiff::Timestamp::now().as_second();
     let claims =
-        serde_json::json!({ "iss": app.id.to_string(), "iat": now - 60, "exp": now + seconds });
-    let key = jsonwebtoken::EncodingKey::from_rsa_pem(app.private_key_pem.as_bytes()).unwrap();
+        serde_json::json!({ "iss": app_id.to_string(), "iat": now - 60, "exp": now + seconds });
+    let key = jsonwebtoken::EncodingKey::from_rsa_pem(private_key_pem.as_bytes()).unwrap();
     jsonwebtoken::encode(&jsonwebtoken::Header::new(jsonwebtoken::Algorithm::RS256), &claims, &key)
         .unwrap()
 }
