@@ -32,6 +32,7 @@ mod policy_commands;
 mod protocol;
 mod push;
 mod push_options;
+mod push_wait;
 mod replicas;
 mod secrets;
 mod server;

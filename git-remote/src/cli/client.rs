@@ -110,10 +110,18 @@ impl Client {
 
     /// A successful response, or the gateway's own sentence about why not.
     pub async fn response(&self, request: RequestBuilder) -> Result<Response> {
-        let response = request.send().await.map_err(|cause| {
+        self.successful(self.any_response(request).await?).await
+    }
+
+    /// A response of any status, or why none came.
+    pub async fn any_response(&self, request: RequestBuilder) -> Result<Response> {
+        request.send().await.map_err(|cause| {
             let cause = anyhow!(cause.without_url()).root_cause().to_string();
             anyhow!("The gateway at {} does not answer ({cause}). Start it with `vaubaan serve`, or set VAUBAAN_URL.", self.url)
-        })?;
+        })
+    }
+
+    pub async fn successful(&self, response: Response) -> Result<Response> {
         let status = response.status();
         if status.is_success() {
             return Ok(response);

@@ -9,7 +9,7 @@ pub(super) fn markdown(mut root: Command) -> String {
     let mut page = String::from(
         "# Command and settings reference\n\n\
          This page is the output of `vaubaan reference`.\n\n\
-         Commands that print data take `--json`. Exit codes: 0 done, 1 refused or failed, 2 wrong usage.\n\n\
+         Commands that print data take `--json`. Exit codes: 0 done, 1 refused or failed, 2 wrong usage. `push wait` has two more.\n\n\
          ## Settings\n\n\
          Each setting is a flag (`--public-url`), a variable (`VAUBAAN_PUBLIC_URL`) and a key in `vaubaan.toml` \
          (`public_url`), in that order of precedence. A secret has no flag, and has a second form \

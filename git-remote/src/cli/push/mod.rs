@@ -2,6 +2,7 @@
 
 mod diff;
 mod show;
+mod wait;
 
 use std::process::ExitCode;
 
@@ -65,6 +66,8 @@ pub(super) enum Command {
         #[command(flatten)]
         choice: diff::Choice,
     },
+    /// Wait until a push has ended, and exit 0 only if it landed
+    Wait(wait::Args),
     /// Approve a held push, and wait for it to land
     Approve {
         id: PushId,
@@ -138,6 +141,7 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
             }
         }
         Command::Diff { id, choice } => diff::run(client, &id, &choice, out).await?,
+        Command::Wait(args) => return wait::run(&args, client, out).await,
         Command::Approve { id, reason, digest } => {
             let record = client
                 .post(&format!("/pushes/{id}/approve"), &Ballot { reason, updates_digest: digest })
@@ -249,7 +253,7 @@ fn explain_unless_landed(record: &PushView) -> Result<()> {
         Status::Landed | Status::Held => Ok(()),
         Status::Landing => bail!(
             "Push {id} is approved, but has not landed yet. The gateway keeps trying; \
-             follow it with `vaubaan push show {id}`. {why}"
+             follow it with `vaubaan push wait {id}`. {why}"
         ),
         _ => bail!("Push {id} did not land ({state}). {why}"),
     }

@@ -26,6 +26,7 @@ pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_pushes))
         .routes(routes!(show_push))
+        .routes(routes!(wait_for_push))
         .routes(routes!(show_refs))
         .routes(routes!(show_diff))
         .routes(routes!(approve_push))
@@ -82,6 +83,30 @@ async fn show_push(
     by: Person,
     Path(id): Path<PushId>,
 ) -> Answer<PushView> {
+    whole(&pushes, &by, &id).await
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Wait {
+    /// How long to wait. Default 50, at most 600.
+    seconds: Option<u64>,
+}
+
+/// Wait until a push has ended, and show it in full.
+///
+/// When the time is up, or the gateway stops, the push is shown as it is. Ask again while its state is
+/// `reviewing`, `held` or `landing`. A push that has landed is also waited for until the pull request
+/// that it asked for has been opened or given up.
+#[utoipa::path(get, path = "/pushes/{id}/wait", tag = "pushes", params(("id" = String, Path), Wait),
+    responses((status = OK, body = PushView)))]
+async fn wait_for_push(
+    State(pushes): Use<Pushes>,
+    by: Person,
+    Path(id): Path<PushId>,
+    Query(Wait { seconds }): Query<Wait>,
+) -> Answer<PushView> {
+    pushes.wait_for_end(Caller::Person(&by), &id, seconds).await?;
     whole(&pushes, &by, &id).await
 }
 

@@ -1,16 +1,13 @@
 //! Tools for following a mission's own pushes.
 
-use std::time::Duration;
-
 use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
 
 use super::{ToolContext, tools::Call};
 use crate::{
     domain::{
-        Kind, PushId, Result,
+        PushId, Result,
         push::{Caller, Filter, PushView, Status},
         text,
     },
@@ -20,11 +17,6 @@ use crate::{
 /// Of each list in an answer, which has to fit a model's context.
 const MAX_ITEMS: usize = 100;
 const PAGE: u32 = 20;
-/// Many clients give up on a call after a minute.
-const DEFAULT_WAIT_SECONDS: u64 = 50;
-const MAX_WAIT_SECONDS: u64 = 600;
-/// Each wait polls the database.
-static WAITS: Semaphore = Semaphore::const_new(1000);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -85,14 +77,8 @@ impl Call for WaitForPush {
         answer as get_push does. If `done` is false, nobody has decided yet: call again, or go on with other work.";
 
     async fn run(self, tool_context: &ToolContext) -> Result<Value> {
-        let push = own(tool_context, &self.id).await?;
-        let _permit = WAITS.try_acquire().map_err(|_| {
-            Kind::Limit
-                .error("Too many calls are waiting. Use get_push, and try again in a minute.")
-        })?;
-        let seconds = self.seconds.unwrap_or(DEFAULT_WAIT_SECONDS).min(MAX_WAIT_SECONDS);
-        let wait = Duration::from_secs(seconds);
-        Ok(detail(tool_context.front.pushes.wait_until(push, wait, PushView::is_done).await))
+        let caller = Caller::Agent(&tool_context.agent);
+        Ok(detail(tool_context.front.pushes.wait_for_end(caller, &self.id, self.seconds).await?))
     }
 }
 

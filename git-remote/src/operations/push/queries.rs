@@ -3,12 +3,13 @@
 use std::{slice, sync::Arc, time::Duration};
 
 use pack_review::Report;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::{Lifecycle, facts};
 use crate::{
     domain::{
-        Person, PushId, Result,
+        Kind, Person, PushId, Result,
         push::{Caller, Filter, Push, PushView, Requirement, Status, undo::Undone},
     },
     operations::waivers,
@@ -16,6 +17,11 @@ use crate::{
 };
 
 pub(crate) const MAX_LISTED: u32 = 1000;
+/// Many clients give up on a call after a minute.
+const DEFAULT_WAIT_SECONDS: u64 = 50;
+const MAX_WAIT_SECONDS: u64 = 600;
+/// Each wait polls the database.
+static WAITS: Semaphore = Semaphore::const_new(1000);
 
 pub(crate) struct Pushes {
     pub lifecycle: Arc<Lifecycle>,
@@ -143,6 +149,26 @@ impl Pushes {
                 requirements: tally.requirements,
             }
         }))
+    }
+
+    /// The brief view once the push [is done](PushView::is_done), or as it is after `seconds`.
+    pub async fn wait_for_end(
+        &self,
+        caller: Caller<'_>,
+        id: &PushId,
+        seconds: Option<u64>,
+    ) -> Result<PushView> {
+        let push = self.brief(caller, id).await?;
+        let seconds = seconds.unwrap_or(DEFAULT_WAIT_SECONDS).min(MAX_WAIT_SECONDS);
+        if push.is_done() || seconds == 0 {
+            return Ok(push);
+        }
+        let _permit = WAITS.try_acquire().map_err(|_| {
+            Kind::Limit.error(
+                "Too many calls are waiting. Read the push without waiting, and try again in a minute.",
+            )
+        })?;
+        Ok(self.wait_until(push, Duration::from_secs(seconds), PushView::is_done).await)
     }
 
     /// The push once `done` says so, or as it is when time is up or the gateway is stopping.
