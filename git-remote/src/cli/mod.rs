@@ -49,7 +49,7 @@ Examples:
   vaubaan mission create fix-ci --repo acme/app   Get a key for an agent
   vaubaan push list --state held                  See what is waiting
 
-Exit codes: 0 done, 1 refused or failed, 2 wrong usage."
+Exit codes: 0 done, 1 refused or failed, 2 wrong usage. `push wait` has two more."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -160,7 +160,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
     let client = || Client::new(&for_client()?);
     match cli.command {
         Command::Serve(flags) => serve(&for_server(flags.0)?).await?,
-        Command::Demo(args) => demo::run(args).await?,
+        Command::Demo(args) => demo::run(args, out).await?,
         Command::Exposure(args) => tokio::task::block_in_place(|| exposure::run(&args, out))?,
         Command::Doctor { args, flags } => {
             return doctor::run(args, &for_server(flags.0)?, out).await;
