@@ -28,6 +28,7 @@ mod secrets;
 mod signature;
 mod signs;
 mod store;
+mod text;
 mod upstream;
 pub mod workflow;
 

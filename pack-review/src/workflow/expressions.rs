@@ -4,9 +4,7 @@ use std::{collections::BTreeSet, sync::LazyLock};
 
 use regex::Regex;
 
-pub(crate) fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is fixed, and tested")
-}
+use crate::text::regex;
 
 /// Splits a text at its first expression: what is before it, its source, and what follows. A `}}`
 /// inside quotes does not end an expression.

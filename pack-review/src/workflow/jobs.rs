@@ -50,7 +50,7 @@ fn compare_job(subject: &str, old: &Node, new: &Node, notes: &mut Notes) {
 }
 
 fn checks_out_pull_request(job: &Node) -> bool {
-    let inputs = steps::of(job).iter().filter_map(|step| step.get("with"));
+    let inputs = steps::of(job).into_iter().filter_map(|step| step.get("with"));
     let mut targets = inputs
         .flat_map(|with| [with.get("ref"), with.get("repository")])
         .flatten()

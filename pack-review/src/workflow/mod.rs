@@ -17,6 +17,8 @@ const MAX_QUOTED: usize = 100;
 /// Triggers that people without write access can fire, in a run that has the repository's secrets.
 const UNTRUSTED_TRIGGERS: &[&str] = &[
     "pull_request_target",
+    "pull_request_review",
+    "pull_request_review_comment",
     "workflow_run",
     "issue_comment",
     "issues",

@@ -4,8 +4,15 @@ use std::collections::BTreeSet;
 
 use super::{Notes, expressions, quote, yaml::Node};
 
-pub(crate) fn of(job: &Node) -> &[Node] {
-    job.get("steps").map(Node::items).unwrap_or_default()
+/// The steps of a job or an action, in the order of the file. A `parallel` step is followed by the
+/// steps in it.
+pub(crate) fn of(job: &Node) -> Vec<&Node> {
+    listed_under("steps", job)
+}
+
+fn listed_under<'a>(key: &str, holder: &'a Node) -> Vec<&'a Node> {
+    let steps = holder.get(key).map(Node::items).unwrap_or_default();
+    steps.iter().flat_map(|step| [vec![step], listed_under("parallel", step)].concat()).collect()
 }
 
 pub(super) fn compare(subject: &str, old: &Node, new: &Node, notes: &mut Notes) {
@@ -42,7 +49,7 @@ fn absent_from<'a>(list: &[&'a str]) -> impl Fn(&&'a str) -> bool {
 
 /// Each step's `run`, or the `script` input that `actions/github-script` takes.
 fn scripts(job: &Node) -> impl Iterator<Item = &str> {
-    of(job).iter().filter_map(|step| {
+    of(job).into_iter().filter_map(|step| {
         step.get("run").or(step.get("with").and_then(|with| with.get("script")))?.text()
     })
 }
@@ -63,7 +70,7 @@ fn pipes_download_to_shell(line: &str) -> bool {
 
 /// The actions of a job's steps, or the workflow that it calls.
 fn actions(job: &Node) -> Vec<&str> {
-    of(job).iter().chain([job]).filter_map(|step| step.get("uses")?.text()).collect()
+    of(job).into_iter().chain([job]).filter_map(|step| step.get("uses")?.text()).collect()
 }
 
 pub(crate) fn without_version(action: &str) -> &str {
@@ -105,11 +112,12 @@ fn compare_actions(subject: &str, old: &Node, new: &Node, notes: &mut Notes) {
 /// step that uses an action is identified by the action's name.
 fn compare_settings(subject: &str, old: &Node, new: &Node, notes: &mut Notes) {
     let settings = |job| {
-        BTreeSet::from_iter(of(job).iter().flat_map(|step| {
+        BTreeSet::from_iter(of(job).into_iter().flat_map(|step| {
             let action = step.get("uses").and_then(Node::text).map(without_version);
             let owner = action.map_or("a script".to_owned(), quote);
-            let others =
-                step.entries().filter(|(key, _)| !matches!(*key, "name" | "id" | "uses" | "run"));
+            let others = step
+                .entries()
+                .filter(|(key, _)| !matches!(*key, "name" | "id" | "uses" | "run" | "parallel"));
             others.map(move |(key, value)| (owner.clone(), key, value.to_string()))
         }))
     };

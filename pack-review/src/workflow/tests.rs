@@ -27,6 +27,12 @@ fn each_kind_of_change_is_named_first_and_marked() {
     #[rustfmt::skip]
     let cases = [
         ("pull_request]", "pull_request, pull_request_target]", true, "Adds the trigger `pull_request_target`"),
+        ("pull_request]", "pull_request, pull_request_review]", true, "Adds the trigger `pull_request_review`"),
+        ("pull_request]", "pull_request, pull_request_review_comment]", true, "people without write access"),
+        ("run: make test", "parallel: [{run: make test}, {uses: some/tool@v1}]", true, "now uses `some/tool@v1`"),
+        ("run: make test", "parallel: [{parallel: [{run: 'echo ${{ github.event.review.body }}'}]}]", true, "puts `${{"),
+        ("run: make test", "parallel: [{run: make test}]", false, "Changes names, order or details"),
+        ("- run: make test", "- run: make test\n      - uses: $/tools/a", false, "now uses `$/tools/a`."),
         ("pull_request]", "pull_request, workflow_dispatch]", false, "Adds the trigger `workflow_dispatch`."),
         (", pull_request]", "]", true, "Removes the trigger `pull_request`"),
         ("[push, pull_request]", "{push: {branches: [main]}, pull_request: }", false, "`push` to `{branches: [main]}`"),

@@ -19,15 +19,16 @@ use super::{
 };
 use crate::{
     signs::{Basis, FileKind, Hit, Sign, Tree},
-    workflow::{expressions::regex, steps, triggers, yaml::Node},
+    text::regex,
+    workflow::{steps, triggers, yaml::Node},
 };
 
 const ACTIONS: &str = ".github/actions";
 /// The keys of a job or a step that do not change what is run. What a job holds, and whether it is
-/// exposed, are compared apart from these.
+/// exposed, are compared apart from these, and so is each step under `parallel`.
 const IDLE_IN_JOB: &str =
     "name if needs permissions runs-on timeout-minutes concurrency continue-on-error";
-const IDLE_IN_STEP: &str = "name timeout-minutes continue-on-error";
+const IDLE_IN_STEP: &str = "name timeout-minutes continue-on-error parallel";
 
 /// Whether a change to this path can be a `workflow-gain`.
 pub(crate) fn may_gain(path: &str) -> bool {
@@ -126,7 +127,7 @@ fn what_runs(Definition { workflow, job, .. }: &Definition) -> impl PartialEq {
         let kept = node.entries().filter(|(key, _)| !is_among(key, idle));
         Vec::from_iter(kept.map(|(key, value)| (key.to_owned(), value.clone())))
     };
-    let steps = Vec::from_iter(steps::of(job).iter().map(|step| rest(step, IDLE_IN_STEP)));
+    let steps = Vec::from_iter(steps::of(job).into_iter().map(|step| rest(step, IDLE_IN_STEP)));
     let matrix = job.get("strategy").and_then(|it| it.get("matrix")).map(without_versions);
     let inputs =
         triggers(workflow).into_values().flatten().flat_map(|it| entries(it.get("inputs")));

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     Policy,
+    text::regex,
     workflow::{expressions, jobs::level, yaml::Node},
 };
 
@@ -153,7 +154,7 @@ pub(super) fn runner_labels(job: &Node, context: &Context) -> Vec<String> {
 /// for one job: it names an image, a number of cores, or the service.
 pub(super) fn names_hosted_image(label: &str) -> bool {
     static HOSTED: LazyLock<Regex> = LazyLock::new(|| {
-        expressions::regex(concat!(
+        regex(concat!(
             "ubuntu|windows-|macos-|-latest|[0-9]-?(?:v?cpu|core)|",
             "^(?:blacksmith|buildjet|codspeed|depot|namespace|nscloud|ubicloud|warp)(?:-|$)",
         ))

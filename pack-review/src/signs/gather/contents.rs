@@ -14,6 +14,7 @@ use crate::{
         Content, Hit, Sign, ci, hidden_text, packages,
         weakened_test::{self, Difference, Inventory, Need},
     },
+    text::file_name,
 };
 
 /// The most files, among those that one commit deletes, that are searched for hidden text that the
@@ -29,10 +30,6 @@ struct Step {
     changes: Vec<usize>,
     /// The changes that delete a file, by the file's blob.
     deletions: BTreeMap<Oid, usize>,
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 #[derive(Clone, Copy)]

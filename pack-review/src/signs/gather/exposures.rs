@@ -14,6 +14,7 @@ use crate::{
         FileKind,
         ci::{self, Scope},
     },
+    text::extension,
 };
 
 /// The most memory for all kept exposures and their questions together.
@@ -124,17 +125,13 @@ fn prefetch(tree: CommitTree, answers: &Answers) {
     }
 }
 
-fn extension(name: &str) -> Option<&str> {
-    name.rsplit_once('.').map(|(_, extension)| extension)
-}
-
 /// The files that CI commonly runs by name, from the top folder downwards.
 fn common_scripts(tree: CommitTree) -> Vec<Entry> {
     let (mut pending, mut scripts) = (VecDeque::from_iter(tree.entry("")), Vec::new());
     for _ in 0..MAX_FOLDERS {
         let Some(folder) = pending.pop_front().and_then(|it| tree.open(it)) else { break };
         for (name, entry) in folder.iter() {
-            let is_script = matches!(extension(name), Some("sh" | "bash" | "mk"))
+            let is_script = matches!(extension(name), "sh" | "bash" | "mk")
                 || ["Makefile", "justfile", "package.json", "action.yml", "action.yaml"]
                     .contains(&name.as_str());
             match kind_of(*entry) {

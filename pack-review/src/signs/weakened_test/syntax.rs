@@ -4,9 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Regex, RegexSet};
 
-pub(super) fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is fixed, and tested")
-}
+use crate::text::regex;
 
 /// The patterns apply to one trimmed line.
 pub(super) struct Language {

@@ -2,6 +2,7 @@
 //! repository.
 
 use crate::signs::ci::text::{UNKNOWNS, is_known};
+pub(in crate::signs::ci) use crate::text::{extension, file_name};
 
 /// The address of `word`, without `.` and `..`. It starts with an unknown part if `word` does.
 pub(super) fn join(folder: &str, word: &str) -> String {
@@ -22,14 +23,6 @@ pub(super) fn join(folder: &str, word: &str) -> String {
 
 pub(super) fn parent(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
-pub(in crate::signs::ci) fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-pub(in crate::signs::ci) fn extension(path: &str) -> &str {
-    file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
 }
 
 /// The part of `path` below `folder`.

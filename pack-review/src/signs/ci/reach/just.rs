@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     signs::ci::text::{UNKNOWN, is_known},
-    workflow::expressions::regex,
+    text::regex,
 };
 
 const NAMES: [&str; 4] = ["justfile", "Justfile", ".justfile", "JUSTFILE"];

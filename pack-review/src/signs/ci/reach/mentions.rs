@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::programs::Language;
-use crate::{signs::ci::text::UNKNOWN, workflow::expressions::regex};
+use crate::{signs::ci::text::UNKNOWN, text::regex};
 
 /// How much of a call's arguments is read.
 const MAX_ARGUMENTS: usize = 400;

@@ -87,7 +87,7 @@ impl Walk<'_> {
         let code = if runs_head { Code::Head } else { Code::Base };
         self.check_out(OWN_COMMIT, code);
         // A job may get its code in a way that is not recognised.
-        if !steps::of(job).iter().any(is_checkout) {
+        if !steps::of(job).into_iter().any(is_checkout) {
             self.check_out(WORKSPACE, code);
         }
         self.steps(job, &surroundings(workflow, job, start));

@@ -114,3 +114,13 @@ fn what_cannot_be_read_is_a_finding() {
         assert!(matches!(found[..], [(Basis::Unreadable, _)]), "{changed}: {found:?}");
     }
 }
+
+#[test]
+fn a_step_under_parallel_is_compared_like_any_other() {
+    let with = |step: &str| {
+        let steps = format!("{{ parallel: [{{ {step} }}] }}");
+        Repository::new(&WORKFLOW.replace("{ run: ./ship }", &steps), &[])
+    };
+    assert_eq!(found(&with("run: ./ship"), &with("run: ./other"), CI).len(), 1);
+    assert_eq!(found(&with("run: ./ship"), &with("run: ./ship, name: Ship"), CI), []);
+}

@@ -312,6 +312,7 @@ fn steps_and_actions() {
         ("- uses: ./act/n", "act/n/action.yml act/n/dist/main.js act/n/post.js"),
         ("- uses: ./act/d", "act/d/Dockerfile act/d/entry.sh"),
         ("- uses: ./act/new", "act/new/action.yml"),
+        ("- parallel: [{ uses: $/act/n }, { parallel: [{ run: ./b }] }]", "act/n/post.js b !a"),
         ("- uses: $/act/c", "act/c/action.yml act/c/own.sh a"),
         (
             "- { uses: actions/github-script@v7, with: { script: \"require('./t/a.js')\" } }",
