@@ -232,3 +232,27 @@ fn a_waiver_takes_a_reviewer_of_every_rule_that_found_the_secret() {
     world.cli(&["push", "waive", id, fingerprint]).exits(1).says("for security to decide");
     agent.push("fix").fails().says("(denied: ");
 }
+
+#[test]
+fn a_firebase_configuration_lands_and_a_servers_key_of_the_same_shape_does_not() {
+    let (world, agent, _) = setting("guarded");
+    let [public, secret] = [(); 2].map(|()| made_up("AIza", 35));
+    let config = format!(
+        "initializeApp({{\n  apiKey: '{public}',\n  authDomain: 'a.firebaseapp.com',\n}});\n"
+    );
+    let tip = agent.commit_file("web/firebase.js", config);
+    agent.push("fix").succeeds();
+    agent.commit_file("server/settings.py", format!("API_KEY = '{secret}'\n"));
+    agent.push("fix").fails().says("google-api-key");
+    assert_eq!(world.upstream().tip("fix"), Some(tip));
+}
+
+#[test]
+fn a_key_in_a_notebook_and_a_bedrock_key_are_denied() {
+    let (world, agent, _) = setting("guarded");
+    let (aws, bedrock) = (made_up("", 40), made_up("ABSK", 128));
+    let cell = json!({ "source": [format!("client(aws_secret_access_key=\"{aws}\")\n")] });
+    agent.write("a.ipynb", json!({ "cells": [cell] }).to_string());
+    agent.commit_file(".env", format!("AWS_BEARER_TOKEN_BEDROCK={bedrock}\n"));
+    assert_denied(&world, agent.push("fix"), &aws).says("aws-secret-key").says("aws-bedrock-key");
+}

@@ -1,8 +1,10 @@
 //! Finds credentials in files and messages. Nothing in the scanned data can switch a rule off.
 
 mod builtin;
+mod firebase;
 mod gitleaks;
 mod private_key;
+mod quoting;
 mod rule;
 mod search;
 #[cfg(test)]

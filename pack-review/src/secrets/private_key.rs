@@ -20,7 +20,7 @@ use std::{ops::Range, sync::LazyLock};
 
 use regex::bytes::Regex;
 
-use super::rule::compile;
+use crate::text::regex;
 
 /// The line length of a PEM file, assumed until the key's first line has been seen.
 const PEM_WIDTH: usize = 64;
@@ -28,24 +28,20 @@ const MIN_FULL_LINE: usize = 40;
 /// A shorter word is too often a command that looks random by chance.
 const MIN_PART_OF_LINE: usize = 16;
 
-fn regex(pattern: &str) -> Regex {
-    compile(pattern).expect("the pattern is fixed")
-}
-
 static HEADER: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"(?i)-----BEGIN[A-Z0-9 _-]{0,100}?PRIVATE KEY(?: BLOCK)?-----|Private-Lines: [0-9]+")
+    regex(r"(?i-u)-----BEGIN[A-Z0-9 _-]{0,100}?PRIVATE KEY(?: BLOCK)?-----|Private-Lines: [0-9]+")
 });
 
 /// Matches if only punctuation, white space and an OpenPGP checksum come before a key's footer.
 static FOOTER_FOLLOWS: LazyLock<Regex> = LazyLock::new(|| {
     let gap = r#"(?:[\s"'`,;+#*>/]|\\+[nrt]?)*"#;
-    regex(&format!(r"\A{gap}(?:=[A-Za-z0-9+/]{{4}}{gap})?(?:-----END|Private-(?:MAC|Hash):)"))
+    regex(&format!(r"(?-u)\A{gap}(?:=[A-Za-z0-9+/]{{4}}{gap})?(?:-----END|Private-(?:MAC|Hash):)"))
 });
 
 /// A line break, an escaped tab, or a word of base64 in which JSON may have escaped `/`, `+` and `=`.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
-        r"(?<line_break>[\r\n]|\\+(?:[nr]|u000[aAdD]))|\\+t",
+        r"(?-u)(?<line_break>[\r\n]|\\+(?:[nr]|u000[aAdD]))|\\+t",
         r"|(?<word>(?:[A-Za-z0-9+/=]|\\+(?:/|u002[bB]|u003[dD]))+)",
     ))
 });

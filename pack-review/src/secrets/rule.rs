@@ -7,6 +7,12 @@ use regex::bytes::{Regex, RegexBuilder};
 
 use crate::RepoPath;
 
+/// How many values of one rule in one buffer are checked for being public. The rest count as secrets.
+const MAX_PUBLIC_CHECKS: usize = 100;
+
+/// Given a text and the place of a value in it, whether the value is meant to be published.
+pub(super) type IsPublic = fn(&[u8], &Range<usize>) -> bool;
+
 /// A regex that is known to compile, and takes no memory until it is used.
 pub(super) struct LazyRegex {
     text: String,
@@ -29,7 +35,7 @@ impl LazyRegex {
     }
 }
 
-pub(super) fn compile(text: &str) -> Result<Regex, regex::Error> {
+fn compile(text: &str) -> Result<Regex, regex::Error> {
     RegexBuilder::new(text).unicode(false).build()
 }
 
@@ -54,6 +60,7 @@ pub(super) struct SecretRule {
     pub allowed_matches: Vec<LazyRegex>,
     /// A value that contains one of these is ignored. They are stored in lower case.
     pub stopwords: Vec<String>,
+    pub is_public: Option<IsPublic>,
 }
 
 impl SecretRule {
@@ -72,6 +79,7 @@ impl SecretRule {
     pub fn find(&self, text: &[u8], mut start: usize) -> Vec<(usize, Range<usize>)> {
         let mut found = Vec::new();
         let Some(regex) = &self.regex else { return found };
+        let mut public_checks = self.is_public.iter().cycle().take(MAX_PUBLIC_CHECKS);
         while start <= text.len()
             && let Some(captures) = regex.get().captures_at(text, start)
         {
@@ -81,7 +89,9 @@ impl SecretRule {
                 group => captures.get(group),
             };
             let value = value.unwrap_or(whole);
-            if self.is_secret(value.as_bytes(), whole.as_bytes()) {
+            if self.is_secret(value.as_bytes(), whole.as_bytes())
+                && !public_checks.next().is_some_and(|is_public| is_public(text, &value.range()))
+            {
                 found.push((whole.start(), value.range()));
             }
             // Resume at the end of the value, because the delimiter after one value may also be the

@@ -1,3 +1,5 @@
+mod surroundings;
+
 use super::*;
 
 /// Fills in each `<a36>` with that many random characters: `a` letters and digits, `h` hex, `U` capitals, `d` digits.
@@ -33,34 +35,55 @@ fn scan(data: impl AsRef<[u8]>) -> Vec<Hit> {
 /// Kind, the prefix that may be shown, and a sample.
 const SAMPLES: &[(&str, &str, &str)] = &[
     ("age-secret-key", "AGE-SECRET-KEY-", "AGE-SECRET-KEY-1<U58>"),
+    ("amp-api-key", "sgamp_", "sgamp_user_<U26>_<h64>"),
+    ("anthropic-api-key", "sk-ant-", "sk-ant-oat01-<a40>-<a52>AA"),
+    ("anthropic-api-key", "sk-ant-", "sk-ant-ort01-<a40>-<a52>AA"),
     ("anthropic-api-key", "sk-ant-", "sk-ant-api03-<a40>_<a52>AA"),
     ("atlassian-api-token", "ATATT3", "ATATT3<a177>=<U8>"),
     ("aws-access-key", "AKIA", "AKIA<U16>"),
+    ("aws-bedrock-key", "ABSK", "ABSK<a60>/<a66>="),
+    ("aws-bedrock-key", "ABSK", "ABSKQmVkcm9ja0FQSUtleS<a109>="),
+    ("aws-bedrock-key", "bedrock-api-key-", "bedrock-api-key-YmVkcm9jay5hbWF6b25hd3MuY29t<a900>=="),
     ("aws-secret-key", "", "AWS_SECRET_ACCESS_KEY=<a20>/<a19>"),
     ("azure-client-secret", "", "<a3>8Q~<a34>"),
     ("azure-storage-key", "", "AccountName=a;AccountKey=<a86>==;"),
+    ("cerebras-api-key", "csk-", "csk-<h48>"),
     ("crates-io-token", "cio", "token = \"cio<a32>\""),
+    ("cursor-api-key", "crsr_", "crsr_<h64>"),
+    ("cursor-api-key", "key_", "key_<h64>"),
+    ("dashscope-api-key", "sk-", "DASHSCOPE_API_KEY=sk-<h32>"),
     ("databricks-token", "dapi", "dapi<h32>"),
+    ("deepseek-api-key", "sk-", "DEEPSEEK_API_KEY=sk-<h32>"),
     ("digitalocean-token", "dop_v1_", "dop_v1_<h64>"),
     ("docker-hub-token", "dckr_pat_", "dckr_pat_<a27>"),
     ("doppler-token", "dp.st.", "dp.st.dev.<a43>"),
+    ("gemini-api-key", "AQ.", "AQ.Ab8<a20>_<a26>"),
+    ("github-copilot-token", "", "tid=00000000000000000000000000000000;exp=1;sku=free;8kp=1:<h64>"),
+    ("github-token", "ghu_", "ghu_<a36>"),
     ("github-token", "gho_", "gho_<a36>"),
     ("github-token", "github_pat_", "github_pat_<a22>_<a59>"),
     ("gitlab-token", "glpat-", "glpat-<a20>"),
     ("gitlab-token", "glrt-", "glrt-<a20>"),
     ("google-api-key", "AIza", "AIza<a35>"),
     ("google-oauth-secret", "GOCSPX-", "GOCSPX-<a28>"),
+    ("google-oauth-token", "ya29.", "ya29.a0<a100>-<a100>"),
+    ("google-oauth-token", "1", "1//0<a40>-<a58>"),
     ("grafana-token", "glsa_", "glsa_<a32>_<h8>"),
     ("grafana-token", "glc_", "glc_eyJ<a100>="),
     ("groq-api-key", "gsk_", "gsk_<a52>"),
     ("hugging-face-token", "hf_", "hf_<a34>"),
+    ("kimi-api-key", "sk-kimi-", "sk-kimi-<a64>"),
     ("linear-api-key", "lin_api_", "lin_api_<a40>"),
+    ("mistral-api-key", "", "MISTRAL_API_KEY=<a32>"),
     ("notion-token", "ntn_", "ntn_<d11><a35>"),
     ("npm-token", "npm_", "npm_<a36>"),
+    ("nvidia-api-key", "nvapi-", "nvapi-<a64>"),
     ("onepassword-token", "ops_", "ops_eyJ<a400>"),
     ("openai-api-key", "sk-", "sk-<a20>T3BlbkFJ<a20>"),
     ("openai-api-key", "sk-", "sk-proj-<a74>T3BlbkFJ<a74>"),
+    ("openai-oauth-token", "", "eyJ<a40>.eyJ<a60>Ly9hcGkub3BlbmFpLmNvbS9hdXRo<a200>.<a342>"),
     ("openrouter-api-key", "sk-or-v1-", "sk-or-v1-<h64>"),
+    ("perplexity-api-key", "pplx-", "pplx-<a48>"),
     ("planetscale-token", "pscale_", "pscale_tkn_<a43>"),
     ("postman-api-key", "PMAK-", "PMAK-<h24>-<h34>"),
     ("private-key", "", "-----BEGIN RSA PRIVATE KEY-----\r\n<a64>\r\n<a64>\r\n-----END"),
@@ -74,6 +97,7 @@ const SAMPLES: &[(&str, &str, &str)] = &[
     ("private-key", "", "Private-Lines: 1\n<a48>\nPrivate-MAC: 00"),
     ("pulumi-token", "pul-", "pul-<h40>"),
     ("pypi-token", "pypi-", "pypi-AgEIcHlwaS5vcmc<a120>"),
+    ("replicate-token", "r8_", "r8_<a37>"),
     ("rubygems-api-key", "rubygems_", "rubygems_<h48>"),
     ("sendgrid-api-key", "SG.", "SG.<a22>.<a43>"),
     ("sentry-token", "sntryu_", "sntryu_<h64>"),
@@ -85,8 +109,11 @@ const SAMPLES: &[(&str, &str, &str)] = &[
     ("supabase-key", "sb_secret_", "sb_secret_<a22>_<a8>"),
     ("tailscale-key", "tskey-", "tskey-auth-<a12>-<a32>"),
     ("terraform-token", "", "<a14>.atlasv1.<a67>"),
+    ("together-api-key", "tgp_v1_", "tgp_v1_<a43>"),
     ("vaubaan-key", "vbk_", "vbk_<h40>"),
     ("vault-token", "hvs.", "hvs.<a95>"),
+    ("vercel-api-key", "vck_", "vck_<a56>"),
+    ("xai-api-key", "xai-", "xai-<a80>"),
 ];
 
 #[test]
@@ -103,7 +130,10 @@ fn every_rule_finds_and_masks_its_sample() {
         let masked = scanner.mask(&text);
         let longest_word =
             masked.split(|c: char| !c.is_ascii_alphanumeric()).map(str::len).max().unwrap();
-        assert!(longest_word < 14 && masked.lines().count() == text.lines().count(), "{masked}");
+        // Of these, only the signature is secret.
+        let is_signed = matches!(kind, "github-copilot-token" | "openai-oauth-token");
+        let is_hidden = if is_signed { masked.ends_with("********'\n") } else { longest_word < 14 };
+        assert!(is_hidden && masked.lines().count() == text.lines().count(), "{masked}");
         unused.retain(|&rule| scanner.rules[rule].find(text.as_bytes(), 0).is_empty());
     }
     assert_eq!(unused, HashSet::new(), "each rule has a sample");
