@@ -100,7 +100,8 @@ impl App {
         name: &RepoName,
         access: Access,
     ) -> Result<Credential, Error> {
-        let started = tokio::time::Instant::now();
+        // A wiki takes the tokens of its repository.
+        let (name, started) = (&name.without_wiki(), tokio::time::Instant::now());
         let token_cell = self.token_cell(name, access);
         let mut cached = token_cell.lock().await;
         if let Some(token) = cached.as_ref().filter(|token| token.is_current()) {
@@ -169,7 +170,7 @@ impl Repository {
     /// Drops the App's token for `access`, so that the next call sees permissions granted since.
     pub(crate) fn forget_token(&self, access: Access) {
         if let Identity::App(app) = &self.state.identity {
-            lock(&app.tokens).pop(&(self.name.clone(), access));
+            lock(&app.tokens).pop(&(self.name.without_wiki(), access));
         }
     }
 }

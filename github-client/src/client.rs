@@ -85,7 +85,10 @@ impl Client {
 
     /// The address of the repository's web page, without a final slash.
     pub fn web_url(&self, name: &RepoName) -> String {
-        self.0.urls.web(name.as_str()).into()
+        match name.is_wiki() {
+            true => self.0.urls.web(&format!("{}/wiki", name.without_wiki())).into(),
+            false => self.0.urls.web(name.as_str()).into(),
+        }
     }
 
     /// Counts of the client's traffic since the client was made.
@@ -198,6 +201,11 @@ impl Repository {
                 "GitHub does not let the gateway's own credential do this in {name} \
                  ({rejection}). The gateway's operator must grant it {access}; `vaubaan doctor \
                  --repo {name}` checks that."
+            ),
+            404 if name.is_wiki() => format!(
+                "GitHub has no wiki {name} that the gateway's own credential can see \
+                 ({rejection}). A wiki exists only once a person has saved its first page at \
+                 GitHub. Ask for that, or check the name."
             ),
             404 => format!(
                 "GitHub has no repository {name} that the gateway's own credential can see \

@@ -4,6 +4,7 @@ use std::{fmt, str::FromStr};
 
 /// GitHub's own limit on a repository's name; owners' names are shorter.
 const MAX_PART: usize = 100;
+const WIKI: &str = ".wiki";
 
 /// `owner/repo`, in lower case and without `.git`. Safe to put in a URL's path as it is.
 #[derive(
@@ -27,6 +28,16 @@ impl RepoName {
     pub fn repo(&self) -> &str {
         self.0.split_once('/').map_or("", |(_, repo)| repo)
     }
+
+    /// Whether it names a repository's wiki, `owner/repo.wiki`, which has git but no REST API.
+    pub fn is_wiki(&self) -> bool {
+        self.0.ends_with(WIKI)
+    }
+
+    /// For a wiki, the repository that it belongs to; otherwise the same name.
+    pub(crate) fn without_wiki(&self) -> Self {
+        Self(self.0.strip_suffix(WIKI).unwrap_or(&self.0).to_owned())
+    }
 }
 
 /// Whether `part` can be an owner, repository, team or login in a URL's path.
@@ -43,16 +54,17 @@ impl FromStr for RepoName {
         let lower = text.to_ascii_lowercase();
         let name = lower.strip_suffix(".git").unwrap_or(&lower);
         let shown: String = text.chars().take(2 * MAX_PART).collect();
-        if !name.split_once('/').is_some_and(|(owner, repo)| is_name(owner) && is_name(repo)) {
+        let parent = name.strip_suffix(WIKI).unwrap_or(name);
+        if !parent.split_once('/').is_some_and(|(owner, repo)| is_name(owner) && is_name(repo)) {
             return Err(format!(
                 "{shown:?} is not a repository name. Write OWNER/REPO, each of up to {MAX_PART} \
                  letters, digits, '-', '_' and '.'."
             ));
         }
-        if name.ends_with(".git") || name.ends_with(".wiki") {
+        if parent.ends_with(".git") || parent.ends_with(WIKI) {
             return Err(format!(
-                "{shown:?} is not a repository name: none ends in .git or .wiki, and wikis are \
-                 not served. Write OWNER/REPO."
+                "{shown:?} is not a repository name: none ends in .git or .wiki. Write \
+                 OWNER/REPO, or OWNER/REPO.wiki for its wiki."
             ));
         }
         Ok(Self(name.to_owned()))
@@ -92,7 +104,7 @@ mod tests {
         let bad =
             ["", "a", "a/", "/b", "a/b/c", "a/..", "./b", "a/.git", "a/...git", "a/b.git.git"];
         for text in
-            bad.into_iter().chain(["a/b.wiki", "a/b.wiki.git", "a/b?c", "a/\u{212a}", &long])
+            bad.into_iter().chain(["a/.wiki", "a/b.wiki.wiki", "a/b?c", "a/\u{212a}", &long])
         {
             assert!(text.parse::<RepoName>().is_err(), "{text}");
             assert!(serde_json::from_value::<RepoName>(text.into()).is_err(), "{text}");

@@ -116,6 +116,8 @@ impl Backend {
     }
 
     /// Makes an empty bare repository named `OWNER/NAME`, and returns its folder.
+    ///
+    /// `OWNER/NAME.wiki` is the wiki of that repository. Git serves it, and the REST API does not.
     pub fn create_repository(&self, name: &str, default_branch: &str) -> Result<PathBuf, Error> {
         self.state.add_repository(name, |git| repository::initialize(git, default_branch))
     }

@@ -74,6 +74,11 @@ impl Repository {
         lock(&self.name).split('/').next().unwrap_or_default().into()
     }
 
+    /// If this is a wiki, `OWNER/NAME.wiki`: the name of the repository that it belongs to.
+    pub fn wiki_of(&self) -> Option<String> {
+        self.name().to_lowercase().strip_suffix(".wiki").map(Into::into)
+    }
+
     pub fn rename(&self, name: &str) {
         *lock(&self.name) = name.into();
     }

@@ -145,11 +145,22 @@ impl BackendState {
             .collect()
     }
 
-    /// Whether `permissions` cover `repository`, under its current name or a former one.
+    /// Whether `permissions` cover `repository`, under its current name or a former one. The REST
+    /// API knows no wiki, so none is visible.
     pub fn is_visible(&self, repository: &Repository, permissions: &Permissions) -> bool {
         let is_it =
             |name: &String| self.repository(name).is_ok_and(|named| named.id == repository.id);
-        permissions.repositories.as_ref().is_none_or(|names| names.iter().any(is_it))
+        repository.wiki_of().is_none()
+            && permissions.repositories.as_ref().is_none_or(|names| names.iter().any(is_it))
+    }
+
+    /// Like `is_visible`, but git also serves the wiki of a visible repository.
+    pub fn is_visible_to_git(&self, repository: &Repository, permissions: &Permissions) -> bool {
+        match repository.wiki_of().map(|name| self.repository(&name)) {
+            Some(Ok(parent)) => self.is_visible(&parent, permissions),
+            Some(Err(_)) => permissions.repositories.is_none(),
+            None => self.is_visible(repository, permissions),
+        }
     }
 
     fn add_first_token(&self) {

@@ -69,7 +69,10 @@ impl PresetAdditions {
 impl std::fmt::Display for PresetAdditions {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let (preset, rules) = (&self.preset, self.rules.join(", "));
-        write!(f, "The preset {preset} has gained rules that this mission lacks: {rules}.")
+        write!(
+            f,
+            "The preset {preset} has gained rules, or paths in rules, that this mission lacks: {rules}."
+        )
     }
 }
 
@@ -118,7 +121,7 @@ impl Filter {
             let part = search.trim().to_lowercase();
             name.to_lowercase().contains(&part)
                 || repositories.as_slice().iter().any(|pattern| pattern.contains(&part))
-                || part.parse().is_ok_and(|whole| repositories.cover(&whole))
+                || part.parse().is_ok_and(|whole| repositories.reach(&whole))
         };
         state.is_none_or(|state| state == mission.validity(now))
             && self.search.as_deref().is_none_or(is_found)
@@ -205,11 +208,15 @@ impl Agent {
 
     fn check_repository(&self, repository: &RepoName) -> Result<()> {
         let Mission { name, repositories, .. } = &self.mission;
-        if repositories.cover(repository) {
+        if repositories.reach(repository) {
             return Ok(());
         }
+        let about_wikis = match repository.is_wiki() {
+            true => " A wiki needs a name or pattern that ends in .wiki.",
+            false => "",
+        };
         Err(Kind::Forbidden.error(format!(
-            "{repository} is outside mission {name}, which may reach {repositories}. Use one of those, or ask an admin to add it."
+            "{repository} is outside mission {name}, which may reach {repositories}.{about_wikis} Use one of those, or ask an admin to add it."
         )))
     }
 }

@@ -38,12 +38,17 @@ impl RepoPatterns {
         self.cover_all(repository.as_str())
     }
 
+    /// Whether a mission with these patterns may use the repository. A wiki must be asked for, so
+    /// `acme/*` reaches none, and `acme/*.wiki` does.
+    pub fn reach(&self, repository: &RepoName) -> bool {
+        let mut patterns =
+            self.0.iter().filter(|it| !repository.is_wiki() || it.ends_with(".wiki"));
+        patterns.any(|pattern| covers(pattern, repository.as_str()))
+    }
+
     /// Whether one of the patterns covers all that `name` does, which is a repository or another pattern.
     pub fn cover_all(&self, name: &str) -> bool {
-        self.0.iter().any(|pattern| match is_glob(pattern) {
-            true => matcher(pattern).is_some_and(|glob| glob.is_match(name)),
-            false => pattern == name,
-        })
+        self.0.iter().any(|pattern| covers(pattern, name))
     }
 
     pub fn as_slice(&self) -> &[String] {
@@ -54,6 +59,13 @@ impl RepoPatterns {
 impl fmt::Display for RepoPatterns {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.join(", "))
+    }
+}
+
+fn covers(pattern: &str, name: &str) -> bool {
+    match is_glob(pattern) {
+        true => matcher(pattern).is_some_and(|glob| glob.is_match(name)),
+        false => pattern == name,
     }
 }
 

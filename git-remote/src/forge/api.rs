@@ -49,6 +49,11 @@ impl Remote {
                 "This gateway makes no REST calls. Ask a person to open the pull request.",
             ));
         }
+        if self.repository.name().is_wiki() {
+            return Err(Kind::Invalid.error(
+                "A wiki has no pull requests and no checks. Push to its default branch instead.",
+            ));
+        }
         Ok(Api(self.repository.leaving_reserve(COMPARE_RESERVE)))
     }
 }

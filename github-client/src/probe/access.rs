@@ -28,11 +28,20 @@ impl Repository {
             vec![Probe::required("read", Ok(listed)), self.probe_fetch_capabilities().await];
         probes.extend(self.probe_write_access().await);
         match found.refs.get(head) {
-            _ if !api => probes.push(Probe::without_api("api")),
+            _ if let Some(skipped) = self.skip_without_api("api", api) => probes.push(skipped),
             Some(tip) => probes.extend(self.probe_api(&branch, tip.id).await),
             None => probes.push(Probe::new("api", ProbeResult::Skipped, "There is no commit yet.")),
         }
         probes
+    }
+
+    /// The result of a check that needs the REST API, if the gateway does not use that here.
+    pub(super) fn skip_without_api(&self, check: &'static str, api: bool) -> Option<Probe> {
+        let why = "A wiki has no REST API, so the gateway's own review stands.";
+        match self.name.is_wiki() {
+            true => Some(Probe::new(check, ProbeResult::Skipped, why)),
+            false => (!api).then(|| Probe::without_api(check)),
+        }
     }
 
     async fn advertisement(&self, access: Access) -> Result<String, String> {

@@ -74,10 +74,10 @@ impl ScratchRefs<'_> {
         let listed = "A ref under refs/vaubaan/ is accepted and listed.";
         probes.push(Probe::required("custom-refs", Ok(listed.into())));
 
-        probes.push(match api {
-            true => Probe::required("compare-staged", self.compare(base, tip.id).await)
+        probes.push(match self.repository.skip_without_api("compare-staged", api) {
+            None => Probe::required("compare-staged", self.compare(base, tip.id).await)
                 .or_fix("Set VAUBAAN_COMPARE=off; the gateway's own review then stands alone."),
-            false => Probe::without_api("compare-staged"),
+            Some(skipped) => skipped,
         });
         for (check, finding) in [
             ("filters", self.filters(&tip).await),

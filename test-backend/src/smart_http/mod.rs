@@ -39,7 +39,7 @@ pub(crate) fn authorize(call: &Call, level: Level) -> Outcome<(Arc<Repository>, 
         .state
         .repository(name)
         .ok()
-        .filter(|found| call.state.is_visible(found, &token.permissions));
+        .filter(|found| call.state.is_visible_to_git(found, &token.permissions));
     let repository = repository.ok_or_else(|| Reply::text(404, "Repository not found."))?;
     if !repository.name().eq_ignore_ascii_case(name) {
         let status = if matches!(call.route, Route::Advertisement(_)) { 301 } else { 307 };

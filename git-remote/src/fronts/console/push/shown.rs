@@ -11,7 +11,7 @@ use tokio::{
 use super::{Headline, Reader, since::since};
 use crate::{
     domain::{
-        Kind, PushId, Result,
+        Kind, PushId, RepoName, Result,
         diff::{File, Outline, Role},
         push::{PushView, view::Update},
         refs::short_name,
@@ -114,14 +114,22 @@ impl<'a> ShownPush<'a> {
 
     /// A commit's page at GitHub, if it has one.
     pub fn commit_link(&self, id: Oid, is_new: bool) -> Option<String> {
-        (self.push.at_github || !is_new).then(|| format!("{}/commit/{id}", self.web))
+        let page = self.page("commit");
+        (self.push.at_github || !is_new).then(|| format!("{}/{page}/{id}", self.web))
+    }
+
+    /// A wiki has one page, `_compare`, for both a commit and a comparison.
+    fn page(&self, usual: &'static str) -> &'static str {
+        let is_wiki = self.push.repository.parse().is_ok_and(|name: RepoName| name.is_wiki());
+        if is_wiki { "_compare" } else { usual }
     }
 
     pub fn update_link(&self, update: &Update) -> Option<String> {
         match (update.old, update.new) {
             (Some(old), None) => self.commit_link(old, false),
             (Some(old), Some(new)) => {
-                self.push.at_github.then(|| format!("{}/compare/{old}...{new}", self.web))
+                let page = self.page("compare");
+                self.push.at_github.then(|| format!("{}/{page}/{old}...{new}", self.web))
             }
             (None, new) => self.commit_link(new?, true),
         }
