@@ -1,6 +1,7 @@
 //! Gathers the facts of a push: its ref updates, its new commits and the changes that they make.
 //!
-//! A commit is new if a pushed ref reaches it and no branch upstream does.
+//! A commit is new if a pushed ref reaches it and no branch upstream does. For a notes ref, and for no
+//! other ref, the old tips of the pushed notes refs count like branches.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -35,7 +36,7 @@ pub(crate) struct Target {
 pub(crate) struct RefUpdate {
     pub command: Command,
     pub target: Option<Target>,
-    /// A branch's old tip.
+    /// The old tip of a branch or a notes ref.
     pub old: Option<Node>,
     protected: bool,
     /// The new commits that the ref's new tip reaches.
@@ -109,6 +110,29 @@ fn follow_tags(
     Ok(None)
 }
 
+/// The new commits, parents first. `tips` has one commit for each command that is no deletion.
+fn find_new(
+    push: &ReviewInput,
+    store: &mut Store,
+    graph: &mut Graph,
+    tips: &[Node],
+    branches: Node,
+) -> Result<Vec<Node>> {
+    let (mut of_notes, mut others) = (Vec::new(), Vec::new());
+    for (command, &tip) in push.commands.iter().filter(|it| it.new.is_some()).zip(tips) {
+        if command.is_of_notes() { of_notes.push(tip) } else { others.push(tip) }
+    }
+    // The notes go first. The second search then marks as new all that a branch or tag takes from
+    // their history, and the first could take that mark away again.
+    if !of_notes.is_empty() {
+        let olds = push.commands.iter().filter(|it| it.is_of_notes()).filter_map(|it| it.old);
+        let known = graph.tip_set(push.branches.values().copied().chain(olds));
+        graph.find_new(store, &of_notes, known)?;
+    }
+    graph.find_new(store, &others, branches)?;
+    Ok(graph.new_commits_and_boundary(tips).0)
+}
+
 impl Analysis {
     /// Finds the new commits.
     pub fn start(push: &ReviewInput, mut store: Store) -> Result<Self> {
@@ -118,7 +142,7 @@ impl Analysis {
             peel(&mut store, &mut graph, &ids, &push.branches.values().copied().collect())?;
         let tips: Vec<_> = targets.iter().map(|target| target.commit).collect();
         let branches = graph.branches(push.branches.values().copied(), default_tip(push));
-        let commits = graph.find_new(&mut store, &tips, branches)?;
+        let commits = find_new(push, &mut store, &mut graph, &tips, branches)?;
         bounds::commits(push.policy.limits.commits).check_len(commits.len())?;
         let mut analysis = Self {
             store,
@@ -148,15 +172,16 @@ impl Analysis {
     ) -> Result<RefUpdate> {
         self.store.cancel.check()?;
         let branch = command.name.strip_prefix(BRANCHES);
-        if branch.is_some() && target.as_ref().is_some_and(|target| !target.tags.is_empty()) {
+        let has_history = branch.is_some() || command.is_of_notes();
+        if has_history && target.as_ref().is_some_and(|target| !target.tags.is_empty()) {
             return Err(Error::Invalid(format!(
-                "{:?} points at a tag. Point a branch at a commit.",
+                "{:?} points at a tag. Point it at a commit.",
                 command.name
             )));
         }
         let protected =
             branch.is_some_and(|branch| push.policy.is_protected(branch, default_branch(push)));
-        let old = branch.and(command.old).map(|old| self.graph.node(old));
+        let old = command.old.filter(|_| has_history).map(|old| self.graph.node(old));
         let tip = target.as_ref().map(|target| target.commit);
         let (commits, boundary) = self.graph.new_commits_and_boundary(tip.as_slice());
         Ok(RefUpdate { command: command.clone(), target, old, protected, commits, boundary })
@@ -297,7 +322,8 @@ impl Analysis {
             .ref_updates
             .iter()
             .zip(rewrites)
-            .filter_map(|(ref_update, is)| ref_update.old.filter(|_| is))
+            .filter(|(ref_update, is)| *is && !ref_update.command.is_of_notes())
+            .filter_map(|(ref_update, _)| ref_update.old)
             .collect();
         if olds.is_empty() {
             return Ok(Vec::new());
@@ -396,7 +422,9 @@ impl RefUpdate {
             (None, ..) => Some(Action::Create),
             (old, ..) if old == self.command.new => Some(Action::Update),
             (_, None, _) => Some(Action::Force),
-            (_, Some(old), _) if self.boundary.contains(&old) => Some(Action::Update),
+            (_, Some(old), _) if self.boundary.contains(&old) || self.commits.contains(&old) => {
+                Some(Action::Update)
+            }
             (_, Some(old), _) => graph
                 .reaches(&self.boundary, old)?
                 .map(|kept| if kept { Action::Update } else { Action::Force }),

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::{Change, Entry, Oid, RepoPath, Secret, Update, signs::Hit};
+use crate::{Action, Change, Entry, Oid, RepoPath, Secret, Update, push::NOTES, signs::Hit};
 
 /// Each commit and change is stored once, and each ref lists its commits and changes by index.
 #[derive(Debug, Default)]
@@ -15,6 +15,20 @@ pub(crate) struct Facts {
     pub commits: Vec<CommitFacts>,
     /// The changes, in the order of their commits. Differences between tips come last.
     pub changes: Vec<ChangeFacts>,
+}
+
+impl Facts {
+    /// Whether the ref is a notes ref, and every file that it changes is a note.
+    pub fn has_only_notes(&self, ref_facts: &RefFacts) -> bool {
+        let path = |&index: &u32| &self.changes[index as usize].change.path;
+        ref_facts.update.name.starts_with(NOTES) && ref_facts.changes.iter().map(path).all(is_note)
+    }
+}
+
+/// A note's path is the id of the object that it is about, which git splits into folders.
+fn is_note(path: &RepoPath) -> bool {
+    let digits = || path.as_bstr().iter().filter(|&&byte| byte != b'/');
+    digits().count() == 40 && digits().all(u8::is_ascii_hexdigit)
 }
 
 #[derive(Debug)]
@@ -31,6 +45,13 @@ pub(crate) struct RefFacts {
     pub secrets: Vec<Secret>,
     /// Files that a sign could not read, and that the ref does not make unreadable.
     pub hits: Vec<Hit>,
+}
+
+impl RefFacts {
+    /// Whether the update deletes a ref that does not exist, which changes nothing.
+    pub fn deletes_nothing(&self) -> bool {
+        self.update.action == Action::Delete && self.update.old.is_none()
+    }
 }
 
 #[derive(Debug)]

@@ -10,7 +10,8 @@ use crate::{Error, Oid, Policy, Scanner, Signers, Version};
 
 const MAX_REF_NAME: usize = 255;
 pub(crate) const BRANCHES: &str = "refs/heads/";
-const TAGS: &str = "refs/tags/";
+pub(crate) const TAGS: &str = "refs/tags/";
+pub(crate) const NOTES: &str = "refs/notes/";
 
 /// One ref update, as the client sent it. The caller has checked `old` against upstream.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,6 +19,12 @@ pub struct Command {
     pub name: String,
     pub old: Option<Oid>,
     pub new: Option<Oid>,
+}
+
+impl Command {
+    pub(crate) fn is_of_notes(&self) -> bool {
+        self.name.starts_with(NOTES)
+    }
 }
 
 /// A push, with the policy and the repository state to review it against. Ref names are full names.
@@ -44,7 +51,7 @@ pub struct ReviewInput {
 /// Another name for [`ReviewInput`].
 pub type Push = ReviewInput;
 
-/// Accepts the names of branches and tags that both git and GitHub accept.
+/// Accepts the names of branches, tags and notes refs that both git and GitHub accept.
 pub fn check_ref_name(name: &str) -> Result<(), String> {
     if name.len() > MAX_REF_NAME {
         return Err(format!(
@@ -52,9 +59,9 @@ pub fn check_ref_name(name: &str) -> Result<(), String> {
             name.len()
         ));
     }
-    let Some(short) = name.strip_prefix(BRANCHES).or_else(|| name.strip_prefix(TAGS)) else {
+    let Some(short) = [BRANCHES, TAGS, NOTES].iter().find_map(|it| name.strip_prefix(it)) else {
         return Err(format!(
-            "{name:?} is neither a branch nor a tag. Push to {BRANCHES}NAME or {TAGS}NAME."
+            "{name:?} is neither a branch nor a tag. Push to {BRANCHES}NAME, {TAGS}NAME or {NOTES}NAME."
         ));
     };
     let fault = if gix::validate::reference::name(name.into()).is_err() {

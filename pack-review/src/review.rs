@@ -37,7 +37,7 @@ pub struct Tip {
     pub id: Oid,
     pub commit: Oid,
     /// The commit to compare `commit` with. `None` if `commit` reaches no new commit that another
-    /// tip does not, or shares no history with any branch.
+    /// tip does not, shares no history with any branch, or is the tip of a notes ref.
     pub base: Option<Oid>,
 }
 
@@ -123,13 +123,18 @@ impl Review {
 
     /// The fewest objects that together reach every new commit and pushed tag.
     pub fn tips(&self) -> Vec<Tip> {
-        let Analysis { graph, ref_updates, commits, .. } = &self.analysis;
+        let Analysis { graph, ref_updates, .. } = &self.analysis;
+        // Notes are not compared, so they must not stand in for a branch or tag that they reach.
+        let compared = ref_updates.iter().filter(|it| !it.command.is_of_notes());
+        let (commits, _) =
+            graph.new_commits_and_boundary(&Vec::from_iter(compared.filter_map(RefUpdate::tip)));
         let mut covered: HashSet<Node> =
             commits.iter().flat_map(|&commit| graph.parents(commit)).copied().collect();
         let mut tips: Vec<Tip> = Vec::new();
         let (mut staged, mut by_tags_first) = (HashSet::new(), Vec::from_iter(ref_updates));
         by_tags_first.sort_by_key(|ref_update| {
-            ref_update.target.as_ref().is_none_or(|target| target.tags.is_empty())
+            let names_no_tag = ref_update.target.as_ref().is_none_or(|it| it.tags.is_empty());
+            (ref_update.command.is_of_notes(), names_no_tag)
         });
         for ref_update in by_tags_first {
             let Some((target, id)) = ref_update.target.as_ref().zip(ref_update.command.new) else {
@@ -140,7 +145,7 @@ impl Review {
                 let base = ref_update
                     .boundary
                     .first()
-                    .filter(|_| has_new_commits)
+                    .filter(|_| has_new_commits && !ref_update.command.is_of_notes())
                     .map(|&fork| graph.id(ref_update.old.unwrap_or(fork)));
                 tips.push(Tip { id, commit: graph.id(target.commit), base });
             }

@@ -118,13 +118,7 @@ fn bad_commands_and_bad_packs_are_invalid_and_nothing_goes_upstream() {
 #[test]
 fn refs_other_than_branches_and_tags_are_refused() {
     let (world, _, agent) = setting();
-    for name in [
-        "refs/vaubaan/x",
-        "refs/vaubaan/undo/x",
-        "refs/pull/1/head",
-        "refs/notes/commits",
-        "refs/replace/x",
-    ] {
+    for name in ["refs/vaubaan/x", "refs/vaubaan/undo/x", "refs/pull/1/head", "refs/replace/x"] {
         agent
             .push(&format!("HEAD:{name}"))
             .fails()

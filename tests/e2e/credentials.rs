@@ -13,7 +13,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_rustls::{TlsAcceptor, rustls};
 
 /// A running world whose gateway is a GitHub App, and that App's key.
-fn world_with_app(builder: WorldBuilder) -> (World, String) {
+pub(crate) fn world_with_app(builder: WorldBuilder) -> (World, String) {
     let world = builder.prepare();
     let app = world.github.install_app(Permissions::all());
     // As an editor on Windows would save it.

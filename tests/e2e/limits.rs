@@ -95,7 +95,7 @@ fn refused_pushes_of_many_long_names_store_little() {
     let tip = &before["refs/heads/main"];
     let at_first = stored_bytes(&world);
     // These are refused by the kind of ref, by the mission's branches, and by a rule in the review.
-    let prefixes = ["refs/notes/", "refs/heads/", "refs/tags/"];
+    let prefixes = ["refs/other/", "refs/heads/", "refs/tags/"];
     for prefix in prefixes.iter().cycle().take(10) {
         let name = || {
             let random = std::iter::repeat_with(|| fastrand::digit(16)).take(200);

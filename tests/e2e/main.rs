@@ -19,12 +19,14 @@ mod exposure;
 mod fault_run;
 mod fetch;
 mod gitea;
+mod gone_refs;
 mod holds;
 mod in_passing;
 mod lfs;
 mod limits;
 mod mission_choices;
 mod missions;
+mod notes;
 mod notifications;
 mod peers;
 mod people;
@@ -44,6 +46,7 @@ mod undone;
 mod upgrade;
 mod votes;
 mod waivers;
+mod wikis;
 
 #[test]
 fn every_file_here_is_declared() {

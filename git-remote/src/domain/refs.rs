@@ -8,6 +8,9 @@ use pack_review::{Oid, Update};
 pub(crate) const OWN_REFS: &str = "refs/vaubaan/";
 pub(crate) const BRANCHES: &str = "refs/heads/";
 pub(crate) const TAGS: &str = "refs/tags/";
+pub(crate) const NOTES: &str = "refs/notes/";
+/// The kinds of ref that an agent can push.
+pub(crate) const PUSHABLE: [&str; 3] = [BRANCHES, TAGS, NOTES];
 
 /// A branch or tag as people name it.
 pub(crate) fn short_name(name: &str) -> &str {
@@ -25,6 +28,11 @@ pub(crate) struct Refs {
 impl Refs {
     pub fn tip(&self, name: &str) -> Option<Oid> {
         self.tips.get(name).copied()
+    }
+
+    /// Whether the update was to delete a ref that somebody else has deleted since.
+    pub fn has_lost(&self, update: &Update) -> bool {
+        update.old.is_some() && update.new.is_none() && self.tip(&update.name).is_none()
     }
 
     /// The tips that the branches have once `updates` are applied.

@@ -13,7 +13,7 @@ use super::{
 use crate::domain::{
     MissionName, PushId, RepoName, Result, Time,
     push::{
-        Origin, Push, RefMove,
+        Origin, Push, RefMove, effective,
         undo::{Undoes, Undone},
     },
 };
@@ -72,7 +72,7 @@ pub(crate) async fn leading_to(
 pub(crate) async fn record(tx: &mut Tx, push: &Push) -> Result<()> {
     let last = sqlx::query_scalar("SELECT seq FROM ref_moves ORDER BY seq DESC LIMIT 1");
     let mut seq: i64 = last.fetch_optional(tx.sql()).await?.unwrap_or(0);
-    for updates in push.updates.chunks(MOVES_PER_INSERT) {
+    for updates in Vec::from_iter(effective(&push.updates)).chunks(MOVES_PER_INSERT) {
         let values = placeholders(updates.len(), COLUMNS);
         let mut insert =
             sqlx::query(AssertSqlSafe(format!("INSERT INTO ref_moves VALUES {values}")));

@@ -12,7 +12,7 @@ use crate::{
     error::Result,
     graph::{Graph, Node, Reach},
     object::{self, Kind, SHA1},
-    push::BRANCHES,
+    push::{BRANCHES, TAGS},
     store::Store,
 };
 
@@ -113,7 +113,7 @@ impl Moves<'_> {
         self.load(!branches.are_upstream)?;
         let Self { report, moves, store, graph } = &mut self;
         let default = branches.default.and_then(|name| branches.tips.get(name)).copied();
-        // A commit that only a tag reaches counts as new, so the history of old tags is loaded first.
+        // A commit that only a tag or a notes ref reaches counts as new, so their history is loaded first.
         let tags = moves.iter().filter(|it| !it.update.name.starts_with(BRANCHES));
         let old_tags = Vec::from_iter(tags.filter_map(|it| Some(it.old.as_ref()?.commit)));
         graph.lacked_by(store, &old_tags, default)?;
@@ -138,7 +138,7 @@ impl Moves<'_> {
             let after = new.map(|new| graph.id(new)).or(default);
             let loses = graph.lacked_by(store, old.as_slice(), after)?;
             to_place.extend(loses.last());
-            if !update.name.starts_with(BRANCHES) {
+            if update.name.starts_with(TAGS) {
                 to_place.extend(old.into_iter().chain(new));
             }
             changed.push((gains, loses));
@@ -153,7 +153,7 @@ impl Moves<'_> {
 
 impl Describer<'_> {
     fn history(&mut self, it: &Move, gains: &[Node], loses: &[Node]) -> Result<RefHistory> {
-        let is_tag = !it.update.name.starts_with(BRANCHES);
+        let is_tag = it.update.name.starts_with(TAGS);
         let mut tagged = |side: &Option<Target>| {
             side.as_ref().filter(|_| is_tag).map(|target| self.tagged(target)).transpose()
         };

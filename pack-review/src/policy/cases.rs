@@ -36,6 +36,7 @@ struct Case {
     rules: Option<Vec<Text>>,
     branch: Option<Text>,
     tag: Option<Text>,
+    git_notes: Option<Text>,
     action: Option<ActionName>,
     own: bool,
     paths: Vec<FilePath>,
@@ -66,7 +67,7 @@ pub struct CaseResult {
     pub verdict: Effect,
     /// The rules that should fire, if the case says.
     pub expected_rules: Option<BTreeSet<String>>,
-    /// The rules that fired; or `branches`, `tags` or `limits`, if that setting refuses the push.
+    /// The rules that fired; or `branches`, `tags`, `git_notes` or `limits`, if that setting refuses the push.
     pub rules: BTreeSet<String>,
     /// Those among `rules` that only warn.
     pub warnings: BTreeSet<String>,
@@ -160,10 +161,10 @@ fn verdict(
         |setting: &str| (Effect::Deny, BTreeSet::from([setting.to_owned()]), BTreeSet::new());
     let name = &facts.refs[0].update.name;
     if !policy.may_push(name, Some(default_branch)) {
-        return refused(if policy.may_write() && name.starts_with("refs/tags/") {
-            "tags"
-        } else {
-            "branches"
+        return refused(match policy.may_write() {
+            true if name.starts_with("refs/tags/") => "tags",
+            true if name.starts_with("refs/notes/") => "git_notes",
+            _ => "branches",
         });
     }
     let mut sizes = facts.changes.iter().filter_map(|change| Some(change.content.as_ref()?.size));
@@ -185,7 +186,8 @@ fn facts(
     default_branch: &str,
 ) -> std::result::Result<Facts, &'static str> {
     let id = ObjectId::null(Kind::Sha1).into();
-    let update = update(case).ok_or("this case needs either `branch` or `tag`")?;
+    let update =
+        update(case).ok_or("this case needs either `branch` or `tag`, or else `git_notes`")?;
     let is_delete = update.action == Action::Delete;
     let count = case.commits.as_ref().map_or(u64::from(!is_delete), |count| count.0);
     if count > MAX_COMMITS {
@@ -235,17 +237,21 @@ fn facts(
     Ok(Facts { refs: vec![pushed], commits: commits.collect(), changes })
 }
 
-/// `None` unless the case names either a branch or a tag.
+/// `None` unless the case names one branch, tag or notes ref.
 fn update(case: &Case) -> Option<Update> {
     let full = |prefix, name: &Text| format!("{prefix}{}", name.0.trim_start_matches(prefix));
     let action = case.action.as_ref().map(|action| action.0);
-    let (name, action) = match (&case.branch, &case.tag, action) {
-        (Some(branch), None, _) => (full("refs/heads/", branch), action.unwrap_or(Action::Update)),
-        (None, Some(tag), Some(Action::Update)) => (full("refs/tags/", tag), Action::Force),
-        (None, Some(tag), _) => (full("refs/tags/", tag), action.unwrap_or(Action::Create)),
+    let (name, action) = match (&case.branch, &case.tag, &case.git_notes) {
+        (Some(name), None, None) => (full("refs/heads/", name), action.unwrap_or(Action::Update)),
+        (None, None, Some(name)) => (full("refs/notes/", name), action.unwrap_or(Action::Update)),
+        (None, Some(tag), None) if action == Some(Action::Update) => {
+            (full("refs/tags/", tag), Action::Force)
+        }
+        (None, Some(tag), None) => (full("refs/tags/", tag), action.unwrap_or(Action::Create)),
         _ => return None,
     };
-    Some(Update { name, old: None, new: None, action })
+    let old = (action != Action::Create).then(|| ObjectId::null(Kind::Sha1).into());
+    Some(Update { name, old, new: None, action })
 }
 
 fn changes(case: &Case, policy: &Policy, secret: &Option<Secret>) -> Vec<ChangeFacts> {

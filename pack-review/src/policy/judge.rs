@@ -57,9 +57,16 @@ impl Policy {
         let mut judgement = Judgement::default();
         let mut flagged = vec![false; facts.changes.len()];
         let (mut evidence, mut case_checks) = (EvidenceBudget::default(), MAX_CASE_CHECKS);
-        for ref_facts in &facts.refs {
-            let mut findings = Vec::from_iter(self.unsigned_commits(facts, ref_facts));
-            for rule in matched.iter().filter(|rule| rule.rule.when.matches_ref(ref_facts)) {
+        for ref_facts in facts.refs.iter().filter(|it| !it.deletes_nothing()) {
+            let only_notes = facts.has_only_notes(ref_facts);
+            // `git notes` cannot sign its commits.
+            let mut findings =
+                Vec::from_iter(self.unsigned_commits(facts, ref_facts).filter(|_| !only_notes));
+            let applies = |rule: &&RuleMatches| {
+                let when = &rule.rule.when;
+                when.matches_ref(ref_facts) && (!only_notes || when.covers_notes())
+            };
+            for rule in matched.iter().filter(applies) {
                 judgement.warnings.extend(rule.warning(facts, ref_facts, &mut evidence));
                 let Some(cause) = rule.stop(facts, ref_facts) else { continue };
                 if rule.rule.when.about_changes() {

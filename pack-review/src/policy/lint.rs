@@ -133,15 +133,16 @@ pub(super) fn never_fires(rule: &Rule) -> Option<String> {
         let mut given = lists.iter().copied().flatten().peekable();
         given.peek().is_some() && given.all(|list| list.texts().is_empty())
     };
-    let only_tags = when.tags.is_some() && when.branches.is_none();
+    let no_branches = (when.tags.is_some() || when.git_notes.is_some()) && when.branches.is_none();
+    let only_tags = no_branches && when.git_notes.is_none();
     let cause = if all_empty(&[&when.paths, &when.link_paths, &when.submodule_paths])
-        || all_empty(&[&when.branches, &when.tags])
+        || all_empty(&[&when.branches, &when.tags, &when.git_notes])
         || all_empty(&[&when.authors])
         || when.actions.as_ref().is_some_and(Vec::is_empty)
         || when.finds.as_ref().is_some_and(Vec::is_empty)
     {
         "an empty list matches nothing"
-    } else if only_tags && (when.protected == Some(true) || when.own == Some(true)) {
+    } else if no_branches && (when.protected == Some(true) || when.own == Some(true)) {
         "only branches are protected or the mission's own"
     } else if only_tags && when.actions.as_deref() == Some(&[Action::Update]) {
         "moving a tag is the action `force`"

@@ -98,6 +98,7 @@ impl Policy {
             ci: Default::default(),
             branches: only("**"),
             tags: only("**"),
+            git_notes: None,
             protected: only(DEFAULT_BRANCH),
             rules: BTreeMap::from([(SECRETS.to_owned(), secrets)]),
         }

@@ -30,7 +30,7 @@ use patterns::{CaseFolded, Patterns};
 pub use rule::{Rule, RuleEffect};
 pub use source::{Diagnostic, PolicyError};
 
-use crate::{Effect, RepoPath, Sign};
+use crate::{Effect, RepoPath, Sign, push::NOTES};
 
 /// The one rule that every policy has, and that blocks in every mode.
 const SECRETS: &str = "secrets";
@@ -54,6 +54,8 @@ pub struct Policy {
     pub(crate) ci: CiSettings,
     branches: Patterns,
     tags: Patterns,
+    /// `None` allows no notes, and is left out of the stored form.
+    git_notes: Option<Patterns>,
     protected: Patterns,
     rules: BTreeMap<String, Rule>,
 }
@@ -133,6 +135,11 @@ impl Policy {
         self.tags.texts()
     }
 
+    /// The patterns of the notes refs that the mission may push, without `refs/notes/`.
+    pub fn git_notes(&self) -> &[String] {
+        self.git_notes.as_ref().map_or(&[], Patterns::texts)
+    }
+
     /// Whether the mission may push to this ref at all, in any mode.
     ///
     /// `default_branch` is a short name, or `None` in an empty repository, where any branch counts as the default.
@@ -140,8 +147,11 @@ impl Policy {
         if let Some(branch) = full_ref.strip_prefix("refs/heads/") {
             return self.branches.matches_branch(branch, default_branch);
         }
-        self.may_write()
-            && full_ref.strip_prefix("refs/tags/").is_some_and(|tag| self.tags.matches_name(tag))
+        let (patterns, name) = match full_ref.strip_prefix(NOTES) {
+            Some(name) => (self.git_notes.as_ref(), Some(name)),
+            None => (Some(&self.tags), full_ref.strip_prefix("refs/tags/")),
+        };
+        self.may_write() && patterns.zip(name).is_some_and(|(it, name)| it.matches_name(name))
     }
 
     /// False for a read-only mission: `branches = []`.

@@ -19,6 +19,8 @@ pub(super) enum Subject {
     /// Branch names in a rule, where `@default` is not allowed.
     RuleBranch,
     Tag,
+    /// The names of notes refs.
+    Notes,
 }
 
 /// Bytes converted to lower case, because paths and addresses match without regard to letter case.
@@ -112,6 +114,7 @@ pub(super) fn normalize(written: &str, subject: Subject) -> Result<String, Strin
         Subject::Path => &["/", "./"],
         Subject::Branch | Subject::RuleBranch => &["refs/heads/"],
         Subject::Tag => &["refs/tags/"],
+        Subject::Notes => &["refs/notes/"],
         Subject::CiName => &["secrets."],
         Subject::Address => &[],
     };
@@ -133,7 +136,8 @@ pub(super) fn normalize(written: &str, subject: Subject) -> Result<String, Strin
 }
 
 fn fault(text: &str, subject: Subject) -> Option<&'static str> {
-    let is_ref = matches!(subject, Subject::Branch | Subject::RuleBranch | Subject::Tag);
+    let is_branch = matches!(subject, Subject::Branch | Subject::RuleBranch);
+    let is_ref = is_branch || matches!(subject, Subject::Tag | Subject::Notes);
     Some(if text.is_empty() {
         "is empty; write \"**\" to match everything"
     } else if text.len() > 1000 || text.matches('{').count() > 20 {
@@ -147,13 +151,12 @@ fn fault(text: &str, subject: Subject) -> Option<&'static str> {
     } else if text.split(['/', '{', ',', '}']).any(|part| part.contains("**") && part != "**") {
         "has `**` inside a segment; it must stand alone, as in `docs/**` or `**/*.sql`"
     } else if is_ref && text.starts_with("refs/") {
-        "is a full ref name; list branches under `branches` and tags under `tags`, by their short names"
+        "is a full ref name; list branches under `branches`, tags under `tags` and notes under `git_notes`, by their short names"
     } else if is_ref && (text.contains([' ', '~', '^', ':']) || text.contains("..")) {
         "has a character that no ref name has; write one glob in each string"
     } else if subject == Subject::RuleBranch && text == DEFAULT_BRANCH {
         "cannot stand in a rule; write `protected = true`, or name the branch"
-    } else if is_ref && text.starts_with('@') && (subject == Subject::Tag || text != DEFAULT_BRANCH)
-    {
+    } else if is_ref && text.starts_with('@') && (!is_branch || text != DEFAULT_BRANCH) {
         "is not known; the only special name is \"@default\", for the default branch"
     } else if subject == Subject::Address && !text.contains(['@', '*']) {
         "is not an address; for a whole domain write \"*@example.com\""

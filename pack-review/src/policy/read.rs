@@ -16,8 +16,8 @@ const MAX_RULES: usize = 250;
 
 #[rustfmt::skip]
 pub(super) const TOP_LEVEL_KEYS: &[&str] = &[
-    "extends", "mode", "branches", "tags", "protected", "hold_for", "hold_at", "lfs", "require_signed_push",
-    "require_signed_commits", "creator_may_approve", "limits", "ci", "rules",
+    "extends", "mode", "branches", "tags", "git_notes", "protected", "hold_for", "hold_at", "lfs",
+    "require_signed_push", "require_signed_commits", "creator_may_approve", "limits", "ci", "rules",
 ];
 
 type Globs = Spanned<Vec<Spanned<PatternText>>>;
@@ -29,6 +29,7 @@ pub(super) struct PolicyFile {
     mode: Option<ModeName>,
     branches: Option<Globs>,
     tags: Option<Globs>,
+    git_notes: Option<Globs>,
     pub protected: Option<Globs>,
     pub hold_for: Option<Spanned<HoldTime>>,
     pub hold_at: Option<Spanned<HoldAtName>>,
@@ -73,6 +74,7 @@ pub(super) struct RuleTable {
     slack_channel: Option<Text>,
     branches: Option<Globs>,
     tags: Option<Globs>,
+    git_notes: Option<Globs>,
     actions: Option<Vec<ActionName>>,
     protected: Option<bool>,
     own: Option<bool>,
@@ -118,6 +120,7 @@ impl PolicyFile {
         set!(policy, self, [hold_for, hold_at], |it| it.get_ref().0);
         set!(policy, self, [branches, protected], |it| globs(it, Subject::Branch, source)?);
         set!(policy, self, [tags], |it| globs(it, Subject::Tag, source)?);
+        set!(policy, self, [git_notes], |it| globs(it, Subject::Notes, source)?);
         set!(policy, self, [lfs, creator_may_approve], |it| *it);
         set!(policy, self, [require_signed_push, require_signed_commits], |it| *it);
         if let Some(Table(table)) = &self.limits {
@@ -176,6 +179,7 @@ impl RuleTable {
         let (when, paths) = (&mut rule.when, |list| globs(list, Subject::Path, source));
         set!(when, self, [branches], |it| globs(it, Subject::RuleBranch, source)?);
         set!(when, self, [tags], |it| globs(it, Subject::Tag, source)?);
+        set!(when, self, [git_notes], |it| globs(it, Subject::Notes, source)?);
         set!(when, self, [paths, link_paths, submodule_paths, except_paths], |it| paths(it)?);
         set!(when, self, [authors, except_authors], |it| globs(it, Subject::Address, source)?);
         set!(when, self, [actions, finds], |list| Vec::from_iter(list.iter().map(|it| it.0)));

@@ -9,6 +9,7 @@ use super::patterns::{CaseFolded, Patterns};
 use crate::{
     Action, Effect, Entry, Finding, Sign,
     facts::{ChangeFacts, RefFacts},
+    push::NOTES,
     signs::Hit,
 };
 
@@ -100,6 +101,7 @@ impl Rule {
 pub(super) struct Conditions {
     pub branches: Option<Patterns>,
     pub tags: Option<Patterns>,
+    pub git_notes: Option<Patterns>,
     pub actions: Option<Vec<Action>>,
     pub protected: Option<bool>,
     pub own: Option<bool>,
@@ -139,7 +141,7 @@ impl Conditions {
     }
 
     fn names_refs(&self) -> bool {
-        self.branches.is_some() || self.tags.is_some()
+        self.branches.is_some() || self.tags.is_some() || self.git_notes.is_some()
     }
 
     pub fn names_paths(&self) -> bool {
@@ -171,6 +173,18 @@ impl Conditions {
         self.secret && !self.names_paths() && !self.about_content() && self.finds.is_none()
     }
 
+    /// Whether the rule is judged for a ref that changes only notes. git chooses the paths and the
+    /// commit messages of notes, and nothing runs them, so conditions on those are not meant for notes
+    /// unless the rule says so.
+    pub fn covers_notes(&self) -> bool {
+        let is_about_code = self.names_paths()
+            || self.except_paths.is_some()
+            || self.finds.iter().flatten().any(|&sign| sign != Sign::HiddenText)
+            || self.about_commits()
+            || self.over.is_some();
+        self.secret || self.git_notes.is_some() || !is_about_code
+    }
+
     pub fn matches_ref(&self, facts: &RefFacts) -> bool {
         let named = |patterns: &Option<Patterns>, prefix| {
             patterns
@@ -180,7 +194,8 @@ impl Conditions {
         };
         (!self.names_refs()
             || named(&self.branches, "refs/heads/")
-            || named(&self.tags, "refs/tags/"))
+            || named(&self.tags, "refs/tags/")
+            || named(&self.git_notes, NOTES))
             && self.actions.as_ref().is_none_or(|actions| actions.contains(&facts.update.action))
             && self.protected.is_none_or(|wanted| wanted == facts.protected)
             && self.own.is_none_or(|wanted| wanted == facts.own)

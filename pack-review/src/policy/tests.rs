@@ -7,6 +7,7 @@ extends = "hardened"
 mode = "observe"
 branches = ["agent/**", "@default"]
 tags = []
+git_notes = ["ai"]
 protected = ["@default", "release/**"]
 hold_for = "90m"
 require_signed_push = true
@@ -33,6 +34,7 @@ approvals = 2
 slack_channel = "#db"
 branches = ["a"]
 tags = ["b"]
+git_notes = ["c"]
 actions = ["force"]
 protected = true
 own = false
@@ -189,6 +191,7 @@ fn lint_warns_of_what_is_probably_not_meant() {
             "`[ci]` does nothing",
         ),
         ("[rules.tags]\nactions = ['update']", "can never fire"),
+        ("[rules.notes-rewrite]\nown = true", "can never fire"),
         ("[rules.a]\neffect = 'ask'\npaths = []", "can never fire"),
         ("[rules.a]\neffect = 'ask'\npaths = ['*.sql']", "\"**/*.sql\""),
         ("[rules.a]\neffect = 'ask'\npaths = ['db/migrations']", "\"db/migrations/**\""),
@@ -261,7 +264,10 @@ fn where_a_mission_may_push() {
         assert_eq!(policy.may_push(name, Some("trunk")), allowed, "{name}");
     }
     assert!(policy.is_protected("first", None) && !policy.is_protected("first", Some("trunk")));
-    let read_only = Policy::parse("branches = []").unwrap();
+    let notes = Policy::parse("git_notes = [' refs/notes/ai']").unwrap();
+    assert!(notes.may_push("refs/notes/ai", None) && !notes.may_push("refs/notes/commits", None));
+    let read_only = Policy::parse("extends = 'open'\nbranches = []").unwrap();
+    assert!(!read_only.may_push("refs/notes/ai", None));
     assert!(!read_only.may_write() && !read_only.may_push("refs/tags/v1", None));
 }
 
@@ -346,4 +352,16 @@ fn a_stored_policy_gains_the_rules_of_its_own_preset_and_keeps_the_rest() {
     assert!(
         Policy::parse("[rules.workflows]\neffect = 'ask'").unwrap().preset_additions().is_none()
     );
+}
+
+#[test]
+fn a_stored_rule_gains_the_presets_paths_unless_its_author_chose_them() {
+    let additions = |paths: &str| {
+        let text = format!("extends = 'guarded'\n[rules.workflows]\npaths = [{paths}]");
+        Policy::parse(&text).unwrap().preset_additions()
+    };
+    let earlier = additions("'.github/workflows/**', '.github/actions/**'").unwrap();
+    assert_eq!(earlier.rules, ["workflows"]);
+    assert_eq!(earlier.policy.to_toml(), Policy::preset("guarded").unwrap().to_toml());
+    assert!(additions("'.github/workflows/**'").is_none());
 }

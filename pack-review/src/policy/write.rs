@@ -27,7 +27,7 @@ impl Policy {
     pub fn to_toml(&self) -> String {
         let (mut top, mut limits) = (Table::new(), Table::new());
         insert(&mut top, "mode", self.mode.as_str());
-        put!(top, self, [branches, tags, protected], |it: Patterns| list(it.texts()));
+        put!(top, self, [branches, tags, git_notes, protected], |it: Patterns| list(it.texts()));
         insert(&mut top, "hold_for", duration(self.hold_for));
         insert(&mut top, "hold_at", self.hold_at.as_str());
         put!(top, self, [lfs, require_signed_push, require_signed_commits], |it: bool| it);
@@ -58,7 +58,7 @@ fn rule_table(rule: &Rule) -> Item {
     }
     insert(&mut table, "approvals", count(rule.approvals.into()));
     put!(table, rule, [slack_channel], |it: String| text(&it));
-    put!(table, when, [branches, tags], |it: Patterns| list(it.texts()));
+    put!(table, when, [branches, tags, git_notes], |it: Patterns| list(it.texts()));
     put!(table, when, [actions], |it: Vec<Action>| Array::from_iter(it.iter().map(|a| a.as_str())));
     put!(table, when, [protected, own], |it: bool| it);
     put!(table, when, [paths, link_paths], |it: Patterns| list(it.texts()));

@@ -356,7 +356,7 @@ fn refs_lead_to_commits() {
         ("Invalid", "twice"),
     );
     assert_refused(
-        world.try_review(world.push(&[("refs/notes/a", root)])),
+        world.try_review(world.push(&[("refs/replace/a", root)])),
         ("Invalid", "neither a branch nor a tag"),
     );
 }

@@ -8,6 +8,7 @@ mod content;
 mod history;
 mod hostile;
 mod moves;
+mod notes;
 mod oracle;
 mod package_signs;
 mod requests;

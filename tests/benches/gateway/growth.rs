@@ -94,7 +94,7 @@ fn store_pushes(world: &World, count: usize) {
     let tip = agent.commit_file(WORKFLOW, "on: pull_request\n");
     agent.push("HEAD:refs/heads/waiting").fails().says("held");
     let refuse = |n: usize| {
-        mission.raw_push(&RawPush::new(NO_ID, &tip, &format!("refs/notes/{n}"))).says("denied");
+        mission.raw_push(&RawPush::new(NO_ID, &tip, &format!("refs/other/{n}"))).says("denied");
     };
     thread::scope(|scope| {
         for sender in 0..SENDERS {

@@ -43,10 +43,10 @@ fn a_mission_keeps_its_rules_until_it_adopts_the_new_ones() {
         assert_eq!((&after["policy"], &after["policy_version"]), (&json!("guarded"), &json!(2)));
         assert_eq!(after["preset_additions"], Value::Null);
         let [old, new] = [&before, &after].map(|it| it["policies"][0]["text"].as_str().unwrap());
-        assert!(
-            old.contains("[rules.migrations]") && old.split("\n\n").all(|part| new.contains(part)),
-            "{new}"
-        );
+        let widened = ["[rules.workflows]", "[rules.repo-control]"];
+        let mut kept = old.split("\n\n").filter(|it| !widened.iter().any(|name| it.contains(name)));
+        assert!(old.contains("[rules.migrations]") && kept.all(|part| new.contains(part)), "{new}");
+        assert!(new.contains("**/action.{yml,yaml}") && new.contains("chainguard"), "{new}");
     }
     doctor(&world).never_says(COMMAND);
     agent.commit_file(SCRIPT, "echo two\n");

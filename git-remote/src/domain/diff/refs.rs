@@ -5,7 +5,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::domain::{
-    push::view::{Commit, Update},
+    push::{
+        deletes_nothing,
+        view::{Commit, Update},
+    },
     refs::{Refs, short_name},
     text::count,
 };
@@ -150,7 +153,9 @@ impl RefChange {
         };
         Self {
             update: update.clone().into(),
-            has_moved: is_held && now.tip(&update.name) != update.old,
+            has_moved: is_held
+                && now.tip(&update.name) != update.old
+                && !(now.has_lost(update) || deletes_nothing(update)),
             revived_count: history.revived,
             default_branch: default.map(str::to_owned),
             base: base.map(|base| base.commit),
@@ -231,6 +236,9 @@ impl RefChange {
     pub fn losses(&self) -> Option<String> {
         let (total, default) = (self.lost_count, self.default_name());
         let fate = match (self.dropped_count, total - self.dropped_count) {
+            (0, 0) if self.update.old.or(self.update.new).is_none() => {
+                return Some("It was already gone.".to_owned());
+            }
             (0, 0) if self.update.new.is_none() => {
                 return Some(format!("All of its commits are on {default}."));
             }

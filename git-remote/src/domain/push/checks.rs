@@ -7,7 +7,7 @@ use pack_review::{Command, Effect, Finding, Oid, Policy, Report, Scanner};
 use super::{Cause, Push, Refusal, summary::enforced};
 use crate::domain::{
     Agent,
-    refs::{BRANCHES, Refs, TAGS, short_name},
+    refs::{BRANCHES, NOTES, PUSHABLE, Refs, short_name},
     text,
 };
 
@@ -17,10 +17,10 @@ pub(crate) fn check_name(scanner: &Scanner, name: &str) -> Result<(), Refusal> {
             "A ref's name holds a secret. Revoke the secret, and push under another name.",
         ));
     }
-    if name.starts_with("refs/") && !name.starts_with(BRANCHES) && !name.starts_with(TAGS) {
+    if name.starts_with("refs/") && !PUSHABLE.iter().any(|kind| name.starts_with(kind)) {
         let name = text::cut(name, 300);
         return Err(Cause::Denied.because(format!(
-            "{name} is neither a branch nor a tag. Push only branches and tags."
+            "{name} is neither a branch nor a tag. Push only branches and tags, and notes under {NOTES}."
         )));
     }
     pack_review::check_ref_name(name).map_err(|why| Cause::Invalid.because(why))
@@ -52,38 +52,46 @@ pub(crate) fn check_default_branch(
     }
 }
 
+/// As in git, deleting a ref that is already gone is no fault. Such a command loses its old id, and so
+/// changes nothing.
+pub(crate) fn skip_gone_refs(commands: &mut [Command], refs: &Refs) {
+    let gone = commands.iter_mut().filter(|it| it.new.is_none() && refs.tip(&it.name).is_none());
+    gone.for_each(|command| command.old = None);
+}
+
 /// Stock git deletes a ref whose claimed old id it does not have, so no unlisted id is ever passed on.
 pub(crate) fn check_old_ids(commands: &[Command], refs: &Refs) -> Result<(), Refusal> {
-    if let Some(command) = commands.iter().find(|command| refs.tip(&command.name) != command.old) {
-        return Err(stale(&command.name, command.old, refs.tip(&command.name)));
-    }
-    match commands.iter().find(|command| command.old == command.new) {
-        Some(Command { name, new: None, .. }) => Err(Cause::Stale.because(format!(
-            "{name} does not exist, so there is nothing to delete. Run git fetch --prune."
-        ))),
-        _ => Ok(()),
+    match commands.iter().find(|command| refs.tip(&command.name) != command.old) {
+        Some(command) => Err(stale(&command.name, command.old, refs.tip(&command.name))),
+        None => Ok(()),
     }
 }
 
 pub(crate) fn stale(name: &str, expected: Option<Oid>, found: Option<Oid>) -> Refusal {
     let show = |id: Option<Oid>| id.map_or("absent".to_owned(), |id| format!("at {}", id.short()));
+    let combine = if name.starts_with(NOTES) { "merge the notes" } else { "rebase" };
     Cause::Stale.because(format!(
-        "{name} is now {}, and was {} when this push was made. Nothing was overwritten. Fetch, rebase and push again.",
+        "{name} is now {}, and was {} when this push was made. Nothing was overwritten. Fetch, {combine} and push again.",
         show(found),
         show(expected)
     ))
 }
 
-/// Whether the policy's `branches` and `tags` let the mission push to these refs at all.
+/// Whether the policy's `branches`, `tags` and `git_notes` let the mission push to these refs at all.
 pub(crate) fn check_scope(agent: &Agent, commands: &[Command], refs: &Refs) -> Result<(), Refusal> {
     let (policy, mission) = (&agent.policy, &agent.mission.name);
     let allowed = |name: &str| policy.may_push(name, refs.default_branch().map(short_name));
     let Some(command) = commands.iter().find(|command| !allowed(&command.name)) else {
         return Ok(());
     };
+    if command.name.starts_with(NOTES) && policy.may_write() {
+        return Err(notes_denial(agent, &command.name));
+    }
     let short = short_name(&command.name);
     let (kinds, patterns) = if command.name.starts_with(BRANCHES) {
         ("branches", policy.branches())
+    } else if command.name.starts_with(NOTES) {
+        ("notes", policy.git_notes())
     } else {
         ("tags", policy.tags())
     };
@@ -103,6 +111,19 @@ pub(crate) fn check_scope(agent: &Agent, commands: &[Command], refs: &Refs) -> R
         patterns.join(", ")
     );
     Err(Cause::Denied.because(reason).with(advice.into_iter().collect()))
+}
+
+fn notes_denial(Agent { mission, policy, .. }: &Agent, name: &str) -> Refusal {
+    let allowed = match policy.git_notes() {
+        [] => "no notes".to_owned(),
+        patterns => format!("only {}", patterns.join(", ")),
+    };
+    Cause::Denied.because(format!(
+        "Mission {} may not push to {name}: its policy's git_notes allows {allowed}. \
+         Push without that ref, or ask an admin to add {:?} to git_notes.",
+        mission.name,
+        name.trim_start_matches(NOTES)
+    ))
 }
 
 /// A branch that the mission may create and that is not protected, named after `stem` where a pattern leaves room.
@@ -143,7 +164,7 @@ pub(crate) fn advise_other_branch(
 
 /// git cannot keep a branch `a` beside a branch `a/b`. Better to say so now than after an approval.
 pub(crate) fn check_name_conflicts(commands: &[Command], refs: &Refs) -> Result<(), Refusal> {
-    for Command { name, .. } in commands.iter().filter(|command| command.old.is_none()) {
+    for Command { name, .. } in commands.iter().filter(|it| it.old.is_none() && it.new.is_some()) {
         if let Some(other) = refs.in_the_way_of(name).next() {
             return Err(Cause::Invalid
                 .because(format!("{name} cannot exist beside {other}. Push under another name.")));

@@ -1,6 +1,6 @@
 //! What can happen to a push, and what must be written when it does.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use pack_review::Update;
 
@@ -51,6 +51,8 @@ pub(crate) enum Event {
     /// The process that is landing the push finds that it may not, and knows that no request took effect.
     Withdraw(String),
     StartLanding,
+    /// Somebody else has deleted these refs, which the push was to delete.
+    SkipGone(BTreeSet<String>),
     /// A landing request is about to be sent. These of the staging refs exist.
     Send(Vec<OwnRef>),
     Postpone(Attempts),

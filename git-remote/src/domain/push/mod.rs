@@ -284,9 +284,19 @@ impl OwnRef {
     }
 }
 
+/// Whether the update deletes a ref that was already gone.
+pub(crate) fn deletes_nothing(update: &Update) -> bool {
+    update.old.is_none() && update.new.is_none()
+}
+
+/// The updates that are sent to GitHub: all but those that delete nothing.
+pub(crate) fn effective(updates: &[Update]) -> impl Iterator<Item = &Update> {
+    updates.iter().filter(|update| !deletes_nothing(update))
+}
+
 /// Whether the update may leave the ref's old tip on no ref.
 pub(crate) fn drops_old_tip(update: &Update) -> bool {
-    matches!(update.action, Action::Force | Action::Delete)
+    update.old.is_some() && matches!(update.action, Action::Force | Action::Delete)
 }
 
 /// A ref's move from `old` to `new`. `otherwise` is its action unless it creates or deletes the ref.

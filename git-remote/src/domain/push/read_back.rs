@@ -2,7 +2,7 @@
 
 use pack_review::{Oid, Update};
 
-use super::OwnRef;
+use super::{OwnRef, effective};
 use crate::domain::refs::Refs;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -34,7 +34,7 @@ impl<'a> LandingRequest<'a> {
     ///
     /// Somebody may have moved a branch since, so the gateway's own refs are the better evidence.
     pub fn read(&self, refs: &Refs, maybe_applied: bool) -> Reading<'a> {
-        let moved = self.updates.iter().find(|update| refs.tip(&update.name) != update.old);
+        let moved = effective(self.updates).find(|update| refs.tip(&update.name) != update.old);
         let landed = match (self.restore_points.first(), self.staging.first()) {
             _ if !maybe_applied => false,
             (Some(point), _) => refs.tip(&point.name).is_some(),

@@ -11,7 +11,7 @@
 //! | held | `Approve`; held or landing: `VoidVotes` | unchanged |
 //! | held | `Reject`, `Expire`, `Refuse` | rejected, expired, refused |
 //! | held, landing | `Cancel` | cancelled |
-//! | landing | `Send`, `Postpone` | landing |
+//! | landing | `SkipGone`, `Send`, `Postpone` | landing |
 //! | landing | `Land`, `Refuse`, `Withdraw` | landed; stale or failed; cancelled |
 //! | landed | `DropRestorePoints`; any final state: `CleanUp` | unchanged |
 
@@ -23,7 +23,7 @@ use serde_json::json;
 use super::{
     AgentRequest, Attempts, Authority, Cause, Effect, Ended, Event, Hold, Landed, Landing, Objects,
     Origin, Outcome, OwnRef, PullRequestOutcome, Push, Refusal, ReviewResult, State, Status, Vote,
-    drops_old_tip, refusal::one_line, summary, view,
+    deletes_nothing, drops_old_tip, refusal::one_line, summary, view,
 };
 use crate::domain::{
     Kind, Result, Time, Urls,
@@ -168,6 +168,11 @@ impl Change<'_> {
             (State::Reviewing | State::Held(_), Event::StartLanding) => {
                 return Some(self.start_landing());
             }
+            (State::Landing(landing), Event::SkipGone(names)) => {
+                let gone = self.push.updates.iter_mut().filter(|it| names.contains(&it.name));
+                gone.for_each(|update| update.old = None);
+                landing.restore_points = restore_points(&self.push);
+            }
             (State::Landing(landing), Event::Send(staged)) => {
                 (landing.attempts.sent, self.push.staging.refs) = (true, staged);
             }
@@ -224,13 +229,7 @@ impl Change<'_> {
     fn start_landing(&mut self) -> State {
         let push = &self.push;
         let authority = Authority::of(&push.origin, push.state.hold().cloned(), &push.summary);
-        let dropping = push.updates.iter().filter(|update| drops_old_tip(update));
-        let mut kept = Vec::from_iter(dropping.filter_map(|update| update.old));
-        // A hold at the gateway has no staging ref, so it creates a ref only to show that it has landed.
-        if kept.is_empty() && push.objects == Objects::Database {
-            kept.extend(push.updates.iter().find_map(|update| update.new));
-        }
-        let restore_points = OwnRef::numbered(&push.restore_point_prefix(), kept);
+        let restore_points = restore_points(push);
         if let Origin::Undo { undoes, .. } = &push.origin {
             self.audit("push.undo", json!({ "undoes": undoes }));
         }
@@ -243,9 +242,10 @@ impl Change<'_> {
     fn land(
         &mut self,
         landing: Landing,
-        messages: Vec<String>,
+        mut messages: Vec<String>,
         restore_points_for: Duration,
     ) -> State {
+        messages.extend(about_gone_refs(&self.push));
         let Landing { authority, restore_points, .. } = landing;
         self.push.objects = Objects::Github;
         // The landing request deleted the staging refs, but an unanswered request may yet create them again.
@@ -353,4 +353,24 @@ impl Change<'_> {
     fn audit_request(&mut self, action: &str, note: Option<String>) {
         self.audit(action, json!({ "note": note.map(|note| text::cut(&note, MAX_AUDITED_NOTE)) }));
     }
+}
+
+/// The refs that the push's landing request creates.
+fn restore_points(push: &Push) -> Vec<OwnRef> {
+    let dropping = push.updates.iter().filter(|update| drops_old_tip(update));
+    let mut kept = Vec::from_iter(dropping.filter_map(|update| update.old));
+    // A hold at the gateway has no staging ref, so it creates a ref only to show that it has landed.
+    if kept.is_empty() && push.objects == Objects::Database {
+        kept.extend(push.updates.iter().find_map(|update| update.new));
+    }
+    OwnRef::numbered(&push.restore_point_prefix(), kept)
+}
+
+fn about_gone_refs(push: &Push) -> Option<String> {
+    let mut gone = push.updates.iter().filter(|update| deletes_nothing(update));
+    let name = &gone.next()?.name;
+    Some(match gone.count() {
+        0 => format!("{name} was already gone."),
+        more => format!("{name} and {} were already gone.", text::count(more, "more ref")),
+    })
 }

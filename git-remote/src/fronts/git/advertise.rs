@@ -1,4 +1,4 @@
-//! What a pushing client is told first: GitHub's branches and tags, and what the gateway can do.
+//! What a pushing client is told first: GitHub's branches, tags and notes refs, and what the gateway can do.
 
 use std::collections::HashSet;
 

@@ -46,6 +46,7 @@ impl Call for GetMission {
             "mode": policy.mode,
             "branches": policy.branches(),
             "tags": if policy.may_write() { policy.tags() } else { &[] },
+            "git_notes": if policy.may_write() { policy.git_notes() } else { &[] },
             "lfs": policy.lfs && policy.may_write(),
             "require_signed_push": policy.require_signed_push,
             "require_signed_commits": policy.require_signed_commits,

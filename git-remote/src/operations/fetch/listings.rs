@@ -14,7 +14,7 @@ use crate::{
     domain::{
         Agent, RepoName, Result, Time,
         meter::Meter,
-        refs::{BRANCHES, Refs, TAGS},
+        refs::{PUSHABLE, Refs},
     },
     forge::Forge,
     store::{self, Store},
@@ -44,7 +44,7 @@ impl Listings {
         self.latest.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The branches and tags, and the commits that the mission's clones probably have.
+    /// The branches, tags and notes refs, and the commits that the mission's clones probably have.
     pub async fn list(
         &self,
         agent: &Agent,
@@ -64,7 +64,7 @@ impl Listings {
             tx.commit().await.map(|()| served)
         };
         let remote = self.forge.remote(repository);
-        let (served, refs) = tokio::try_join!(record, remote.refs(&[BRANCHES, TAGS]))?;
+        let (served, refs) = tokio::try_join!(record, remote.refs(&PUSHABLE))?;
         let (refs, mut latest) = (Arc::new(refs), self.latest());
         while latest.peek_lru().is_some_and(|(_, (at, _))| *at + FRESH_FOR <= asked_at) {
             latest.pop_lru();

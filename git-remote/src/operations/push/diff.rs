@@ -21,7 +21,7 @@ use crate::{
         Kind, PushId, Result,
         diff::{Content, File, Outline, Packages, Patches, RefChange, RefChanges},
         push::{Caller, Objects, Push, Status},
-        refs::{BRANCHES, TAGS, short_name},
+        refs::{PUSHABLE, short_name},
     },
     forge::Forge,
     store::{self, Store},
@@ -272,7 +272,7 @@ impl Diffs {
         let both = push.updates[all.clone()].iter().cloned().zip(outline.refs.iter().copied());
         let (updates, bases): (Vec<_>, Vec<_>) =
             both.skip(offset).take(limit.min(MAX_REFS)).unzip();
-        let now = self.forge.remote(&push.repository).refs(&[BRANCHES, TAGS]).await?;
+        let now = self.forge.remote(&push.repository).refs(&PUSHABLE).await?;
         let (report, reader) = (self.report(&push.id).await?, self.reader(&push).await?);
         let work = move || {
             let (is_held, are_upstream) =

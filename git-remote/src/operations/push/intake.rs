@@ -14,7 +14,7 @@ use crate::{
             Cause, Event, Objects, Obstacle, OwnRef, Push, PushView, Refusal, ReviewResult, State,
             checks,
         },
-        refs::{BRANCHES, Refs, TAGS},
+        refs::{PUSHABLE, Refs},
         text,
     },
     operations::jobs::Lease,
@@ -127,13 +127,14 @@ impl Admitted {
         report: &mut Option<Report>,
     ) -> Result<Judged, Refusal> {
         let intake = self.intake.clone();
-        let commands = std::mem::take(&mut self.commands);
+        let mut commands = std::mem::take(&mut self.commands);
+        // A ref that has gone since the listing must not be held or denied for being deleted.
+        let listed = listed.filter(|_| commands.iter().all(|command| command.new.is_some()));
         let refs = match listed.filter(|refs| checks::check_old_ids(&commands, refs).is_ok()) {
             Some(refs) => refs,
-            None => {
-                Arc::new(intake.forge.remote(&self.push.repository).refs(&[BRANCHES, TAGS]).await?)
-            }
+            None => Arc::new(intake.forge.remote(&self.push.repository).refs(&PUSHABLE).await?),
         };
+        checks::skip_gone_refs(&mut commands, &refs);
         checks::check_old_ids(&commands, &refs)?;
         checks::check_name_conflicts(&commands, &refs)?;
         self.review.summary.default_branch = refs.default_branch().map(str::to_owned);
@@ -166,7 +167,8 @@ impl Admitted {
         }
         if verdict == Effect::Deny {
             let stem = format!("work-{}", &self.push.id[..6]);
-            let advice = checks::advise_other_branch(&self.agent, &refs, report, &stem);
+            let advice = checks::advise_other_branch(&self.agent, &refs, report, &stem)
+                .filter(|_| !self.push.repository.is_wiki());
             return Err(checks::denial(report).with(Vec::from_iter(advice)));
         }
         let pack = reviewed.write_pack().await?;
@@ -200,7 +202,9 @@ impl Admitted {
         pack: File,
     ) -> Result<Option<Arc<File>>, Refusal> {
         let (intake, tips) = (self.intake.clone(), reviewed.tips());
-        let mode = intake.settings.compare;
+        // A wiki has no REST API.
+        let mode =
+            if self.push.repository.is_wiki() { CompareMode::Off } else { intake.settings.compare };
         if tips.is_empty() {
             self.review.objects = Objects::Github;
         } else if asks && self.agent.policy.hold_at == HoldAt::Gateway {

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | GitHub accepts the request | Landed |
 //! | GitHub is busy, or does not answer | The refs are read. If the request took effect, landed; else it is sent again, up to five times |
+//! | The refs show that somebody else deleted one that the push deletes | The request is sent without it |
 //! | The refs show that somebody else moved one | Stale |
 //! | GitHub declines for good | Failed |
 //! | The push has lost its key, its mission or its policy's consent | Cancelled, or failed if a request ever went unanswered |
@@ -14,7 +15,7 @@
 //!
 //! While GitHub may still apply a request that it did not answer, every end but landed and stale is postponed.
 
-use std::{fs::File, ops::ControlFlow, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, fs::File, ops::ControlFlow, sync::Arc, time::Duration};
 
 use pack_review::{Report, Version};
 
@@ -26,9 +27,10 @@ use crate::{
         job::GIVE_UP_AFTER,
         push::{
             Attempts, Cause, Event, Objects, Obstacle, OwnRef, Push, Refusal, State, Terms, checks,
+            effective,
             read_back::{LandingRequest, Reading},
         },
-        refs::{BRANCHES, Refs, TAGS},
+        refs::{PUSHABLE, Refs},
     },
     forge::{Forge, Remote, Sent},
     operations::jobs::Lease,
@@ -190,10 +192,13 @@ impl Attempt<'_> {
         let (mut last_stop, mut failures) = (None, 0);
         loop {
             if failures > 0 || !self.follows_review {
+                let update_count = effective(&self.push.updates).count();
                 let refs = match self.read_back().await? {
                     ControlFlow::Break(end) => return Ok(end),
                     ControlFlow::Continue(refs) => refs,
                 };
+                // GitHub may have declined only for a ref that the request now leaves out.
+                last_stop.take_if(|_| effective(&self.push.updates).count() < update_count);
                 // After an unanswered request, it may be that very request which has the refs locked.
                 let is_worth_retrying = |stop: &Stop| {
                     failures < ATTEMPTS
@@ -207,7 +212,7 @@ impl Attempt<'_> {
                 }
             }
             let LandingRequest { updates, staging, restore_points } = self.request();
-            let changes = (updates.iter().map(|update| (&update.name, update.old, update.new)))
+            let changes = (effective(updates).map(|update| (&update.name, update.old, update.new)))
                 .chain(staging.iter().map(|own| (&own.name, Some(own.id), None)))
                 .chain(restore_points.iter().map(|own| (&own.name, None, Some(own.id))));
             let options = self.push.request().map_or(&[][..], |request| &request.options);
@@ -229,8 +234,8 @@ impl Attempt<'_> {
 
     /// Reads the refs, and goes on if they are ready to be moved.
     async fn read_back(&mut self) -> Result<ControlFlow<End, Refs>> {
-        let prefixes =
-            [BRANCHES, TAGS, &self.push.staging_prefix(), &self.push.restore_point_prefix()];
+        let own = [self.push.staging_prefix(), self.push.restore_point_prefix()];
+        let prefixes = Vec::from_iter(PUSHABLE.into_iter().chain(own.iter().map(String::as_str)));
         let (asked_at, maybe_applied) = (self.lander.store.now(), self.maybe_applied);
         let mut refs = self.remote.refs(&prefixes).await?;
         if maybe_applied && matches!(self.request().read(&refs, true), Reading::Stale(_)) {
@@ -239,6 +244,9 @@ impl Attempt<'_> {
             refs = self.remote.refs(&prefixes).await?;
         }
         self.unanswered_until.take_if(|until| *until <= asked_at);
+        if matches!(self.request().read(&refs, maybe_applied), Reading::Stale(_)) {
+            self.skip_gone_refs(&refs).await?;
+        }
         let moved = match self.request().read(&refs, maybe_applied) {
             Reading::Ready => return Ok(ControlFlow::Continue(refs)),
             Reading::Landed => None,
@@ -250,6 +258,23 @@ impl Attempt<'_> {
         Ok(ControlFlow::Break(moved.map_or(End::Landed(Vec::new()), |update| {
             End::Stale(checks::stale(&update.name, update.old, refs.tip(&update.name)))
         })))
+    }
+
+    /// Takes out of an agent's push the deletions that somebody else has made. An undo reports those itself.
+    async fn skip_gone_refs(&mut self, refs: &Refs) -> Result<()> {
+        let gone = self.push.updates.iter().filter(|update| refs.has_lost(update));
+        let gone = BTreeSet::from_iter(gone.map(|update| update.name.clone()));
+        if gone.is_empty() || self.push.request().is_none() {
+            return Ok(());
+        }
+        let (mut tx, mut push) = self.lander.lifecycle.resume(&self.lease).await?;
+        tx.apply(&mut push, Event::SkipGone(gone), Actor::Gateway).await?;
+        tx.commit().await?;
+        if let State::Landing(landing) = &push.state {
+            self.restore_points.clone_from(&landing.restore_points);
+        }
+        self.push = push;
+        Ok(())
     }
 
     /// Checks that the push may still land, and records that the request is about to be sent.

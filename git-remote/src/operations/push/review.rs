@@ -21,8 +21,8 @@ use super::{Capacity, facts};
 use crate::{
     domain::{
         Agent, Error, Kind, Result,
-        push::{Push, Refusal, Terms, checks},
-        refs::{BRANCHES, Refs, TAGS},
+        push::{Push, Refusal, Terms, checks, effective},
+        refs::{BRANCHES, PUSHABLE, Refs},
     },
     forge::Forge,
     operations::waivers,
@@ -120,12 +120,13 @@ impl Reviewer {
         let facts = facts::load(&mut self.store.read().await?, push).await?;
         let agent =
             facts.ok_or_else(|| Error::internal("review", "an undo is never reviewed"))?.agent;
-        let refs = self.forge.remote(&push.repository).refs(&[BRANCHES, TAGS]).await?;
-        let commands = Vec::from_iter(push.updates.iter().map(|it| Command {
+        let refs = self.forge.remote(&push.repository).refs(&PUSHABLE).await?;
+        let mut commands = Vec::from_iter(effective(&push.updates).map(|it| Command {
             name: it.name.clone(),
             old: it.old,
             new: it.new,
         }));
+        checks::skip_gone_refs(&mut commands, &refs);
         if let Err(why) = checks::check_old_ids(&commands, &refs)
             .and_then(|()| checks::check_scope(&agent, &commands, &refs))
         {

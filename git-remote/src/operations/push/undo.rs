@@ -17,7 +17,7 @@ use crate::{
             undo::{self, MissionUndo, Step, Undo, UndoResult, Undone},
             update,
         },
-        refs::{BRANCHES, TAGS},
+        refs::PUSHABLE,
     },
     forge::Forge,
     store,
@@ -91,7 +91,7 @@ impl Undoer {
             .for_each(|it| by_repository.entry(it.repository.clone()).or_default().push(it));
         let mut plans = Vec::new();
         for (repository, moves) in &by_repository {
-            let refs = self.forge.remote(repository).refs(&[BRANCHES, TAGS]).await?;
+            let refs = self.forge.remote(repository).refs(&PUSHABLE).await?;
             plans.push((&moves[0], undo::plan(moves, &restorable, undone, &refs)));
         }
         let mut refs = Vec::new();
@@ -132,7 +132,7 @@ impl Undoer {
             let push = self.lifecycle.view(&self.restore(by, &first.push, &group).await?);
             // The same undo may have been asked for twice at once.
             if push.state == Status::Stale
-                && let Ok(refs) = self.forge.remote(&first.repository).refs(&[BRANCHES, TAGS]).await
+                && let Ok(refs) = self.forge.remote(&first.repository).refs(&PUSHABLE).await
             {
                 let is_back = |step: &mut &mut Step| refs.tip(&step.line.name) == step.line.to;
                 let back = Vec::from_iter(group.extract_if(.., is_back));

@@ -81,6 +81,8 @@ fn the_presets_catch_disguises_and_pass_everyday_files() {
     #[rustfmt::skip]
     let cases: &[(&str, u32, &[&[u8]])] = &[
         ("workflows", FILE, &[b".GitHub/Workflows/a.yml", b".github/workflows/\xff\n.yml", ".github/action\u{17f}/a/b".as_bytes()]),
+        ("workflows", FILE, &[b"action.yml", b"tools/setup/Action.yaml"]),
+        ("repo-control", FILE, &[b".github/secret_scanning.yml", b".github/chainguard/release.sts.yaml"]),
         ("workflows", LINK, &[b".github", b".github/workflows"]),
         ("dependencies workflows", SUBMODULE, &[b".github/actions"]),
         ("ci-config", FILE, &[b".gitlab-ci.yml", b"a/Jenkinsfile", b"renovate.json5", b".github/dependabot.yaml"]),
@@ -89,7 +91,7 @@ fn the_presets_catch_disguises_and_pass_everyday_files() {
         ("agent-config", LINK, &[b".claude", b"a/.cursor", b".vscode", b"AGENTS.md"]),
         ("dependencies", FILE, &[b"a/Cargo.lock", b"requirements-dev.txt", b".npmrc", b"Dockerfile"]),
         ("dependencies", SUBMODULE, &[b"vendor/a"]),
-        ("", FILE, &[b"README.md", b"src/agents.rs", b".gitignore", b".github/ISSUE_TEMPLATE/a.md", b"docs/workflows/a.yml"]),
+        ("", FILE, &[b"README.md", b"src/agents.rs", b".gitignore", b".github/ISSUE_TEMPLATE/a.md", b"docs/workflows/a.yml", b"transaction.yml"]),
         ("", LINK, &[b"docs/latest"]),
     ];
     let hardened = Policy::preset("hardened").unwrap();
@@ -117,6 +119,8 @@ fn the_presets_judge_each_kind_of_ref_update() {
         ("heads/a", Delete, false, false, "foreign-rewrite", [Ask, Ask, Deny]),
         ("tags/v1", Create, false, false, "tags", [Allow, Ask, Deny]),
         ("tags/v1", Force, false, false, "tag-rewrite", [Ask, Ask, Deny]),
+        ("notes/ai", Update, false, false, "", [Allow, Allow, Allow]),
+        ("notes/ai", Force, false, false, "notes-rewrite", [Ask, Ask, Deny]),
     ];
     let presets = ["open", "guarded", "hardened"].map(|name| Policy::preset(name).unwrap());
     for (name, action, protected, own, rule, verdicts) in cases {
@@ -124,6 +128,7 @@ fn the_presets_judge_each_kind_of_ref_update() {
         let pushed = &mut facts.refs[0];
         (pushed.update.name, pushed.update.action, pushed.protected, pushed.own) =
             (format!("refs/{name}"), action, protected, own);
+        pushed.update.old = (action != Create).then(|| id(9));
         assert_eq!(
             presets.each_ref().map(|preset| preset.judge(&facts).verdict),
             verdicts,

@@ -45,14 +45,15 @@ fn each_check_of_a_ref_passes_what_is_right_and_names_what_is_wrong() {
     for (outcome, expected) in [
         (check_name(&scanner, "refs/heads/a"), ""),
         (check_name(&scanner, "refs/tags/a"), ""),
-        (check_name(&scanner, "refs/notes/a"), "Push only branches and tags"),
+        (check_name(&scanner, "refs/notes/a"), ""),
+        (check_name(&scanner, "refs/replace/a"), "Push only branches and tags"),
         (check_name(&scanner, &format!("refs/heads/{secret}")), "holds a secret"),
         (check_one_branch(&command("heads/a", '-', '1')), ""),
         (check_one_branch(&command("heads/a", '1', '-')), "has 0"),
         (check_one_branch(&command("tags/a", '-', '1')), "has 0"),
         (check_old_ids(&command("heads/main", '1', '3'), &listed), ""),
         (check_old_ids(&command("heads/main", '2', '3'), &listed), "is now at 1111"),
-        (check_old_ids(&command("heads/gone", '-', '-'), &listed), "nothing to delete"),
+        (check_old_ids(&command("heads/gone", '-', '-'), &listed), ""),
         (check_name_conflicts(&command("heads/ab", '-', '1'), &listed), ""),
         (check_name_conflicts(&command("heads/a", '-', '1'), &listed), "beside refs/heads/a/b"),
         (

@@ -4,7 +4,7 @@ use pack_review::Action;
 
 use crate::domain::{
     push::PushView,
-    refs::{TAGS, short_name},
+    refs::{NOTES, TAGS, short_name},
     text,
 };
 
@@ -20,7 +20,11 @@ impl Headline {
         let (verb, name) = match push.updates.as_slice() {
             [] => ("Push".to_owned(), None),
             [only] => {
-                let kind = if only.name.starts_with(TAGS) { "tag" } else { "branch" };
+                let kind = match &only.name {
+                    name if name.starts_with(TAGS) => "tag",
+                    name if name.starts_with(NOTES) => "notes",
+                    _ => "branch",
+                };
                 (format!("{} {kind}", verb(only.action)), Some(short_name(&only.name).to_owned()))
             }
             _ => (format!("Push {}", text::count(push.update_count, "ref")), None),
