@@ -9,6 +9,7 @@ mod backup;
 mod bad_input;
 mod browser;
 mod changes;
+mod connection;
 mod console;
 mod crashes;
 mod credentials;

@@ -1,5 +1,8 @@
 //! The CLI's connection to a gateway's API.
 
+mod failure;
+mod trust;
+
 use std::{
     io::{self, IsTerminal},
     time::Duration,
@@ -7,13 +10,13 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail};
 use console::Term;
+use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::{Method, RequestBuilder, Response};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Serialize, de::DeserializeOwned};
 use url::Url;
 
 use crate::{
-    domain::text,
     fronts::api::Problem,
     settings::{self, Values},
 };
@@ -21,6 +24,8 @@ use crate::{
 pub(super) struct Client {
     http: reqwest::Client,
     url: String,
+    /// The proxy that requests go through, if any.
+    proxy: Option<String>,
     token: SecretString,
 }
 
@@ -45,6 +50,11 @@ fn is_loopback(url: &Url) -> bool {
         Some(url::Host::Ipv6(address)) => address.is_loopback(),
         host => host == Some(url::Host::Domain("localhost")),
     }
+}
+
+fn proxy_for(url: &Url) -> Option<String> {
+    let proxy = Matcher::from_system().intercept(&url.as_str().parse().ok()?)?;
+    Some(proxy.uri().to_string())
 }
 
 /// The data folder's own token goes only to this machine, or to the gateway of that folder.
@@ -93,13 +103,12 @@ impl Client {
     }
 
     fn with_token(values: &Values, url: Url, token: SecretString) -> Result<Self> {
-        let http = settings::http_client(values)?.read_timeout(Duration::from_secs(30 * 60));
-        let http = match crate::server::local_tls(values, &url)? {
-            Some(tls) => http.tls_backend_preconfigured(tls),
-            None => http,
-        };
-        let http = if is_loopback(&url) { http.no_proxy() } else { http };
-        Ok(Self { http: http.build()?, url: url.as_str().trim_end_matches('/').to_owned(), token })
+        let http = settings::http_client_trusting(trust::of_gateway(values, &url)?)?
+            .read_timeout(Duration::from_secs(30 * 60));
+        let (http, proxy) =
+            if is_loopback(&url) { (http.no_proxy(), None) } else { (http, proxy_for(&url)) };
+        let url = url.as_str().trim_end_matches('/').to_owned();
+        Ok(Self { http: http.build()?, url, proxy, token })
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
@@ -115,28 +124,29 @@ impl Client {
 
     /// A response of any status, or why none came.
     pub async fn any_response(&self, request: RequestBuilder) -> Result<Response> {
-        request.send().await.map_err(|cause| {
-            let cause = anyhow!(cause.without_url()).root_cause().to_string();
-            anyhow!("The gateway at {} does not answer ({cause}). Start it with `vaubaan serve`, or set VAUBAAN_URL.", self.url)
-        })
+        let why = |error| anyhow!(failure::unanswered(&error, &self.url, self.proxy.as_deref()));
+        request.send().await.map_err(why)
     }
 
     pub async fn successful(&self, response: Response) -> Result<Response> {
-        let status = response.status();
-        if status.is_success() {
+        if response.status().is_success() {
             return Ok(response);
         }
-        match response.json::<Problem>().await {
-            Ok(problem) => bail!("{}", problem.message),
-            Err(_) => bail!(
-                "{} answered {status}, and not as a gateway would. Check VAUBAAN_URL.",
-                text::plain(&self.url)
-            ),
-        }
+        let foreign = failure::foreign(&response, &self.url);
+        bail!(response.json::<Problem>().await.map_or(foreign, |problem| problem.message))
     }
 
     pub async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
-        self.response(request).await?.json().await.context("the gateway's answer cannot be read")
+        let response = self.response(request).await?;
+        let foreign = failure::foreign(&response, &self.url);
+        let body = response.bytes().await;
+        let body = body.map_err(|error| anyhow!(failure::broken_off(&error, &self.url)))?;
+        serde_json::from_slice(&body).map_err(|why| match why.is_data() {
+            true => anyhow!(
+                "The gateway's answer cannot be read ({why}). Use the gateway's version of vaubaan."
+            ),
+            false => anyhow!(foreign),
+        })
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {

@@ -32,7 +32,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use logging::start_logging;
-pub(crate) use tls::local_tls;
+pub(crate) use tls::local_pin;
 
 use crate::{
     clock,

@@ -7,10 +7,9 @@ use secrecy::ExposeSecret;
 use tokio_rustls::{
     TlsAcceptor,
     rustls::{
-        self, CertificateError, ClientConfig, DigitallySignedStruct, ServerConfig, SignatureScheme,
-        client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+        ServerConfig,
         crypto::{self, CryptoProvider},
-        pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     },
 };
 use url::Url;
@@ -71,64 +70,15 @@ impl Tls {
     }
 }
 
-/// If `url` is the local data folder's gateway and speaks TLS, trust in its very certificate and no other.
+/// If `url` is the local data folder's gateway and speaks TLS, the digest of its certificate.
 ///
 /// That certificate bears the public name, not the listener's address, so the usual checks cannot pass.
-pub(crate) fn local_tls(values: &Values, url: &Url) -> Result<Option<ClientConfig>> {
+pub(crate) fn local_pin(values: &Values, url: &Url) -> Result<Option<String>> {
     let Ok(data_dir) = settings::data_dir(values) else { return Ok(None) };
     if url.scheme() != "https"
         || !data_dir.gateway_url()?.is_some_and(|local| local.parse().as_ref() == Ok(url))
     {
         return Ok(None);
     }
-    let Some(pin) = data_dir.read(PIN_FILE)? else { return Ok(None) };
-    let config = ClientConfig::builder_with_provider(provider())
-        .with_safe_default_protocol_versions()?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(Pinned { pin, provider: provider() }));
-    Ok(Some(config.with_no_client_auth()))
-}
-
-#[derive(Debug)]
-struct Pinned {
-    pin: String,
-    provider: Arc<CryptoProvider>,
-}
-
-impl ServerCertVerifier for Pinned {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer<'_>,
-        _chain: &[CertificateDer<'_>],
-        _name: &ServerName<'_>,
-        _ocsp: &[u8],
-        _now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        let is_pinned = token::digest(certificate) == self.pin;
-        is_pinned.then(ServerCertVerified::assertion).ok_or(CertificateError::UnknownIssuer.into())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        let algorithms = &self.provider.signature_verification_algorithms;
-        crypto::verify_tls12_signature(message, certificate, signed, algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        let algorithms = &self.provider.signature_verification_algorithms;
-        crypto::verify_tls13_signature(message, certificate, signed, algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.provider.signature_verification_algorithms.supported_schemes()
-    }
+    data_dir.read(PIN_FILE)
 }

@@ -21,6 +21,8 @@ settings! {
     URL = Setting::new("url", "The gateway that commands talk to. Default: the gateway of the local data folder.");
     TOKEN = Setting::new("token",
         "Your API token, for commands. Default: the admin token of the local data folder.").secret();
+    EXTRA_ROOTS = Setting::new("extra_roots",
+        "A PEM file of certificate authorities, or of self-signed certificates, to trust besides the system's.");
 }
 
 settings! {
@@ -41,8 +43,6 @@ settings! {
     GITHUB_APP_KEY = Setting::new("github_app_key", "The App's private key, in PEM.").secret();
     GITHUB_PATIENCE = Setting::new("github_patience",
         "How long a failing call to GitHub is retried while git waits.").default("30s");
-    EXTRA_ROOTS = Setting::new("extra_roots",
-        "A PEM file of certificate authorities to trust besides the system's.");
     COMPARE = Setting::new("compare",
         "Whether GitHub's compare API must witness a push: required, best-effort or off.").default("required");
     SECRET_RULES = Setting::new("secret_rules", "A gitleaks-format file of more secret rules.");

@@ -1,0 +1,37 @@
+//! What the CLI trusts a gateway's certificate by.
+
+use std::{env, path::PathBuf, process::Command};
+
+use anyhow::Result;
+use url::Url;
+
+use crate::{
+    server,
+    settings::{self, Trust, Values, read_certificates},
+};
+
+/// The local gateway's own certificate, or else the system's authorities, the extra ones and git's.
+pub(super) fn of_gateway(values: &Values, url: &Url) -> Result<Trust> {
+    if let Some(pin) = server::local_pin(values, url)? {
+        return Ok(Trust::Pinned(pin));
+    }
+    let mut more = Vec::new();
+    if url.scheme() == "https" {
+        more = settings::extra_certificates(values)?;
+        // A file that only git was told about is git's to complain of.
+        more.extend(
+            files_of_git(url).flat_map(|path| read_certificates(&path).unwrap_or_default()),
+        );
+    }
+    Ok(Trust::system_and(more))
+}
+
+/// A repository's own configuration is left out, since an agent may have written it.
+fn files_of_git(url: &Url) -> impl Iterator<Item = PathBuf> {
+    let configured = ["--global", "--system"].into_iter().filter_map(|scope| {
+        let query = ["--includes", "--path", "--get-urlmatch", "http.sslCAInfo", url.as_str()];
+        let output = Command::new("git").args(["config", scope]).args(query).output().ok()?;
+        Some(String::from_utf8(output.stdout).ok()?.lines().next()?.into())
+    });
+    env::var_os("GIT_SSL_CAINFO").map(PathBuf::from).into_iter().chain(configured)
+}
