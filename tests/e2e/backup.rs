@@ -1,5 +1,7 @@
 //! `backup` and `restore`, and databases of other versions.
 
+mod afterwards;
+
 use std::{
     fs,
     io::{Read, Write},

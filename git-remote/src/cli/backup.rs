@@ -1,12 +1,19 @@
 //! `vaubaan backup` and `vaubaan restore`. They open the database itself, with the gateway's settings.
 
+mod steps;
+
 use std::{fs::File, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::json;
 use tempfile::NamedTempFile;
 
 use super::{Output, say};
-use crate::{domain::text, server::backup, settings::Values};
+use crate::{
+    domain::{push::Push, text},
+    server::backup,
+    settings::{Layer, Values},
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  vaubaan backup \"vaubaan-$(date +%F).backup\"")]
@@ -41,13 +48,35 @@ pub(super) async fn backup(args: BackupArgs, values: &Values, out: Output) -> Re
     out.print(&summary, |summary| say!("Wrote {} to {name}.", text::count(summary.rows, "row")))
 }
 
-pub(super) async fn restore(args: RestoreArgs, values: &Values, out: Output) -> Result<()> {
+/// `flags` are the common options of this command, which the printed ones need too.
+pub(super) async fn restore(
+    args: RestoreArgs,
+    values: &Values,
+    flags: &Layer,
+    out: Output,
+) -> Result<()> {
     let failed = || format!("nothing was restored from {}", args.file.display());
-    let summary =
+    let restored =
         backup::restore(values, File::open(&args.file).with_context(failed)?, failed).await?;
-    out.print(&summary, |summary| {
+    let flags = flags
+        .iter()
+        .map(|(name, value)| format!(" --{} {}", name.replace('_', "-"), text::shell_word(value)));
+    let steps = steps::after(&restored, &format!("vaubaan{}", String::from_iter(flags)));
+    let (contents, summary) = (&restored.contents, &restored.contents.summary);
+    let ids = |pushes: &[Push]| Vec::from_iter(pushes.iter().map(|push| push.id.clone()));
+    let report = json!({
+        "created_at": summary.created_at, "schema": summary.schema, "rows": summary.rows,
+        "audit_key": restored.audit_key, "audit_signers": contents.signers,
+        "held": ids(&contents.held), "landing": ids(&contents.landing), "paused": contents.paused,
+        "steps": steps,
+    });
+    out.print(&report, |_| {
         say!("Restored {}, as of {}.", text::count(summary.rows, "row"), summary.created_at);
-        say!("Keys revoked, missions stopped and people disabled since then work again: do those anew.");
-        say!("Next: vaubaan serve");
+        say!("What was done since then is undone here, but not at GitHub. Fill in the words in capitals:");
+        for (number, step) in (1..).zip(&steps) {
+            say!();
+            say!("{number}. {}", step.text);
+            step.commands.iter().for_each(|command| say!("     {command}"));
+        }
     })
 }

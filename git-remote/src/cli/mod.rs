@@ -166,7 +166,9 @@ async fn run(cli: Cli) -> Result<ExitCode> {
             return doctor::run(args, &for_server(flags.0)?, out).await;
         }
         Command::Backup(args) => backup::backup(args, &for_server(Layer::new())?, out).await?,
-        Command::Restore(args) => backup::restore(args, &for_server(Layer::new())?, out).await?,
+        Command::Restore(args) => {
+            backup::restore(args, &for_server(Layer::new())?, &common, out).await?
+        }
         Command::Mission(command) => return mission::run(command, &client()?, out).await,
         Command::Key(command) => key::run(command, &client()?, out).await?,
         Command::Push(command) => return push::run(command, &client()?, out).await,

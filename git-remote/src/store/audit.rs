@@ -13,7 +13,7 @@ use super::{
 };
 use crate::domain::{
     PushIdPrefix, Result, Time,
-    audit::{Checkpoint, Entry, Filter},
+    audit::{Checkpoint, Entry, Filter, PublicKey},
     name_part::{MAX_NAMES, few_enough},
 };
 
@@ -185,6 +185,13 @@ pub(crate) async fn checkpoints(
         "SELECT * FROM audit_checkpoints WHERE seq > $1 AND seq <= $2 ORDER BY seq, at",
     );
     Ok(query.bind(after).bind(until).fetch_all(conn.sql()).await?)
+}
+
+/// The keys that the checkpoints name.
+pub(super) async fn signers(conn: &mut Conn) -> Result<Vec<PublicKey>> {
+    let query = sqlx::query_scalar("SELECT DISTINCT public_key FROM audit_checkpoints ORDER BY 1");
+    let keys: Vec<String> = query.fetch_all(conn.sql()).await?;
+    Ok(keys.iter().filter_map(|key| key.parse().ok()).collect())
 }
 
 /// Does nothing if a replica with the same key has signed that entry.

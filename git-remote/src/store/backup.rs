@@ -12,12 +12,13 @@ use serde::Serialize;
 use serde_json::json;
 use sqlx::{AnyConnection, AssertSqlSafe};
 
-use super::{MIGRATOR, Store, audit, forms::NOT_BACKED_UP};
+use super::{MIGRATOR, Store, Tx, audit, forms::NOT_BACKED_UP, pushes, shared};
 use crate::{
     clock::Clock,
     domain::{
         Time,
-        audit::{Actor, Entry},
+        audit::{Actor, Entry, PublicKey},
+        push::{Filter, Push, Status},
     },
 };
 use file::{FORMAT, Header, Line, Lines};
@@ -27,12 +28,23 @@ use table::Table;
 const BATCH_ROWS: usize = 64;
 const BATCH_BYTES: u64 = 4 << 20;
 
+const PAUSE_REASON: &str = "the database was restored from a backup";
+
 /// What a backup holds.
 #[derive(Serialize)]
 pub(crate) struct Summary {
     pub created_at: Time,
     pub schema: i64,
     pub rows: usize,
+}
+
+/// What a restored database holds that may have ended since its backup, and who signed its audit log.
+pub(crate) struct Contents {
+    pub summary: Summary,
+    pub held: Vec<Push>,
+    pub landing: Vec<Push>,
+    pub paused: bool,
+    pub signers: Vec<PublicKey>,
 }
 
 /// Writes the database as it is at one moment, at whichever schema it has. Creates and migrates nothing.
@@ -96,14 +108,14 @@ impl<R: Read + Seek> Backup<R> {
     }
 
     /// Fills an empty database, and brings it up to date, in one transaction.
-    pub async fn restore(self, url: &str, clock: Clock) -> Result<Summary> {
+    pub async fn restore(self, url: &str, clock: Clock) -> Result<Contents> {
         let store = Store::connect(url, clock).await?;
         let restored = self.copy_in(&store).await;
         store.close().await;
         restored
     }
 
-    async fn copy_in(mut self, store: &Store) -> Result<Summary> {
+    async fn copy_in(mut self, store: &Store) -> Result<Contents> {
         let Header { schema, created_at, .. } = self.header;
         let mut tx = store.write().await?;
         ensure!(
@@ -118,8 +130,9 @@ impl<R: Read + Seek> Backup<R> {
         let summary = Summary { created_at, schema, rows };
         let restored = Entry::new(Actor::Gateway, "database.restored").detail(json!(summary));
         audit::record(&mut tx, restored).await?;
+        let contents = take_stock(&mut tx, summary).await?;
         tx.commit().await?;
-        Ok(summary)
+        Ok(contents)
     }
 
     async fn fill(&mut self, tx: &mut AnyConnection, mut tables: Vec<Table>) -> Result<usize> {
@@ -160,4 +173,19 @@ impl<R: Read + Seek> Backup<R> {
             }
         }
     }
+}
+
+/// Also pauses pushes if any is landing, since it would land as soon as a gateway starts.
+async fn take_stock(tx: &mut Tx, summary: Summary) -> Result<Contents> {
+    let only = |state| Filter { state: Some(state), ..Filter::default() };
+    let held = pushes::list(tx, &only(Status::Held), None, None, u32::MAX).await?;
+    let landing = pushes::list(tx, &only(Status::Landing), None, None, u32::MAX).await?;
+    let was_paused = shared::pause(tx).await?.paused;
+    if !was_paused && !landing.is_empty() {
+        shared::set_pause(tx, Some(PAUSE_REASON)).await?;
+        let entry = Entry::new(Actor::Gateway, "gateway.paused");
+        audit::record(tx, entry.detail(json!({ "reason": PAUSE_REASON }))).await?;
+    }
+    let paused = was_paused || !landing.is_empty();
+    Ok(Contents { summary, held, landing, paused, signers: audit::signers(tx).await? })
 }

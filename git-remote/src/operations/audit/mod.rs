@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-pub(crate) use signer::{Signer, forget_last_checkpoint};
+pub(crate) use signer::{KEY_FILE, Signer, existing_key, forget_last_checkpoint};
 
 use super::fetch::ReadLog;
 use crate::{

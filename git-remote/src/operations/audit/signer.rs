@@ -22,7 +22,7 @@ use crate::{
     store::{self, Store},
 };
 
-const KEY_FILE: &str = "audit-key";
+pub(crate) const KEY_FILE: &str = "audit-key";
 const CHECKPOINT_FILE: &str = "audit-checkpoint";
 const EVERY: Duration = Duration::from_secs(60);
 
@@ -40,11 +40,7 @@ impl Signer {
         data_dir: DataDir,
         seed: Option<SecretString>,
     ) -> anyhow::Result<Self> {
-        let key = match seed {
-            Some(seed) => parse_key(&seed).context("VAUBAAN_AUDIT_KEY")?,
-            None => parse_key(&own_seed(&data_dir)?)
-                .with_context(|| data_dir.path().join(KEY_FILE).display().to_string())?,
-        };
+        let key = existing_key(&data_dir, seed)?.map_or_else(|| generate_key(&data_dir), Ok)?;
         let last = data_dir.read(CHECKPOINT_FILE)?.map(|text| serde_json::from_str(&text));
         let last = last.transpose().with_context(|| {
             let path = data_dir.path().join(CHECKPOINT_FILE);
@@ -114,13 +110,22 @@ impl Signer {
     }
 }
 
-fn own_seed(data_dir: &DataDir) -> anyhow::Result<SecretString> {
-    if let Some(seed) = data_dir.read(KEY_FILE)? {
-        return Ok(seed.into());
+/// The key of `seed`, or else the data folder's own, if it has one yet.
+pub(crate) fn existing_key(
+    data_dir: &DataDir,
+    seed: Option<SecretString>,
+) -> anyhow::Result<Option<Ed25519KeyPair>> {
+    if let Some(seed) = seed {
+        return parse_key(&seed).context("VAUBAAN_AUDIT_KEY").map(Some);
     }
+    let own = data_dir.read(KEY_FILE)?.map(|seed| parse_key(&seed.into())).transpose();
+    own.with_context(|| data_dir.path().join(KEY_FILE).display().to_string())
+}
+
+fn generate_key(data_dir: &DataDir) -> anyhow::Result<Ed25519KeyPair> {
     let seed = token::digest(token::random_text(64));
     data_dir.write(KEY_FILE, &seed)?;
-    Ok(seed.into())
+    parse_key(&seed.into())
 }
 
 fn parse_key(seed: &SecretString) -> anyhow::Result<Ed25519KeyPair> {
