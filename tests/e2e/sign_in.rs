@@ -2,6 +2,7 @@
 
 mod browser;
 mod github;
+mod groups;
 mod oidc;
 mod provider;
 mod roles;

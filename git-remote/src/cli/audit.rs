@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     domain::{
-        MissionName, NamePart, PersonName, PushIdPrefix, RepoName,
+        MissionName, NamePart, PersonName, PushIdPrefix, RepoAddress, RepoPart,
         audit::{self, PublicKey, Verified},
     },
     operations::audit::EntryView,
@@ -50,10 +50,10 @@ pub(super) struct Listing {
     mission_part: Option<NamePart>,
     /// Only this repository's
     #[arg(long = "repo", value_name = "OWNER/REPO")]
-    repository: Option<RepoName>,
+    repository: Option<RepoAddress>,
     /// Only those of repositories with this in their name. A whole name means only that one
     #[arg(long = "repo-part", value_name = "TEXT")]
-    repository_part: Option<NamePart>,
+    repository_part: Option<RepoPart>,
     /// Only this push's. The start of its id will do
     #[arg(long, value_name = "ID")]
     push: Option<PushIdPrefix>,

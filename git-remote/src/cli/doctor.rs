@@ -3,12 +3,12 @@
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::Result;
-use github_client::{Client, Probe, ProbeResult, RepoName};
+use github_client::{Client, Probe, ProbeResult};
 use tokio::time::timeout;
 
 use super::output::{Output, say, table};
 use crate::{
-    domain::mission::PresetAdditions,
+    domain::{Hosts, RepoAddress, RepoName, mission::PresetAdditions},
     server::{Server, inspect},
     settings::{self, CompareMode, PushSettings, Values},
 };
@@ -23,7 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 pub(super) struct Args {
     /// Also check what the credential may do in this repository
     #[arg(long, value_name = "OWNER/REPO")]
-    repo: Option<RepoName>,
+    repo: Option<RepoAddress>,
     /// Also push to it, trying each behaviour that the gateway relies on. Use a scratch repository
     #[arg(long, requires = "repo")]
     write: bool,
@@ -37,7 +37,9 @@ pub(super) async fn run(args: Args, values: &Values, out: Output) -> Result<Exit
 
 /// Each stage runs only if nothing before it has failed.
 async fn examine(args: &Args, values: &Values) -> Vec<Probe> {
-    let (client, api) = match connect(values) {
+    let connected =
+        connect(values).and_then(|connected| Ok((connected, repository(args, values)?)));
+    let ((client, api), name) = match connected {
         Ok(connected) => connected,
         Err(error) => {
             return vec![Probe::new("settings", ProbeResult::Failed, format!("{error:#}"))];
@@ -46,7 +48,7 @@ async fn examine(args: &Args, values: &Values) -> Vec<Probe> {
     let mut probes = vec![Probe::new("settings", ProbeResult::Ok, "The settings are valid.")];
     probes.extend(probe_missions(values).await);
     probes.push(client.probe_credential(api).await);
-    let Some(repository) = args.repo.as_ref().map(|name| client.repository(name)) else {
+    let Some(repository) = name.map(|name| client.repository(&name)) else {
         return probes;
     };
     if !any_failed(&probes) {
@@ -85,6 +87,11 @@ fn connect(values: &Values) -> Result<(Client, bool)> {
     let mut config = settings::github(values)?;
     config.patience = config.patience.min(PATIENCE);
     Ok((Client::new(config)?, api))
+}
+
+fn repository(args: &Args, values: &Values) -> Result<Option<RepoName>> {
+    let gateway = settings::public_url(values)?.or_else(|| super::client::gateway_url(values).ok());
+    Ok(Hosts::new(settings::github_url(values)?, gateway.as_ref()).filter(args.repo.clone())?)
 }
 
 fn any_failed(probes: &[Probe]) -> bool {

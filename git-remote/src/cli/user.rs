@@ -82,7 +82,7 @@ pub(super) struct UserOptions {
     #[arg(long, ignore_case = true, value_parser = one_of::<Role>())]
     role: Option<Role>,
     /// A group that a rule's `reviewers` may name. Repeat for more
-    #[arg(long = "group", value_name = "GROUP", value_delimiter = ',')]
+    #[arg(long = "group", value_name = "GROUP")]
     groups: Vec<String>,
     /// Limit a reviewer to these repositories. Takes globs; repeat for more
     #[arg(long = "repo", value_name = "OWNER/REPO", value_delimiter = ',')]
@@ -114,6 +114,15 @@ pub(super) struct LoginArgs {
     user: Option<PersonName>,
 }
 
+/// What names no group is passed on, for the gateway to refuse.
+fn split_groups(typed: &[String]) -> Vec<String> {
+    let items = |list: &String| match crate::domain::groups::split(list) {
+        none if none.is_empty() => vec![list.clone()],
+        items => items,
+    };
+    typed.iter().flat_map(items).collect()
+}
+
 pub(super) async fn run(command: Command, client: &Client, out: Output) -> Result<()> {
     match command {
         Command::Add {
@@ -124,6 +133,7 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
         } => {
             let identity =
                 issuer.zip(subject).map(|(issuer, subject)| Identity { issuer, subject });
+            let groups = split_groups(&groups);
             let new = NewUser { name, role, groups, repositories, slack_id, identity };
             out.print(&client.post("/users", &new).await?, print_added)
         }
@@ -139,7 +149,7 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
             let change = UserChange {
                 role: options.role,
                 role_from_provider,
-                groups: given(options.groups, no_groups),
+                groups: given(split_groups(&options.groups), no_groups),
                 repositories: given(options.repositories, all_repos),
                 slack_id: options.slack_id,
                 seen: None,

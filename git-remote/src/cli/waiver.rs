@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{Client, Output, output::table, say};
 use crate::domain::{
-    RepoName, WaiverId,
+    RepoAddress, WaiverId,
     waiver::{ListedWaiver, Waiver},
 };
 
@@ -17,7 +17,7 @@ pub(super) enum Command {
     List {
         /// Only this repository's
         #[arg(long = "repo", value_name = "OWNER/REPO")]
-        repository: Option<RepoName>,
+        repository: Option<RepoAddress>,
     },
     /// Revoke a waiver. For its author, and for admins
     Revoke { id: WaiverId },
@@ -51,7 +51,10 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
     }
 }
 
-async fn list(client: &Client, repository: Option<&RepoName>) -> Result<Vec<ListedWaiver>> {
+async fn list(
+    client: &Client,
+    repository: Option<&impl serde::Serialize>,
+) -> Result<Vec<ListedWaiver>> {
     client.send(client.request(Method::GET, "/waivers").query(&[("repository", repository)])).await
 }
 

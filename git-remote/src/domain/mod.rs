@@ -1,9 +1,11 @@
 //! What the gateway is about, as plain types and pure functions. Nothing here does I/O or reads a clock.
 
+pub(crate) mod address;
 pub(crate) mod audit;
 pub(crate) mod diff;
 mod error;
 pub(crate) mod form;
+pub(crate) mod groups;
 mod ids;
 pub(crate) mod job;
 pub(crate) mod meter;
@@ -22,6 +24,7 @@ pub(crate) mod token;
 mod urls;
 pub(crate) mod waiver;
 
+pub(crate) use address::{Hosts, RepoAddress, RepoPart};
 pub(crate) use error::{Error, Kind, Result};
 pub(crate) use github_client::RepoName;
 pub(crate) use ids::{KeyId, MissionName, PersonName, PushId, PushIdPrefix, WaiverId};

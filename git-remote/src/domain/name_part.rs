@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Result, text};
+use super::{Kind, RepoName, Result, text};
 
 /// The most names that a filter is offered, and that one part may stand for.
 pub(crate) const MAX_NAMES: usize = 500;
@@ -13,26 +13,35 @@ const LONGEST: usize = 205;
 
 /// Part of the name of a repository, mission, person or action, in lower case.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub(crate) struct NamePart(String);
+#[serde(try_from = "String", into = "String")]
+pub(crate) struct NamePart {
+    text: String,
+    /// It stands for no longer name.
+    is_whole: bool,
+}
 
 impl NamePart {
+    pub fn whole(repository: &RepoName) -> Self {
+        Self { text: repository.to_string(), is_whole: true }
+    }
+
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.text
     }
 
     /// Repositories are stored without the ending `.git`.
     pub fn of_repository(&self) -> Self {
-        let bare = self.0.strip_suffix(".git").filter(|bare| !bare.is_empty());
-        Self(bare.unwrap_or(&self.0).to_owned())
+        let bare = self.text.strip_suffix(".git").filter(|bare| !bare.is_empty());
+        Self { text: bare.unwrap_or(&self.text).to_owned(), ..*self }
     }
 
     /// The names that it stands for, of those that contain it. A whole name stands only for itself, so that
     /// a filter by `fix` can leave out `fix-ci`.
     pub fn select(&self, containing: Vec<String>) -> Result<Vec<String>> {
-        match containing.iter().find(|name| name.eq_ignore_ascii_case(&self.0)) {
+        match containing.iter().find(|name| name.eq_ignore_ascii_case(&self.text)) {
             Some(whole) => Ok(vec![whole.clone()]),
-            None => few_enough(containing, &self.0),
+            None if self.is_whole => Ok(Vec::new()),
+            None => few_enough(containing, &self.text),
         }
     }
 }
@@ -53,7 +62,7 @@ impl FromStr for NamePart {
         let part = typed.trim();
         let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.@+/".contains(&byte);
         if (1..=LONGEST).contains(&part.len()) && part.bytes().all(is_allowed) {
-            return Ok(Self(part.to_ascii_lowercase()));
+            return Ok(Self { text: part.to_ascii_lowercase(), is_whole: false });
         }
         Err(format!(
             "{:?} is not part of a name. Type up to {LONGEST} letters, digits and `-_.@+/`, with no wildcard.",
@@ -67,6 +76,12 @@ impl TryFrom<String> for NamePart {
 
     fn try_from(typed: String) -> Result<Self, String> {
         typed.parse()
+    }
+}
+
+impl From<NamePart> for String {
+    fn from(part: NamePart) -> Self {
+        part.text
     }
 }
 
@@ -88,7 +103,7 @@ mod tests {
         for typed in ["", "a b", "a%", "a*", "é", "a\0", &"a".repeat(LONGEST + 1)] {
             assert!(typed.parse::<NamePart>().is_err(), "{typed}");
         }
-        let of_repository = |typed: &str| typed.parse::<NamePart>().unwrap().of_repository().0;
+        let of_repository = |typed: &str| typed.parse::<NamePart>().unwrap().of_repository().text;
         assert_eq!(["A/b.git", ".git"].map(of_repository), ["a/b", ".git"]);
     }
 }

@@ -175,6 +175,10 @@ impl Account {
         self.provider_grant.as_ref().filter(|grant| now < grant.until)
     }
 
+    pub fn has_provided_groups(&self, now: Time) -> bool {
+        self.grant(now).is_some_and(|grant| !grant.groups.is_empty())
+    }
+
     pub fn provided_role(&self, now: Time) -> Option<Role> {
         self.grant(now)?.role
     }

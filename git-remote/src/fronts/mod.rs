@@ -12,7 +12,7 @@ pub(crate) mod sign_in;
 use std::sync::Arc;
 
 use crate::{
-    domain::Urls,
+    domain::{Hosts, Urls},
     operations::{
         audit::AuditLog,
         forms::Forms,
@@ -30,6 +30,7 @@ pub(crate) struct ForPeople {
     pub decisions: Arc<Decisions>,
     pub diffs: Arc<Diffs>,
     pub forms: Arc<Forms>,
+    pub hosts: Hosts,
     pub missions: Arc<Missions>,
     pub people: Arc<People>,
     pub pushes: Arc<Pushes>,

@@ -24,7 +24,10 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::pace::Paced;
 use crate::{
-    fronts::http::{ConnectionSlot, MissionConnections},
+    fronts::{
+        git::normalise_path,
+        http::{ConnectionSlot, MissionConnections},
+    },
     settings::{self, Values},
 };
 
@@ -162,6 +165,7 @@ impl Connection {
         let first_request = CancellationToken::new();
         let service = service_fn(|mut request: Request<Incoming>| {
             first_request.cancel();
+            normalise_path(request.uri_mut());
             request.extensions_mut().insert(ConnectInfo(peer));
             slot.offer(request.extensions_mut());
             routes.call(request.map(|body| Paced::new(body, client_timeout)))

@@ -11,7 +11,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use super::probes::{self, Probes};
 use crate::{
     clock::Clock,
-    domain::{Urls, token},
+    domain::{Hosts, Urls, token},
     forge::Forge,
     fronts::{
         ForPeople, api, console,
@@ -77,6 +77,7 @@ impl Parts {
         let urls = Urls::new(
             settings::public_url(values)?.as_ref().map_or(listener_url, |url| url.as_str()),
         );
+        let hosts = Hosts::new(settings::github_url(values)?, Some(&urls.base().parse()?));
         let cache_size = settings::size(values, &settings::CACHE_SIZE)?.try_into();
         let cache = Cache::new(cache_size.context("VAUBAAN_CACHE_SIZE is too large")?);
         let (scratch, has_api) = (settings.scratch.clone(), settings.compare != CompareMode::Off);
@@ -132,6 +133,7 @@ impl Parts {
         let groups_for = settings::duration(values, &settings::GROUPS_FOR)?;
         let people = Arc::new(build!(People {
             lifecycle,
+            hosts,
             urls,
             admin_token_digest,
             session_for,
@@ -145,11 +147,11 @@ impl Parts {
             &browser_key,
             urls.clone(),
         ));
-        let for_people = build!(ForPeople { decisions, people, pushes, sign_in, urls;
+        let for_people = build!(ForPeople { decisions, hosts, people, pushes, sign_in, urls;
             audit: Arc::new(build!(AuditLog { store, signer, reads })),
             diffs: Arc::new(build!(Diffs { store, forge, scanner, scratch, patience; outlines: Default::default() })),
             forms: Arc::new(build!(Forms { store, session_for })),
-            missions: Arc::new(build!(Missions { lifecycle, urls })),
+            missions: Arc::new(build!(Missions { lifecycle, hosts, urls })),
             tasks: requests.clone(),
             undoer: Arc::new(build!(Undoer { lifecycle, forge })),
             waivers: Arc::new(build!(Waivers { store }))
@@ -179,7 +181,7 @@ impl Parts {
             .merge(git::routes(git))
             .merge(lfs::routes(build!(LfsFront { agents, urls, speaks_tls; lfs: lfs })))
             .merge(mcp::routes(
-                build!(McpFront { agents, decisions, pushes, urls; pull_requests: pull_requests }),
+                build!(McpFront { agents, decisions, hosts, pushes, urls; pull_requests: pull_requests }),
             ))
             .merge(api::routes(for_people.clone()))
             .merge(notify::routes(clicks.clone()))

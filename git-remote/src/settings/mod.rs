@@ -91,6 +91,10 @@ pub(crate) fn public_url(values: &Values) -> Result<Option<Url>> {
     Ok(url)
 }
 
+pub(crate) fn github_url(values: &Values) -> Result<Url> {
+    web_url(values, &GITHUB_URL)?.context("VAUBAAN_GITHUB_URL is not set")
+}
+
 pub(crate) fn extra_roots(values: &Values) -> Result<Option<Vec<u8>>> {
     let read = |path: PathBuf| {
         fs::read(&path).with_context(|| format!("VAUBAAN_EXTRA_ROOTS: {}", path.display()))
@@ -138,7 +142,7 @@ pub(crate) fn github(values: &Values) -> Result<github_client::Config> {
         }
     };
     Ok(github_client::Config {
-        url: web_url(values, &GITHUB_URL)?.context("VAUBAAN_GITHUB_URL is not set")?,
+        url: github_url(values)?,
         api_url: web_url(values, &GITHUB_API_URL)?,
         credentials,
         extra_roots_pem: extra_roots(values)?,

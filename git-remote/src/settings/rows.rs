@@ -77,21 +77,21 @@ settings! {
     OIDC_CLIENT_ID = Setting::new("oidc_client_id", "The gateway's client id at that provider.");
     OIDC_CLIENT_SECRET = Setting::new("oidc_client_secret", "That client's secret.").secret();
     OIDC_SCOPES = Setting::new("oidc_scopes",
-        "The scopes to ask for besides openid.").default("profile,email,groups");
+        "The scopes to ask for besides openid.").default("profile,email,groups").list();
     OIDC_GROUPS_CLAIM = Setting::new("oidc_groups_claim",
         "The claim that lists a person's groups.").default("groups");
-    OIDC_ADMINS = Setting::new("oidc_admin_groups", "The provider's groups whose members are admins.");
-    OIDC_REVIEWERS = Setting::new("oidc_reviewer_groups", "The provider's groups whose members are reviewers.");
-    OIDC_AUDITORS = Setting::new("oidc_auditor_groups", "The provider's groups whose members are auditors.");
+    OIDC_ADMINS = Setting::new("oidc_admin_groups", "The provider's groups whose members are admins.").list();
+    OIDC_REVIEWERS = Setting::new("oidc_reviewer_groups", "The provider's groups whose members are reviewers.").list();
+    OIDC_AUDITORS = Setting::new("oidc_auditor_groups", "The provider's groups whose members are auditors.").list();
     OIDC_OTHERS = Setting::new("oidc_rule_groups",
-        "Further groups of the provider that rules may name. They give no role.");
+        "Further groups of the provider that rules may name. They give no role.").list();
     GITHUB_CLIENT_ID = Setting::new("github_client_id",
         "The client id of a GitHub App or OAuth app to sign people in.");
     GITHUB_CLIENT_SECRET = Setting::new("github_client_secret", "That app's client secret.").secret();
-    GITHUB_ADMINS = Setting::new("github_admin_teams", "Teams, as ORG/TEAM, whose members are admins.");
-    GITHUB_REVIEWERS = Setting::new("github_reviewer_teams", "Teams, as ORG/TEAM, whose members are reviewers.");
-    GITHUB_AUDITORS = Setting::new("github_auditor_teams", "Teams, as ORG/TEAM, whose members are auditors.");
-    GITHUB_OTHERS = Setting::new("github_rule_teams", "Further teams that rules may name. They give no role.");
+    GITHUB_ADMINS = Setting::new("github_admin_teams", "Teams, as ORG/TEAM, whose members are admins.").list();
+    GITHUB_REVIEWERS = Setting::new("github_reviewer_teams", "Teams, as ORG/TEAM, whose members are reviewers.").list();
+    GITHUB_AUDITORS = Setting::new("github_auditor_teams", "Teams, as ORG/TEAM, whose members are auditors.").list();
+    GITHUB_OTHERS = Setting::new("github_rule_teams", "Further teams that rules may name. They give no role.").list();
     WEBHOOK_URL = Setting::new("webhook_url", "Where to post when a push is held, decided or landed.").secret();
     WEBHOOK_SECRET = Setting::new("webhook_secret",
         "Signs webhooks: whsec_ and 24 to 64 random bytes in base64. To rotate it, give two, with a comma between.").secret();

@@ -4,6 +4,9 @@ use std::{collections::BTreeMap, fmt::Display, fs, path::Path, str::FromStr};
 
 use anyhow::{Context, Result, anyhow, bail};
 use secrecy::SecretString;
+use serde::Deserialize;
+
+use crate::domain::groups;
 
 /// One row of the settings reference. The flag, the variable and the file's key all follow from `name`.
 #[derive(Clone, Copy)]
@@ -13,11 +16,13 @@ pub(crate) struct Setting {
     pub default: Option<&'static str>,
     /// A secret has no flag, and has a second form, `NAME_file`, that names a file holding it.
     pub secret: bool,
+    /// Its text is a TOML array, or items with commas between them.
+    is_list: bool,
 }
 
 impl Setting {
     pub const fn new(name: &'static str, help: &'static str) -> Self {
-        Self { name, help, default: None, secret: false }
+        Self { name, help, default: None, secret: false, is_list: false }
     }
 
     pub const fn default(self, value: &'static str) -> Self {
@@ -26,6 +31,10 @@ impl Setting {
 
     pub const fn secret(self) -> Self {
         Self { secret: true, ..self }
+    }
+
+    pub const fn list(self) -> Self {
+        Self { is_list: true, ..self }
     }
 
     pub fn flag(&self) -> String {
@@ -78,10 +87,17 @@ impl Values {
             .with_context(|| format!("{} is not set. {}", setting.variable(), setting.help))
     }
 
-    /// The items of a comma-separated value, or of an array in the file.
-    pub fn list(&self, setting: &Setting) -> Vec<String> {
-        let items = self.text(setting).unwrap_or_default().split(',').map(str::trim);
-        items.filter(|item| !item.is_empty()).map(str::to_owned).collect()
+    /// The items of a TOML array, from any source, or of a comma-separated value.
+    pub fn list(&self, setting: &Setting) -> Result<Vec<String>> {
+        let text = self.text(setting).unwrap_or_default();
+        if !text.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(['"', '\''])) {
+            return Ok(groups::split(text));
+        }
+        let items = toml::de::ValueDeserializer::parse(text).and_then(Vec::<String>::deserialize);
+        let items = items.ok().with_context(|| {
+            format!(r#"{} is not a whole array. Write it like ["a", "b"]."#, setting.variable())
+        })?;
+        Ok(items.iter().map(|item| item.trim().to_owned()).filter(|it| !it.is_empty()).collect())
     }
 
     pub fn secret(&self, setting: &Setting) -> Result<Option<SecretString>> {
@@ -158,13 +174,22 @@ pub(super) fn from_toml(text: &str, settings: &[Setting]) -> Result<Layer> {
                 written.get_ref()
             );
         }
-        let value = scalar(&value)
+        let is_list = settings.iter().any(|setting| setting.is_list && setting.name == key);
+        let value = if is_list { list_text(&value) } else { scalar(&value) }
             .with_context(|| format!("line {line}: `{key}` takes a plain value, not a table"))?;
         if layer.insert(key.to_owned(), value).is_some() {
             bail!("line {line}: `{key}` is set twice. Keep one.");
         }
     }
     Ok(layer)
+}
+
+/// An array stays one, so that its items stay whole. An empty one counts as unset.
+fn list_text(value: &toml::Value) -> Option<String> {
+    let Some(items) = value.as_array().filter(|items| !items.is_empty()) else {
+        return scalar(value);
+    };
+    Some(toml::Value::from(items.iter().map(scalar).collect::<Option<Vec<_>>>()?).to_string())
 }
 
 fn scalar(value: &toml::Value) -> Option<String> {
@@ -197,6 +222,19 @@ mod tests {
             .or(layer("listen = 'c'"));
         assert_eq!(values.required::<String>(&LISTEN).unwrap(), "b");
         assert_eq!(Values::default().required::<String>(&LISTEN).unwrap(), "default");
+    }
+
+    #[test]
+    fn an_arrays_items_stay_whole_and_other_text_is_split() {
+        const GROUPS: Setting = Setting::new("groups", "Groups.").list();
+        let list = |value: &str| {
+            let layer = from_toml(&format!("groups = {value}"), &[GROUPS]).unwrap();
+            Values::default().or(layer).list(&GROUPS)
+        };
+        assert_eq!(list(r#"["a, b", ' c\, "d" ', 7, ""]"#).unwrap(), ["a, b", r#"c\, "d""#, "7"]);
+        assert_eq!(list("'[eng] a, b'").unwrap(), ["[eng] a", "b"]);
+        assert_eq!(list(r#"'["a, b"]'"#).unwrap(), ["a, b"]);
+        assert!(list("[]").unwrap().is_empty() && list(r#"'["a, b"'"#).is_err());
     }
 
     #[test]

@@ -18,7 +18,7 @@ use strum::VariantNames;
 use super::{Client, Output, output::table, say, undo};
 use crate::{
     domain::{
-        MissionName, NamePart, Pause, PushId, RepoName,
+        MissionName, NamePart, Pause, PushId, RepoAddress, RepoPart,
         push::{Ballot, PushView, Status},
         refs::short_name,
     },
@@ -41,10 +41,10 @@ pub(super) enum Command {
         mission_part: Option<NamePart>,
         /// Only those to this repository
         #[arg(long = "repo", value_name = "OWNER/REPO")]
-        repository: Option<RepoName>,
+        repository: Option<RepoAddress>,
         /// Only those of repositories with this in their name. A whole name means only that one
         #[arg(long = "repo-part", value_name = "TEXT")]
-        repository_part: Option<NamePart>,
+        repository_part: Option<RepoPart>,
         /// At most this many. Default: 50, or all with --json
         #[arg(long, value_name = "N")]
         limit: Option<usize>,

@@ -8,7 +8,8 @@ use utoipa_axum::routes;
 use super::{Answer, Routes, Use, extract::Query};
 use crate::{
     domain::{
-        MissionName, NamePart, Person, PersonName, PushIdPrefix, RepoName, Result,
+        Hosts, MissionName, NamePart, Person, PersonName, PushIdPrefix, RepoAddress, RepoPart,
+        Result,
         audit::{Filter, PublicKey},
     },
     operations::audit::{AuditLog, EntryView},
@@ -30,10 +31,10 @@ struct Listing {
     #[param(value_type = Option<String>)]
     mission_part: Option<NamePart>,
     #[param(value_type = Option<String>)]
-    repository: Option<RepoName>,
+    repository: Option<RepoAddress>,
     /// Part of a repository's name, in any letter case. A whole name means only that one.
     #[param(value_type = Option<String>)]
-    repository_part: Option<NamePart>,
+    repository_part: Option<RepoPart>,
     /// A push id, or its start.
     #[param(value_type = Option<String>)]
     push: Option<PushIdPrefix>,
@@ -62,14 +63,15 @@ struct Listing {
 #[utoipa::path(get, path = "/audit", tag = "audit", params(Listing), responses((status = OK, body = Vec<EntryView>)))]
 async fn list_audit(
     State(audit): Use<AuditLog>,
+    State(hosts): State<Hosts>,
     by: Person,
     Query(listing): Query<Listing>,
 ) -> Answer<Vec<EntryView>> {
     let filter = Filter {
         mission: listing.mission,
         mission_part: listing.mission_part,
-        repository: listing.repository,
-        repository_part: listing.repository_part,
+        repository: hosts.filter(listing.repository)?,
+        repository_part: hosts.filter_part(listing.repository_part)?,
         push: listing.push,
         action: listing.action,
         action_part: listing.action_part,

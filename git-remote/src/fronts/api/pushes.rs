@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     domain::{
-        MissionName, NamePart, Pause, Person, PushId, RepoName,
+        Hosts, MissionName, NamePart, Pause, Person, PushId, RepoAddress, RepoPart,
         diff::{Patches, RefChanges},
         push::{Ballot, Caller, Filter, PushView, Status, undo::Undo},
     },
@@ -52,10 +52,10 @@ struct Listing {
     #[param(value_type = Option<String>)]
     mission_part: Option<NamePart>,
     #[param(value_type = Option<String>)]
-    repository: Option<RepoName>,
+    repository: Option<RepoAddress>,
     /// Part of a repository's name, in any letter case. A whole name means only that one.
     #[param(value_type = Option<String>)]
-    repository_part: Option<NamePart>,
+    repository_part: Option<RepoPart>,
     /// The last push of the previous page.
     #[param(value_type = Option<String>)]
     before: Option<PushId>,
@@ -67,11 +67,14 @@ struct Listing {
 #[utoipa::path(get, path = "/pushes", tag = "pushes", params(Listing), responses((status = OK, body = Vec<PushView>)))]
 async fn list_pushes(
     State(pushes): Use<Pushes>,
+    State(hosts): State<Hosts>,
     by: Person,
     Query(listing): Query<Listing>,
 ) -> Answer<Vec<PushView>> {
     let Listing { state, mission, mission_part, repository, repository_part, before, limit } =
         listing;
+    let (repository, repository_part) =
+        (hosts.filter(repository)?, hosts.filter_part(repository_part)?);
     let filter = Filter { state, mission, mission_part, repository, repository_part };
     pushes.list(Caller::Person(&by), filter, before.as_ref(), limit.unwrap_or(100)).await.map(Json)
 }

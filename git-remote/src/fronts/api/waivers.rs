@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     domain::{
-        Person, RepoName, WaiverId,
+        Hosts, Person, RepoAddress, WaiverId,
         waiver::{ListedWaiver, Waiver},
     },
     operations::waivers::Waivers,
@@ -25,17 +25,18 @@ pub(super) fn routes() -> Routes {
 #[into_params(parameter_in = Query)]
 struct Listing {
     #[param(value_type = Option<String>)]
-    repository: Option<RepoName>,
+    repository: Option<RepoAddress>,
 }
 
 /// List waivers, newest first.
 #[utoipa::path(get, path = "/waivers", tag = "waivers", params(Listing), responses((status = OK, body = Vec<ListedWaiver>)))]
 async fn list_waivers(
     State(waivers): Use<Waivers>,
+    State(hosts): State<Hosts>,
     by: Person,
     Query(listing): Query<Listing>,
 ) -> Answer<Vec<ListedWaiver>> {
-    waivers.list(&by, listing.repository.as_ref()).await.map(Json)
+    waivers.list(&by, hosts.filter(listing.repository)?.as_ref()).await.map(Json)
 }
 
 /// Revoke a waiver. For its author, and for admins.

@@ -16,7 +16,7 @@ use super::{
     parsed,
 };
 use crate::{
-    domain::{Kind, Result, audit::Filter, text},
+    domain::{Hosts, Kind, Result, audit::Filter, text},
     operations::audit::{AuditLog, AuditedNames, EntryView},
 };
 
@@ -50,10 +50,10 @@ struct Log<'a> {
 }
 
 impl Search {
-    fn filter(&self) -> Result<Filter> {
+    fn filter(&self, hosts: &Hosts) -> Result<Filter> {
         Ok(Filter {
             mission_part: parsed(&self.mission)?,
-            repository_part: parsed(&self.repository)?,
+            repository_part: hosts.filter_part(parsed(&self.repository)?)?,
             action_part: parsed(&self.action)?,
             person_part: parsed(&self.person)?,
             push: parsed(&self.push)?,
@@ -81,13 +81,14 @@ impl Search {
     async fn run(
         &self,
         audit: &AuditLog,
+        hosts: &Hosts,
         viewer: &Viewer,
     ) -> Result<(Vec<EntryView>, Option<String>)> {
         let before = filled(&self.before).map(|seq| seq.parse()).transpose().map_err(|_| {
             Kind::Invalid.error("`before` is not an entry's number. Press Filter to start anew.")
         })?;
         let mut entries =
-            audit.list(&viewer.person, self.filter()?, before, PAGE as u32 + 1).await?;
+            audit.list(&viewer.person, self.filter(hosts)?, before, PAGE as u32 + 1).await?;
         let older = (entries.len() > PAGE).then(|| self.below(entries[PAGE - 1].seq));
         entries.truncate(PAGE);
         Ok((entries, older))
@@ -106,11 +107,16 @@ fn details(entry: &EntryView) -> Vec<(&str, String)> {
     given.map(|(name, value)| (name.as_str(), shown(value))).collect()
 }
 
-async fn list(State(audit): Use<AuditLog>, viewer: Viewer, Query(search): Query<Search>) -> Answer {
+async fn list(
+    State(audit): Use<AuditLog>,
+    State(hosts): State<Hosts>,
+    viewer: Viewer,
+    Query(search): Query<Search>,
+) -> Answer {
     let known = audit.names(&viewer.person).await?;
     let page =
         |(entries, older)| Page::new("Audit log", &Log { search: &search, known, entries, older });
-    Ok(match search.run(&audit, &viewer).await {
+    Ok(match search.run(&audit, &hosts, &viewer).await {
         Ok(found) => page(found)?,
         Err(error) => page((Vec::new(), None))?.with_error(error),
     })

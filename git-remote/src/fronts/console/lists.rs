@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     domain::{
-        Result,
+        Hosts, Result,
         push::{Filter, PushView, Requirement, Status},
         text,
     },
@@ -94,18 +94,23 @@ struct History<'a> {
 }
 
 impl Search {
-    fn filter(&self) -> Result<Filter> {
+    fn filter(&self, hosts: &Hosts) -> Result<Filter> {
         Ok(Filter {
             state: parsed(&self.state.to_lowercase())?,
             mission_part: parsed(&self.mission)?,
-            repository_part: parsed(&self.repository)?,
+            repository_part: hosts.filter_part(parsed(&self.repository)?)?,
             ..Filter::default()
         })
     }
 
     /// One page of pushes, and the address of the next.
-    async fn run(&self, pushes: &Pushes, viewer: &Viewer) -> Result<(Vec<Row>, Option<String>)> {
-        let (filter, before) = (self.filter()?, parsed(&self.before)?);
+    async fn run(
+        &self,
+        pushes: &Pushes,
+        hosts: &Hosts,
+        viewer: &Viewer,
+    ) -> Result<(Vec<Row>, Option<String>)> {
+        let (filter, before) = (self.filter(hosts)?, parsed(&self.before)?);
         let mut pushes =
             pushes.list(viewer.caller(), filter, before.as_ref(), PAGE as u32 + 1).await?;
         let older = (pushes.len() > PAGE).then(|| {
@@ -124,12 +129,13 @@ impl Search {
 }
 
 async fn inbox(
+    State(hosts): State<Hosts>,
     State(pushes): Use<Pushes>,
     State(decisions): Use<Decisions>,
     viewer: Viewer,
 ) -> Answer {
     let held = Search { state: Status::Held.to_string(), ..Search::default() };
-    let (mut rows, older) = held.run(&pushes, &viewer).await?;
+    let (mut rows, older) = held.run(&pushes, &hosts, &viewer).await?;
     for row in &mut rows {
         let barred = pushes
             .voting_options(&viewer.person, &row.push.id)
@@ -155,6 +161,7 @@ fn still_due(requirements: &[Requirement]) -> String {
 }
 
 async fn history(
+    State(hosts): State<Hosts>,
     State(pushes): Use<Pushes>,
     viewer: Viewer,
     Query(search): Query<Search>,
@@ -167,7 +174,7 @@ async fn history(
             &History { search: &search, repositories, missions, states, rows, older },
         )
     };
-    Ok(match search.run(&pushes, &viewer).await {
+    Ok(match search.run(&pushes, &hosts, &viewer).await {
         Ok(found) => page(found)?,
         Err(error) => page((Vec::new(), None))?.with_error(error),
     })

@@ -6,6 +6,7 @@ mod certificate;
 mod commands;
 mod fetch;
 mod listing;
+mod path;
 mod pkt;
 mod receive;
 mod reply;
@@ -28,6 +29,7 @@ use tokio_util::task::TaskTracker;
 use tower_http::decompression::RequestDecompressionLayer;
 
 pub(crate) use certificate::Nonces;
+pub(crate) use path::normalise_path;
 pub(super) use request::GitClient;
 use request::PlainError;
 pub(super) use wording::explain;

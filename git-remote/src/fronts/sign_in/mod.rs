@@ -31,7 +31,7 @@ use crate::{
         time::{DAY, HOUR},
         token,
     },
-    operations::people::{LINK_PATH, People, SignInProblem as Problem},
+    operations::people::{LINK_PATH, MissingGroups, People, SignInProblem as Problem},
 };
 use provider::Provider;
 use session::CookieKind;
@@ -123,12 +123,14 @@ impl SignIn {
         }
         let claims = provider.finish(&attempt, &code).await.map_err(at_provider)?;
         let outcome = self.people.sign_in_by_provider(&provider.user(&claims)).await;
+        let groups = claims.groups.as_deref().unwrap_or_default();
         match &outcome {
             Ok(_) => self.throttle.forgive(client),
             Err(problem) => tracing::warn!(
                 %problem, issuer = claims.identity.issuer, subject = claims.identity.subject,
                 login = text::plain(text::cut(&claims.login, 200)),
-                groups = text::plain(text::cut(&claims.groups.join(", "), 2000)), "a sign-in was refused"
+                groups = text::plain(text::cut(&groups.join(", "), 2000)),
+                advice = claims.groups.as_ref().err().map(|why| advice(*why)), "a sign-in was refused"
             ),
         }
         outcome
@@ -149,6 +151,9 @@ pub(super) fn problem_text(problem: Problem) -> &'static str {
         }
         Problem::Provider => {
             "The provider's answer could not be checked. Try again; if it lasts, ask the gateway's operator to read the log."
+        }
+        Problem::Groups => {
+            "The provider did not say which groups you are in, so nothing about you was changed here. Ask the gateway's operator to read the log, or run vaubaan login for a link."
         }
         Problem::NoRole => "You are in no group that has a role here. Ask an admin to add you.",
         Problem::Unlinked => {
@@ -176,6 +181,21 @@ pub(super) fn problem_text(problem: Problem) -> &'static str {
         }
         Problem::Repeated => {
             "That form had been sent already, and nothing was done again. Your sign-in has since ended, as it does when you revoke your own token or disable yourself."
+        }
+    }
+}
+
+/// What the operator can do about a provider that gives no list of groups.
+fn advice(missing: MissingGroups) -> &'static str {
+    match missing {
+        MissingGroups::TooMany => {
+            "The provider left the groups out because there are too many (over 200 in Entra ID). Have it send only \
+             the groups that are assigned to the application, or use app roles with VAUBAAN_OIDC_GROUPS_CLAIM=roles."
+        }
+        MissingGroups::NotSent => {
+            "The provider sent no list of groups. Check VAUBAAN_OIDC_GROUPS_CLAIM and VAUBAAN_OIDC_SCOPES. If it never \
+             sends one, as with Google, give the person a role: vaubaan user add NAME --issuer ISSUER --subject SUBJECT. \
+             If the person has left their last group: vaubaan user disable NAME."
         }
     }
 }

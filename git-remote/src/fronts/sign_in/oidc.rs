@@ -14,7 +14,10 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use super::provider::{Attempt, Claims};
-use crate::domain::{person::Identity, text};
+use crate::{
+    domain::{person::Identity, text},
+    operations::people::MissingGroups,
+};
 
 const MAX_ANSWER: usize = 1 << 20;
 
@@ -126,17 +129,19 @@ impl Oidc {
         }
         let claim =
             |name: &str| claims.get(name).filter(|value| !value.is_null()).or(more.get(name));
-        let groups = match claim(&self.groups_claim) {
-            Some(Value::Array(groups)) => groups.iter().collect(),
-            one => Vec::from_iter(one),
-        };
+        // Entra ID puts one of these in place of a list that is too long.
+        let has_too_many = claim("_claim_names")
+            .is_some_and(|it| it.get(&self.groups_claim).is_some())
+            || (self.groups_claim == "groups"
+                && claim("hasgroups").is_some_and(|has| *has != false));
+        let missing = if has_too_many { MissingGroups::TooMany } else { MissingGroups::NotSent };
         let login = ["preferred_username", "email", "name"]
             .into_iter()
             .find_map(|name| claim(name)?.as_str());
         Ok(Claims {
             identity: Identity::new(self.issuer.as_str(), subject)?,
             login: login.unwrap_or_default().to_owned(),
-            groups: groups.into_iter().filter_map(Value::as_str).map(str::to_owned).collect(),
+            groups: claim(&self.groups_claim).and_then(names).ok_or(missing),
         })
     }
 
@@ -193,6 +198,13 @@ impl Oidc {
         );
         Ok(claims)
     }
+}
+
+/// The names in a claim, unless it holds something else instead.
+fn names(claim: &Value) -> Option<Vec<String>> {
+    let items = claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice);
+    let names = Vec::from_iter(items.iter().filter_map(Value::as_str).map(str::to_owned));
+    (items.is_empty() || !names.is_empty()).then_some(names)
 }
 
 /// An error quotes only the answer's error code, since the rest may repeat a secret.

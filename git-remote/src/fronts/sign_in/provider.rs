@@ -12,7 +12,7 @@ use crate::{
         person::{Identity, Role},
         token,
     },
-    operations::people::ProviderUser,
+    operations::people::{MissingGroups, ProviderUser},
     settings::{self, Setting, Values},
 };
 
@@ -38,7 +38,7 @@ pub(super) struct Claims {
     pub identity: Identity,
     /// What they call themselves. It proves nothing.
     pub login: String,
-    pub groups: Vec<String>,
+    pub groups: Result<Vec<String>, MissingGroups>,
 }
 
 /// The values that tie a provider's answer to the browser that asked. All follow from that browser's secret.
@@ -77,20 +77,27 @@ impl Provider {
                 let user =
                     app.finish(&attempt.redirect_uri, code, &attempt.verifier, &teams).await?;
                 let identity = Identity::new(issuer.as_str(), &user.id.to_string())?;
-                Ok(Claims { identity, login: user.login, groups: user.teams })
+                Ok(Claims { identity, login: user.login, groups: Ok(user.teams) })
             }
         }
     }
 
     /// The user, with the highest role that their groups give and those of their groups that count.
     pub(super) fn user(&self, claims: &Claims) -> ProviderUser {
-        let held = || self.listed.iter().filter(|(group, _)| claims.groups.contains(group));
+        let own = claims.groups.as_deref().unwrap_or_default();
+        let held = || self.listed.iter().filter(|(group, _)| own.contains(group));
         let groups = std::collections::BTreeSet::from_iter(held().map(|(group, _)| group.clone()));
         ProviderUser {
             identity: claims.identity.clone(),
             login: claims.login.clone(),
             role: held().filter_map(|(_, role)| *role).max(),
             groups: groups.into_iter().collect(),
+            missing_groups: claims
+                .groups
+                .as_ref()
+                .err()
+                .copied()
+                .filter(|_| !self.listed.is_empty()),
             may_enrol: self.enrols,
         }
     }
@@ -102,18 +109,18 @@ pub(crate) fn read(values: &Values) -> Result<Vec<Provider>> {
     Ok(oidc.into_iter().chain(github).collect())
 }
 
-fn listed(values: &Values, settings: [&Setting; 4]) -> Vec<(String, Option<Role>)> {
+fn listed(values: &Values, settings: [&Setting; 4]) -> Result<Vec<(String, Option<Role>)>> {
     let roles = settings.into_iter().zip([
         Some(Role::Admin),
         Some(Role::Reviewer),
         Some(Role::Auditor),
         None,
     ]);
-    roles
-        .flat_map(|(setting, role)| {
-            values.list(setting).into_iter().map(move |group| (group, role))
-        })
-        .collect()
+    let mut listed = Vec::new();
+    for (setting, role) in roles {
+        listed.extend(values.list(setting)?.into_iter().map(|group| (group, role)));
+    }
+    Ok(listed)
 }
 
 fn client(values: &Values, id: &Setting, secret: &Setting) -> Result<(String, SecretString)> {
@@ -130,7 +137,7 @@ fn oidc(values: &Values) -> Result<Option<Provider>> {
             &settings::OIDC_AUDITORS,
             &settings::OIDC_OTHERS,
         ],
-    );
+    )?;
     let Some(issuer) = settings::web_url(values, &settings::OIDC_ISSUER)? else {
         let is_unused =
             listed.is_empty() && values.optional::<String>(&settings::OIDC_CLIENT_ID)?.is_none();
@@ -145,7 +152,7 @@ fn oidc(values: &Values) -> Result<Option<Provider>> {
         issuer,
         client_id,
         client_secret,
-        scopes: values.list(&settings::OIDC_SCOPES),
+        scopes: values.list(&settings::OIDC_SCOPES)?,
         groups_claim: values.required(&settings::OIDC_GROUPS_CLAIM)?,
         discovered: Default::default(),
     };
@@ -167,7 +174,7 @@ fn github(values: &Values, enrols: bool) -> Result<Option<Provider>> {
             &settings::GITHUB_AUDITORS,
             &settings::GITHUB_OTHERS,
         ],
-    );
+    )?;
     if listed.is_empty() && values.optional::<String>(&settings::GITHUB_CLIENT_ID)?.is_none() {
         return Ok(None);
     }

@@ -15,7 +15,7 @@ use self::policy::ChosenPolicy;
 use super::push::{self, Lifecycle};
 use crate::{
     domain::{
-        Kind, MissionName, Person, RepoPatterns, Result, Time, Urls,
+        Hosts, Kind, MissionName, Person, RepoPart, RepoPatterns, Result, Time, Urls,
         audit::Entry,
         mission::{Filter, Mission, PresetAdditions},
         time,
@@ -28,6 +28,7 @@ const MAX_SIGNING_KEYS: usize = 100;
 
 pub(crate) struct Missions {
     pub lifecycle: Arc<Lifecycle>,
+    pub hosts: Hosts,
     pub urls: Urls,
 }
 
@@ -39,7 +40,7 @@ impl Missions {
         let policy = chosen.version(1, by, now);
         let mission = Mission {
             name: new.name,
-            repositories: RepoPatterns::parse(&new.repositories)?,
+            repositories: RepoPatterns::parse(&self.hosts.patterns(&new.repositories)?)?,
             policy_version: policy.version,
             signing_keys: checked_signing_keys(new.signing_keys)?,
             created_by: by.name.clone(),
@@ -72,6 +73,12 @@ impl Missions {
     /// Newest first.
     pub async fn list(&self, by: &Person, filter: &Filter) -> Result<Vec<MissionView>> {
         by.require_auditor()?;
+        let search = match filter.search.as_deref().map(str::parse) {
+            Some(Ok(RepoPart::Address(address))) => Some(self.hosts.name(&address)?.to_string()),
+            Some(Ok(RepoPart::Part(part))) => Some(part.into()),
+            _ => filter.search.clone(),
+        };
+        let filter = Filter { search, state: filter.state };
         let mut conn = self.lifecycle.read().await?;
         let missions = store::missions::list(&mut conn).await?;
         Ok(missions
@@ -107,7 +114,7 @@ impl Missions {
                 .error(format!("Mission {name} was stopped for good. Create a new one.")));
         }
         if let Some(repositories) = change.repositories {
-            mission.repositories = RepoPatterns::parse(&repositories)?;
+            mission.repositories = RepoPatterns::parse(&self.hosts.patterns(&repositories)?)?;
         }
         if let Some(expires) = change.expires {
             mission.expires_at = tx.now() + time::duration(&expires)?;

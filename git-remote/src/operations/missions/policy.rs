@@ -35,7 +35,9 @@ impl Missions {
         };
         let repositories = match (check.repositories, &mission) {
             (None, Some(mission)) => mission.repositories.clone(),
-            (written, _) => RepoPatterns::parse(&written.unwrap_or_default())?,
+            (written, _) => {
+                RepoPatterns::parse(&self.hosts.patterns(&written.unwrap_or_default())?)?
+            }
         };
         let creator = mission.as_ref().map_or(&by.name, |mission| &mission.created_by);
         Ok(CheckedPolicy { warnings: chosen.warnings(conn, creator, &repositories).await? })

@@ -11,13 +11,13 @@ use serde_json::json;
 
 pub(crate) use change::{UserChange, UserSettings};
 pub(crate) use credentials::LINK_PATH;
-pub(crate) use sign_in::{ProviderUser, SignInProblem};
+pub(crate) use sign_in::{MissingGroups, ProviderUser, SignInProblem};
 pub(crate) use types::*;
 
 use super::push::{self, Lifecycle, PushTx};
 use crate::{
     domain::{
-        Kind, Person, PersonName, Result, Urls,
+        Hosts, Kind, Person, PersonName, Result, Urls,
         audit::Entry,
         person::{Account, Identity, Role},
     },
@@ -29,6 +29,7 @@ const MAX_PEOPLE: i64 = 50_000;
 
 pub(crate) struct People {
     pub lifecycle: Arc<Lifecycle>,
+    pub hosts: Hosts,
     pub urls: Urls,
     pub admin_token_digest: String,
     /// How long a sign-in to the console lasts.
@@ -58,7 +59,7 @@ impl People {
         by.require_admin()?;
         let NewUser { name, role, groups, repositories, slack_id, identity } = new;
         let mut account = Account::new(name, Some(Role::Reviewer), self.lifecycle.now());
-        let (groups, repositories) = (Some(groups), Some(repositories));
+        let (groups, repositories) = (Some(groups), Some(self.hosts.patterns(&repositories)?));
         UserChange { role, groups, repositories, slack_id, ..UserChange::default() }
             .apply(&mut account, self.lifecycle.now())?;
 
@@ -82,9 +83,11 @@ impl People {
         &self,
         by: &Person,
         name: &PersonName,
-        change: UserChange,
+        mut change: UserChange,
     ) -> Result<UserView> {
         let (tx, mut account) = self.edit(by, name).await?;
+        change.repositories =
+            change.repositories.map(|typed| self.hosts.patterns(&typed)).transpose()?;
         change.apply(&mut account, tx.now())?;
         finish(tx, by, "user.updated", &account).await
     }

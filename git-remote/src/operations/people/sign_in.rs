@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{People, UserView, check_room, credentials::ALL, recount_votes};
 use crate::{
     domain::{
-        Error, Kind, Person, PersonName, Result,
+        Error, Kind, Person, PersonName, Result, Time,
         audit::{Actor, Entry},
         person::{Account, CredentialKind, Identity, ProviderGrant, Role},
         token,
@@ -23,8 +23,31 @@ pub(crate) struct ProviderUser {
     /// The highest role that their groups give, and those of their groups that count here.
     pub role: Option<Role>,
     pub groups: Vec<String>,
+    /// Set if the settings name groups, and the provider did not say which they are in.
+    pub missing_groups: Option<MissingGroups>,
     /// Whether their provider may add a person here.
     pub may_enrol: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum MissingGroups {
+    /// The provider says that they have more than it sends.
+    TooMany,
+    NotSent,
+}
+
+impl ProviderUser {
+    /// Whether the sign-in depends on groups that are not known. Under a provider that sends none, it does not for
+    /// someone who has a role from an admin, and nothing from the provider to lose.
+    fn lacks_groups(&self, known: Option<&Account>, now: Time) -> bool {
+        let needs_none =
+            |account: &Account| account.role.is_some() && !account.has_provided_groups(now);
+        match self.missing_groups {
+            Some(MissingGroups::TooMany) => true,
+            Some(MissingGroups::NotSent) => !known.is_some_and(needs_none),
+            None => false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, strum::Display, strum::EnumString)]
@@ -34,6 +57,7 @@ pub(crate) enum SignInProblem {
     Attempt,
     Declined,
     Provider,
+    Groups,
     NoRole,
     Unlinked,
     Disabled,
@@ -81,9 +105,10 @@ impl People {
     pub async fn sign_in_by_provider(&self, user: &ProviderUser) -> SignedIn {
         let mut tx = self.lifecycle.begin().await?;
         let (known, now) = (store::people::by_identity(&mut tx, &user.identity).await?, tx.now());
-        let is_new = known.is_none();
+        let (is_new, lacks_groups) = (known.is_none(), user.lacks_groups(known.as_ref(), now));
         let mut account = match known {
             Some(account) if account.disabled_at.is_some() => return Err(SignInProblem::Disabled),
+            _ if lacks_groups => return Err(SignInProblem::Groups),
             Some(account) => account,
             None if user.role.is_none() => return Err(SignInProblem::NoRole),
             None if !user.may_enrol || has_namesake(&mut tx, user).await? => {

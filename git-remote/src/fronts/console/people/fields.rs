@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::{
-    domain::{Kind, Result},
+    domain::{Kind, Result, groups},
     fronts::console::{filled, items, parsed},
     operations::people::{NewUser, UserChange, UserSettings},
 };
@@ -20,11 +20,6 @@ pub(super) struct Fields {
     pub slack_id: Option<String>,
     /// The `UserSettings` that the form was filled from, as JSON.
     pub seen: String,
-}
-
-/// A group's name may have spaces.
-fn groups(field: &str) -> Vec<String> {
-    field.split(',').filter_map(filled).collect()
 }
 
 impl Fields {
@@ -95,7 +90,7 @@ impl Fields {
         Ok(UserChange {
             role: role.flatten(),
             role_from_provider: role == Some(None),
-            groups: edits.groups.as_deref().map(groups),
+            groups: edits.groups.as_deref().map(groups::split),
             repositories: edits.repositories.as_deref().map(items),
             slack_id: edits.slack_id.clone(),
             seen,
