@@ -222,11 +222,67 @@ fn a_request_needs_a_working_key_no_foreign_origin_and_no_session() {
         ask(&mission.key).header("origin", origin).call().has_status(403);
     }
     bare().json(&call).call().has_status(401).says("Bearer");
-    ask(&world.gateway.admin_token()).call().has_status(401);
+    ask(&world.gateway.admin_token()).call().says("not known here").says("\"isError\":true");
+    ask("").call().has_status(200).says("not known here");
     let long = json!({ "padding": "a".repeat(512 << 10) });
     bare().bearer_auth(&mission.key).json(&long).call().has_status(413);
     world.cli(&["mission", "stop", "fix-ci"]).succeeds();
-    ask(&mission.key).call().has_status(401).says("was stopped");
+    ask(&mission.key).call().has_status(200).says("was stopped");
+}
+
+#[test]
+fn a_client_with_a_dead_key_connects_reads_why_and_gets_nothing_else() {
+    let world = World::new();
+    let [revoked, stopped, expired] =
+        ["revoked", "stopped", "expired"].map(|name| world.mission(name, "guarded"));
+    let id = hold(&world.clone_as(&expired), "fix");
+    let connected_before = Tools::connect(&world, &revoked);
+    let key = world.cli_json(&["key", "list", "--mission", "revoked"])[0]["id"].take();
+    world.cli(&["key", "revoke", key.as_str().unwrap()]).succeeds();
+    world.cli(&["mission", "stop", "stopped"]).succeeds();
+    world.cli(&["mission", "update", "expired", "--expires", "1s"]).succeeds();
+    eventually("the mission expires", || {
+        world.cli_json(&["mission", "show", "expired"])["state"] == "expired"
+    });
+    connected_before.refuses("get_mission", json!({}), "unauthenticated");
+
+    let unknown = revoked.with_key("${VAUBAAN_KEY}");
+    let discover = || ClientLifecycleMode::Discover {
+        preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+    };
+    for (mission, why) in [
+        (revoked, "was revoked"),
+        (stopped, "was stopped"),
+        (expired, "expired at"),
+        (unknown, "not known here"),
+    ] {
+        for handshake in [ClientLifecycleMode::Initialize, discover()] {
+            let tools = Tools::connect_by(&world, &mission, handshake);
+            let listed = block_on(tools.0.list_all_tools()).unwrap();
+            assert!(listed.len() == 1 && format!("{listed:?}").contains(why), "{listed:?}");
+            for name in ["get_mission", "get_push", "cancel_push"] {
+                let result = tools.try_call(name, json!({ "id": id })).unwrap();
+                let shown = format!("{result:?}");
+                assert!(result.is_error == Some(true) && shown.contains(why), "{shown}");
+                assert!(!shown.contains(REPOSITORY), "{shown}");
+            }
+        }
+    }
+    assert_eq!(world.push_record(&id)["state"], "held");
+}
+
+#[test]
+fn a_tool_takes_a_repositorys_address_on_the_upstream_or_the_gateway_only() {
+    let world = World::new();
+    let mission = world.mission("fix-ci", "guarded");
+    let tools = Tools::connect(&world, &mission);
+    let of = |repository: &str| json!({ "repository": repository, "revision": "main" });
+    for address in [&mission.remote(), "git@127.0.0.1:Acme/App.git"] {
+        assert_eq!(tools.call("get_checks", of(address))["checks"], json!([]));
+    }
+    tools.refuses("get_checks", of("https://other.invalid/acme/app"), "invalid");
+    let audited = world.cli_json(&["audit", "list", "--action", "mcp.call", "--repo", REPOSITORY]);
+    assert_eq!(audited.as_array().unwrap().len(), 2);
 }
 
 /// How many REST requests the stand-in has had.

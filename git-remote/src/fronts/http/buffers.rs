@@ -23,7 +23,7 @@ pub(crate) enum Sender {
     Mission(MissionName),
     /// Everyone who has an API token or a session.
     People,
-    /// Everyone whose credential is in the body, or is checked against it.
+    /// Everyone whose credential is in the body, is checked against it, or does not work.
     Unknown,
 }
 

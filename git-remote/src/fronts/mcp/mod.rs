@@ -3,6 +3,7 @@
 mod github;
 mod mission;
 mod pushes;
+mod refused;
 mod tools;
 
 use std::sync::Arc;
@@ -19,7 +20,7 @@ use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
         CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, Implementation,
-        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
     },
     service::RequestContext,
     transport::streamable_http_server::{
@@ -31,13 +32,14 @@ use url::Url;
 
 use super::http::{self, ConnectionSlot, Reservation, Sender};
 use crate::{
-    domain::{Agent, Error, Kind, Result, Urls, text},
+    domain::{Agent, Error, Hosts, Kind, Result, Urls, text},
     operations::{
         agents::Agents,
         pull_requests::PullRequests,
         push::{Decisions, Pushes},
     },
 };
+use refused::Refused;
 
 /// Room for the longest pull request description that GitHub takes.
 const MAX_REQUEST: usize = 512 << 10;
@@ -49,6 +51,7 @@ const INSTRUCTIONS: &str = "Your git remote is a gateway that reviews each push:
 pub(crate) struct McpFront {
     pub agents: Arc<Agents>,
     pub decisions: Arc<Decisions>,
+    pub hosts: Hosts,
     pub pull_requests: PullRequests,
     pub pushes: Arc<Pushes>,
     pub urls: Urls,
@@ -62,26 +65,42 @@ pub(crate) fn routes(front: McpFront) -> Router {
 }
 
 async fn serve(front: Arc<McpFront>, request: Request) -> Result<Response> {
+    let key = presented_key(&front, request.headers())?;
+    match front.agents.authenticate(key).await {
+        Ok(agent) => {
+            ConnectionSlot::take(request.extensions(), &agent.mission.name)?;
+            let sender = Sender::Mission(agent.mission.name.clone());
+            answer(ToolContext { front, agent }, sender, request).await
+        }
+        Err(why) if why.kind == Kind::Unauthenticated => {
+            answer(Refused(why), Sender::Unknown, request).await
+        }
+        Err(other) => Err(other),
+    }
+}
+
+async fn answer(
+    handler: impl ServerHandler + Clone,
+    sender: Sender,
+    request: Request,
+) -> Result<Response> {
     let (parts, body) = request.into_parts();
-    let agent = admit(&front, &parts.headers).await?;
-    ConnectionSlot::take(&parts.extensions, &agent.mission.name)?;
     // The transport reads the body and enforces its limit, so the room is reserved for the length that is declared.
     let declared =
         body.size_hint().upper().map_or(MAX_REQUEST, |length| MAX_REQUEST.min(length as usize));
-    let mut reservation = Reservation::new(Sender::Mission(agent.mission.name.clone()));
+    let mut reservation = Reservation::new(sender);
     reservation.grow(declared)?;
     // A page that rebinds a name to this address has no key, so the gateway may be called by any name.
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
         .with_legacy_session_mode(false)
         .with_max_request_body_bytes(MAX_REQUEST);
-    let tool_context = ToolContext { front, agent };
     let sessions = Arc::new(NeverSessionManager::default());
-    let service = StreamableHttpService::new(move || Ok(tool_context.clone()), sessions, config);
+    let service = StreamableHttpService::new(move || Ok(handler.clone()), sessions, config);
     Ok(service.handle(Request::from_parts(parts, body)).await.map(Body::new))
 }
 
-async fn admit(front: &McpFront, headers: &HeaderMap) -> Result<Agent> {
+fn presented_key<'a>(front: &McpFront, headers: &'a HeaderMap) -> Result<&'a str> {
     let origin_of = |url: &str| Url::parse(url).ok().map(|url| url.origin());
     let is_foreign = |origin: &HeaderValue| {
         origin.to_str().ok().and_then(origin_of) != origin_of(front.urls.base())
@@ -90,11 +109,12 @@ async fn admit(front: &McpFront, headers: &HeaderMap) -> Result<Agent> {
         return Err(Kind::Forbidden
             .error("Pages of other sites may not call these tools. Use an MCP client."));
     }
-    let key = http::presented(headers, "Bearer").ok_or_else(|| {
-        Kind::Unauthenticated
-            .error("Send the mission's key as a Bearer token. `vaubaan setup` prints the entry.")
-    })?;
-    front.agents.authenticate(key).await
+    if !headers.contains_key(header::AUTHORIZATION) {
+        return Err(Kind::Unauthenticated
+            .error("Send the mission's key as a Bearer token. `vaubaan setup` prints the entry."));
+    }
+    // A client whose variable is not set sends the header with no key.
+    Ok(http::presented(headers, "Bearer").unwrap_or_default())
 }
 
 fn refuse(error: &Error) -> Response {
@@ -113,9 +133,7 @@ struct ToolContext {
 
 impl ServerHandler for ToolContext {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("vaubaan", env!("CARGO_PKG_VERSION")))
-            .with_instructions(INSTRUCTIONS)
+        server_info(INSTRUCTIONS)
     }
 
     async fn list_tools(
@@ -123,9 +141,7 @@ impl ServerHandler for ToolContext {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let offered = tools::offered(self).map(|tool| (tool.describe)());
-        let list = ListToolsResult::with_all_items(offered.collect());
-        Ok(list.with_ttl_ms(0).with_cache_scope(CacheScope::Private))
+        Ok(tool_list(tools::offered(self).map(|tool| (tool.describe)()).collect()))
     }
 
     async fn call_tool(
@@ -133,10 +149,11 @@ impl ServerHandler for ToolContext {
         call: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let arguments = Value::Object(call.arguments.unwrap_or_default());
-        if let Err(error) =
-            self.front.agents.record_tool_call(&self.agent, &call.name, &arguments).await
-        {
+        let mut arguments = Value::Object(call.arguments.unwrap_or_default());
+        let named = name_repository(&self.front.hosts, &mut arguments);
+        let recorded =
+            self.front.agents.record_tool_call(&self.agent, &call.name, &arguments).await;
+        if let Err(error) = recorded.and(named) {
             return Ok(failure(&error).into());
         }
         let Some(tool) = tools::offered(self).find(|tool| tool.name == call.name) else {
@@ -154,6 +171,24 @@ impl ServerHandler for ToolContext {
             outcome.unwrap_or_else(|| Err(Kind::Unavailable.error("The call was cancelled.")));
         Ok(outcome.map_or_else(|error| failure(&error), CallToolResult::structured).into())
     }
+}
+
+/// Puts `owner/repo` in place of a repository's address, for the tool and for the audit log.
+fn name_repository(hosts: &Hosts, arguments: &mut Value) -> Result<()> {
+    if let Some(Value::String(typed)) = arguments.get_mut("repository") {
+        *typed = hosts.name_in(typed)?.to_string();
+    }
+    Ok(())
+}
+
+fn server_info(instructions: &str) -> ServerConfig {
+    ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        .with_server_info(Implementation::new("vaubaan", env!("CARGO_PKG_VERSION")))
+        .with_instructions(instructions)
+}
+
+fn tool_list(tools: Vec<Tool>) -> ListToolsResult {
+    ListToolsResult::with_all_items(tools).with_ttl_ms(0).with_cache_scope(CacheScope::Private)
 }
 
 fn failure(Error { kind, message }: &Error) -> CallToolResult {
