@@ -1,6 +1,8 @@
 //! What an agent is given beside git: `vaubaan setup`, and the tools at `/mcp`.
 
+mod agents;
 mod mcp;
+mod rewriting;
 mod setup;
 
 pub(crate) use setup::{files_with, setup};

@@ -10,7 +10,10 @@ use std::{
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 
-use super::{Args, Rewrite, Setup, merge};
+use super::{Agent, Rewrite, Setup, merge};
+
+/// Of a clone's remotes and submodules, so many are looked at.
+const MAX_ADDRESSES: usize = 5000;
 
 #[derive(Serialize)]
 pub(super) struct File {
@@ -44,14 +47,14 @@ impl fmt::Display for File {
 }
 
 /// Works out every file before it writes one.
-pub(super) fn apply(setup: &Setup, args: &Args) -> Result<Vec<File>> {
+pub(super) fn apply(setup: &Setup, agent: Agent) -> Result<Vec<File>> {
     let config = |text: &str| merge::marked(text, &setup.git_config, |mark| format!("# {mark}"));
     let instructions =
         |text: &str| merge::marked(text, setup.instructions, |mark| format!("<!-- {mark} -->"));
     let mut files = vec![
         plan(&global_config()?, config)?,
-        plan(&args.mcp_file, |text| merge::with_server(text, &setup.mcp))?,
-        plan(&args.instructions_file, instructions)?,
+        plan(&setup.mcp_file, |text| agent.merge(text, &setup.mcp))?,
+        plan(&setup.instructions_file, instructions)?,
     ];
     for file in &mut files[1..] {
         if file.outcome == Outcome::Written
@@ -67,15 +70,23 @@ pub(super) fn apply(setup: &Setup, args: &Args) -> Result<Vec<File>> {
     Ok(files)
 }
 
+pub(super) fn path_in_variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+pub(super) fn home() -> Result<PathBuf> {
+    env::home_dir().context("There is no home folder. Set HOME.")
+}
+
 /// The file that `git config --global` writes.
 fn global_config() -> Result<PathBuf> {
-    let named = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
-    if let Some(path) = named("GIT_CONFIG_GLOBAL") {
+    if let Some(path) = path_in_variable("GIT_CONFIG_GLOBAL") {
         return Ok(path);
     }
-    let home = env::home_dir().context("There is no home folder. Set HOME.")?;
+    let home = home()?;
     let usual = home.join(".gitconfig");
-    let other = named("XDG_CONFIG_HOME").unwrap_or(home.join(".config")).join("git/config");
+    let other =
+        path_in_variable("XDG_CONFIG_HOME").unwrap_or(home.join(".config")).join("git/config");
     Ok(if !usual.exists() && other.exists() { other } else { usual })
 }
 
@@ -146,18 +157,30 @@ fn exclude(path: &Path) -> Result<()> {
     write(&plan(&list, |text| Ok(format!("{text}\n/{pattern}\n")))?)
 }
 
+/// The entries of git's configuration, or of the file that `source` chooses, whose keys match a pattern.
+fn entries(source: &[&str], keys: &str) -> Vec<(String, String)> {
+    let listed =
+        git(Command::new("git").arg("config").args(source).args(["-z", "--get-regexp", keys]));
+    let listed = listed.unwrap_or_default();
+    let pairs = listed.split('\0').filter_map(|entry| entry.split_once('\n'));
+    pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+}
+
+/// The addresses of the remotes and submodules of the clone that this runs in, if any.
+pub(super) fn addresses_in_use() -> Vec<String> {
+    let sources: [&[&str]; 2] = [&[], &["--blob", "HEAD:.gitmodules"]];
+    let found = sources.into_iter().flat_map(|it| entries(it, r"^(remote|submodule)\..*url$"));
+    found.map(|(_, address)| address).take(MAX_ADDRESSES).collect()
+}
+
 /// Fails if another rewrite in git's configuration wins over ours. Its target is not shown: it often holds a token.
 pub(super) fn check_other_rewrites(rewrites: &[Rewrite]) -> Result<()> {
-    let listed =
-        git(Command::new("git").args(["config", "-z", "--get-regexp", r"^url\..*insteadof$"]));
-    for (key, prefix) in
-        listed.unwrap_or_default().split('\0').filter_map(|entry| entry.split_once('\n'))
-    {
+    for (key, prefix) in entries(&[], r"^url\..*insteadof$") {
         let is_ours =
             rewrites.iter().any(|rewrite| key.starts_with(&format!("url.{}.", rewrite.to)));
         let for_pushes = key.ends_with(".pushinsteadof");
         let wins =
-            |ours: &String| prefix.starts_with(ours) || (for_pushes && ours.starts_with(prefix));
+            |ours: &String| prefix.starts_with(ours) || (for_pushes && ours.starts_with(&prefix));
         if !is_ours && rewrites.iter().flat_map(|rewrite| &rewrite.from).any(wins) {
             bail!(
                 "Another rule in git's configuration sends {prefix} around the gateway. Find it with \

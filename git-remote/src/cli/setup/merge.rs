@@ -1,7 +1,6 @@
 //! Adding our part to a file's text, and keeping the rest.
 
-use anyhow::{Context, Result, bail, ensure};
-use serde_json::{Value, json};
+use anyhow::{Result, bail, ensure};
 
 const START: &str = "vaubaan setup: start";
 const END: &str = "vaubaan setup: end";
@@ -25,22 +24,6 @@ pub(super) fn marked(text: &str, part: &str, comment: fn(&str) -> String) -> Res
         kept.push_str(newline);
     }
     Ok(kept + &format!("{start}\n{part}{end}\n").replace('\n', newline))
-}
-
-/// The JSON `text` with our entry among its `mcpServers`.
-pub(super) fn with_server(text: &str, ours: &Value) -> Result<String> {
-    let json = text.trim_start_matches('\u{feff}').trim();
-    let mut all = if json.is_empty() {
-        json!({})
-    } else {
-        serde_json::from_str(json).context("it is not JSON")?
-    };
-    let top = all.as_object_mut().context("it is not a JSON object")?;
-    let servers = top.entry("mcpServers").or_insert(json!({}));
-    let servers = servers.as_object_mut().context("its mcpServers is not an object")?;
-    let entry = &ours["mcpServers"]["vaubaan"];
-    let earlier = servers.insert("vaubaan".to_owned(), entry.clone());
-    Ok(if earlier.as_ref() == Some(entry) { text.to_owned() } else { format!("{all:#}\n") })
 }
 
 #[cfg(test)]
