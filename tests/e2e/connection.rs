@@ -45,6 +45,12 @@ fn a_self_signed_certificate_that_git_accepts_can_be_trusted_in_each_way() {
     let path = serve_self_signed(&world, &as_openssl_makes("localhost"));
     let (url, run) = (by_name(&world), |command: &mut Command| command.run());
     run(&mut list(&world, &url)).exits(1).says("--extra-roots").never_says("vaubaan serve");
+    let wait = world
+        .sandbox
+        .vaubaan(&["push", "wait", "4kq0c8x1m2vb7t9d", "--url", &url])
+        .env("VAUBAAN_TOKEN", "any")
+        .run();
+    wait.exits(1).says("--extra-roots").never_says("Trying again");
     for variable in ["VAUBAAN_EXTRA_ROOTS", "GIT_SSL_CAINFO", "SSL_CERT_FILE"] {
         run(list(&world, &url).env(variable, &path)).succeeds();
     }

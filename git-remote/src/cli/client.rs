@@ -21,6 +21,8 @@ use crate::{
     settings::{self, Values},
 };
 
+pub(super) use failure::Misconfigured;
+
 pub(super) struct Client {
     http: reqwest::Client,
     url: String,
@@ -124,7 +126,7 @@ impl Client {
 
     /// A response of any status, or why none came.
     pub async fn any_response(&self, request: RequestBuilder) -> Result<Response> {
-        let why = |error| anyhow!(failure::unanswered(&error, &self.url, self.proxy.as_deref()));
+        let why = |error| failure::unanswered(&error, &self.url, self.proxy.as_deref());
         request.send().await.map_err(why)
     }
 

@@ -1,6 +1,6 @@
 //! Which servers' certificates an HTTPS client accepts.
 
-use std::{path::Path, sync::Arc};
+use std::{fs, path::Path, sync::Arc};
 
 use anyhow::{Context, Result};
 use tokio_rustls::rustls::{
@@ -14,7 +14,7 @@ use tokio_rustls::rustls::{
     server::ParsedCertificate,
 };
 
-use super::{certificate::Fields, read_text};
+use super::certificate::Fields;
 use crate::domain::token;
 
 #[derive(Debug)]
@@ -27,8 +27,9 @@ pub(crate) enum Trust {
 
 /// The certificates in a PEM file, which must have at least one.
 pub(crate) fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    let all: Result<Vec<_>, _> =
-        CertificateDer::pem_slice_iter(read_text(path)?.as_bytes()).collect();
+    let pem = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem);
+    let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
     all.ok().filter(|all| !all.is_empty()).with_context(|| {
         format!(
             "{} is not a list of certificates in PEM, each after a line -----BEGIN CERTIFICATE-----.",

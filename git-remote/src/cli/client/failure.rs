@@ -10,16 +10,34 @@ use crate::domain::{Time, text};
 const REPEAT_WITH_CARE: &str =
     "The command may still have taken effect, so look before you repeat it.";
 
+/// A fault in the settings or in a certificate, which asking again would not get past.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(in crate::cli) struct Misconfigured(String);
+
 /// For a request to `url` that got no answer. `proxy` is the proxy that it went through, if any.
-pub(super) fn unanswered(error: &reqwest::Error, url: &str, proxy: Option<&str>) -> String {
-    let cause = causes(error).last().map(ToString::to_string).unwrap_or_default();
-    if let Some(tls) = find::<rustls::Error>(error) {
-        return of_tls(tls, url);
+pub(super) fn unanswered(error: &reqwest::Error, url: &str, proxy: Option<&str>) -> anyhow::Error {
+    match misconfigured(error, url) {
+        Some(why) => Misconfigured(why).into(),
+        None => anyhow::Error::msg(out_of_reach(error, url, proxy)),
     }
+}
+
+fn misconfigured(error: &reqwest::Error, url: &str) -> Option<String> {
     if error.is_builder() {
-        return "The API token holds a line break or a stray character. Copy it into VAUBAAN_TOKEN again."
-            .to_owned();
+        let why = "The API token holds a line break or a stray character. Copy it into VAUBAAN_TOKEN again.";
+        return Some(why.to_owned());
     }
+    if find::<hyper::Error>(error).is_some_and(hyper::Error::is_parse) {
+        return Some(format!(
+            "{url} did not answer in HTTP. If the gateway speaks TLS, start VAUBAAN_URL with https://. Otherwise check the port."
+        ));
+    }
+    find::<rustls::Error>(error).map(|tls| of_tls(tls, url))
+}
+
+fn out_of_reach(error: &reqwest::Error, url: &str, proxy: Option<&str>) -> String {
+    let cause = root_cause(error);
     if let Some(proxy) = proxy.filter(|_| error.is_connect()) {
         return format!(
             "The proxy at {proxy} gave no connection to {url} ({cause}). Check HTTPS_PROXY, HTTP_PROXY and \
@@ -40,10 +58,6 @@ pub(super) fn unanswered(error: &reqwest::Error, url: &str, proxy: Option<&str>)
         format!(
             "No connection to {url} could be made ({cause}). Check VAUBAAN_URL, and the network and firewalls on the way."
         )
-    } else if find::<hyper::Error>(error).is_some_and(hyper::Error::is_parse) {
-        format!(
-            "{url} did not answer in HTTP. If the gateway speaks TLS, start VAUBAAN_URL with https://. Otherwise check the port."
-        )
     } else {
         broken_off(error, url)
     }
@@ -51,7 +65,7 @@ pub(super) fn unanswered(error: &reqwest::Error, url: &str, proxy: Option<&str>)
 
 /// For a request that was sent, and whose answer did not arrive whole.
 pub(super) fn broken_off(error: &reqwest::Error, url: &str) -> String {
-    let cause = causes(error).last().map(ToString::to_string).unwrap_or_default();
+    let cause = root_cause(error);
     format!(
         "The connection to {url} ended before the whole answer came ({cause}). {REPEAT_WITH_CARE} \
          The log of the gateway, or of a proxy in front of it, may say why."
@@ -121,6 +135,10 @@ fn of_certificate(fault: &CertificateError) -> String {
             "is not valid before {}. Check the clocks of this machine and of the one that made it.",
             time(not_before)
         ),
+        CertificateError::NotValidForNameContext { presented, .. } if presented.is_empty() => {
+            "is for another name, or lacks a subjectAltName. Have it issued again with this host as one."
+                .to_owned()
+        }
         CertificateError::NotValidForNameContext { .. } => format!(
             "is for another name ({fault}). Use one of its names in VAUBAAN_URL, or have it issued again with \
              this one as a subjectAltName."
@@ -144,6 +162,33 @@ fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn
     })
 }
 
+fn root_cause(error: &reqwest::Error) -> String {
+    causes(error).last().map(ToString::to_string).unwrap_or_default()
+}
+
 fn find<T: Error + 'static>(error: &reqwest::Error) -> Option<&T> {
     causes(error).find_map(|cause| cause.downcast_ref())
+}
+
+#[cfg(test)]
+mod tests {
+    use reqwest::dns::{Name, Resolve, Resolving};
+
+    use super::*;
+
+    struct KnowsNoName;
+
+    impl Resolve for KnowsNoName {
+        fn resolve(&self, _: Name) -> Resolving {
+            Box::pin(async { Err("no such host".into()) })
+        }
+    }
+
+    #[tokio::test]
+    async fn an_unknown_host_name_is_not_taken_for_a_stopped_gateway() {
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]);
+        let (client, url) = (client.dns_resolver(KnowsNoName).build().unwrap(), "http://a.invalid");
+        let words = unanswered(&client.get(url).send().await.unwrap_err(), url, None).to_string();
+        assert!(words.contains("cannot be looked up (no such host)"), "{words}");
+    }
 }

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 
 use super::show;
 use crate::{
-    cli::{Client, Output, say},
+    cli::{Client, Output, client::Misconfigured, say},
     domain::{
         PushId,
         push::{PushView, Status},
@@ -95,6 +95,7 @@ async fn ask(client: &Client, id: &PushId, wait: Duration) -> Result<Answer> {
         .timeout(wait + GRACE);
     let response = match client.any_response(request).await {
         Ok(response) => response,
+        Err(cause) if cause.is::<Misconfigured>() => return Err(cause),
         Err(cause) => return Ok(Answer::Outage(cause)),
     };
     let status = response.status();
