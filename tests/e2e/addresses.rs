@@ -101,5 +101,10 @@ fn an_address_on_another_host_names_no_repository_here() {
         let refused = world.gateway.local_command(&words).run().exits(1);
         refused.says("other.invalid").says(&world.github.url()).never_says("hidden");
     }
+    let admin = Visitor::admin(&world);
+    for page in ["/missions?search", "/pushes?repository", "/audit?repository"] {
+        let refused = admin.get(&format!("{page}=other.invalid/acme/app")).has_status(400);
+        refused.says("is not a repository at").says("value=\"other.invalid/acme/app\"");
+    }
     assert_eq!(world.github.requests().len(), before);
 }

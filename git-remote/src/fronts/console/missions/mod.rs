@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     domain::{
-        KeyId, MissionName, Result,
+        KeyId, Kind, MissionName, Result,
         mission::{Filter, MissionState, Validity},
         push,
     },
@@ -89,9 +89,10 @@ async fn list(
         let page = Paged::of(found, search.from, PAGE);
         Page::new("Missions", &List { viewer: &viewer, search: &search, page })
     };
-    Ok(match search.filter() {
-        Ok(filter) => page(missions.list(&viewer.person, &filter).await?)?,
-        Err(error) => page(Vec::new())?.with_error(error),
+    let found = async { missions.list(&viewer.person, &search.filter()?).await };
+    Ok(match found.await {
+        Err(error) if error.kind == Kind::Invalid => page(Vec::new())?.with_error(error),
+        found => page(found?)?,
     })
 }
 
