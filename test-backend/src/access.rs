@@ -14,7 +14,7 @@ pub(crate) enum Level {
 }
 
 /// What a token or an App may do, by GitHub's names: `contents`, `workflows`, `pull_requests`, `checks`,
-/// `statuses`, `issues`, `members` and `metadata`.
+/// `statuses`, `actions`, `issues`, `members` and `metadata`.
 #[derive(Clone, Debug)]
 pub struct Permissions {
     pub(crate) levels: BTreeMap<String, Level>,
@@ -34,8 +34,16 @@ impl Permissions {
 
     /// Reading, in every repository.
     pub fn read_only() -> Self {
-        let names =
-            ["metadata", "contents", "pull_requests", "issues", "checks", "statuses", "members"];
+        let names = [
+            "metadata",
+            "contents",
+            "pull_requests",
+            "issues",
+            "checks",
+            "statuses",
+            "actions",
+            "members",
+        ];
         Self { levels: names.map(|name| (name.into(), Level::Read)).into(), repositories: None }
     }
 

@@ -121,10 +121,17 @@ pub enum Effect {
     PauseAfter,
     /// Refuse every ref of a push with this `ng` reason.
     RefusePush(String),
+    /// Do the work of a push, then report every ref as refused with this `ng` reason, such as
+    /// `Internal Server Error`.
+    RefusePushAfterWork(String),
+    /// Refuse a push with this `unpack` reason, and each of its refs with `failed`.
+    FailUnpack(String),
     /// Refuse a push as GitHub does when its workflow check runs out of time.
     WorkflowCheckTimeout,
     /// Compare's 422: the diff takes too long to generate.
     DiffTooSlow,
+    /// The same words with this status. GitHub also sends them with 500 and 503.
+    DiffTooSlowWith(u16),
     /// Compare's 500: the diff is unavailable under heavy load.
     DiffUnavailable,
     /// Compare also lists this path, which did not change.

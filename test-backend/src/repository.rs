@@ -17,6 +17,8 @@ use crate::{
     state::lock,
 };
 
+const MAX_TAGS_WITH_EVENTS: usize = 3;
+
 /// A change of one ref, as read from the repository just before and just after it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -32,6 +34,9 @@ pub struct RefMove {
     pub token: String,
     /// The [`Request::number`](crate::Request::number) of the request that moved it.
     pub request: u64,
+    /// Whether GitHub would create an event for the move, which webhooks and workflows depend on.
+    /// It creates none for a custom ref, nor for the tags of a request with more than three tags.
+    pub has_event: bool,
 }
 
 pub(crate) struct Repository {
@@ -121,6 +126,8 @@ impl Repository {
     /// Records each of `names` that no longer has the value it had in `before`.
     pub fn record_moves(&self, names: &[&str], before: &Tips, token: &str, request: u64) {
         let after = self.tips(names.iter().copied());
+        let is_tag = |name: &str| name.starts_with("refs/tags/");
+        let has_few_tags = names.iter().filter(|name| is_tag(name)).count() <= MAX_TAGS_WITH_EVENTS;
         let moved =
             names.iter().filter(|name| before.get(**name) != after.get(**name)).map(|name| {
                 RefMove {
@@ -129,6 +136,7 @@ impl Repository {
                     new: after.get(*name).cloned(),
                     token: token.into(),
                     request,
+                    has_event: name.starts_with("refs/heads/") || (is_tag(name) && has_few_tags),
                 }
             });
         lock(&self.moves).extend(moved.map(|moved| (Instant::now(), moved)));
@@ -136,6 +144,13 @@ impl Repository {
 
     pub fn moves(&self) -> Vec<RefMove> {
         lock(&self.moves).iter().map(|(_, moved)| moved.clone()).collect()
+    }
+
+    /// Whether the ref `name` was created less than `span` ago.
+    pub fn created_within(&self, name: &str, span: Duration) -> bool {
+        let moves = lock(&self.moves);
+        let mut recent = moves.iter().rev().take_while(|(at, _)| at.elapsed() < span);
+        recent.any(|(_, moved)| moved.name == name && moved.old.is_none())
     }
 
     /// Whether a ref was first moved to `id` less than `span` ago.

@@ -20,7 +20,7 @@ pub struct Switches {
     /// A push fails if another to the same repository is in flight when it arrives.
     pub overlapping_pushes_fail: bool,
     /// For this long after a push, the REST API does not know the commits that the push moved refs
-    /// to.
+    /// to, and opens no pull request from or into a branch that the push created.
     #[serde(with = "milliseconds")]
     pub api_lag: Duration,
     /// A request body that stalls for this long gets 408.
@@ -32,11 +32,22 @@ pub struct Switches {
     /// For this long, a new installation token is refused.
     #[serde(with = "milliseconds")]
     pub app_token_lag: Duration,
+    /// Personal tokens are fine-grained: the Checks API is closed to them, and no answer lists
+    /// their scopes.
+    pub fine_grained_tokens: bool,
+    /// LFS refuses a `User-Agent` that starts with `git/`, as GitHub is reported to.
+    pub lfs_refuses_git_user_agent: bool,
+    /// A token without `workflows` cannot create a ref whose tip has a workflow that differs from
+    /// the default branch's, even if no new commit changes it.
+    pub new_refs_need_current_workflows: bool,
 
     /// Short names of branches that cannot be forced or deleted (GH006).
     pub protected_branches: Vec<String>,
     /// Short names of branches that change only by pull request (GH006).
     pub locked_branches: Vec<String>,
+    /// Branches whose short name ends with one of these take only signed commits (GH013). The
+    /// signatures are not verified.
+    pub signed_branch_suffixes: Vec<String>,
     /// The largest file, in bytes (GH001). GitHub's limit is 100 MiB. By default there is none
     /// here, because the check reads each pack a second time.
     pub max_file_size: Option<u64>,
@@ -62,8 +73,12 @@ pub struct Switches {
     pub custom_refs_exempt_workflows: bool,
     /// Whether push protection scans pushes to custom refs. Unknown of GitHub.
     pub scans_custom_refs: bool,
-    /// Whether push protection scans commits that only a custom ref held when they reach a branch. Unknown of GitHub.
+    /// Whether push protection and the rule on signed commits check commits that only a custom ref
+    /// held when they reach a branch. Unknown of GitHub.
     pub rescans_moved_commits: bool,
+    /// Whether a workflow's `paths` filter sees commits that a custom ref held before a branch was
+    /// created at them. Unknown of GitHub.
+    pub paths_filters_see_moved_commits: bool,
     /// Whether `blob:none` and `tree:0` work at all.
     pub filters: bool,
     /// Whether `blob:limit`, `object:type` and `sparse:oid` work. Unknown of GitHub.
@@ -92,8 +107,12 @@ impl Default for Switches {
             stall_limit: Duration::from_secs(60),
             app_token_lifetime: Duration::from_secs(3600),
             app_token_lag: Duration::ZERO,
+            fine_grained_tokens: false,
+            lfs_refuses_git_user_agent: true,
+            new_refs_need_current_workflows: true,
             protected_branches: Vec::new(),
             locked_branches: Vec::new(),
+            signed_branch_suffixes: Vec::new(),
             max_file_size: None,
             max_pack_size: 2 << 30,
             max_refs_per_push: None,
@@ -106,6 +125,7 @@ impl Default for Switches {
             custom_refs_exempt_workflows: false,
             scans_custom_refs: true,
             rescans_moved_commits: true,
+            paths_filters_see_moved_commits: true,
             filters: true,
             other_filters: false,
             atomic: true,

@@ -82,7 +82,16 @@ enum Operation {
     Download,
 }
 
+fn check_user_agent(call: &Call) -> Outcome<()> {
+    let is_git = call.header("user-agent").is_some_and(|agent| agent.starts_with("git/"));
+    if is_git && call.switches.lfs_refuses_git_user_agent {
+        return Err(refusal(403, "LFS is not served to this User-Agent."));
+    }
+    Ok(())
+}
+
 pub(crate) fn answer(call: &Call) -> Outcome {
+    check_user_agent(call)?;
     let path = &call.segments()[4..];
     let batch = (path == ["objects", "batch"]).then(|| call.json::<Batch>()).transpose()?;
     let reads = call.method() == "GET"

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use tokio::{fs::File, io::AsyncWriteExt};
 use tokio_util::io::ReaderStream;
 
-use super::{Pointer, objects_dir, refusal, reply};
+use super::{Pointer, check_user_agent, objects_dir, refusal, reply};
 use crate::{
     reply::{Outcome, Reply, seconds_since_epoch},
     repository::Repository,
@@ -62,6 +62,7 @@ fn sign(call: &Call, path: &str) -> String {
 }
 
 pub(crate) async fn transfer(call: &Call, body: &mut RequestBody) -> Outcome<Response> {
+    check_user_agent(call)?;
     let segments = call.segments();
     let [_, name, repository, oid, size, expiry] = segments[..] else {
         return Err(Reply::not_found());

@@ -18,9 +18,9 @@ use crate::{
 pub(crate) struct Check {
     is_run: bool,
     commit: String,
-    name: String,
+    pub(super) name: String,
     /// `None` while a run is in progress.
-    result: Option<String>,
+    pub(super) result: Option<String>,
     summary: String,
 }
 
@@ -75,14 +75,19 @@ impl Backend {
 }
 
 /// The runs or the statuses of a commit, numbered.
-fn of_commit(context: &RepoContext, commit: &str, runs: bool) -> Vec<(u32, Check)> {
+pub(super) fn of_commit(context: &RepoContext, commit: &str, runs: bool) -> Vec<(u32, Check)> {
     let checks = lock(&context.repository.checks).clone();
     (1..).zip(checks).filter(|(_, check)| check.is_run == runs && check.commit == commit).collect()
 }
 
 /// An answer with `fields`, the requested page of `items` under `key`, and the total number of
 /// items.
-fn page_with_total(context: &RepoContext, fields: Value, key: &str, items: &[Value]) -> Reply {
+pub(super) fn page_with_total(
+    context: &RepoContext,
+    fields: Value,
+    key: &str,
+    items: &[Value],
+) -> Reply {
     let page = Page::of(context);
     let answer = merged(fields, json!({ "total_count": items.len(), key: page.slice(items) }));
     page.link(context, items.len(), Reply::json(200, &answer))

@@ -1,5 +1,6 @@
 //! The REST API, under `/api/v3`.
 
+mod actions;
 pub(crate) mod app;
 pub(crate) mod checks;
 mod commits;
@@ -47,7 +48,26 @@ impl RepoContext<'_> {
         let holder =
             if self.token.login().is_some() { "personal access token" } else { "integration" };
         let refusal = || Reply::error(403, &format!("Resource not accessible by {holder}"));
-        self.token.permissions.allows(permission, level).then_some(()).ok_or_else(refusal)
+        let is_closed = permission == "checks" && self.is_fine_grained();
+        let is_allowed = !is_closed && self.token.permissions.allows(permission, level);
+        is_allowed.then_some(()).ok_or_else(refusal)
+    }
+
+    fn is_fine_grained(&self) -> bool {
+        self.token.login().is_some() && self.call.switches.fine_grained_tokens
+    }
+
+    /// Lists the scopes of a classic token. A personal token that cannot write has no scope to
+    /// match it, and so gets no list.
+    fn with_scopes(&self, reply: Reply) -> Reply {
+        let may_write = |permission| self.token.permissions.allows(permission, Level::Write);
+        if self.token.login().is_none() || self.is_fine_grained() || !may_write("contents") {
+            return reply;
+        }
+        reply.header(
+            "x-oauth-scopes",
+            if may_write("workflows") { "repo, workflow" } else { "repo" },
+        )
     }
 
     fn require_commits(&self) -> Outcome<()> {
@@ -121,11 +141,13 @@ fn route_in_repository(context: &RepoContext, path: &[&str]) -> Outcome {
         ["pulls" | "issues", ..] => "pull_requests",
         ["commits", _, .., "check-runs"] => "checks",
         ["commits", _, .., "status"] => "statuses",
+        ["actions", ..] => "actions",
         _ => "contents",
     };
     context.require(permission, if method == "GET" { Level::Read } else { Level::Write })?;
     match (method, path) {
-        ("GET", []) => Ok(Reply::json(200, &common_json::repository(context))),
+        ("GET", []) => Ok(context.with_scopes(Reply::json(200, &common_json::repository(context)))),
+        ("GET", ["actions", "runs"]) => Ok(actions::runs(context)),
         ("GET", ["compare", range @ ..]) => commits::compare(context, &range.join("/")),
         ("GET", ["commits"]) => commits::list(context),
         ("GET", ["commits", name @ .., "check-runs"]) => checks::runs(context, &name.join("/")),

@@ -144,6 +144,7 @@ pub(super) fn create(context: &RepoContext) -> Outcome {
     let custom = |message: String| invalid(json!({ "code": "custom", "message": message }));
     let tip = |field, branch| {
         branch_tip(context, branch)
+            .filter(|tip| !is_too_new(context, branch, tip))
             .ok_or_else(|| invalid(json!({ "field": field, "code": "invalid" })))
     };
     let opening_ids = [tip("head", &head)?, tip("base", &base)?];
@@ -179,6 +180,13 @@ pub(super) fn create(context: &RepoContext) -> Outcome {
     pulls.push(pull.clone());
     drop(pulls);
     Ok(Reply::json(201, &detail_json(context, &pull)?))
+}
+
+/// Whether the API has yet to learn of the branch or of its tip.
+fn is_too_new(context: &RepoContext, branch: &str, tip: &str) -> bool {
+    let (repository, lag) = (&context.repository, context.call.switches.api_lag);
+    repository.created_within(&format!("refs/heads/{branch}"), lag)
+        || repository.pushed_within(tip, lag)
 }
 
 pub(super) fn list(context: &RepoContext) -> Outcome {

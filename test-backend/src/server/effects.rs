@@ -61,6 +61,7 @@ fn instead_of_work(effect: &Effect, call: &Call) -> Option<Reply> {
                 .header("retry-after", wait.as_secs())
         }
         Effect::DiffTooSlow => no_diff(422, "taking too long to generate"),
+        Effect::DiffTooSlowWith(status) => no_diff(*status, "taking too long to generate"),
         Effect::DiffUnavailable => no_diff(500, "temporarily unavailable due to heavy server load"),
         _ => return None,
     })

@@ -16,6 +16,8 @@ use crate::{
 };
 
 const RULE_VIOLATION: &str = "push declined due to repository rule violations";
+const WORKFLOWS: &str = ".github/workflows/";
+const RAW_CHANGES: [&str; 4] = ["--raw", "-z", "--no-abbrev", "--no-renames"];
 
 /// An LFS pointer is smaller than this.
 const MAX_POINTER_SIZE: u64 = 1024;
@@ -32,6 +34,7 @@ pub(super) fn needs_checking(call: &Call, token: &Token) -> bool {
     let any_rule = !token.permissions.allows("workflows", Level::Write)
         || switches.max_file_size.is_some()
         || switches.require_lfs_objects
+        || !switches.signed_branch_suffixes.is_empty()
         || [&switches.protected_branches, &switches.blocked_secrets, &switches.restricted_paths]
             .iter()
             .any(|list| !list.is_empty());
@@ -64,7 +67,7 @@ pub(super) fn check(
             report,
         );
         if !token.permissions.allows("workflows", Level::Write)
-            && let Some(path) = new_workflow(&git, switches, &versions)?
+            && let Some(path) = forbidden_workflow(&git, switches, command, &versions)?
         {
             let reason = format!(
                 "refusing to allow a GitHub App to create or update workflow `{}` without `workflows` permission",
@@ -88,18 +91,13 @@ pub(super) fn check(
 /// The file versions in the commits that `tip` reaches and the refs `known` do not. A merge
 /// contributes only the files that differ from every parent.
 fn new_versions(git: &Git, tip: &str, known: &str) -> Result<Vec<FileVersion>, Error> {
-    let log = git.text(&[
-        "log",
-        "--format=",
-        "--raw",
-        "-c",
-        "-z",
-        "--no-abbrev",
-        "--no-renames",
-        tip,
-        "--not",
-        known,
-    ])?;
+    let log =
+        ["log", "--format=", "-c"].into_iter().chain(RAW_CHANGES).chain([tip, "--not", known]);
+    Ok(parse_changes(&git.text(&Vec::from_iter(log))?))
+}
+
+/// Reads what git prints with [`RAW_CHANGES`].
+fn parse_changes(log: &str) -> Vec<FileVersion> {
     let mut fields = log.split('\0');
     let mut versions = Vec::new();
     while let Some(record) = fields.find(|field| field.trim_start().starts_with(':')) {
@@ -109,7 +107,34 @@ fn new_versions(git: &Git, tip: &str, known: &str) -> Result<Vec<FileVersion>, E
             path: fields.next().unwrap_or_default().into(),
         });
     }
-    Ok(versions)
+    versions
+}
+
+/// The first workflow for which the command needs the `workflows` permission.
+fn forbidden_workflow(
+    git: &Git,
+    switches: &Switches,
+    command: &RefCommand,
+    versions: &[FileVersion],
+) -> Result<Option<String>, Error> {
+    if let Some(path) = new_workflow(git, switches, versions)? {
+        return Ok(Some(path.into()));
+    }
+    Ok(match (&command.old, &command.new) {
+        (None, Some(tip)) if switches.new_refs_need_current_workflows => {
+            outdated_workflow(git, tip)
+        }
+        _ => None,
+    })
+}
+
+/// The first workflow of `tip` that the default branch lacks or has with other content. `None` also
+/// if the default branch has no commit.
+fn outdated_workflow(git: &Git, tip: &str) -> Option<String> {
+    let diff =
+        ["diff-tree", "-r"].into_iter().chain(RAW_CHANGES).chain(["HEAD", tip, "--", WORKFLOWS]);
+    let changes = parse_changes(&git.text(&Vec::from_iter(diff)).ok()?);
+    changes.into_iter().find(|version| version.blob.is_some()).map(|version| version.path)
 }
 
 /// The first workflow whose path and content no branch has.
@@ -120,7 +145,7 @@ fn new_workflow<'a>(
 ) -> Result<Option<&'a str>, Error> {
     let scope = if switches.custom_refs_exempt_workflows { "refs/" } else { "refs/heads/" };
     for FileVersion { path, blob } in
-        versions.iter().filter(|version| version.path.starts_with(".github/workflows/"))
+        versions.iter().filter(|version| version.path.starts_with(WORKFLOWS))
     {
         let Some(blob) = blob else { continue };
         let tips = git.text(&["for-each-ref", "--format=%(objectname)", scope])?;
@@ -149,10 +174,13 @@ fn violation(
     if let Some(version) = versions.iter().find(|version| restricted(&version.path)) {
         return Ok(Some(format!("- File path is restricted\n  path: {}", version.path)));
     }
+    let known = if switches.rescans_moved_commits { "--branches" } else { "--all" };
+    if needs_signatures(switches, &command.name) && has_unsigned_commit(git, tip, known)? {
+        return Ok(Some("- Commits must have verified signatures.".into()));
+    }
     if switches.blocked_secrets.is_empty() || (command.is_custom() && !switches.scans_custom_refs) {
         return Ok(None);
     }
-    let known = if switches.rescans_moved_commits { "--branches" } else { "--all" };
     for FileVersion { path, blob } in new_versions(git, tip, known)? {
         let content =
             blob.and_then(|blob| git.text(&["cat-file", "blob", &blob]).ok()).unwrap_or_default();
@@ -163,6 +191,16 @@ fn violation(
         }
     }
     Ok(None)
+}
+
+fn needs_signatures(switches: &Switches, name: &str) -> bool {
+    name.starts_with("refs/heads/")
+        && switches.signed_branch_suffixes.iter().any(|suffix| name.ends_with(suffix))
+}
+
+fn has_unsigned_commit(git: &Git, tip: &str, known: &str) -> Result<bool, Error> {
+    let commits = git.text(&["rev-list", "--header", tip, "--not", known])?;
+    Ok(commits.split_terminator('\0').any(|commit| !commit.contains("\ngpgsig ")))
 }
 
 /// The message for a file that is too large, or for pointers to LFS objects that were never uploaded.

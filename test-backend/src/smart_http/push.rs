@@ -8,7 +8,7 @@ use tokio::{fs::File, io::AsyncReadExt};
 
 use super::{authorize, cgi::Cgi, contents, pkt_line, report::Report, rules};
 use crate::{
-    Kind, RefCommand, Request,
+    Effect, Kind, RefCommand, Request,
     access::{Level, Token},
     git::is_object_id,
     reply::{Outcome, Reply, blocking},
@@ -103,6 +103,9 @@ pub(crate) async fn push(call: Call, body: &mut RequestBody) -> Outcome {
     let commands = remaining(&call.request, &mut report);
     if !commands.is_empty() {
         receive(&call, &repository, &token, &commands, pack, &mut report).await?;
+    }
+    if let Some(Effect::RefusePushAfterWork(reason)) = &call.effect {
+        report.refuse_all(&call.request, reason, "");
     }
     Ok(report.reply(&call.request))
 }

@@ -14,6 +14,9 @@ pub(super) fn check_commands(call: &Call, repository: &Repository) -> Report {
     if let Some((reason, message)) = refusal_of_all(call) {
         report.refuse_all(&call.request, reason, &message);
     }
+    if let Some(Effect::FailUnpack(reason)) = &call.effect {
+        report.unpack.clone_from(reason);
+    }
     let default_branch = format!("refs/heads/{}", repository.default_branch());
     for command in &call.request.commands {
         if let Some(message) = bad_name(&command.name) {
@@ -35,6 +38,7 @@ fn refusal_of_all(call: &Call) -> Option<(&str, String)> {
     let switches = &call.switches;
     match &call.effect {
         Some(Effect::RefusePush(reason)) => return Some((reason, String::new())),
+        Some(Effect::FailUnpack(_)) => return Some(("failed", String::new())),
         Some(Effect::WorkflowCheckTimeout) => return Some((WORKFLOW_TIMEOUT, String::new())),
         _ => {}
     }

@@ -50,6 +50,8 @@ fn a_failed_push_moves_the_ref_only_if_the_fault_follows_the_work() {
         (Effect::DropRequest, false),
         (Effect::WorkflowCheckTimeout, false),
         (Effect::server_error(503), false),
+        (Effect::FailUnpack("index-pack failed".into()), false),
+        (Effect::RefusePushAfterWork("Internal Server Error".into()), true),
         (Effect::DropAnswer, true),
         (Effect::StatusAfterWork(502), true),
         (Effect::CutAnswer(6), true),

@@ -178,6 +178,22 @@ fn a_new_workflow_needs_its_permission_unless_a_branch_has_it() {
 }
 
 #[test]
+fn without_that_permission_a_ref_behind_the_workflows_can_be_updated_but_not_created() {
+    let fixture = Fixture::new();
+    let token = fixture.github.add_token("agent", Permissions::all().without("workflows"));
+    let limited = fixture.github.remote(APP, &token);
+    fixture.commit(".github/workflows/ci.yml", "on: push");
+    let behind = fixture.commit("a", "a");
+    fixture.commit(".github/workflows/ci.yml", "on: pull_request");
+    fixture.git("push origin main main~2:refs/heads/old");
+    fixture.git(&format!("push {limited} {behind}:refs/heads/old"));
+    let create = format!("push {limited} {behind}:refs/custom/new");
+    fixture.git_fails(&create, &["without `workflows` permission"]);
+    fixture.github.switch(|switches| switches.new_refs_need_current_workflows = false);
+    fixture.git(&create);
+}
+
+#[test]
 fn branch_protection_and_hooks_refuse() {
     let fixture = Fixture::new();
     fixture.github.switch(|switches| switches.protected_branches.push("main".into()));
