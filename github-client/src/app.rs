@@ -31,8 +31,12 @@ pub(crate) enum Access {
     ReadPulls,
     #[strum(to_string = "write access to Pull requests")]
     WritePulls,
-    #[strum(to_string = "read access to Checks and Commit statuses")]
+    #[strum(to_string = "read access to Checks")]
     Checks,
+    #[strum(to_string = "read access to Commit statuses")]
+    Statuses,
+    #[strum(to_string = "read access to Actions")]
+    Actions,
 }
 
 impl Access {
@@ -42,7 +46,9 @@ impl Access {
             Self::Write => [("contents", "write"), ("workflows", "write")].into(),
             Self::ReadPulls => [("pull_requests", "read")].into(),
             Self::WritePulls => [("contents", "read"), ("pull_requests", "write")].into(),
-            Self::Checks => [("checks", "read"), ("statuses", "read")].into(),
+            Self::Checks => [("checks", "read")].into(),
+            Self::Statuses => [("statuses", "read")].into(),
+            Self::Actions => [("actions", "read")].into(),
         }
     }
 }

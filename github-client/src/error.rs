@@ -13,8 +13,8 @@ pub enum Error {
     /// GitHub does not have the object or pull request that was asked for.
     #[error("{0}")]
     Missing(String),
-    /// A push was sent and no complete answer came, so GitHub may have applied it. Read the refs
-    /// before any retry.
+    /// A push was sent, and GitHub gave no complete answer or reported a server error, so it may
+    /// have applied the push. Read the refs before any retry.
     #[error("{0}")]
     Lost(String),
 }

@@ -30,7 +30,7 @@ pub use push::{Push, PushReport, PushRequest, RefCommand};
 pub use read::{Fetch, Filter, Ref, Refs};
 pub use rest::checks::{Check, Checks};
 pub use rest::comments::{Comment, CommentKind, Comments};
-pub use rest::compare::Comparison;
+pub use rest::compare::{CompareError, Comparison};
 pub use rest::pulls::{NewPullRequest, PullRequest, PullRequestState};
 pub use sign_in::{SignIn, SignInConfig, SignedIn};
 

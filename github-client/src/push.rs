@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use crate::app::Access;
 use crate::http::{Call, Failure, Payload, printable};
-use crate::wire::{EMPTY_PACK, WireError, receive, receive::Report};
+use crate::wire::{EMPTY_PACK, WireError, decline::Decline, receive, receive::Report};
 use crate::{Error, ObjectId, Repository};
 
 /// GitHub's checks on a large pack can run for minutes.
@@ -125,8 +125,9 @@ fn payload(pushes: &[&PushRequest], pack_size: u64) -> Payload {
     Payload { head: head.into(), tail }
 }
 
-/// What `report` says of one push. If the report leaves a ref out, or moves only some of the refs
-/// of an atomic push, the result is unknown and is returned as [`Error::Lost`].
+/// What `report` says of one push. If the report leaves a ref out, moves only some of the refs of
+/// an atomic push, or tells of a server error, the result is unknown and is returned as
+/// [`Error::Lost`].
 pub(crate) fn outcome(push: &PushRequest, report: &Report) -> Result<PushReport, Error> {
     let unpack = report.unpack_error.as_ref().map(|why| format!("unpack failed: {why}"));
     let mut reasons = BTreeMap::new();
@@ -140,12 +141,22 @@ pub(crate) fn outcome(push: &PushRequest, report: &Report) -> Result<PushReport,
             (None, None) => return Err(Error::lost(format!("GitHub's report leaves out {name}"))),
         }
     }
-    let messages = report.messages.iter().cloned().chain(unpack).collect();
+    let messages: Vec<_> = report.messages.iter().cloned().chain(unpack).collect();
+    let decline = report.decline();
     match reasons.first_key_value() {
         None => Ok(PushReport::Accepted { messages }),
         Some((name, why)) if moved => {
             Err(Error::lost(format!("GitHub declined {name} ({why}) but not every other ref")))
         }
-        Some(_) => Ok(PushReport::Declined { reasons, messages, transient: report.is_transient() }),
+        Some((_, why)) if decline == Some(Decline::ServerError) => {
+            let details = messages.iter().filter(|line| *line != why);
+            let words = Vec::from_iter([why].into_iter().chain(details).map(String::as_str));
+            let words = printable(&words.join("; "));
+            Err(Error::lost(format!("GitHub failed while it handled the push ({words})")))
+        }
+        Some(_) => {
+            let transient = decline == Some(Decline::Overload);
+            Ok(PushReport::Declined { reasons, messages, transient })
+        }
     }
 }

@@ -13,17 +13,21 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::app::Access;
 use crate::http::Failure;
 use crate::push::outcome;
+use crate::wire::{decline::Decline, receive::Report};
 use crate::{Error, PushReport, PushRequest, RepoName, Repository, lock};
 
 /// Well under the 1,000 refs that a push ruleset allows.
 const MAX_COMBINED_REFS: usize = 200;
+/// GitHub creates no event for any tag of a request that has more tags than this.
+const MAX_COMBINED_TAGS: usize = 3;
 const LARGE_PACK: u64 = 1 << 20;
 /// The longest that one request blocks the queue. After this time the next request is sent,
 /// although the earlier request is still unanswered.
 const MAX_BLOCKING_TIME: Duration = Duration::from_secs(20);
 const MAX_BLOCKING_TIME_OF_LARGE_PACK: Duration = Duration::from_secs(2);
 /// The gaps left between requests while GitHub is busy: 0.25 s, doubling up to 4 s. Each request
-/// that GitHub declines as busy moves one step up, and each other answer moves one step down.
+/// that GitHub declines for a fault of its own moves one step up, and each other answer moves one
+/// step down.
 const GAPS: ExponentialBuilder =
     ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_times(GAP_STEPS);
 const GAP_STEPS: usize = 5;
@@ -47,6 +51,16 @@ enum BatchResult {
     Answered,
     Busy,
     Failed,
+}
+
+impl BatchResult {
+    fn of(sent: &Result<Report, Failure>) -> Self {
+        match sent.as_ref().map(Report::decline) {
+            Ok(Some(Decline::Overload | Decline::ServerError)) => Self::Busy,
+            Ok(Some(Decline::Refusal) | None) => Self::Answered,
+            Err(_) => Self::Failed,
+        }
+    }
 }
 
 impl Repository {
@@ -123,14 +137,9 @@ impl Repository {
             () = reply.closed() => return BatchResult::Failed,
             sent = self.receive_pack(&pushes, pack_size, since, &|| true) => sent,
         };
+        let batch_result = BatchResult::of(&sent);
         let report = sent.map_err(|failure| self.explain(Access::Write, failure));
-        let result = report.and_then(|report| outcome(&push, &report));
-        let batch_result = match result {
-            Ok(PushReport::Declined { transient: true, .. }) => BatchResult::Busy,
-            Ok(_) => BatchResult::Answered,
-            Err(_) => BatchResult::Failed,
-        };
-        _ = reply.send(result);
+        _ = reply.send(report.and_then(|report| outcome(&push, &report)));
         batch_result
     }
 
@@ -138,11 +147,7 @@ impl Repository {
         let pushes: Vec<_> = batch.iter().map(|queued| &queued.push).collect();
         let all_wanted = || batch.iter().all(|queued| !queued.reply.is_closed());
         let sent = self.receive_pack(&pushes, 0, since, &all_wanted).await;
-        let batch_result = match &sent {
-            Ok(report) if report.is_transient() => BatchResult::Busy,
-            Ok(_) => BatchResult::Answered,
-            Err(_) => BatchResult::Failed,
-        };
+        let batch_result = BatchResult::of(&sent);
         let mut requeue = Vec::new();
         for queued in batch {
             match sent.as_ref().map(|report| outcome(&queued.push, report)) {
@@ -171,14 +176,19 @@ fn take_batch(queue: &mut VecDeque<QueuedPush>) -> Vec<QueuedPush> {
     if queue.front().is_none_or(|first| !first.combinable) {
         return queue.pop_front().into_iter().collect();
     }
-    let (mut batch, mut refs, mut seen) = (Vec::new(), 0, HashSet::new());
+    let (mut batch, mut refs, mut tags, mut seen) = (Vec::new(), 0, 0, HashSet::new());
     for queued in std::mem::take(queue) {
         let commands = &queued.push.commands;
         let disjoint = commands.iter().all(|command| !seen.contains(&command.name));
         seen.extend(commands.iter().map(|command| command.name.clone()));
-        let fits = queued.combinable && disjoint && refs + commands.len() <= MAX_COMBINED_REFS;
+        let own_tags = commands.iter().filter(|it| it.name.starts_with("refs/tags/")).count();
+        let fits = queued.combinable
+            && disjoint
+            && refs + commands.len() <= MAX_COMBINED_REFS
+            && (own_tags == 0 || tags + own_tags <= MAX_COMBINED_TAGS);
         if batch.is_empty() || fits {
             refs += commands.len();
+            tags += own_tags;
             batch.push(queued);
         } else {
             queue.push_back(queued);

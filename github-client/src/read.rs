@@ -97,7 +97,7 @@ impl Repository {
             match pack.next().await {
                 Ok(Some(first)) => return Ok(stream::iter([Ok(first)]).chain(pack.rest()).boxed()),
                 Ok(None) => return Err(Error::unreadable("no pack")),
-                Err(WireError::Truncated) if self.state.http.wait(&mut backoff).await => {}
+                Err(error) if error.is_transient() && self.state.http.wait(&mut backoff).await => {}
                 Err(error) => return Err(explain(error, &pack.answer)),
             }
         }
@@ -121,7 +121,7 @@ impl Repository {
             if answer.body.is_empty() || matches!(error, WireError::Malformed(_)) {
                 self.check_protocol().await?;
             }
-            if error != WireError::Truncated || !self.state.http.wait(&mut backoff).await {
+            if !error.is_transient() || !self.state.http.wait(&mut backoff).await {
                 return Err(explain(error, &answer));
             }
         }

@@ -12,6 +12,9 @@ use crate::ByteStream;
 
 const API_VERSION: &str = "2022-11-28";
 const LFS_JSON: &str = "application/vnd.git-lfs+json";
+/// GitHub is reported to refuse LFS requests whose `User-Agent` is git's.
+pub(crate) const LFS_USER_AGENT: &str =
+    concat!("git-lfs/3.0.0 (vaubaan/", env!("CARGO_PKG_VERSION"), ")");
 const CHUNK: u64 = 256 << 10;
 
 /// The parts of GitHub, each with its own form of credential and its own rate limit.
@@ -67,6 +70,7 @@ impl Call<'_> {
     pub fn lfs(url: Url, body: &serde_json::Value) -> Self {
         Self { service: Service::Lfs, limit: 8 << 20, ..Self::git(url) }
             .header("accept", LFS_JSON)
+            .header("user-agent", LFS_USER_AGENT)
             .post(LFS_JSON, body.to_string())
     }
 

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 pub(crate) use answer::{Answer, Failure, Rejection};
 pub(crate) use base_urls::BaseUrls;
-pub(crate) use call::{Call, Payload, Service};
+pub(crate) use call::{Call, LFS_USER_AGENT, Payload, Service};
 pub(crate) use credential::{Credential, CredentialSource, printable};
 pub(crate) use exchange::{IdleTimer, SendError, location};
 pub use quota::RateLimit;

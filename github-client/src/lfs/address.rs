@@ -11,7 +11,8 @@ use url::{Host, Url};
 /// How a link may be followed.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Route<'a> {
-    /// With no further check: the host is the configured upstream host, or a public IP address.
+    /// With no further check: the host is the configured upstream host, its media host, or a public
+    /// IP address.
     Direct,
     /// Only by connecting to a public address of this host name.
     PublicOnly(&'a str),
@@ -23,11 +24,17 @@ pub(super) fn route<'a>(link: &'a Url, upstream: &Url) -> Result<Route<'a>, &'st
     }
     match link.host() {
         host if host == upstream.host() => Ok(Route::Direct),
+        Some(Host::Domain(name)) if is_media_host(name, upstream) => Ok(Route::Direct),
         Some(Host::Domain(name)) => Ok(Route::PublicOnly(name)),
         Some(Host::Ipv4(ip)) if is_public_v4(ip) => Ok(Route::Direct),
         Some(Host::Ipv6(ip)) if is_public_v6(ip) => Ok(Route::Direct),
         _ => Err("is a private address"),
     }
+}
+
+/// Enterprise Server with subdomain isolation serves LFS objects from `media.HOST`.
+fn is_media_host(name: &str, upstream: &Url) -> bool {
+    name.strip_prefix("media.").is_some_and(|parent| Some(parent) == upstream.domain())
 }
 
 /// A resolver that gives only public addresses for the host name that it holds. The check is made
@@ -116,6 +123,23 @@ mod tests {
             route(&link, &upstream.parse().unwrap()),
             Ok(Route::PublicOnly("store.example"))
         );
+    }
+
+    #[test]
+    fn the_upstreams_media_host_is_trusted_like_the_upstream() {
+        let upstream = "https://Git.Example:8443".parse().unwrap();
+        for (host, is_trusted) in [
+            ("MEDIA.git.example", true),
+            ("media.git.example:8443", true),
+            ("other.git.example", false),
+            ("media.media.git.example", false),
+            ("media.git.example.net", false),
+            ("media.example", false),
+        ] {
+            let link = format!("https://{host}/x").parse().unwrap();
+            assert_eq!(route(&link, &upstream) == Ok(Route::Direct), is_trusted, "{host}");
+        }
+        assert!(!allowed("http://media.git.example/x", "https://git.example"));
     }
 
     #[test]

@@ -113,6 +113,14 @@ impl Repository {
         transfer::verify(&self.state, &verify, &LfsObject { oid: oid.into(), size }).await
     }
 
+    /// Asks where `object` would be uploaded, and checks that this host answers. Stores nothing.
+    /// Returns the host's origin.
+    pub(crate) async fn reach_lfs_storage(&self, object: &LfsObject) -> Result<String, Error> {
+        let link = self.actions(LfsOperation::Upload, &object.oid, object.size).await?.upload;
+        let link = link.ok_or_else(|| Error::unreadable("no address for the LFS object"))?;
+        transfer::reach(&self.state, &link).await
+    }
+
     async fn actions(
         &self,
         operation: LfsOperation,

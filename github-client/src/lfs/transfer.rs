@@ -10,7 +10,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use lru::LruCache;
 use reqwest::header::{
-    ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue, TRANSFER_ENCODING,
+    ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue, TRANSFER_ENCODING, USER_AGENT,
 };
 use serde_json::json;
 use tokio::time::Instant;
@@ -19,10 +19,11 @@ use url::Url;
 use super::LfsObject;
 use super::address::{self, PublicOnly, Route};
 use crate::client::ClientState;
-use crate::http::{Answer, IdleTimer, SendError, location};
+use crate::http::{Answer, IdleTimer, LFS_USER_AGENT, SendError, location};
 use crate::{ByteStream, Error, lock};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
+const REACH_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_REDIRECTS: usize = 3;
 const MAX_HOSTS: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 const LFS_JSON: HeaderValue = HeaderValue::from_static("application/vnd.git-lfs+json");
@@ -36,8 +37,15 @@ pub(super) struct Link {
 impl Link {
     fn headers(&self) -> Result<HeaderMap, Error> {
         let given = self.header.as_ref().map(HeaderMap::try_from).transpose();
-        Ok(given.map_err(|_| Error::unreadable("a bad LFS header"))?.unwrap_or_default())
+        let mut headers = own_headers();
+        headers
+            .extend(given.map_err(|_| Error::unreadable("a bad LFS header"))?.unwrap_or_default());
+        Ok(headers)
     }
+}
+
+fn own_headers() -> HeaderMap {
+    HeaderMap::from_iter([(USER_AGENT, HeaderValue::from_static(LFS_USER_AGENT))])
 }
 
 /// A client for each storage host, which connects only to that host's public addresses.
@@ -75,7 +83,7 @@ pub(super) async fn download(
             return Ok(with_exact_length(size, check_status(answer)?.body));
         };
         if next.origin() != url.origin() {
-            headers.clear();
+            headers = own_headers();
         }
         url = next;
     }
@@ -121,6 +129,16 @@ pub(super) async fn verify(
     let (client, body) = (client_for(state, &link.href)?, json!(object).to_string());
     let request = || client.post(link.href.clone()).headers(headers.clone()).body(body.clone());
     check_status(send_with_retries(state, request).await?).map(drop)
+}
+
+/// Checks that the host of `link` may be used and that it answers, with whatever status. The link
+/// itself is not requested. Returns the host's origin.
+pub(super) async fn reach(state: &ClientState, link: &Link) -> Result<String, Error> {
+    let origin = link.href.origin().ascii_serialization();
+    let request = client_for(state, &link.href)?.head(&origin).headers(own_headers());
+    let sent = state.http.dispatch(request, &IdleTimer::start(), REACH_TIMEOUT).await;
+    sent.map_err(|why| Error::Unavailable(format!("LFS objects are stored at {origin}: {why}.")))?;
+    Ok(origin)
 }
 
 /// Sends a request, and retries while the storage host gives no answer or a transient error.

@@ -7,7 +7,8 @@ use crate::http::{Call, printable};
 use crate::{ObjectId, Repository};
 
 pub(super) const GRANT_WORKFLOWS: &str = "Grant write access to Workflows (for a classic token, \
-    the `workflow` scope). Without it GitHub refuses every push that changes a workflow.";
+    the `workflow` scope). Without it GitHub refuses every push that changes a workflow, and \
+    every new ref that is behind the default branch's workflows.";
 pub(super) const NEEDS_GITHUB: &str =
     "The gateway needs this of its upstream. Use GitHub, or a host that behaves like it.";
 
@@ -78,6 +79,7 @@ impl Repository {
             Probe::optional("push-options", check_capabilities(offered, &["push-options"])).or_fix(
                 "Set receive.advertisePushOptions upstream, or use only the gateway's own.",
             ),
+            self.probe_lfs().await,
         ]
     }
 
@@ -91,13 +93,16 @@ impl Repository {
         );
         let compare = compare.map(|_| "The compare API answers.".to_owned());
         let pulls = pulls.map(|_| readable("pull requests"));
-        let checks = checks.map(|_| readable("checks and statuses"));
+        let checks = checks.map_err(String::from).and_then(|checks| {
+            ensure(checks.unread.is_empty(), checks.unread.join(" "))?;
+            Ok(readable("checks and statuses"))
+        });
         let workflows = match workflows {
             Some(true) => {
-                Probe::optional("workflows", Ok("The credential may change workflows.".into()))
+                Probe::required("workflows", Ok("The credential may change workflows.".into()))
             }
             Some(false) => {
-                Probe::optional("workflows", Err("The credential may not change workflows.".into()))
+                Probe::required("workflows", Err("The credential may not change workflows.".into()))
             }
             None => Probe::new(
                 "workflows",
@@ -111,8 +116,10 @@ impl Repository {
             workflows.or_fix(GRANT_WORKFLOWS),
             Probe::optional("pull-requests", pulls.map_err(String::from))
                 .or_fix("Grant write access to Pull requests, for `-o pr` and the MCP tools."),
-            Probe::optional("checks", checks.map_err(String::from))
-                .or_fix("Grant read access to Checks and Commit statuses, for the MCP tools."),
+            Probe::optional("checks", checks).or_fix(
+                "Grant read access to Checks and Commit statuses, for the MCP tools. A \
+                 fine-grained token has no Checks permission: grant it Actions, or use an App.",
+            ),
         ]
     }
 

@@ -1,8 +1,11 @@
 //! Probes that check the gateway's assumptions about GitHub, for `vaubaan doctor`.
 
 mod access;
+mod lfs;
 mod objects;
+mod paths_filter;
 mod protection;
+mod rules;
 mod scratch;
 
 use std::fmt::Display;
@@ -72,6 +75,10 @@ impl Probe {
 
     fn without_api(check: &'static str) -> Self {
         Self::new(check, ProbeResult::Skipped, "VAUBAAN_COMPARE is off, so the API is not used.")
+    }
+
+    fn without_staging(check: &'static str) -> Self {
+        Self::new(check, ProbeResult::Skipped, "VAUBAAN_STAGING is off, so nothing is staged.")
     }
 }
 

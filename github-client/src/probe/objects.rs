@@ -18,12 +18,28 @@ pub(super) struct Commit {
 
 impl Commit {
     pub fn new(parent: Option<ObjectId>, path: &str, content: &str) -> Result<Self, String> {
-        Self::write(parent, path, content).map_err(|error| {
+        Self::last_of(&["vaubaan doctor [skip ci]"], parent, path, content)
+    }
+
+    /// The last of a line of commits with these messages, of which only the first changes the file.
+    /// The pack has them all.
+    pub fn last_of(
+        messages: &[&str],
+        parent: Option<ObjectId>,
+        path: &str,
+        content: &str,
+    ) -> Result<Self, String> {
+        Self::write(messages, parent, path, content).map_err(|error| {
             format!("A pack could not be written to the temporary folder: {error}.")
         })
     }
 
-    fn write(parent: Option<ObjectId>, path: &str, content: &str) -> io::Result<Self> {
+    fn write(
+        messages: &[&str],
+        mut tip: Option<ObjectId>,
+        path: &str,
+        content: &str,
+    ) -> io::Result<Self> {
         let mut pack = Pack::default();
         let blob_id = pack.add(Kind::Blob, content.as_bytes())?;
         let (mut tree_id, mut mode) = (blob_id, "100644");
@@ -31,13 +47,15 @@ impl Commit {
             let entry = [format!("{mode} {name}\0").as_bytes(), tree_id.as_slice()].concat();
             (tree_id, mode) = (pack.add(Kind::Tree, &entry)?, "40000");
         }
-        let parent = parent.map(|id| format!("parent {id}\n")).unwrap_or_default();
         let now = jiff::Timestamp::now().as_second();
         let who = format!("vaubaan doctor <doctor@vaubaan.invalid> {now} +0000");
-        let text = format!(
-            "tree {tree_id}\n{parent}author {who}\ncommitter {who}\n\nvaubaan doctor [skip ci]\n"
-        );
-        let id = pack.add(Kind::Commit, text.as_bytes())?;
+        for message in messages {
+            let parent = tip.map(|id| format!("parent {id}\n")).unwrap_or_default();
+            let text =
+                format!("tree {tree_id}\n{parent}author {who}\ncommitter {who}\n\n{message}\n");
+            tip = Some(pack.add(Kind::Commit, text.as_bytes())?);
+        }
+        let id = tip.ok_or(io::ErrorKind::InvalidInput)?;
         Ok(Self { id, tree_id, blob_id, pack: Arc::new(pack.finish()?) })
     }
 }

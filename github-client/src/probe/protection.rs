@@ -1,6 +1,6 @@
 //! Whether GitHub's own push protection still sees commits that arrive by way of a staging ref.
 
-use super::scratch::{FILE, ScratchRefs, command};
+use super::scratch::{FILE, STOP_STAGING, ScratchRefs, command};
 use super::{Probe, ProbeResult, objects::Commit};
 use crate::ObjectId;
 
@@ -10,9 +10,10 @@ const BASE62: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnop
 impl ScratchRefs<'_> {
     pub async fn push_protection(&self, base: ObjectId) -> Probe {
         match self.find_where_it_scans(base).await {
-            Ok((result, detail)) => Probe::new(CHECK, result, detail).or_fix(
-                "Keep the policy's `secrets` rule on: it is the only scan before a push lands.",
-            ),
+            Ok((result, detail)) => Probe::new(CHECK, result, detail).or_fix(format!(
+                "{STOP_STAGING} Otherwise the policy's `secrets` rule is the only scan before a \
+                 push lands."
+            )),
             Err(why) => Probe::new(CHECK, ProbeResult::Skipped, why),
         }
     }

@@ -12,19 +12,34 @@ use super::{Finding, Probe, ensure, objects::Commit};
 use crate::{Comparison, Fetch, Filter, ObjectId, PushReport, PushRequest, RefCommand, Repository};
 
 pub(super) const FILE: &str = "doctor.txt";
+pub(super) const WORKFLOW: &str = ".github/workflows/vaubaan-doctor.yml";
+pub(super) const STOP_STAGING: &str =
+    "Set VAUBAAN_STAGING=off, so that commits reach GitHub only in the request that lands them.";
 
 /// The temporary branches and custom refs of one run. Their names have a prefix that is unique to
 /// the run.
 pub(super) struct ScratchRefs<'a> {
-    repository: &'a Repository,
+    pub repository: &'a Repository,
     run: String,
+    /// Whether the gateway stages pushes.
+    stages: bool,
 }
 
 impl Repository {
     /// Pushes tiny commits to temporary refs, checks on those refs each behaviour that the gateway
     /// relies on, and deletes the refs. The commits stay readable by id.
     pub async fn probe_writes(&self, api: bool) -> Vec<Probe> {
-        let scratch = ScratchRefs { repository: self, run: format!("{:08x}", fastrand::u32(..)) };
+        self.probe_on_scratch_refs(api, true).await
+    }
+
+    /// Like [`Self::probe_writes`], for a gateway that stages nothing.
+    pub async fn probe_writes_without_staging(&self, api: bool) -> Vec<Probe> {
+        self.probe_on_scratch_refs(api, false).await
+    }
+
+    async fn probe_on_scratch_refs(&self, api: bool, stages: bool) -> Vec<Probe> {
+        let run = format!("{:08x}", fastrand::u32(..));
+        let scratch = ScratchRefs { repository: self, run, stages };
         if let Err(why) = scratch.check_not_empty().await {
             let fix = "Give the scratch repository a first commit.";
             return vec![Probe::required("new-branch", Err(why)).or_fix(fix)];
@@ -33,6 +48,9 @@ impl Repository {
         if let Err(stopped) = scratch.run_probes(api, &mut probes).await {
             probes.push(stopped);
         }
+        // These need none of the refs above, so they run even where a rule has refused those.
+        probes.push(scratch.if_staging("branch-rules", scratch.branch_rules()).await);
+        probes.push(self.probe_lfs_transfer().await);
         let [branches, custom] = scratch.prefixes();
         let fix = format!("Delete {branches}* and {custom}* with `git push --delete`.");
         probes.push(Probe::required("clean-up", scratch.clean_up().await).or_fix(fix));
@@ -57,6 +75,11 @@ impl ScratchRefs<'_> {
         [self.branch(""), self.custom("")]
     }
 
+    /// Runs `probe` only if the gateway stages pushes.
+    async fn if_staging(&self, check: &'static str, probe: impl Future<Output = Probe>) -> Probe {
+        if self.stages { probe.await } else { Probe::without_staging(check) }
+    }
+
     /// Appends each probe to `probes`. If a probe that later probes depend on fails, stops and
     /// returns that probe as the error.
     async fn run_probes(&self, api: bool, probes: &mut Vec<Probe>) -> Result<(), Probe> {
@@ -75,9 +98,10 @@ impl ScratchRefs<'_> {
         probes.push(Probe::required("custom-refs", Ok(listed.into())));
 
         probes.push(match self.repository.skip_without_api("compare-staged", api) {
+            Some(skipped) => skipped,
+            None if !self.stages => Probe::without_staging("compare-staged"),
             None => Probe::required("compare-staged", self.compare(base, tip.id).await)
                 .or_fix("Set VAUBAAN_COMPARE=off; the gateway's own review then stands alone."),
-            Some(skipped) => skipped,
         });
         for (check, finding) in [
             ("filters", self.filters(&tip).await),
@@ -88,9 +112,13 @@ impl ScratchRefs<'_> {
             probes.push(Probe::required(check, finding).or_fix(NEEDS_GITHUB));
         }
         probes.push(
-            Probe::optional("stage-workflow", self.workflow(base).await).or_fix(GRANT_WORKFLOWS),
+            Probe::required("stage-workflow", self.workflow(base).await).or_fix(GRANT_WORKFLOWS),
         );
-        probes.push(self.push_protection(base).await);
+        probes.push(self.if_staging("push-protection", self.push_protection(base)).await);
+        probes.push(match self.repository.skip_without_api("paths-filter", api) {
+            Some(skipped) => skipped,
+            None => self.if_staging("paths-filter", self.paths_filter(base)).await,
+        });
         Ok(())
     }
 
@@ -123,7 +151,7 @@ impl ScratchRefs<'_> {
         )
     }
 
-    async fn must_push(
+    pub async fn must_push(
         &self,
         commands: Vec<RefCommand>,
         objects: Option<&Commit>,
@@ -225,8 +253,7 @@ impl ScratchRefs<'_> {
         // has. The workflow is never pushed to a branch, so it never runs.
         let jobs = "jobs: {idle: {runs-on: ubuntu-latest, steps: [{run: 'true'}]}}";
         let content = format!("name: doctor-{}\non: workflow_dispatch\n{jobs}\n", self.run);
-        let path = ".github/workflows/vaubaan-doctor.yml";
-        self.create(&self.custom("workflow"), Some(base), path, &content).await?;
+        self.create(&self.custom("workflow"), Some(base), WORKFLOW, &content).await?;
         Ok("A workflow change can be staged.".into())
     }
 

@@ -1,9 +1,12 @@
-//! A commit's CI results, from GitHub's check runs API and its commit statuses API.
+//! A commit's CI results, from GitHub's APIs for check runs, commit statuses and workflow runs.
 
-use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
 
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::Pages;
 use crate::app::Access;
-use crate::http::Failure;
+use crate::http::{Call, Failure, Rejection};
 use crate::{Error, ObjectId, Repository};
 
 /// A commit's check runs and statuses.
@@ -14,9 +17,11 @@ pub struct Checks {
     pub checks: Vec<Check>,
     /// Whether the list is incomplete, because there are over 1,000 check runs or statuses.
     pub cut: bool,
+    /// For each kind of result that is missing from `checks`, sentences that name it and say why.
+    pub unread: Vec<String>,
 }
 
-/// One check run or commit status.
+/// One check run, workflow run or commit status.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Check {
@@ -63,33 +68,125 @@ struct Status {
     target_url: Option<String>,
 }
 
+#[derive(Deserialize)]
+struct WorkflowRuns {
+    workflow_runs: Vec<WorkflowRun>,
+}
+
+#[derive(Deserialize)]
+struct WorkflowRun {
+    workflow_id: u64,
+    name: Option<String>,
+    event: String,
+    conclusion: Option<String>,
+    html_url: Option<String>,
+}
+
+const PENDING: &str = "pending";
+
 impl Repository {
-    /// The check runs and statuses of `commit`.
+    /// The check runs and statuses of `commit`, as far as they can be read. If the credential may
+    /// not read check runs, the commit's workflow runs take their place. Fails only if nothing can
+    /// be read.
     pub async fn checks(&self, commit: ObjectId) -> Result<Checks, Error> {
-        let paths = ["check-runs", "status"].map(|list| format!("commits/{commit}/{list}"));
-        let (runs, statuses) = tokio::try_join!(
-            self.pages::<Runs>(Access::Checks, &paths[0]),
-            self.pages::<Statuses>(Access::Checks, &paths[1]),
-        )
-        .map_err(|failure| match failure {
-            Failure::Rejected(rejection) if rejection.mentions("no commit found") => {
-                Error::Missing(format!(
-                    "GitHub does not have that commit ({rejection}). Push it first."
+        let (runs, statuses) = tokio::join!(self.check_runs(commit), self.statuses(commit));
+        let workflow_runs = match runs {
+            Err(Error::Refused(_)) => Some(self.workflow_runs(commit).await),
+            _ => None,
+        };
+        let mut lists = vec![("Check runs", runs), ("Commit statuses", statuses)];
+        lists.extend(workflow_runs.map(|runs| ("Actions runs", runs)));
+        join(lists)
+    }
+
+    async fn check_runs(&self, commit: ObjectId) -> Result<Checks, Error> {
+        let pages = self.pages_of_commit::<Runs>(Access::Checks, commit, "check-runs").await;
+        let Pages { pages, cut } = pages.map_err(|failure| match failure {
+            Failure::Rejected(rejection) if rejection.mentions("by personal access token") => {
+                Error::Refused(format!(
+                    "GitHub does not show them to a fine-grained token ({rejection}). Only an App \
+                     or a classic token sees the checks of CI other than Actions."
                 ))
             }
             failure => self.explain(Access::Checks, failure),
         })?;
-        let cut = runs.cut || statuses.cut;
-        let runs = runs.pages.into_iter().flat_map(|page| page.check_runs).map(|run| Check {
+        let checks = pages.into_iter().flat_map(|page| page.check_runs).map(|run| Check {
             name: run.name,
-            state: run.conclusion.unwrap_or_else(|| "pending".into()),
+            state: run.conclusion.unwrap_or_else(|| PENDING.into()),
             summary: run.output.and_then(|output| output.summary.or(output.title)),
             url: run.html_url,
         });
-        let statuses = statuses.pages.into_iter().flat_map(|page| page.statuses).map(|status| {
+        Ok(Checks { checks: checks.collect(), cut, unread: Vec::new() })
+    }
+
+    async fn statuses(&self, commit: ObjectId) -> Result<Checks, Error> {
+        let pages = self.pages_of_commit::<Statuses>(Access::Statuses, commit, "status").await;
+        let Pages { pages, cut } = pages.map_err(|why| self.explain(Access::Statuses, why))?;
+        let checks = pages.into_iter().flat_map(|page| page.statuses).map(|status| {
             let Status { context, state, description, target_url } = status;
             Check { name: context, state, summary: description, url: target_url }
         });
-        Ok(Checks { checks: runs.chain(statuses).collect(), cut })
+        Ok(Checks { checks: checks.collect(), cut, unread: Vec::new() })
     }
+
+    /// The latest run of each workflow for each event.
+    pub(crate) async fn workflow_runs(&self, commit: ObjectId) -> Result<Checks, Error> {
+        let mut url = self.api_url("actions/runs");
+        url.query_pairs_mut().append_pair("head_sha", &commit.to_string());
+        let pages = self.pages_of::<WorkflowRuns>(Access::Actions, Call::rest(url)).await;
+        let Pages { pages, cut } = pages.map_err(|why| self.explain(Access::Actions, why))?;
+        let mut seen = HashSet::new();
+        let newest_first = pages.into_iter().flat_map(|page| page.workflow_runs);
+        let latest = newest_first.filter(|run| seen.insert((run.workflow_id, run.event.clone())));
+        let checks = latest.map(|run| Check {
+            name: run.name.unwrap_or_else(|| format!("Workflow {}", run.workflow_id)),
+            state: run.conclusion.unwrap_or_else(|| PENDING.into()),
+            summary: Some(format!("An Actions run for the event {}.", run.event)),
+            url: run.html_url,
+        });
+        Ok(Checks { checks: checks.collect(), cut, unread: Vec::new() })
+    }
+
+    /// Retries while the API does not know a commit that git has, as happens just after a push.
+    async fn pages_of_commit<Page: DeserializeOwned>(
+        &self,
+        access: Access,
+        commit: ObjectId,
+        list: &str,
+    ) -> Result<Pages<Page>, Failure> {
+        let path = format!("commits/{commit}/{list}");
+        let rejection = match self.pages(access, &path).await {
+            Err(Failure::Rejected(rejection)) if is_unknown_commit(&rejection) => rejection,
+            other => return other,
+        };
+        if self.has(&[commit]).await?.is_empty() {
+            let why = format!("GitHub does not have that commit ({rejection}). Push it first.");
+            return Err(Error::Missing(why).into());
+        }
+        let transient = |rejection: &Rejection| is_unknown_commit(rejection).then_some(true);
+        self.pages_of(access, Call { transient, ..Call::rest(self.api_url(&path)) }).await
+    }
+}
+
+fn is_unknown_commit(rejection: &Rejection) -> bool {
+    rejection.mentions("no commit found")
+}
+
+/// Joins the lists that were read, and notes the others by their names.
+fn join(lists: Vec<(&str, Result<Checks, Error>)>) -> Result<Checks, Error> {
+    let (mut all, mut last_error, count) = (Checks::default(), None, lists.len());
+    for (name, list) in lists {
+        match list {
+            Ok(Checks { checks, cut, .. }) => {
+                all.checks.extend(checks);
+                all.cut |= cut;
+            }
+            Err(missing @ Error::Missing(_)) => return Err(missing),
+            Err(error) => {
+                all.unread.push(format!("{name} could not be read. {error}"));
+                last_error = Some(error);
+            }
+        }
+    }
+    last_error.filter(|_| all.unread.len() == count).map_or(Ok(all), Err)
 }

@@ -1,6 +1,7 @@
 //! The compare API: the commits and changed paths between two commits, as GitHub lists them.
 
 use serde::Deserialize;
+use tokio::time::Instant;
 
 use super::Sha;
 use crate::app::Access;
@@ -29,6 +30,17 @@ pub enum Comparison {
     Unanswerable(String),
 }
 
+/// Why [`Repository::compare_and_diagnose`] has no comparison.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CompareError {
+    /// GitHub keeps failing on this diff, in these words, while it compares other commits.
+    #[error("GitHub keeps failing on this diff ({0}), although it compares other commits.")]
+    ThisDiff(String),
+    /// Any other failure, such as an outage.
+    #[error(transparent)]
+    Other(Error),
+}
+
 #[derive(Deserialize)]
 struct ApiComparison {
     merge_base_commit: Sha,
@@ -48,16 +60,53 @@ impl Repository {
     /// Compares two commits. Retries while the API does not know a commit, as happens just after a
     /// push.
     pub async fn compare(&self, base: ObjectId, head: ObjectId) -> Result<Comparison, Error> {
-        let call = Call::rest(self.api_url(&format!("compare/{base}...{head}")));
-        match self.read(Access::Read, &Call { transient, ..call }).await {
-            Ok(answer) => listed(answer.json()?),
+        let call = Call { transient, ..self.compare_call(base, head) };
+        self.comparison(&call).await.map_err(|failure| self.explain(Access::Read, failure))
+    }
+
+    /// Like [`Self::compare`]. If that finds GitHub unavailable, two more requests tell an outage
+    /// from a failure of this one diff: `base` is compared with itself, and then with `head` again.
+    pub async fn compare_and_diagnose(
+        &self,
+        base: ObjectId,
+        head: ObjectId,
+    ) -> Result<Comparison, CompareError> {
+        let mut no_more_retries = self.state.http.backoff(Instant::now());
+        let error = match self.compare(base, head).await {
+            Err(error @ Error::Unavailable(_)) => error,
+            other => return other.map_err(CompareError::Other),
+        };
+        let once = |head| Call {
+            repeatable: false,
+            transient: |_| Some(false),
+            ..self.compare_call(base, head)
+        };
+        if self.send(Access::Read, &once(base), &mut no_more_retries).await.is_err() {
+            return Err(CompareError::Other(error));
+        }
+        self.comparison(&once(head)).await.map_err(|failure| match failure {
+            Failure::Rejected(rejection) if rejection.status >= 500 => {
+                CompareError::ThisDiff(rejection.to_string())
+            }
+            Failure::Other(Error::Lost(_)) => CompareError::ThisDiff("no answer".into()),
+            _ => CompareError::Other(error),
+        })
+    }
+
+    fn compare_call(&self, base: ObjectId, head: ObjectId) -> Call<'static> {
+        Call::rest(self.api_url(&format!("compare/{base}...{head}")))
+    }
+
+    async fn comparison(&self, call: &Call<'_>) -> Result<Comparison, Failure> {
+        match self.read(Access::Read, call).await {
+            Ok(answer) => Ok(listed(answer.json()?)?),
             Err(Failure::Rejected(rejection)) if is_unanswerable(&rejection) => {
                 Ok(Comparison::Unanswerable(rejection.to_string()))
             }
             Err(Failure::TooLarge(limit)) => {
                 Ok(Comparison::Unanswerable(format!("the diff is over {} MiB", limit >> 20)))
             }
-            Err(failure) => Err(self.explain(Access::Read, failure)),
+            Err(failure) => Err(failure),
         }
     }
 }
@@ -67,12 +116,14 @@ fn is_unanswerable(rejection: &Rejection) -> bool {
         404 => rejection.mentions("no common ancestor"),
         409 => rejection.mentions("empty"),
         406 | 422 => rejection.mentions("taking too long") || rejection.mentions("too large"),
+        // An outage's error page can also say "taking too long", of the page and not of a diff.
+        500.. => rejection.mentions("diff is taking too long"),
         _ => false,
     }
 }
 
 fn transient(rejection: &Rejection) -> Option<bool> {
-    matches!(rejection.status, 404 | 422).then(|| !is_unanswerable(rejection))
+    matches!(rejection.status, 404 | 422 | 500..).then(|| !is_unanswerable(rejection))
 }
 
 fn listed(comparison: ApiComparison) -> Result<Comparison, Error> {

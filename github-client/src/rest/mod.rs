@@ -27,15 +27,26 @@ impl Repository {
         access: Access,
         path: &str,
     ) -> Result<Pages<Page>, Failure> {
+        self.pages_of(access, Call::rest(self.api_url(path))).await
+    }
+
+    /// Makes `call` once for each page.
+    async fn pages_of<Page: DeserializeOwned>(
+        &self,
+        access: Access,
+        mut call: Call<'_>,
+    ) -> Result<Pages<Page>, Failure> {
+        let list = call.url.clone();
         let mut pages = Vec::new();
         for number in 1..=MAX_PAGES {
             // The page's URL is built here and not taken from the `Link` header, so that the
             // credential is never sent to an address that an answer supplied.
-            let mut url = self.api_url(path);
-            url.query_pairs_mut()
+            call.url.clone_from(&list);
+            call.url
+                .query_pairs_mut()
                 .append_pair("per_page", PAGE_SIZE)
                 .append_pair("page", &number.to_string());
-            let answer = self.read(access, &Call::rest(url)).await?;
+            let answer = self.read(access, &call).await?;
             pages.push(answer.json()?);
             if !answer.header("link").is_some_and(|links| links.contains(r#"rel="next""#)) {
                 return Ok(Pages { pages, cut: false });

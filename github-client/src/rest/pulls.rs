@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::Sha;
 use crate::app::Access;
-use crate::http::{Call, Failure};
+use crate::http::{Call, Failure, Rejection, printable};
 use crate::{Error, ObjectId, Repository};
 
 /// A pull request to open, between two branches of one repository.
@@ -89,7 +89,7 @@ impl TryFrom<ApiPullRequest> for PullRequest {
     fn try_from(pull: ApiPullRequest) -> Result<Self, Error> {
         Ok(Self {
             number: pull.number,
-            url: crate::http::printable(&pull.html_url),
+            url: printable(&pull.html_url),
             state: if pull.merged_at.is_some() { PullRequestState::Merged } else { pull.state },
             title: pull.title,
             draft: pull.draft,
@@ -100,8 +100,15 @@ impl TryFrom<ApiPullRequest> for PullRequest {
     }
 }
 
+/// Whether the API says that the head or the base of a new pull request is no branch.
+fn is_unknown_branch(rejection: &Rejection) -> bool {
+    let phrases = ["head is invalid", "base is invalid", "_sha is missing", "must be a branch"];
+    rejection.status == 422 && phrases.iter().any(|phrase| rejection.mentions(phrase))
+}
+
 impl Repository {
-    /// Opens a pull request, or returns the open one between the same branches.
+    /// Opens a pull request, or returns the open one between the same branches. Retries while the
+    /// API does not know a branch that git lists, as happens just after a push.
     pub async fn open_pull_request(&self, new: &NewPullRequest) -> Result<PullRequest, Error> {
         // GitHub would read `owner:branch` as a branch of another repository.
         if new.head.contains(':') {
@@ -114,7 +121,15 @@ impl Repository {
         // This is safe to retry: GitHub refuses a duplicate, and the existing pull request is then
         // looked up below.
         let call = Call::rest(self.api_url("pulls")).json(&json!(new));
-        let failure = match self.read(Access::WritePulls, &call).await {
+        let mut answer = self.read(Access::WritePulls, &call).await;
+        if let Err(Failure::Rejected(rejection)) = &answer
+            && is_unknown_branch(rejection)
+        {
+            self.check_branches_exist(new, rejection).await?;
+            let transient = |rejection: &Rejection| is_unknown_branch(rejection).then_some(true);
+            answer = self.read(Access::WritePulls, &Call { transient, ..call }).await;
+        }
+        let failure = match answer {
             Ok(answer) => return answer.json::<ApiPullRequest>()?.try_into(),
             Err(failure) => failure,
         };
@@ -126,6 +141,23 @@ impl Repository {
             }
         }
         Err(self.explain(Access::WritePulls, failure))
+    }
+
+    async fn check_branches_exist(
+        &self,
+        new: &NewPullRequest,
+        rejection: &Rejection,
+    ) -> Result<(), Error> {
+        let full_name = |branch: &str| format!("refs/heads/{branch}");
+        let listed = self.refs(&["refs/heads/"]).await?.refs;
+        match [&new.head, &new.base].into_iter().find(|it| !listed.contains_key(&full_name(it))) {
+            None => Ok(()),
+            Some(branch) => Err(Error::Refused(format!(
+                "GitHub has no branch {} in {} ({rejection}). Check the name, or push it first.",
+                printable(branch),
+                self.name
+            ))),
+        }
     }
 
     /// One pull request; [`Error::Missing`] if there is none of that number.

@@ -1,5 +1,6 @@
 //! Encoding and parsing of git's wire formats. Nothing here does I/O.
 
+pub(crate) mod decline;
 pub(crate) mod fetch;
 pub(crate) mod ls_refs;
 pub(crate) mod receive;
@@ -25,6 +26,17 @@ pub(crate) enum WireError {
     /// The server sent an error message. Credentials are not yet redacted from the text.
     Remote(String),
     Sha256,
+}
+
+impl WireError {
+    /// Whether the same read may well succeed if it is sent again.
+    pub fn is_transient(&self) -> bool {
+        match self {
+            Self::Truncated => true,
+            Self::Remote(message) => decline::is_server_error(message),
+            Self::Malformed(_) | Self::Sha256 => false,
+        }
+    }
 }
 
 /// A request being written. Callers check that text from outside fits one line.

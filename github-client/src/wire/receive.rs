@@ -124,21 +124,6 @@ fn messages(progress: &str, sanitize: impl Fn(&str) -> String) -> Vec<String> {
     worth_showing.take(MAX_MESSAGES).map(sanitize).collect()
 }
 
-impl Report {
-    /// Whether the refusal came from load at GitHub, not from anything in the push.
-    pub fn is_transient(&self) -> bool {
-        let reasons = || self.statuses.values().flatten();
-        let contended = |text: &String| {
-            ["due to timeout", "commit_refs", ".lock': File exists"]
-                .iter()
-                .any(|s| text.contains(s))
-        };
-        let unexplained = self.messages.is_empty() && reasons().any(|reason| reason == "failed");
-        self.unpack_error.is_none()
-            && (unexplained || reasons().chain(&self.messages).any(contended))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::{super::*, *};
@@ -174,28 +159,6 @@ mod tests {
         for end in 0..=answer.len() {
             let parsed = parse(&answer.as_bytes()[..end], str::to_owned);
             assert_eq!(parsed.is_ok(), end >= answer.len() - 4, "cut at {end}");
-        }
-    }
-
-    #[test]
-    fn only_load_is_transient() {
-        for (progress, unpack, reason, transient) in [
-            ("fatal error in commit_refs\n", "ok", "failure", true),
-            ("", "ok", "failed", true),
-            ("", "ok", "Unable to determine if workflow can be created due to timeout", true),
-            (
-                "error: Unable to create 'a.lock': File exists.\n",
-                "ok",
-                "failed to update ref",
-                true,
-            ),
-            ("", "ok", "cannot lock ref 'refs/a': is at 1 but expected 2", false),
-            ("", "index-pack failed", "failed", false),
-            ("error: GH013\n", "ok", "push declined due to repository rule violations", false),
-        ] {
-            let report =
-                report(progress, &[&format!("unpack {unpack}"), &format!("ng refs/a {reason}")]);
-            assert_eq!(report.is_transient(), transient, "{progress}{reason}");
         }
     }
 

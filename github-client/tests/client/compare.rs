@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use github_client::Comparison;
+use github_client::{CompareError, Comparison};
 use test_backend::{Effect, Fault, On};
 
 use crate::fixture::*;
@@ -59,4 +59,34 @@ async fn an_unknown_commit_or_a_garbled_answer_is_unavailable_never_unanswerable
     assert_error!(f.repository.compare(f.base, f.commit(&[])).await, Unavailable, "404");
     f.github.inject(Fault::new(On::Compare, answer(200, &[], "{}")));
     assert_error!(f.repository.compare(f.base, f.base).await, Unavailable, "could not be read");
+}
+
+#[tokio::test]
+async fn a_failure_of_one_diff_is_told_from_an_outage() {
+    let f = Fixture::new().impatient();
+    let tip = f.commit(&[("a", "a")]);
+    let compare = || f.repository.compare_and_diagnose(f.base, tip);
+    assert!(matches!(compare().await, Err(CompareError::Other(_))), "the commit is unknown");
+    f.stage(tip).await;
+    let slow_page = Effect::error(503, "This page is taking too long to load.");
+    for effect in
+        [Effect::server_error(502), slow_page, Effect::DiffUnavailable, Effect::DropAnswer]
+    {
+        let fault = Fault::new(On::Compare, effect);
+        f.github.inject(fault.clone().path_contains(&tip.to_string()));
+        assert!(matches!(compare().await, Err(CompareError::ThisDiff(_))), "{fault:?}");
+        f.github.inject(fault.clone());
+        assert!(matches!(compare().await, Err(CompareError::Other(_))), "{fault:?}");
+        f.github.clear_faults();
+    }
+}
+
+#[tokio::test]
+async fn an_outage_that_ends_with_the_retries_is_not_blamed_on_the_diff() {
+    let f = Fixture::new();
+    let credentials = token(&f.github.token());
+    let f = f.using(credentials, Duration::ZERO);
+    f.once(On::Compare, Effect::server_error(502));
+    let seen = f.repository.compare_and_diagnose(f.base, f.base).await;
+    assert!(matches!(seen, Ok(Comparison::Listed { .. })), "{seen:?}");
 }

@@ -28,6 +28,8 @@ async fn objects_go_up_and_come_down_and_storage_never_sees_the_credential() {
     let transfers = f.requests(On::LfsTransfer);
     assert_eq!(Vec::from_iter(transfers[..3].iter().map(|r| &r.method)), ["PUT", "POST", "GET"]);
     assert!(transfers.iter().all(|request| request.token != Some(f.github.token())));
+    let requests = f.requests(On::Any);
+    assert!(requests.iter().all(|request| request.headers["user-agent"].starts_with("git-lfs/")));
 }
 
 #[tokio::test]
@@ -95,4 +97,5 @@ async fn a_links_headers_are_not_sent_to_another_origin() {
     assert_eq!(f.requests(On::LfsTransfer)[0].headers["x-key"], "k");
     let headers = &elsewhere.requests()[0].headers;
     assert!(!headers.contains_key("x-key") && !headers.contains_key("authorization"));
+    assert!(headers["user-agent"].starts_with("git-lfs/"));
 }

@@ -78,6 +78,31 @@ async fn a_lost_combined_answer_is_lost_for_each() {
 }
 
 #[tokio::test]
+async fn a_server_error_in_a_combined_request_is_lost_for_each_and_none_is_resent() {
+    let f = Fixture::new();
+    let effect = Effect::RefusePushAfterWork("Internal Server Error".into());
+    f.github.inject(Fault::new(On::Push, effect).when(|push| push.commands.len() > 1));
+    for result in behind_a_slow_push(&f, vec![f.branching("a"), f.branching("b")]).await {
+        assert_error!(result, Lost, "Internal Server Error");
+    }
+    assert_eq!((refs_per_request(&f), f.upstream("refs/heads/b")), (vec![1, 2], Some(f.base)));
+}
+
+#[tokio::test]
+async fn combining_costs_no_tag_its_event() {
+    let f = Fixture::new();
+    let tags = |names: &str| {
+        let one = |name| moving(&format!("refs/tags/{name}"), None, Some(f.base)).commands;
+        PushRequest { commands: names.chars().flat_map(one).collect(), ..PushRequest::default() }
+    };
+    let pushes = vec![tags("ab"), tags("cd"), tags("e"), tags("wxyz"), f.branching("f"), tags("g")];
+    behind_a_slow_push(&f, pushes).await.into_iter().for_each(assert_accepted);
+    assert_eq!(refs_per_request(&f), [1, 4, 3, 4]);
+    let silent = f.github.ref_log(NAME).unwrap().into_iter().filter(|moved| !moved.has_event);
+    assert_eq!(String::from_iter(silent.map(|moved| moved.name.replace("refs/tags/", ""))), "wxyz");
+}
+
+#[tokio::test]
 async fn a_push_dropped_in_the_queue_is_never_sent() {
     let f = Fixture::new();
     assert!(f.repository.push(f.branching("dropped")).now_or_never().is_none());

@@ -37,6 +37,27 @@ async fn each_unknown_of_push_protection_is_told_apart() {
 }
 
 #[tokio::test]
+async fn a_rule_on_signed_commits_is_tried_with_and_without_staging() {
+    let f = Fixture::new();
+    for (sees_staged, result) in [(true, ProbeResult::Ok), (false, ProbeResult::Warning)] {
+        let probes = probe_writes(&f, |switches| {
+            switches.signed_branch_suffixes = vec!["-guarded".into()];
+            switches.rescans_moved_commits = sees_staged;
+        })
+        .await;
+        assert!(with_result(&probes, result).contains(&"branch-rules"), "{probes:#?}");
+    }
+}
+
+#[tokio::test]
+async fn a_paths_filter_that_misses_staged_commits_is_a_warning() {
+    let f = Fixture::new().impatient();
+    let probes =
+        probe_writes(&f, |switches| switches.paths_filters_see_moved_commits = false).await;
+    assert_eq!(with_result(&probes, ProbeResult::Warning), ["paths-filter"], "{probes:#?}");
+}
+
+#[tokio::test]
 async fn each_broken_assumption_fails_its_own_probe() {
     let f = Fixture::new().impatient();
     let probes = probe_writes(&f, |switches| switches.compare_sees_custom_refs = false).await;
@@ -61,10 +82,10 @@ async fn missing_capabilities_and_permissions_are_found_without_writing() {
     f.github.switch(|switches| (switches.atomic, switches.filters) = (false, false));
     let probes = f.repository.probe_access(true).await;
     let failed = with_result(&probes, ProbeResult::Failed);
-    assert_eq!(failed, ["fetch-capabilities", "push-capabilities"], "{probes:#?}");
+    assert_eq!(failed, ["fetch-capabilities", "push-capabilities", "workflows"], "{probes:#?}");
     assert_eq!(
         with_result(&probes, ProbeResult::Warning),
-        ["workflows", "pull-requests", "checks"],
+        ["pull-requests", "checks"],
         "{probes:#?}"
     );
     assert!(f.requests(On::Push).is_empty());

@@ -57,6 +57,39 @@ async fn check_runs_and_statuses_come_as_one_list() {
 }
 
 #[tokio::test]
+async fn a_branch_and_a_commit_that_the_api_does_not_know_yet_are_waited_for() {
+    let (f, new) = with_branch().await;
+    let tip = f.commit(&[("b", "b")]);
+    f.github.switch(|switches| switches.api_lag = std::time::Duration::from_secs(1));
+    assert_accepted(f.repository.push(f.creating("refs/heads/late", tip)).await);
+    let new = NewPullRequest { head: "late".into(), ..new };
+    let (pull, checks) =
+        tokio::join!(f.repository.open_pull_request(&new), f.repository.checks(tip));
+    assert_eq!((pull.unwrap().head_id, checks.unwrap().unread), (tip, Vec::new()));
+
+    let retries = f.client.stats().retries;
+    let absent = NewPullRequest { head: "lat".into(), ..new };
+    assert_error!(f.repository.open_pull_request(&absent).await, Refused, "no branch lat in");
+    assert_error!(f.repository.checks(f.commit(&[])).await, Missing, "Push it first");
+    assert_eq!(f.client.stats().retries, retries);
+}
+
+#[tokio::test]
+async fn an_app_reads_the_kinds_of_result_that_it_may() {
+    for (lacks, names, unread) in [
+        ("checks", vec!["deploy", "test"], "Check runs could not be read"),
+        ("statuses", vec!["test"], "Commit statuses could not be read"),
+    ] {
+        let f = Fixture::new().with_app(Permissions::all().without(lacks));
+        f.github.set_check_run(NAME, &f.base.to_string(), "test", None, "").unwrap();
+        f.github.set_status(NAME, &f.base.to_string(), "deploy", "success", "").unwrap();
+        let found = f.repository.checks(f.base).await.unwrap();
+        assert_eq!(Vec::from_iter(found.checks.iter().map(|check| &check.name)), names);
+        assert!(matches!(&found.unread[..], [why] if why.starts_with(unread)), "{found:?}");
+    }
+}
+
+#[tokio::test]
 async fn comments_of_every_kind_are_paged_up_to_a_bound() {
     let (f, new) = with_branch().await;
     f.repository.open_pull_request(&new).await.unwrap();

@@ -16,6 +16,14 @@ async fn reads_are_retried_after_transient_faults() {
 }
 
 #[tokio::test]
+async fn a_server_error_inside_a_reads_answer_is_retried() {
+    let f = Fixture::new();
+    let fault = f.once(On::LsRefs, answer(200, &[], "001dERR Internal Server Error"));
+    assert_eq!(f.repository.refs(&[MAIN]).await.unwrap().refs[MAIN].id, f.base);
+    assert_eq!(fault.hits(), 1);
+}
+
+#[tokio::test]
 async fn an_outage_is_reported_in_githubs_words_without_the_credential() {
     let f = Fixture::new().impatient();
     let words = format!("Unicorn for {}", f.github.token());
