@@ -2,6 +2,7 @@
 
 mod bad_days;
 mod in_flight;
+mod incidents;
 mod kills;
 mod lost_answers;
 mod resources;

@@ -38,8 +38,9 @@ fn writing_tries_every_assumption_without_git_and_cleans_up() {
     write               ok       The credential may push.
     push-capabilities   ok       Offered: atomic, delete-refs, report-status, side-band-64k.
     push-options        ok       Offered: push-options.
+    lfs                 ok       LFS objects are stored at http://127.0.0.1:[PORT], which answers.
     compare             ok       The compare API answers.
-    workflows           skipped  GitHub does not list this token's permissions; --write tries it.
+    workflows           ok       The credential may change workflows.
     pull-requests       ok       The credential may read pull requests.
     checks              ok       The credential may read checks and statuses.
     new-branch          ok       A push needs no advertisement first.
@@ -51,6 +52,9 @@ fn writing_tries_every_assumption_without_git_and_cleans_up() {
     atomic-landing      ok       One empty pack moved a branch, dropped the staging ref and kept the old tip.
     stage-workflow      ok       A workflow change can be staged.
     push-protection     ok       GitHub refused a made-up token when it was staged.
+    paths-filter        ok       A paths filter sees staged commits on a new branch.
+    branch-rules        skipped  No rule refused an unsigned commit. To try a ruleset or a hook, have it refuse one on the branches vaubaan-doctor-*-guarded.
+    lfs-transfer        ok       An LFS object was uploaded and downloaded.
     clean-up            ok       Every ref made for these checks is gone.
 
     Nothing failed.
@@ -89,11 +93,24 @@ fn a_token_that_cannot_write_fails_and_is_not_used_to_try() {
 }
 
 #[test]
-fn a_missing_workflows_permission_is_only_a_warning() {
+fn a_missing_workflows_permission_fails() {
     let world = world();
     world.github.set_permissions(&world.github.token(), Permissions::all().without("workflows"));
+    let output = run(&world, &["doctor", "--repo", REPOSITORY, "--json"]).exits(1);
+    assert_eq!(checks(&output.says("write access to Workflows"), "failed"), ["workflows"]);
+
+    world.github.switch(|switches| switches.fine_grained_tokens = true);
+    let output = run(&world, &[&WRITE[..], &["--json"]].concat()).exits(1);
+    assert_eq!(checks(&output, "failed"), ["stage-workflow"]);
+}
+
+#[test]
+fn lfs_storage_that_the_gateway_may_not_use_is_a_warning() {
+    let world = world();
+    let by_another_name = world.github.url().replace("127.0.0.1", "localhost");
+    world.github.switch(|switches| switches.lfs_transfer_url = Some(by_another_name));
     let output = run(&world, &[&WRITE[..], &["--json"]].concat()).succeeds();
-    assert!(checks(&output, "warning").contains(&"stage-workflow".into()), "{output:?}");
+    assert_eq!(checks(&output.says("private addresses"), "warning"), ["lfs", "lfs-transfer"]);
 }
 
 #[test]

@@ -21,6 +21,7 @@ mod exposure;
 mod fault_run;
 mod fetch;
 mod gitea;
+mod github;
 mod gone_refs;
 mod holds;
 mod in_passing;

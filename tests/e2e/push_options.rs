@@ -25,6 +25,15 @@ fn a_waiting_push_ends_with_the_approval_and_its_pull_request() {
 }
 
 #[test]
+fn a_pull_request_is_opened_although_the_api_learns_of_the_branch_late() {
+    let (world, agent) = setting("a");
+    world.github.switch(|switches| switches.api_lag = std::time::Duration::from_secs(1));
+    agent.push("-o pr fix").succeeds().never_says("No pull request");
+    eventually("it is opened", || world.github.pull_requests(REPOSITORY).unwrap().len() == 1);
+    agent.push("-o pr -o pr.base=none fix:other").succeeds().says("GitHub has no branch none");
+}
+
+#[test]
 fn a_waiting_push_ends_with_the_rejection_or_when_its_time_is_up() {
     let (world, agent) = setting(WORKFLOW);
     let id = agent.push("-o wait=1s fix").fails().says("(held: ").push_id();

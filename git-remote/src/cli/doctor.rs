@@ -10,7 +10,7 @@ use super::output::{Output, say, table};
 use crate::{
     domain::{Hosts, RepoAddress, RepoName, mission::PresetAdditions},
     server::{Server, inspect},
-    settings::{self, CompareMode, PushSettings, Values},
+    settings::{self, CompareMode, PushSettings, StagingMode, Values},
 };
 
 /// Someone is waiting, and would rather see a failure than have it ridden out.
@@ -55,7 +55,10 @@ async fn examine(args: &Args, values: &Values) -> Vec<Probe> {
         probes.extend(repository.probe_access(api).await);
     }
     if args.write && !any_failed(&probes) {
-        probes.extend(repository.probe_writes(api).await);
+        probes.extend(match values.required(&settings::STAGING) {
+            Ok(StagingMode::Off) => repository.probe_writes_without_staging(api).await,
+            _ => repository.probe_writes(api).await,
+        });
     }
     probes
 }

@@ -26,6 +26,9 @@ pub(crate) enum JobKind {
     Slack,
 }
 
+/// The body of a Slack job that replies to the push's card, and does not change the card.
+pub(crate) const SLACK_REPLY: &str = "reply";
+
 #[derive(Clone, Debug)]
 pub(crate) struct Job {
     /// A push has at most one job that is not a notification, and that job's id is the push's.
@@ -34,7 +37,7 @@ pub(crate) struct Job {
     pub push: PushId,
     /// The Slack channel. Empty for other kinds.
     pub channel: String,
-    /// The webhook's payload. Empty for other kinds.
+    /// The webhook's payload, or `SLACK_REPLY`. Otherwise empty.
     pub body: String,
     pub created_at: Time,
     /// How many tries have failed.

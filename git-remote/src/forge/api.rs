@@ -1,6 +1,6 @@
 //! What a forge can do besides git: compare, pull requests and checks.
 
-use github_client::Repository;
+use github_client::{CompareError, Repository};
 use pack_review::{Oid, RepoPath};
 
 use super::{Checks, Comments, PullRequest, Remote, objects::convert};
@@ -17,6 +17,8 @@ pub(crate) enum Comparison {
     Listed { merge_base: Oid, commits: Vec<Oid>, paths: Vec<RepoPath>, cut: bool },
     /// The forge cannot compare these two commits, for this reason.
     Unanswerable(String),
+    /// The forge keeps failing on these two commits while it compares others. This sentence says how.
+    Failing(String),
 }
 
 /// A repository's pull requests and checks. Its requests stay out of the reserve for compare.
@@ -24,7 +26,14 @@ pub(crate) struct Api(Repository);
 
 impl Remote {
     pub async fn compare(&self, base: Oid, tip: Oid) -> Result<Comparison> {
-        Ok(match self.repository.compare(base.into(), tip.into()).await? {
+        let answer = match self.repository.compare_and_diagnose(base.into(), tip.into()).await {
+            Ok(answer) => answer,
+            Err(why @ CompareError::ThisDiff(_)) => {
+                return Ok(Comparison::Failing(why.to_string()));
+            }
+            Err(CompareError::Other(error)) => return Err(error.into()),
+        };
+        Ok(match answer {
             github_client::Comparison::Listed { merge_base, commits, paths, cut } => {
                 let paths = paths.iter().map(|path| path.as_bytes().into()).collect();
                 Comparison::Listed {

@@ -1,6 +1,6 @@
 //! Moving refs at the forge.
 
-use std::{fs::File, sync::Arc};
+use std::{collections::BTreeMap, fs::File, sync::Arc};
 
 use github_client::{Error::Lost, PushReport, PushRequest, RefCommand};
 use pack_review::Oid;
@@ -19,7 +19,9 @@ pub(crate) enum Sent {
     Accepted(Vec<String>),
     /// No ref moved. If `transient`, the forge was busy.
     Declined { why: Refusal, transient: bool },
-    /// No whole answer came, so the refs may have moved, or may yet move.
+    /// No ref moved, because the ref `name` needs a permission for workflows that the gateway's credential lacks.
+    NeedsWorkflows { why: Refusal, name: String },
+    /// No whole answer came, or a server error did, so the refs may have moved, or may yet move.
     Unanswered(Refusal),
 }
 
@@ -41,15 +43,28 @@ impl Remote {
         match self.repository.push(request).await {
             Ok(PushReport::Accepted { messages }) => Ok(Sent::Accepted(messages)),
             Ok(PushReport::Declined { reasons, messages, transient }) => {
-                // In an atomic push, the refs that were not at fault only say so.
-                let at_fault = reasons.values().find(|reason| !reason.starts_with("atomic "));
-                let reason =
-                    at_fault.or(reasons.values().next()).map_or("no reason given", |it| it);
-                let why = Cause::Upstream.because(format!("GitHub refused the push: {reason}"));
-                Ok(Sent::Declined { why: why.with(messages), transient })
+                Ok(declined(&reasons, messages, transient))
             }
             Err(lost @ Lost(_)) => Ok(Sent::Unanswered(Error::from(lost).into())),
             Err(error) => Err(error.into()),
         }
     }
+}
+
+fn declined(reasons: &BTreeMap<String, String>, messages: Vec<String>, transient: bool) -> Sent {
+    // In an atomic push, the refs that were not at fault only say so.
+    let at_fault = reasons.iter().find(|(_, reason)| !reason.starts_with("atomic "));
+    let (name, reason) = (at_fault.or(reasons.first_key_value()))
+        .map_or(("", "no reason given"), |(name, reason)| (name.as_str(), reason.as_str()));
+    let why = match transient {
+        true => {
+            Cause::Unavailable.because(format!("GitHub was too busy to take the push: {reason}"))
+        }
+        false => Cause::Upstream.because(format!("GitHub refused the push: {reason}")),
+    };
+    let why = why.with(messages);
+    if reason.starts_with("refusing to allow") && reason.contains("workflow") {
+        return Sent::NeedsWorkflows { why, name: name.to_owned() };
+    }
+    Sent::Declined { why, transient }
 }

@@ -185,6 +185,15 @@ pub(crate) enum CompareMode {
     Off,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(ascii_case_insensitive, parse_err_ty = String, parse_err_fn = not_a_mode)]
+pub(crate) enum StagingMode {
+    #[strum(serialize = "on", serialize = "true")]
+    On,
+    #[strum(serialize = "off", serialize = "false")]
+    Off,
+}
+
 fn not_a_mode(text: &str) -> String {
     format!("{text:?} is not a mode")
 }
@@ -195,6 +204,7 @@ pub(crate) struct PushSettings {
     /// Where packs are spooled.
     pub scratch: PathBuf,
     pub compare: CompareMode,
+    pub staging: StagingMode,
     pub github_patience: Duration,
     pub restore_points_for: Duration,
     pub max_pack_size: u64,
@@ -208,6 +218,7 @@ impl PushSettings {
         Ok(Self {
             scratch: data_dir(values)?.scratch(),
             compare: values.required(&COMPARE)?,
+            staging: values.required(&STAGING)?,
             github_patience: duration(values, &GITHUB_PATIENCE)?,
             restore_points_for: duration(values, &RESTORE_POINTS_FOR)?,
             max_pack_size: size(values, &MAX_PACK_SIZE)?,

@@ -45,6 +45,9 @@ settings! {
         "How long a failing call to GitHub is retried while git waits.").default("30s");
     COMPARE = Setting::new("compare",
         "Whether GitHub's compare API must witness a push: required, best-effort or off.").default("required");
+    STAGING = Setting::new("staging",
+        "Whether commits go to a ref under refs/vaubaan/ before they land: on or off. \
+     With off, every hold is kept at the gateway, and no push is compared.").default("on");
     SECRET_RULES = Setting::new("secret_rules", "A gitleaks-format file of more secret rules.");
     RESTORE_POINTS_FOR = Setting::new("restore_points_for",
         "How long the old tip of a force push or delete is kept for undo.").default("14d");
@@ -92,7 +95,7 @@ settings! {
     GITHUB_REVIEWERS = Setting::new("github_reviewer_teams", "Teams, as ORG/TEAM, whose members are reviewers.").list();
     GITHUB_AUDITORS = Setting::new("github_auditor_teams", "Teams, as ORG/TEAM, whose members are auditors.").list();
     GITHUB_OTHERS = Setting::new("github_rule_teams", "Further teams that rules may name. They give no role.").list();
-    WEBHOOK_URL = Setting::new("webhook_url", "Where to post when a push is held, decided or landed.").secret();
+    WEBHOOK_URL = Setting::new("webhook_url", "Where to post when a push is held, is decided, lands or fails to land.").secret();
     WEBHOOK_SECRET = Setting::new("webhook_secret",
         "Signs webhooks: whsec_ and 24 to 64 random bytes in base64. To rotate it, give two, with a comma between.").secret();
     SLACK_BOT_TOKEN = Setting::new("slack_bot_token",

@@ -193,6 +193,23 @@ fn a_pull_request_is_opened_once_and_what_others_say_is_marked() {
 }
 
 #[test]
+fn a_fine_grained_token_gets_statuses_and_actions_runs_and_says_what_is_missing() {
+    let world = World::new();
+    world.github.switch(|switches| switches.fine_grained_tokens = true);
+    let (tip, token) = (world.upstream().tip("main").unwrap(), world.github.token());
+    world.github.set_check_run(REPOSITORY, &tip, "CI", Some("failure"), "2 failed").unwrap();
+    world.github.set_status(REPOSITORY, &tip, "deploy", "success", "live").unwrap();
+    let tools = Tools::connect(&world, &world.mission("fix-ci", "guarded"));
+    let answer = tools.call("get_checks", checks_of_main());
+    let states = answer["checks"].as_array().unwrap().iter().map(|check| &check["state"]);
+    assert_eq!(Vec::from_iter(states), ["failure", "success"]);
+    assert!(answer["unread"][0].as_str().unwrap().contains("fine-grained token"), "{answer}");
+
+    world.github.set_permissions(&token, Permissions::all().without("actions").without("statuses"));
+    tools.refuses("get_checks", checks_of_main(), "upstream");
+}
+
+#[test]
 fn each_call_is_audited_without_the_secrets_in_it() {
     let world = World::new();
     let mission = world.mission("fix-ci", "guarded");

@@ -48,6 +48,19 @@ fn each_rules_channel_gets_a_card_that_follows_the_votes_to_the_landing() {
 }
 
 #[test]
+fn an_approved_push_that_fails_gets_a_reply_that_the_channel_sees() {
+    let (world, slack, agent) = start("");
+    let (id, _) = hold(&agent, "fix");
+    world.github.switch(|switches| switches.declining_hook = Some("Frozen <!channel>".into()));
+    world.cli(&["push", "approve", &id]);
+    let reply = slack.card("pushes", "Approved, but not landed");
+    let card = slack.card("pushes", "Not landed (failed)");
+    assert_eq!((&reply["thread_ts"], &reply["reply_broadcast"]), (&card["ts"], &json!(true)));
+    assert!(reply.to_string().contains("Frozen &lt;!channel&gt;"), "{reply}");
+    assert_eq!(world.upstream().tip("fix"), None);
+}
+
+#[test]
 fn a_rejection_needs_a_reason_which_reaches_the_agent() {
     let (world, slack, agent) = start("");
     add(&world, "reviewer-1 --slack-id U1");

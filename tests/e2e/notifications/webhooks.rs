@@ -156,3 +156,20 @@ fn a_landing_is_announced_with_its_warnings() {
     let warning = &payload["data"]["warnings"][0];
     assert_eq!([&warning["effect"], &warning["evidence"][0]["sign"]], ["warn", "weakened-test"]);
 }
+
+#[test]
+fn an_approved_push_that_does_not_land_is_announced() {
+    let (world, receiver, agent) = start();
+    let (refused, _) = hold(&agent, "fix");
+    let (overtaken, _) = hold(&agent, "other");
+    world.person().push("main:other").succeeds();
+    world.github.switch(|switches| switches.declining_hook = Some("Frozen.".into()));
+    let second = add(&world, "reviewer-1");
+    for id in [&refused, &overtaken] {
+        world.cli(&["push", "approve", id]).succeeds();
+        world.gateway.cli_as(&second, &["push", "approve", id]);
+    }
+    assert_eq!(receiver.events(6, &refused)[2..], ["push.failed failed"]);
+    assert_eq!(receiver.events(6, &overtaken)[2..], ["push.failed stale"]);
+    assert_eq!(world.upstream().tip("fix"), None);
+}

@@ -84,6 +84,8 @@ pub(crate) enum Effect {
     /// Queues a Slack card in the channel of each rule that asks.
     PostCards,
     UpdateCards,
+    /// Queues a reply to each card, since Slack tells nobody that a card has changed.
+    ReplyToCards,
     /// Appends the push's updates to the table of ref moves.
     RecordMoves,
     /// Deletes the pack that a hold at the gateway keeps in the database.

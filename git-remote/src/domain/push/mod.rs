@@ -16,6 +16,7 @@ mod tests;
 mod transition;
 pub(crate) mod undo;
 pub(crate) mod view;
+pub(crate) mod workflow_permission;
 
 use std::collections::BTreeSet;
 

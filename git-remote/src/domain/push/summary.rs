@@ -40,6 +40,8 @@ pub(crate) struct Summary {
     pub compare: Compare,
     /// Why compare disagreed, or gave no answer.
     pub compare_notes: Vec<String>,
+    /// Staging was off, so no ref of the gateway's may ever reach the push's new commits.
+    pub never_staged: bool,
     /// A waiver kept a secret out of its findings, so the push is reviewed again before it lands.
     pub has_waived_secrets: bool,
     /// Earlier approved pushes that cover its findings, so that nobody is asked.

@@ -328,7 +328,10 @@ impl Change<'_> {
             (_, Status::Held) => vec![Effect::Webhook("push.held"), Effect::PostCards],
             (Status::Held, _) => vec![Effect::Webhook("push.decided"), Effect::UpdateCards],
             (_, Status::Landed) => vec![Effect::Webhook("push.landed"), Effect::UpdateCards],
-            (Status::Landing, _) => vec![Effect::UpdateCards],
+            (Status::Landing, Status::Failed | Status::Stale) => {
+                vec![Effect::Webhook("push.failed"), Effect::UpdateCards, Effect::ReplyToCards]
+            }
+            (Status::Landing, _) => vec![Effect::Webhook("push.failed"), Effect::UpdateCards],
             _ => Vec::new(),
         });
     }
@@ -360,7 +363,7 @@ fn restore_points(push: &Push) -> Vec<OwnRef> {
     let dropping = push.updates.iter().filter(|update| drops_old_tip(update));
     let mut kept = Vec::from_iter(dropping.filter_map(|update| update.old));
     // A hold at the gateway has no staging ref, so it creates a ref only to show that it has landed.
-    if kept.is_empty() && push.objects == Objects::Database {
+    if kept.is_empty() && push.objects == Objects::Database && !push.summary.never_staged {
         kept.extend(push.updates.iter().find_map(|update| update.new));
     }
     OwnRef::numbered(&push.restore_point_prefix(), kept)

@@ -99,7 +99,8 @@ impl Call for GetChecks {
     const NAME: &str = "get_checks";
     const DESCRIPTION: &str = "Read what CI says of a branch's tip or a commit: each check's state (pending, \
         success, failure and so on) and summary, those that need attention first. An empty list may mean that \
-        CI has not started yet. A held push has no checks until it lands.";
+        CI has not started yet. `unread` names the kinds of result that are missing, and why. \
+        A held push has no checks until it lands.";
     const ASKS_GITHUB: bool = true;
 
     async fn run(self, ToolContext { front, agent }: &ToolContext) -> Result<Value> {
@@ -115,6 +116,7 @@ impl Call for GetChecks {
             "commit": commit.to_string(),
             "checks": Vec::from_iter(all.checks.iter().take(MAX_CHECKS).map(check)),
             "cut": all.cut || all.checks.len() > MAX_CHECKS,
+            "unread": Vec::from_iter(all.unread.iter().map(|why| quoted(why, MAX_SUMMARY))),
         }))
     }
 }

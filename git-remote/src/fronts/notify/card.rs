@@ -50,12 +50,25 @@ pub(super) fn message(push: &PushView, takes_clicks: bool) -> Value {
 
     let mut blocks: Vec<_> =
         sections.iter().filter(|lines| !lines.is_empty()).map(|lines| section(lines)).collect();
-    let link = json!({ "type": "mrkdwn", "text": format!("<{}|See the diff>", escape(url)) });
-    blocks.push(json!({ "type": "section", "text": link }));
+    blocks.push(link(url, "See the diff"));
     if push.state == Status::Held && takes_clicks {
         blocks.extend(controls(push));
     }
     json!({ "text": escape(&title), "blocks": blocks })
+}
+
+/// The message about a push that was approved and then did not land.
+pub(super) fn failure(push: &PushView) -> Value {
+    let PushView { mission, repository, url, .. } = push;
+    let title = format!("Approved, but not landed: {mission} pushed to {repository}");
+    let details = push.reason.iter().chain(push.messages.iter().take(LISTED)).cloned();
+    let lines = Vec::from_iter([title.clone()].into_iter().chain(details));
+    json!({ "text": escape(&title), "blocks": [section(&lines), link(url, "See the push")] })
+}
+
+fn link(url: &str, label: &str) -> Value {
+    let text = json!({ "type": "mrkdwn", "text": format!("<{}|{label}>", escape(url)) });
+    json!({ "type": "section", "text": text })
 }
 
 fn headline(state: Status) -> String {

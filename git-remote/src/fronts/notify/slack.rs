@@ -11,7 +11,7 @@ use url::Url;
 
 use super::{ANSWER_WITHIN, card};
 use crate::{
-    domain::{self, push::PushView, text},
+    domain::{self, job::SLACK_REPLY, push::PushView, text},
     operations::{
         jobs::{Lease, RetryAfter},
         notifications::{Notifications, Posted, Undelivered},
@@ -88,6 +88,9 @@ impl Slack {
         lease: Lease,
     ) -> domain::Result<RetryAfter> {
         let outcome = match notifications.card(&lease.job).await {
+            Ok((push, Some(card))) if lease.job.body == SLACK_REPLY => {
+                self.reply(&push, &lease.job.channel, &card).await.map(|()| None)
+            }
             Ok((push, posted)) => self.show(&push, &lease.job.channel, posted).await,
             Err(error) => Err(Undelivered::new(error.message)),
         };
@@ -112,13 +115,29 @@ impl Slack {
             }
             return Ok(None);
         }
-        message["channel"] = json!(channel);
-        (message["mrkdwn"], message["unfurl_links"], message["unfurl_media"]) =
-            (json!(false), json!(false), json!(false));
-        let answer = self.call(&self.bot_token, "chat.postMessage", &message).await?;
+        let answer = self.post(channel, message).await?;
         Posted::deserialize(answer)
             .map(Some)
             .map_err(|_| Undelivered::new("Slack did not say where the card is"))
+    }
+
+    /// Says in the card's thread, and in its channel, that the push did not land.
+    async fn reply(
+        &self,
+        push: &PushView,
+        channel: &str,
+        card: &Posted,
+    ) -> Result<(), Undelivered> {
+        let mut message = card::failure(push);
+        (message["thread_ts"], message["reply_broadcast"]) = (json!(card.ts), json!(true));
+        self.post(channel, message).await.map(drop)
+    }
+
+    async fn post(&self, channel: &str, mut message: Value) -> Result<Value, Undelivered> {
+        message["channel"] = json!(channel);
+        (message["mrkdwn"], message["unfurl_links"], message["unfurl_media"]) =
+            (json!(false), json!(false), json!(false));
+        self.call(&self.bot_token, "chat.postMessage", &message).await
     }
 }
 

@@ -92,6 +92,8 @@ async fn remove_refs(remote: &Remote, prefixes: &[&str]) -> Result<()> {
         .await?
     {
         Sent::Accepted(_) => Ok(()),
-        Sent::Declined { why, .. } | Sent::Unanswered(why) => Err(Kind::Upstream.error(why.reason)),
+        Sent::Declined { why, .. } | Sent::NeedsWorkflows { why, .. } | Sent::Unanswered(why) => {
+            Err(Kind::Upstream.error(why.reason))
+        }
     }
 }

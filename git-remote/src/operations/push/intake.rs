@@ -18,7 +18,7 @@ use crate::{
         text,
     },
     operations::jobs::Lease,
-    settings::CompareMode,
+    settings::{CompareMode, StagingMode},
     store,
 };
 
@@ -205,11 +205,13 @@ impl Admitted {
         // A wiki has no REST API.
         let mode =
             if self.push.repository.is_wiki() { CompareMode::Off } else { intake.settings.compare };
+        let never_staged = intake.settings.staging == StagingMode::Off;
+        self.review.summary.never_staged = never_staged;
         if tips.is_empty() {
             self.review.objects = Objects::Github;
-        } else if asks && self.agent.policy.hold_at == HoldAt::Gateway {
+        } else if asks && (never_staged || self.agent.policy.hold_at == HoldAt::Gateway) {
             self.keep_in_database(pack).await?;
-        } else if !asks && mode == CompareMode::Off {
+        } else if !asks && (never_staged || mode == CompareMode::Off) {
             reviewed.remember().await?;
             return Ok(Some(Arc::new(pack)));
         } else {
@@ -236,7 +238,7 @@ impl Admitted {
             tx.apply(&mut push, Event::Stage(self.review.staging.refs.clone()), self.agent.actor())
                 .await?;
             tx.commit().await?;
-            stage::stage(&remote, &intake.store, &push, &mut self.review.staging, pack).await?;
+            stage::stage(&remote, &intake.store, &push, &mut self.review, pack).await?;
             self.review.objects = Objects::Github;
             reviewed.remember().await?;
             if mode != CompareMode::Off {

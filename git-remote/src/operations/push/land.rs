@@ -3,7 +3,7 @@
 //! | What happens | What follows |
 //! |---|---|
 //! | GitHub accepts the request | Landed |
-//! | GitHub is busy, or does not answer | The refs are read. If the request took effect, landed; else it is sent again, up to five times |
+//! | GitHub is busy, reports a server error, or does not answer | The refs are read. If the request took effect, landed; else it is sent again, up to five times |
 //! | The refs show that somebody else deleted one that the push deletes | The request is sent without it |
 //! | The refs show that somebody else moved one | Stale |
 //! | GitHub declines for good | Failed |
@@ -29,6 +29,7 @@ use crate::{
             Attempts, Cause, Event, Objects, Obstacle, OwnRef, Push, Refusal, State, Terms, checks,
             effective,
             read_back::{LandingRequest, Reading},
+            workflow_permission,
         },
         refs::{PUSHABLE, Refs},
     },
@@ -221,6 +222,9 @@ impl Attempt<'_> {
                     Sent::Accepted(messages) => return Ok(End::Landed(messages)),
                     Sent::Declined { why, transient: true } => Stop::Transient(why),
                     Sent::Declined { why, transient: false } => Stop::Declined(why),
+                    Sent::NeedsWorkflows { why, name } => {
+                        Stop::Declined(workflow_permission::advise(why, &self.push, &name))
+                    }
                     Sent::Unanswered(why) => {
                         self.note_unanswered();
                         Stop::Transient(why)
@@ -284,7 +288,8 @@ impl Attempt<'_> {
             self.pack =
                 store::packs::load(store, &self.push.id, &settings.scratch).await?.map(Arc::new);
             if self.pack.is_none() {
-                let why = "The gateway stopped before GitHub had the pack. Push again.";
+                let why =
+                    "GitHub did not take the pack, and the gateway no longer has it. Push again.";
                 return Ok(Some(Stop::Declined(Cause::Unavailable.because(why))));
             }
         }

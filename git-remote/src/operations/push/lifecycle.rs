@@ -18,7 +18,7 @@ use crate::{
     domain::{
         PushId, Result, Time, Urls,
         audit::Actor,
-        job::JobKind,
+        job::{JobKind, SLACK_REPLY},
         push::{Context, Effect, Event, Push, PushView, transition},
     },
     metrics::Metrics,
@@ -191,17 +191,22 @@ impl PushTx<'_> {
                     let body = json!({ "type": event, "timestamp": push.updated_at, "data": data });
                     store::jobs::notify(tx, id, JobKind::Webhook, "", &body.to_string()).await?;
                 }
-                Effect::PostCards | Effect::UpdateCards
+                Effect::PostCards | Effect::UpdateCards | Effect::ReplyToCards
                     if let Some(default) = &receivers.slack_channel =>
                 {
                     if matches!(effect, Effect::PostCards) {
                         add_cards(tx, push, default).await?;
                     }
+                    let body =
+                        if matches!(effect, Effect::ReplyToCards) { SLACK_REPLY } else { "" };
                     for channel in store::cards::channels(tx, id).await? {
-                        store::jobs::notify(tx, id, JobKind::Slack, &channel, "").await?;
+                        store::jobs::notify(tx, id, JobKind::Slack, &channel, body).await?;
                     }
                 }
-                Effect::Webhook(_) | Effect::PostCards | Effect::UpdateCards => {}
+                Effect::Webhook(_)
+                | Effect::PostCards
+                | Effect::UpdateCards
+                | Effect::ReplyToCards => {}
             }
         }
         self.changed.push(id.clone());

@@ -111,7 +111,11 @@ fn each_change_brings_its_audit_entry_its_job_and_its_notifications() {
         (&held, Event::StartLanding, "Save push.landing land+0h webhook:push.decided UpdateCards"),
         (&landing, Event::Repeat(request()), "push.repeated"),
         (&landing, Event::Postpone(attempts(true)), "Save Retry"),
-        (&landing, denied, "Save push.failed clean_up+0h DeletePack UpdateCards"),
+        (
+            &landing,
+            denied,
+            "Save push.failed clean_up+0h DeletePack webhook:push.failed UpdateCards ReplyToCards",
+        ),
         (
             &landing,
             land(),
