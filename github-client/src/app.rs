@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use lru::LruCache;
 use secrecy::{ExposeSecret, SecretString};
@@ -12,8 +13,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::client::{ClientState, Identity};
-use crate::http::{Call, Credential, CredentialSource, Failure};
-use crate::{Error, RepoName, Repository, lock};
+use crate::http::{Call, Credential, CredentialSource, Failure, Purpose, Service};
+use crate::{Error, RepoName, Repository, Traffic, lock};
 
 /// A token is replaced this long before it expires, so that it cannot expire during a slow push.
 const RENEW_EARLY: Duration = Duration::from_secs(10 * 60);
@@ -40,6 +41,11 @@ pub(crate) enum Access {
 }
 
 impl Access {
+    /// Whether a credential that is set up well may lack it.
+    pub fn is_optional(self) -> bool {
+        !matches!(self, Self::Read | Self::Write | Self::ReadPulls | Self::WritePulls)
+    }
+
     fn permissions(self) -> BTreeMap<&'static str, &'static str> {
         match self {
             Self::Read => [("contents", "read")].into(),
@@ -59,7 +65,7 @@ type TokenCell = Arc<tokio::sync::Mutex<Option<Credential>>>;
 
 pub(crate) struct App {
     id: String,
-    key: EncodingKey,
+    key: ArcSwap<EncodingKey>,
     tokens: Mutex<LruCache<(RepoName, Access), TokenCell>>,
 }
 
@@ -86,9 +92,15 @@ impl App {
         let pem = key_pem.expose_secret().trim_start_matches('\u{feff}').trim();
         let key = EncodingKey::from_rsa_pem(pem.as_bytes()).map_err(bad_key)?;
         let tokens = Mutex::new(LruCache::new(MAX_TOKENS));
-        let app = Self { id: id.trim().to_owned(), key, tokens };
+        let app = Self { id: id.trim().to_owned(), key: ArcSwap::from_pointee(key), tokens };
         app.jwt()?;
         Ok(app)
+    }
+
+    /// Also drops the tokens that the former key obtained.
+    pub fn take_key_of(&self, other: &Self) {
+        self.key.store(other.key.load_full());
+        lock(&self.tokens).clear();
     }
 
     fn jwt(&self) -> Result<Credential, Error> {
@@ -96,7 +108,7 @@ impl App {
         // machine's clock is ahead of GitHub's.
         let now = jiff::Timestamp::now().as_second();
         let claims = json!({ "iss": self.id, "iat": now - 60, "exp": now + 9 * 60 });
-        let jwt = jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, &self.key);
+        let jwt = jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, &self.key.load());
         Credential::new(&jwt.map_err(bad_key)?.into())
     }
 
@@ -131,7 +143,8 @@ impl App {
         name: &RepoName,
     ) -> Result<Installation, Error> {
         let call = Call::rest(state.urls.api(&format!("repos/{name}/installation")));
-        let answer = state.http.read(&call, self).await;
+        let answer =
+            state.http.read(&call, &Minting { app: self, name, access: Access::Read }).await;
         let answer = answer.map_err(|failure| explain(name, Access::Read, failure))?;
         let moved = answer.url.path().rsplit_once("/repositories/");
         let repository_id = moved.and_then(|(_, rest)| rest.split('/').next()?.parse().ok());
@@ -153,7 +166,10 @@ impl App {
             None => json!({ "repositories": [name.repo()], "permissions": permissions }),
         };
         let url = state.urls.api(&format!("app/installations/{}/access_tokens", installation.id));
-        let answer = state.http.read(&Call::rest(url).json(&body), self).await;
+        let answer = state
+            .http
+            .read(&Call::rest(url).json(&body), &Minting { app: self, name, access })
+            .await;
         let minted: AccessToken =
             answer.map_err(|failure| explain(name, access, failure))?.json()?;
         let lifetime = jiff::Timestamp::now().duration_until(minted.expires_at);
@@ -169,6 +185,28 @@ impl App {
 impl CredentialSource for App {
     async fn credential(&self) -> Result<Option<Credential>, Error> {
         self.jwt().map(Some)
+    }
+
+    fn purpose(&self, _: Service) -> Purpose {
+        Purpose::new(Traffic::AppTokens, None)
+    }
+}
+
+/// The App, while it asks for a token for one repository.
+struct Minting<'a> {
+    app: &'a App,
+    name: &'a RepoName,
+    access: Access,
+}
+
+impl CredentialSource for Minting<'_> {
+    async fn credential(&self) -> Result<Option<Credential>, Error> {
+        self.app.credential().await
+    }
+
+    fn purpose(&self, _: Service) -> Purpose {
+        let purpose = Purpose::new(Traffic::AppTokens, Some(self.name));
+        Purpose { is_optional: self.access.is_optional(), ..purpose }
     }
 }
 

@@ -2,14 +2,15 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
+use arc_swap::ArcSwap;
 use bytes::Bytes;
 use secrecy::SecretString;
 use url::Url;
 
 use crate::app::{Access, App};
 use crate::http::{Answer, Backoff, BaseUrls, Call, Credential, CredentialSource, Failure, Http};
-use crate::http::{Quotas, RateLimit, RestMeter, Stats};
-use crate::{Error, RepoName, lfs::StorageClients, push_queue::PushQueues};
+use crate::http::{Purpose, Quotas, RateLimit, RestMeter, Service, Stats};
+use crate::{Error, RepoName, Traffic, lfs::StorageClients, push_queue::PushQueues};
 
 /// Where GitHub is, and how to talk to it.
 #[derive(Clone, Debug)]
@@ -41,7 +42,7 @@ pub enum Credentials {
 }
 
 pub(crate) enum Identity {
-    Token(Credential),
+    Token(ArcSwap<Credential>),
     App(App),
 }
 
@@ -51,7 +52,7 @@ pub(crate) struct ClientState {
     pub identity: Identity,
     pub push_queues: PushQueues,
     pub storage_clients: StorageClients,
-    quotas: Quotas,
+    pub quotas: Quotas,
 }
 
 /// A connection to one GitHub. Cheap to clone.
@@ -63,7 +64,9 @@ impl Client {
     pub fn new(config: Config) -> Result<Self, Error> {
         let urls = BaseUrls::new(config.url, config.api_url)?;
         let identity = match &config.credentials {
-            Credentials::Token(token) => Identity::Token(Credential::new(token)?),
+            Credentials::Token(token) => {
+                Identity::Token(ArcSwap::from_pointee(Credential::new(token)?))
+            }
             Credentials::App { id, key_pem } => Identity::App(App::new(id, key_pem)?),
         };
         let http = Http::new(&urls, config.extra_roots_pem.as_deref(), config.patience)?;
@@ -230,9 +233,20 @@ impl CredentialSource for RepositoryCredentials<'_> {
     async fn credential(&self) -> Result<Option<Credential>, Error> {
         let Repository { state, name, .. } = self.repository;
         match &state.identity {
-            Identity::Token(token) => Ok(Some(token.clone())),
+            Identity::Token(token) => Ok(Some(Credential::clone(&token.load()))),
             Identity::App(app) => app.token(state, name, self.access).await.map(Some),
         }
+    }
+
+    fn purpose(&self, service: Service) -> Purpose {
+        let traffic = match (service, self.access) {
+            (Service::Git, Access::Write) => Traffic::GitWrite,
+            (Service::Git, _) => Traffic::GitRead,
+            (Service::Rest, _) => Traffic::Api,
+            (Service::Lfs, _) => Traffic::LfsBatch,
+        };
+        let purpose = Purpose::new(traffic, Some(&self.repository.name));
+        Purpose { is_optional: self.access.is_optional(), ..purpose }
     }
 
     fn account(&self) -> &str {

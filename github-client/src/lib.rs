@@ -17,6 +17,8 @@ mod push_queue;
 mod read;
 mod rest;
 mod sign_in;
+mod trouble;
+mod upkeep;
 mod wire;
 
 pub use client::{Client, Config, Credentials, Repository};
@@ -33,6 +35,7 @@ pub use rest::comments::{Comment, CommentKind, Comments};
 pub use rest::compare::{CompareError, Comparison};
 pub use rest::pulls::{NewPullRequest, PullRequest, PullRequestState};
 pub use sign_in::{SignIn, SignInConfig, SignedIn};
+pub use trouble::{Traffic, Trouble, TroubleKind};
 
 /// A streamed HTTP body. If the body is cut short, the stream ends with an error.
 pub type ByteStream = futures_util::stream::BoxStream<'static, std::io::Result<bytes::Bytes>>;

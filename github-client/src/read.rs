@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use crate::app::Access;
 use crate::http::{Answer, Backoff, Call};
 use crate::wire::{self, EMPTY_PACK, WireError, fetch::PackReader};
-use crate::{ByteStream, Error, ObjectId, Repository};
+use crate::{ByteStream, Error, ObjectId, Repository, TroubleKind};
 
 /// A repository's refs at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -96,7 +96,7 @@ impl Repository {
             let mut pack = FetchAnswer { answer, reader: PackReader::default() };
             match pack.next().await {
                 Ok(Some(first)) => return Ok(stream::iter([Ok(first)]).chain(pack.rest()).boxed()),
-                Ok(None) => return Err(Error::unreadable("no pack")),
+                Ok(None) => return Err(pack.answer.unreadable("no pack")),
                 Err(error) if error.is_transient() && self.state.http.wait(&mut backoff).await => {}
                 Err(error) => return Err(explain(error, &pack.answer)),
             }
@@ -213,13 +213,14 @@ impl FetchAnswer {
 fn explain<Body>(error: WireError, answer: &Answer<Body>) -> Error {
     match error {
         WireError::Truncated => Error::unavailable("GitHub's answer was cut short"),
-        WireError::Malformed(why) => Error::unreadable(why),
+        WireError::Malformed(why) => answer.unreadable(why),
         WireError::Sha256 => Error::sha256(),
         WireError::Remote(message) if message.contains("not our ref") => Error::Missing(format!(
             "GitHub does not have an object that is needed ({}). Fetch, then push again.",
             answer.sanitize(&message)
         )),
         WireError::Remote(message) => {
+            answer.report(TroubleKind::Server, &message);
             Error::unavailable(format!("GitHub ended the request ({})", answer.sanitize(&message)))
         }
     }

@@ -3,14 +3,14 @@
 use std::{fmt, io, time::Duration};
 
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use reqwest::header::HeaderMap;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use super::{Credential, exchange::root_cause, printable};
-use crate::{ByteStream, Error};
+use super::{Credential, Reporter, exchange::root_cause, printable};
+use crate::{ByteStream, Error, TroubleKind};
 
 const MAX_ERROR_BODY: usize = 64 << 10;
 
@@ -22,6 +22,7 @@ pub(crate) struct Answer<Body = ByteStream> {
     pub body: Body,
     /// The request's credential, kept so that it can be redacted if the answer repeats it.
     pub credential: Option<Credential>,
+    reporter: Option<Reporter>,
 }
 
 impl<Body> Answer<Body> {
@@ -33,6 +34,19 @@ impl<Body> Answer<Body> {
     /// and bounds the length.
     pub fn sanitize(&self, text: &str) -> String {
         printable(&self.redact(text))
+    }
+
+    /// Reports a failure that only the body of this answer shows.
+    pub fn report(&self, kind: TroubleKind, detail: impl fmt::Display) {
+        if let Some(reporter) = &self.reporter {
+            reporter.failed(kind, self.sanitize(&detail.to_string()));
+        }
+    }
+
+    /// Reports that the body makes no sense, and gives the error for that.
+    pub fn unreadable(&self, why: impl fmt::Display) -> Error {
+        self.report(TroubleKind::BadAnswer, format!("GitHub's answer could not be read ({why})"));
+        Error::unreadable(why)
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
@@ -54,7 +68,14 @@ impl Answer {
                 |error| io::Error::other(format!("GitHub's answer was cut: {}", root_cause(error)));
             Ok(chunk.map_err(cut)?.map(|chunk| (chunk, response)))
         });
-        Self { status, url, headers, body: body.boxed(), credential: None }
+        Self { status, url, headers, body: body.boxed(), credential: None, reporter: None }
+    }
+
+    /// The same answer, which reports it if its body breaks off.
+    pub fn reporting_to(self, reporter: &Reporter) -> Self {
+        let on_cut = reporter.clone();
+        let body = self.body.inspect_err(move |cut| on_cut.failed(TroubleKind::BadAnswer, cut));
+        Self { body: body.boxed(), reporter: Some(reporter.clone()), ..self }
     }
 
     /// Appends the body to `into`. After an error, `into` holds the part that had arrived.
@@ -70,8 +91,8 @@ impl Answer {
     }
 
     pub(super) fn with_body(self, body: Bytes) -> Answer<Bytes> {
-        let Self { status, url, headers, credential, .. } = self;
-        Answer { status, url, headers, body, credential }
+        let Self { status, url, headers, credential, reporter, .. } = self;
+        Answer { status, url, headers, body, credential, reporter }
     }
 
     pub(super) async fn rejection(&mut self) -> Rejection {
@@ -89,7 +110,7 @@ impl Answer<Bytes> {
         // serde's own message can quote the answer, which may hold a token or a signed link.
         serde_json::from_str(&self.redact(&String::from_utf8_lossy(&self.body))).map_err(|error| {
             let (line, column) = (error.line(), error.column());
-            Error::unreadable(format!("not the expected JSON, at line {line}, column {column}"))
+            self.unreadable(format!("not the expected JSON, at line {line}, column {column}"))
         })
     }
 }

@@ -9,8 +9,8 @@ use reqwest::header::HeaderValue;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::time::Instant;
 
-use super::{RestMeter, Service};
-use crate::Error;
+use super::{Purpose, RestMeter, Service};
+use crate::{Error, Traffic};
 
 /// How long GitHub may take to start accepting a token that it has just issued.
 const TOKEN_ACTIVATION_TIME: Duration = Duration::from_secs(5);
@@ -20,6 +20,11 @@ const MAX_TEXT: usize = 1000;
 /// Supplies the credential for each attempt at a call.
 pub(crate) trait CredentialSource: Sync {
     fn credential(&self) -> impl Future<Output = Result<Option<Credential>, Error>> + Send;
+
+    /// What a call to `service` with this credential is for.
+    fn purpose(&self, _service: Service) -> Purpose {
+        Purpose::new(Traffic::Api, None)
+    }
 
     /// Calls with the same account share a rate limit.
     fn account(&self) -> &str {

@@ -124,7 +124,7 @@ impl Http {
         credential: Option<&Credential>,
         idle_timer: &IdleTimer,
     ) -> reqwest::RequestBuilder {
-        let mut request = self.client.request(call.method.clone(), url);
+        let mut request = self.client().request(call.method.clone(), url);
         for (name, value) in &call.headers {
             request = request.header(*name, *value);
         }

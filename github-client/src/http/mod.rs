@@ -5,6 +5,7 @@ mod base_urls;
 mod call;
 mod credential;
 mod exchange;
+mod health;
 mod quota;
 mod retry;
 mod throttle;
@@ -12,11 +13,14 @@ mod throttle;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
+
 pub(crate) use answer::{Answer, Failure, Rejection};
 pub(crate) use base_urls::BaseUrls;
 pub(crate) use call::{Call, LFS_USER_AGENT, Payload, Service};
 pub(crate) use credential::{Credential, CredentialSource, printable};
 pub(crate) use exchange::{IdleTimer, SendError, location};
+pub(crate) use health::{Outcome, Purpose, Reporter};
 pub use quota::RateLimit;
 pub(crate) use quota::{Quotas, RestMeter};
 pub(crate) use retry::Backoff;
@@ -41,9 +45,10 @@ pub struct Stats {
 }
 
 pub(crate) struct Http {
-    pub client: reqwest::Client,
+    client: ArcSwap<reqwest::Client>,
+    pub health: health::Health,
     pub patience: Duration,
-    roots: Vec<reqwest::Certificate>,
+    roots: ArcSwap<Vec<reqwest::Certificate>>,
     throttle: throttle::Throttle,
     requests: AtomicU64,
     retries: AtomicU64,
@@ -59,8 +64,25 @@ impl Http {
         let roots = extra_roots_pem.map(parse_roots).transpose()?.unwrap_or_default();
         let builder = builder(&roots);
         let client = build(if urls.is_local() { builder.no_proxy() } else { builder })?;
-        let (throttle, requests, retries, rate_limit_waits) = Default::default();
-        Ok(Self { client, patience, roots, throttle, requests, retries, rate_limit_waits })
+        let (client, roots) = (ArcSwap::from_pointee(client), ArcSwap::from_pointee(roots));
+        let (health, throttle, requests, retries, rate_limit_waits) = Default::default();
+        Ok(Self { client, health, patience, roots, throttle, requests, retries, rate_limit_waits })
+    }
+
+    pub fn client(&self) -> reqwest::Client {
+        reqwest::Client::clone(&self.client.load())
+    }
+
+    /// Has later requests trust the roots that `other` trusts.
+    pub fn take_roots_of(&self, other: &Self) {
+        self.client.store(other.client.load_full());
+        self.roots.store(other.roots.load_full());
+    }
+
+    /// Drops what GitHub has said of a credential that has been replaced.
+    pub fn forget_credential(&self) {
+        self.throttle.end_pauses();
+        self.health.forget_credential();
     }
 
     /// A client with the same certificates and timeouts as `self.client`, which looks up host names
@@ -69,7 +91,7 @@ impl Http {
         &self,
         resolver: impl reqwest::dns::Resolve + 'static,
     ) -> Result<reqwest::Client, Error> {
-        build(builder(&self.roots).dns_resolver(resolver))
+        build(builder(&self.roots.load()).dns_resolver(resolver))
     }
 
     pub fn stats(&self) -> Stats {

@@ -107,6 +107,12 @@ impl Default for Quotas {
     }
 }
 
+impl Quotas {
+    pub fn forget(&self) {
+        lock(&self.0).clear();
+    }
+}
+
 /// Counts the REST requests of one repository handle, and enforces the handle's reserve.
 pub(crate) struct RestMeter {
     quotas: Quotas,

@@ -7,10 +7,10 @@ use bytes::Bytes;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Answer, Call, Credential, CredentialSource, Failure, Http, RestMeter, SendError, Service,
-    throttle,
+    Answer, Call, Credential, CredentialSource, Failure, Http, Outcome, RestMeter, SendError,
+    Service, throttle,
 };
-use crate::Error;
+use crate::{Error, TroubleKind};
 
 /// Jitter adds up to 100% to each delay, so the waits grow from at most 0.1 s to at most 4 s.
 const RETRY_DELAYS: ExponentialBuilder = ExponentialBuilder::new()
@@ -66,12 +66,16 @@ impl Http {
         backoff: &mut Backoff,
     ) -> Result<Answer, Failure> {
         let meter = credentials.rest_meter().filter(|_| call.service == Service::Rest);
+        let purpose = credentials.purpose(call.service);
+        let mut outcome = Outcome::new(self.health.reporter(purpose, &call.url));
         let mut renewed = false;
         loop {
             // `attempt` checks the reserve too. Checking here avoids waiting, or minting a token,
             // for a request that will not be sent.
             meter.map_or(Ok(()), RestMeter::check_reserve)?;
-            self.wait_for_rate_limit(call.service, credentials.account(), backoff).await?;
+            self.wait_for_rate_limit(call.service, credentials.account(), backoff)
+                .await
+                .inspect_err(|limit| outcome.failed(TroubleKind::RateLimit, limit))?;
             let credential = credentials.credential().await?;
             let permit = self.throttle.permit(call.service).await;
             if !(call.still_wanted)() {
@@ -82,10 +86,16 @@ impl Http {
             let retry = match attempt {
                 Ok(answer) if (200..300).contains(&answer.status) => {
                     answer.credential.iter().for_each(Credential::mark_accepted);
-                    return Ok(answer);
+                    outcome.served();
+                    return Ok(answer.reporting_to(&outcome.reporter));
                 }
-                Ok(answer) => self.after_rejection(call, credentials.account(), answer).await?,
-                Err(error) => after_send_error(call, error, backoff)?,
+                Ok(answer) => {
+                    self.after_rejection(call, credentials.account(), answer, &mut outcome).await?
+                }
+                Err(error) => {
+                    outcome.unanswered(&error);
+                    after_send_error(call, error, backoff)?
+                }
             };
             tracing::debug!(path = call.url.path(), "a request to GitHub failed");
             match retry {
@@ -144,15 +154,22 @@ impl Http {
         call: &Call<'_>,
         account: &str,
         mut answer: Answer,
+        outcome: &mut Outcome,
     ) -> Result<Retry, Failure> {
         let rejection = answer.rejection().await;
         let now = jiff::Timestamp::now().as_second();
         if let Some(pause) = throttle::rate_limit(&rejection, &answer.headers, now) {
             tracing::warn!(pause_seconds = pause.as_secs(), %rejection, "GitHub asks for a pause");
+            outcome.failed(TroubleKind::RateLimit, &rejection);
             self.throttle.pause(call.service, account, pause);
             return Ok(Retry::Later(rate_limited(pause).into()));
         }
         let status = rejection.status;
+        match (call.transient)(&rejection) {
+            // The call expects this answer, whatever its status.
+            Some(false) => outcome.answered(),
+            _ => outcome.rejected(&rejection),
+        }
         let unknown_token = matches!((status, call.service), (401 | 403, _) | (404, Service::Git));
         let credential = answer.credential.as_ref();
         if unknown_token && credential.is_some_and(Credential::may_not_be_active_yet) {

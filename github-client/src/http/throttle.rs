@@ -47,6 +47,10 @@ impl Throttle {
         *until = (now + length).max(*until);
     }
 
+    pub fn end_pauses(&self) {
+        lock(&self.pauses).clear();
+    }
+
     /// How much longer requests to `service` must wait for this account, if they are paused.
     pub fn remaining_pause(&self, service: Service, account: &str) -> Option<Duration> {
         let until = *lock(&self.pauses).get(&(service, account.to_owned()))?;

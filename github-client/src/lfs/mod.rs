@@ -153,7 +153,7 @@ impl Repository {
         // The body is not redacted before parsing: some hosts return the gateway's own credential
         // as a header that must be sent with the link.
         let batch: Batch = serde_json::from_slice(&answer.body)
-            .map_err(|_| Error::unreadable("not an LFS batch answer"))?;
+            .map_err(|_| answer.unreadable("not an LFS batch answer"))?;
         let entries = batch.objects.into_iter().map(|mut entry| {
             if let Some(error) = &mut entry.error {
                 error.message = answer.sanitize(&error.message);

@@ -19,8 +19,8 @@ use url::Url;
 use super::LfsObject;
 use super::address::{self, PublicOnly, Route};
 use crate::client::ClientState;
-use crate::http::{Answer, IdleTimer, LFS_USER_AGENT, SendError, location};
-use crate::{ByteStream, Error, lock};
+use crate::http::{Answer, IdleTimer, LFS_USER_AGENT, Outcome, Purpose, Rejection, SendError, location};
+use crate::{ByteStream, Error, Traffic, lock};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 const REACH_TIMEOUT: Duration = Duration::from_secs(15);
@@ -57,6 +57,12 @@ impl Default for StorageClients {
     }
 }
 
+impl StorageClients {
+    pub fn forget(&self) {
+        lock(&self.0).clear();
+    }
+}
+
 fn client_for(state: &ClientState, url: &Url) -> Result<reqwest::Client, Error> {
     let route = address::route(url, &state.urls.web("")).map_err(|why| {
         Error::Refused(format!(
@@ -64,7 +70,7 @@ fn client_for(state: &ClientState, url: &Url) -> Result<reqwest::Client, Error> 
              it. The gateway's operator should check how upstream serves LFS."
         ))
     })?;
-    let Route::PublicOnly(host) = route else { return Ok(state.http.client.clone()) };
+    let Route::PublicOnly(host) = route else { return Ok(state.http.client()) };
     let new_client = || state.http.client_with(PublicOnly(host.to_owned()));
     lock(&state.storage_clients.0).try_get_or_insert_ref(host, new_client).cloned()
 }
@@ -78,7 +84,8 @@ pub(super) async fn download(
     for _ in 0..=MAX_REDIRECTS {
         let client = client_for(state, &url)?;
         let answer =
-            send_with_retries(state, || client.get(url.clone()).headers(headers.clone())).await?;
+            send_with_retries(state, &url, || client.get(url.clone()).headers(headers.clone()))
+                .await?;
         let Some(next) = location(&answer) else {
             return Ok(with_exact_length(size, check_status(answer)?.body));
         };
@@ -113,7 +120,10 @@ pub(super) async fn upload(
         Some(why) => Err(Error::Refused(format!(
             "The LFS upload was stopped ({why}). Run `git lfs fsck`, then push again."
         ))),
-        None => check_status(sent.map_err(transfer_failed)?).map(drop),
+        None => {
+            let sent = note(&mut outcome(state, &link.href), sent);
+            check_status(sent.map_err(transfer_failed)?).map(drop)
+        }
     }
 }
 
@@ -128,7 +138,7 @@ pub(super) async fn verify(
     }
     let (client, body) = (client_for(state, &link.href)?, json!(object).to_string());
     let request = || client.post(link.href.clone()).headers(headers.clone()).body(body.clone());
-    check_status(send_with_retries(state, request).await?).map(drop)
+    check_status(send_with_retries(state, &link.href, request).await?).map(drop)
 }
 
 /// Checks that the host of `link` may be used and that it answers, with whatever status. The link
@@ -144,16 +154,33 @@ pub(super) async fn reach(state: &ClientState, link: &Link) -> Result<String, Er
 /// Sends a request, and retries while the storage host gives no answer or a transient error.
 async fn send_with_retries(
     state: &ClientState,
+    url: &Url,
     request: impl Fn() -> reqwest::RequestBuilder,
 ) -> Result<Answer, Error> {
     let mut backoff = state.http.backoff(Instant::now());
+    let mut outcome = outcome(state, url);
     loop {
         let sent = state.http.dispatch(request(), &IdleTimer::start(), IDLE_TIMEOUT).await;
+        let sent = note(&mut outcome, sent);
         let is_final = sent.as_ref().is_ok_and(|answer| !is_transient(answer.status));
         if is_final || !state.http.wait(&mut backoff).await {
             return sent.map_err(transfer_failed);
         }
     }
+}
+
+fn outcome(state: &ClientState, url: &Url) -> Outcome {
+    Outcome::new(state.http.health.reporter(Purpose::new(Traffic::LfsTransfer, None), url))
+}
+
+/// Notes in `outcome` how an attempt went, without the body of its answer.
+fn note(outcome: &mut Outcome, sent: Result<Answer, SendError>) -> Result<Answer, SendError> {
+    let answer = sent.inspect_err(|error| outcome.unanswered(error))?;
+    match answer.status {
+        ..400 => outcome.served(),
+        status => outcome.rejected(&Rejection { status, message: String::new() }),
+    }
+    Ok(answer.reporting_to(&outcome.reporter))
 }
 
 fn is_transient(status: u16) -> bool {

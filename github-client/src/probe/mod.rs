@@ -13,7 +13,7 @@ use std::fmt::Display;
 use serde::Serialize;
 
 use crate::client::Identity;
-use crate::http::{Call, Failure};
+use crate::http::{Call, Credential, Failure};
 use crate::{Client, Error};
 
 /// One check and its result.
@@ -104,7 +104,11 @@ impl Client {
             Identity::Token(_) if !api => return Probe::without_api("credential"),
             Identity::Token(token) => (
                 "token",
-                http.read(&Call::rest(urls.api("rate_limit")), &Some(token.clone())).await,
+                http.read(
+                    &Call::rest(urls.api("rate_limit")),
+                    &Some(Credential::clone(&token.load_full())),
+                )
+                .await,
                 "Put a current token in VAUBAAN_GITHUB_TOKEN.",
             ),
             Identity::App(app) => (
