@@ -6,6 +6,7 @@ mod incidents;
 mod kills;
 mod lost_answers;
 mod resources;
+mod unrecorded;
 
 use test_backend::{FaultHandle, Request};
 use tests::*;

@@ -159,6 +159,22 @@ fn https_goes_through_the_proxy_and_trusts_only_the_extra_roots_given() {
     assert_eq!(world.upstream().tip("fix"), Some(tip));
 }
 
+#[test]
+fn replaced_extra_roots_are_trusted_without_a_restart() {
+    let world = World::builder().env("VAUBAAN_GITHUB_PATIENCE", "100ms").prepare();
+    let (proxy, former) = (Proxy::start(&world.github), Proxy::start(&world.github));
+    world.gateway.set("VAUBAAN_GITHUB_URL", &world.github.url().replace("http:", "https:"));
+    let roots = world.sandbox.write("roots.pem", &former.certificate_pem);
+    world.gateway.set("HTTPS_PROXY", &proxy.url).set("VAUBAAN_EXTRA_ROOTS", &roots).start();
+    let remote = world.mission("fix", "guarded").remote();
+    world.try_git(&["ls-remote", &remote]).fails().says("certificate");
+    world.sandbox.write("roots.pem", &proxy.certificate_pem);
+    eventually("they are trusted", || world.try_git(&["ls-remote", &remote]).is_success());
+    world.sandbox.write("roots.pem", "");
+    eventually("the empty file is seen", || world.gateway.log().contains("last good value"));
+    world.try_git(&["ls-remote", &remote]).succeeds();
+}
+
 /// Pushes that land, wait, and fail with GitHub echoing the credential. Returns what was printed.
 fn work_with_an_indiscreet_github(world: &World, agent: &WorkingCopy) -> Vec<Output> {
     agent.commit_file("a", "a");

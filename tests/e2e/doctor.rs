@@ -56,6 +56,7 @@ fn writing_tries_every_assumption_without_git_and_cleans_up() {
     branch-rules        skipped  No rule refused an unsigned commit. To try a ruleset or a hook, have it refuse one on the branches vaubaan-doctor-*-guarded.
     lfs-transfer        ok       An LFS object was uploaded and downloaded.
     clean-up            ok       Every ref made for these checks is gone.
+    gateway             skipped  No gateway is running with this data folder. To ask another, set VAUBAAN_URL.
 
     Nothing failed.
     --- exit code 0

@@ -1,11 +1,24 @@
 //! The listener: starting, stopping, TLS, probes, metrics and the log.
 
 mod bounds;
+mod github_errors;
+mod replaced_files;
 mod sharing;
+mod small_disk;
 
 use std::{io::Write, net::TcpStream};
 
 use tests::*;
+
+/// The troubles that the API gives to the admin.
+fn troubles(world: &World) -> Vec<Value> {
+    let mut status = world.api(Method::GET, "/status").call().has_status(200).json();
+    serde_json::from_value(status["troubles"].take()).unwrap()
+}
+
+fn doctor(world: &World) -> Output {
+    world.gateway.local_command(&["doctor"]).run()
+}
 
 fn connect(world: &World, sent: &str) -> TcpStream {
     let mut stream = TcpStream::connect(&world.gateway.settings()["VAUBAAN_LISTEN"]).unwrap();

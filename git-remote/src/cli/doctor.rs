@@ -1,4 +1,7 @@
-//! `vaubaan doctor`: the settings, the missions' rules, the credential, and what the gateway assumes of GitHub.
+//! `vaubaan doctor`: the settings, the missions' rules, the credential, what the gateway assumes of GitHub,
+//! and what the running gateway says.
+
+mod gateway;
 
 use std::{process::ExitCode, time::Duration};
 
@@ -30,7 +33,9 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, values: &Values, out: Output) -> Result<ExitCode> {
-    let probes = examine(&args, values).await;
+    let (mut probes, of_gateway) =
+        tokio::join!(examine(&args, values), gateway::probe(values, args.repo.as_ref()));
+    probes.extend(of_gateway);
     out.print(&probes, |probes| show(probes, &args))?;
     Ok(if any_failed(&probes) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

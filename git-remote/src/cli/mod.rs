@@ -73,7 +73,7 @@ enum Command {
     Demo(demo::Args),
     /// Show which CI jobs an agent's push could run with secrets, offline
     Exposure(exposure::Args),
-    /// Check the settings and the GitHub credential
+    /// Check the settings, the GitHub credential and the running gateway
     Doctor {
         #[command(flatten)]
         args: doctor::Args,

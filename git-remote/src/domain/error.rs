@@ -30,13 +30,17 @@ impl Kind {
     }
 }
 
-impl From<pack_review::Error> for Error {
-    fn from(cause: pack_review::Error) -> Self {
-        use pack_review::Error::{Invalid, Limit, Missing, Unavailable};
-        match cause {
-            Invalid(message) | Missing(message) => Kind::Invalid.error(message),
-            Limit(message) => Kind::Limit.error(message),
-            Unavailable(message) => Kind::Unavailable.error(message),
-        }
+impl Error {
+    /// The message's first sentence, which says what happened, without its full stop.
+    pub fn cause(&self) -> &str {
+        self.message.split(". ").next().unwrap_or_default().trim_end_matches('.')
+    }
+
+    /// The same failure, where it leaves unknown what became of the push at `url`.
+    pub fn leaving_unknown(self, url: &str) -> Self {
+        self.kind.error(format!(
+            "{}. The outcome is not known: the push may have landed, or may still land. See {url}",
+            self.cause()
+        ))
     }
 }

@@ -3,6 +3,7 @@
 mod api;
 mod objects;
 mod send;
+mod upkeep;
 
 use std::path::PathBuf;
 

@@ -19,6 +19,7 @@ use crate::{
         missions::Missions,
         people::People,
         push::{Decisions, Diffs, Pushes, Undoer},
+        status::Status,
         waivers::Waivers,
     },
 };
@@ -35,6 +36,7 @@ pub(crate) struct ForPeople {
     pub people: Arc<People>,
     pub pushes: Arc<Pushes>,
     pub sign_in: Arc<sign_in::SignIn>,
+    pub status: Arc<Status>,
     /// Work that goes on if its client hangs up, and that a stopping gateway waits for.
     pub tasks: tokio_util::task::TaskTracker,
     pub undoer: Arc<Undoer>,

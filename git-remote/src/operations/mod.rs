@@ -4,6 +4,7 @@
 
 pub(crate) mod agents;
 pub(crate) mod audit;
+pub(crate) mod disk;
 pub(crate) mod fetch;
 pub(crate) mod forms;
 pub(crate) mod jobs;
@@ -13,4 +14,5 @@ pub(crate) mod notifications;
 pub(crate) mod people;
 pub(crate) mod pull_requests;
 pub(crate) mod push;
+pub(crate) mod status;
 pub(crate) mod waivers;

@@ -4,12 +4,12 @@ use std::{sync::Arc, time::Duration};
 
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use super::parts::Parts;
+use super::{parts::Parts, reload::Reloader};
 use crate::{
     domain::job::JobKind,
     fronts::notify,
     metrics::Metrics,
-    operations::{jobs::Lease, notifications::Notifications, push::PushJobs},
+    operations::{fetch::SharedClones, jobs::Lease, notifications::Notifications, push::PushJobs},
 };
 
 const RESTART_AFTER: Duration = Duration::from_secs(1);
@@ -35,7 +35,7 @@ fn supervise<T, F>(
 }
 
 /// `drained` is cancelled once the last request of a stopping gateway has been answered.
-pub(super) fn start(parts: &Parts, drained: &CancellationToken) {
+pub(super) fn start(parts: &Parts, reloader: Reloader, drained: &CancellationToken) {
     let Parts { metrics, stopping, worker, notifications, .. } = parts;
     // Work that a shutdown waits for must keep its leases, and the last reads must be recorded.
     let never = CancellationToken::new();
@@ -46,6 +46,9 @@ pub(super) fn start(parts: &Parts, drained: &CancellationToken) {
     supervise("audit", metrics, stopping, parts.signer.clone(), |signer| async move {
         signer.sign_forever().await
     });
+    supervise("files", metrics, stopping, reloader, Reloader::run);
+    let clones = parts.for_people.status.clones.clone();
+    supervise("disk", metrics, stopping, clones, SharedClones::give_way_forever);
     supervise("slack_socket", metrics, stopping, parts.clicks.clone(), notify::listen);
     for kinds in PushJobs::GROUPS {
         let needs = (worker.clone(), parts.push_jobs.clone());
@@ -53,26 +56,33 @@ pub(super) fn start(parts: &Parts, drained: &CancellationToken) {
             worker.run(kinds, PushJobs::AT_ONCE, move |lease| jobs.clone().run(lease))
         });
     }
-    if let Some(webhook) = parts.webhook.clone() {
+    if let Some(first) = parts.webhook.load_full() {
         supervise(
             "webhooks",
             metrics,
             stopping,
-            (worker.clone(), notifications.clone(), webhook),
-            |(worker, notifications, webhook)| async move {
-                let deliver = |lease: Lease| webhook.clone().deliver(notifications.clone(), lease);
+            (worker.clone(), notifications.clone(), parts.webhook.clone(), first),
+            |(worker, notifications, webhook, first)| async move {
+                let deliver = |lease: Lease| {
+                    webhook
+                        .load_full()
+                        .unwrap_or(first.clone())
+                        .deliver(notifications.clone(), lease)
+                };
                 worker.run(&[JobKind::Webhook], Notifications::AT_ONCE, deliver).await
             },
         );
     }
-    if let Some(slack) = parts.clicks.slack.clone() {
+    if let Some(first) = parts.clicks.slack.load_full() {
         supervise(
             "slack_cards",
             metrics,
             stopping,
-            (worker.clone(), notifications.clone(), slack),
-            |(worker, notifications, slack)| async move {
-                let deliver = |lease: Lease| slack.clone().deliver(notifications.clone(), lease);
+            (worker.clone(), notifications.clone(), parts.clicks.slack.clone(), first),
+            |(worker, notifications, slack, first)| async move {
+                let deliver = |lease: Lease| {
+                    slack.load_full().unwrap_or(first.clone()).deliver(notifications.clone(), lease)
+                };
                 worker.run(&[JobKind::Slack], Notifications::AT_ONCE, deliver).await
             },
         );

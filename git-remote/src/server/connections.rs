@@ -2,6 +2,7 @@
 
 use std::{net::SocketAddr, num::NonZeroU32, sync::Arc, time::Duration};
 
+use arc_swap::ArcSwapOption;
 use axum::{Router, extract::ConnectInfo, http::Request};
 use hyper::{
     body::Incoming,
@@ -19,7 +20,7 @@ use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     time::{sleep, timeout},
 };
-use tokio_rustls::TlsAcceptor;
+use tokio_rustls::{TlsAcceptor, rustls::ServerConfig};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::pace::Paced;
@@ -69,7 +70,7 @@ impl Bounds {
 
 pub(super) struct Listener {
     pub socket: TcpListener,
-    pub tls: Option<TlsAcceptor>,
+    pub tls: Arc<ArcSwapOption<ServerConfig>>,
     pub bounds: Bounds,
 }
 
@@ -96,7 +97,7 @@ impl Listener {
                 at_limit: at_limit.clone(),
                 stopping: stopping.clone(),
             };
-            let (tls, open) = (self.tls.clone(), open.clone());
+            let (tls, open) = (self.tls.load_full().map(TlsAcceptor::from), open.clone());
             tasks.spawn(async move {
                 open.inc();
                 connection.serve(stream, tls).await;

@@ -8,6 +8,7 @@ mod logging;
 mod pace;
 mod parts;
 mod probes;
+mod reload;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -19,6 +20,7 @@ use std::{
 };
 
 use anyhow::{Context, bail};
+use arc_swap::ArcSwapOption;
 use axum::{
     extract::{MatchedPath, Request, State},
     middleware::{self, Next},
@@ -47,6 +49,7 @@ use crate::{
 };
 use connections::{Bounds, Listener};
 use parts::Parts;
+use reload::Reloader;
 use tls::Tls;
 
 const DRAIN_FOR: Duration = Duration::from_secs(60);
@@ -59,6 +62,7 @@ pub(crate) struct Server {
     /// The listener's own address.
     pub url: String,
     listener: Listener,
+    reloader: Reloader,
     signals: Signals,
 }
 
@@ -106,6 +110,7 @@ impl Server {
 
     pub async fn bind(values: &Values) -> anyhow::Result<Self> {
         let (address, bounds) = (settings::listen(values)?, Bounds::read(values)?);
+        let watched = reload::watch(values).await?;
         let tls = Tls::read(values)?;
         let socket = TcpListener::bind(address).await.with_context(|| {
             format!("cannot listen on {address}; set VAUBAAN_LISTEN to a free port")
@@ -122,11 +127,20 @@ impl Server {
         }
         settings::ambiguous_durations(values).iter().for_each(|it| tracing::warn!("{it}"));
         let data_dir = &settings::data_dir(values)?;
-        let tls = tls.map(|tls| tls.publish(data_dir)).transpose()?;
+        let tls = Arc::new(ArcSwapOption::new(tls.map(|tls| tls.publish(data_dir)).transpose()?));
+        let reloader = Reloader {
+            values: values.clone(),
+            watched,
+            for_people: parts.for_people.clone(),
+            tls: tls.clone(),
+            webhook: parts.webhook.clone(),
+            slack: parts.clicks.slack.clone(),
+        };
         data_dir.record_gateway_url(&local_url)?;
         Ok(Self {
             url: format!("{scheme}://{address}"),
             listener: Listener { socket, tls, bounds },
+            reloader,
             signals: Signals::catch()?,
             parts,
         })
@@ -139,9 +153,9 @@ impl Server {
 
     /// Serves until SIGTERM or SIGINT, then lets the work in hand finish. A second signal ends it at once.
     pub async fn run(self) -> anyhow::Result<()> {
-        let Self { parts, listener, mut signals, url } = self;
+        let Self { parts, listener, reloader, mut signals, url } = self;
         let drained = CancellationToken::new();
-        background::start(&parts, &drained);
+        background::start(&parts, reloader, &drained);
         let routes = (parts.routes.clone())
             .layer(middleware::from_fn_with_state(parts.metrics.clone(), observe));
         let open = parts.metrics.connections.clone();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Context;
+use arc_swap::{ArcSwap, ArcSwapOption};
 use axum::Router;
 use pack_review::Cache;
 use secrecy::ExposeSecret;
@@ -25,6 +26,7 @@ use crate::{
     operations::{
         agents::Agents,
         audit::{AuditLog, Signer},
+        disk::Disk,
         fetch::{Fetches, Listings, ReadLog, SharedClones},
         forms::Forms,
         jobs::{Leases, Worker},
@@ -37,6 +39,7 @@ use crate::{
             Capacity, Decisions, Diffs, Intake, Lander, Lifecycle, PushJobs, Pushes, Receivers,
             Reviewer, Undoer,
         },
+        status::Status,
         waivers::Waivers,
     },
     settings::{self, CompareMode, PushSettings, Values},
@@ -61,7 +64,7 @@ pub(super) struct Parts {
     pub worker: Worker,
     pub push_jobs: PushJobs,
     pub notifications: Notifications,
-    pub webhook: Option<Arc<Webhook>>,
+    pub webhook: Arc<ArcSwapOption<Webhook>>,
     pub clicks: Arc<Clicks>,
     pub reads: Arc<ReadLog>,
     pub signer: Arc<Signer>,
@@ -105,7 +108,16 @@ impl Parts {
             receivers,
             metrics.clone(),
         ));
-        let (leases, capacity) = (Leases::new(store.clone()), Arc::new(Capacity::new(&settings)));
+        let (webhook, slack) =
+            (Arc::new(ArcSwapOption::new(webhook)), Arc::new(ArcSwapOption::new(slack)));
+        let (disk, clone_disk) =
+            (Disk::new(scratch.clone()), settings::size(values, &settings::PACK_CACHE_SIZE)?);
+        let clones =
+            Arc::new(SharedClones::new(clone_disk, disk.clone(), metrics.shared_clones.clone()));
+        let capacity = Arc::new(Capacity::new(&settings, disk.clone(), clones.clone()));
+        let status =
+            Arc::new(build!(Status { store, forge, disk, clones; files: Default::default() }));
+        let leases = Leases::new(store.clone());
         let reads = Arc::new(ReadLog::new(store.clone()));
         let signer =
             Arc::new(Signer::open(store.clone(), data_dir, values.secret(&settings::AUDIT_KEY)?)?);
@@ -128,17 +140,12 @@ impl Parts {
             (2 * settings.github_patience, 2 * settings.github_patience);
         let decisions =
             Arc::new(build!(Decisions { lifecycle, reviewer, scanner, wait_for_landing }));
-        let admin_token_digest = token::digest(admin_token.expose_secret());
+        let admin_token_digest = ArcSwap::from_pointee(token::digest(admin_token.expose_secret()));
         let session_for = settings::duration(values, &settings::SESSION_FOR)?;
         let groups_for = settings::duration(values, &settings::GROUPS_FOR)?;
-        let people = Arc::new(build!(People {
-            lifecycle,
-            hosts,
-            urls,
-            admin_token_digest,
-            session_for,
-            groups_for
-        }));
+        let people = Arc::new(
+            build!(People { lifecycle, hosts, urls, session_for, groups_for; admin_token_digest: admin_token_digest }),
+        );
 
         let browser_key = store::shared::secret(&store, "browser_key").await?;
         let sign_in = Arc::new(SignIn::new(
@@ -147,7 +154,7 @@ impl Parts {
             &browser_key,
             urls.clone(),
         ));
-        let for_people = build!(ForPeople { decisions, hosts, people, pushes, sign_in, urls;
+        let for_people = build!(ForPeople { decisions, hosts, people, pushes, sign_in, status, urls;
             audit: Arc::new(build!(AuditLog { store, signer, reads })),
             diffs: Arc::new(build!(Diffs { store, forge, scanner, scratch, patience; outlines: Default::default() })),
             forms: Arc::new(build!(Forms { store, session_for })),
@@ -156,9 +163,6 @@ impl Parts {
             undoer: Arc::new(build!(Undoer { lifecycle, forge })),
             waivers: Arc::new(build!(Waivers { store }))
         });
-        let clone_disk = settings::size(values, &settings::PACK_CACHE_SIZE)?;
-        let clones =
-            Arc::new(SharedClones::new(clone_disk, scratch.clone(), metrics.shared_clones.clone()));
         let git = build!(GitFront { agents, intake, pushes, scanner, settings, urls;
             fetches: build!(Fetches { forge, reads, clones }),
             listings: Listings::new(store.clone(), forge.clone(), reads.clone()),
@@ -175,7 +179,7 @@ impl Parts {
                 forge,
                 capacity,
                 metrics,
-                scratch,
+                status,
                 stopping
             })))
             .merge(git::routes(git))

@@ -1,6 +1,6 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
-use std::{io::Write, path::PathBuf, sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use axum::{
     Router,
@@ -11,7 +11,11 @@ use axum::{
 };
 use prometheus_client::{
     encoding::text::encode,
-    metrics::{counter::ConstCounter, gauge::ConstGauge},
+    metrics::{
+        counter::{ConstCounter, Counter},
+        family::Family,
+        gauge::ConstGauge,
+    },
 };
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -20,19 +24,19 @@ use crate::{
     domain::{Error, Result, push::Status},
     forge::Forge,
     metrics::Metrics,
-    operations::push::Capacity,
+    operations::{
+        push::Capacity,
+        status::{self, ANSWER_WITHIN},
+    },
     store::{self, Store},
 };
-
-/// How long a probe or a scrape waits for the database or the disk.
-const ANSWER_WITHIN: Duration = Duration::from_secs(2);
 
 pub(super) struct Probes {
     pub store: Store,
     pub forge: Forge,
     pub capacity: Arc<Capacity>,
     pub metrics: Arc<Metrics>,
-    pub scratch: PathBuf,
+    pub status: Arc<status::Status>,
     pub stopping: CancellationToken,
 }
 
@@ -41,29 +45,14 @@ pub(super) fn routes(probes: Probes) -> Router {
     routes.route("/metrics", get(scrape)).with_state(Arc::new(probes))
 }
 
-/// Whether this gateway can take a push. GitHub is left out, as its outage hits all replicas alike.
-async fn ready(State(probes): State<Arc<Probes>>) -> (StatusCode, &'static str) {
-    let (database, disk) = tokio::join!(
-        timeout(ANSWER_WITHIN, database(&probes)),
-        timeout(ANSWER_WITHIN, disk(&probes))
-    );
-    let trouble = match (database, disk) {
-        _ if probes.stopping.is_cancelled() => "not ready: the gateway is stopping\n",
-        (Ok(Ok(())), Ok(Ok(()))) => return (StatusCode::OK, "ok\n"),
-        (Ok(Ok(())), _) => "not ready: the data folder cannot be written\n",
-        _ => "not ready: the database does not answer\n",
+/// Whether this gateway can take a push.
+async fn ready(State(probes): State<Arc<Probes>>) -> (StatusCode, String) {
+    let trouble = match probes.status.unready().await {
+        _ if probes.stopping.is_cancelled() => "the gateway is stopping".to_owned(),
+        Some(why) => why.to_string(),
+        None => return (StatusCode::OK, "ok\n".to_owned()),
     };
-    (StatusCode::SERVICE_UNAVAILABLE, trouble)
-}
-
-async fn database(probes: &Probes) -> Result<()> {
-    store::audit::head(&mut probes.store.read().await?).await.map(drop)
-}
-
-async fn disk(probes: &Probes) -> Result<()> {
-    let scratch = probes.scratch.clone();
-    let write = move || tempfile::tempfile_in(scratch)?.write_all(&[1; 4096]);
-    Ok(tokio::task::spawn_blocking(write).await??)
+    (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {trouble}\n"))
 }
 
 async fn scrape(State(probes): State<Arc<Probes>>) -> Result<impl IntoResponse> {
@@ -80,6 +69,11 @@ async fn scrape(State(probes): State<Arc<Probes>>) -> Result<impl IntoResponse> 
     ] {
         all.register(name, help, ConstCounter::new(count));
     }
+    let errors = Family::<[(&str, &str); 1], Counter>::default();
+    for (kind, count) in probes.forge.error_counts() {
+        errors.get_or_create(&[("kind", kind)]).inc_by(count);
+    }
+    all.register("github_errors", "Calls to GitHub that failed after their retries", errors);
     all.register("reviews_running", "Packs under review", ConstGauge::new(reviews as i64));
     all.register("spool_bytes", "Disk taken by packs being pushed", ConstGauge::new(spool as i64));
     // The other metrics matter most just when the database is away.

@@ -4,13 +4,10 @@ use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result, bail, ensure};
 use secrecy::ExposeSecret;
-use tokio_rustls::{
-    TlsAcceptor,
-    rustls::{
-        ServerConfig,
-        crypto::{self, CryptoProvider},
-        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-    },
+use tokio_rustls::rustls::{
+    ServerConfig,
+    crypto::{self, CryptoProvider},
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 use url::Url;
 
@@ -64,9 +61,9 @@ impl Tls {
     }
 
     /// Tells local commands which certificate to expect.
-    pub fn publish(self, data_dir: &DataDir) -> Result<TlsAcceptor> {
+    pub fn publish(self, data_dir: &DataDir) -> Result<Arc<ServerConfig>> {
         data_dir.write(PIN_FILE, &self.pin)?;
-        Ok(Arc::new(self.config).into())
+        Ok(Arc::new(self.config))
     }
 }
 

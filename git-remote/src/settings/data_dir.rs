@@ -13,6 +13,8 @@ use secrecy::SecretString;
 use super::read_text;
 use crate::domain::token;
 
+const ADMIN_TOKEN_FILE: &str = "admin-token";
+
 #[derive(Clone)]
 pub(crate) struct DataDir(PathBuf);
 
@@ -58,8 +60,11 @@ impl DataDir {
         Ok(path.exists().then(|| read_text(&path)).transpose()?.map(|text| text.trim().to_owned()))
     }
 
-    /// Replaces a small private file, all at once.
+    /// Replaces a small private file, all at once. One that has this text is left, so a gateway can start on a full disk.
     pub fn write(&self, name: &str, text: &str) -> Result<()> {
+        if self.read(name).is_ok_and(|own| own.as_deref() == Some(text)) {
+            return Ok(());
+        }
         let write = || -> io::Result<()> {
             let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
             writeln!(file, "{text}")?;
@@ -70,13 +75,17 @@ impl DataDir {
         write().with_context(|| format!("cannot write {name} in {}", self.0.display()))
     }
 
+    pub fn admin_token_file(&self) -> PathBuf {
+        self.0.join(ADMIN_TOKEN_FILE)
+    }
+
     pub fn admin_token(&self) -> Result<Option<SecretString>> {
-        Ok(self.read("admin-token")?.filter(|token| !token.is_empty()).map(Into::into))
+        Ok(self.read(ADMIN_TOKEN_FILE)?.filter(|token| !token.is_empty()).map(Into::into))
     }
 
     pub fn generate_admin_token(&self) -> Result<SecretString> {
         let token = token::generate(token::TOKEN_PREFIX);
-        self.write("admin-token", &token)?;
+        self.write(ADMIN_TOKEN_FILE, &token)?;
         Ok(token.into())
     }
 

@@ -1,6 +1,12 @@
 //! What a setting is, and where its value comes from: flag, then variable, then file.
 
-use std::{collections::BTreeMap, fmt::Display, fs, path::Path, str::FromStr};
+use std::{
+    collections::BTreeMap,
+    fmt::Display,
+    fs,
+    path::{Path, PathBuf},
+    str::FromStr,
+};
 
 use anyhow::{Context, Result, anyhow, bail};
 use secrecy::SecretString;
@@ -54,7 +60,7 @@ fn variable(name: &str) -> String {
 pub(crate) type Layer = BTreeMap<String, String>;
 
 /// The text of each setting, from the sources in order of precedence.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Values(Vec<Layer>);
 
 impl Values {
@@ -98,6 +104,24 @@ impl Values {
             format!(r#"{} is not a whole array. Write it like ["a", "b"]."#, setting.variable())
         })?;
         Ok(items.iter().map(|item| item.trim().to_owned()).filter(|it| !it.is_empty()).collect())
+    }
+
+    /// The file that a setting names, or that a secret is read from.
+    pub fn file(&self, setting: &Setting) -> Option<PathBuf> {
+        if !setting.secret {
+            return self.text(setting).map(PathBuf::from);
+        }
+        self.source_of(setting)?.get(&format!("{}_file", setting.name)).map(PathBuf::from)
+    }
+
+    pub fn is_set(&self, setting: &Setting) -> bool {
+        self.source_of(setting).is_some()
+    }
+
+    /// The first source that has the setting in either form.
+    fn source_of(&self, setting: &Setting) -> Option<&Layer> {
+        let file_form = format!("{}_file", setting.name);
+        self.0.iter().find(|it| it.contains_key(setting.name) || it.contains_key(&file_form))
     }
 
     pub fn secret(&self, setting: &Setting) -> Result<Option<SecretString>> {

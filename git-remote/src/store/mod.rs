@@ -11,6 +11,7 @@ mod conditions;
 pub(crate) mod distrusted;
 pub(crate) mod forms;
 pub(crate) mod jobs;
+mod login;
 pub(crate) mod meters;
 pub(crate) mod missions;
 pub(crate) mod names;

@@ -48,7 +48,7 @@ fn service_resumes_once_the_disk_has_room_again() {
     // From here no file can be written: not the database, the spool or the log.
     limit("0");
     pause.release();
-    push.wait().never_says("denied");
+    push.wait().succeeds();
     let next = scene.agent.commit_file("notes.txt", "second\n");
     scene.agent.push(TO_WORK).fails().says("The gateway's").never_says("denied");
     assert!(!scene.world.upstream().has_object(&next));
@@ -125,7 +125,7 @@ fn without_its_database_the_gateway_lands_nothing_and_then_resumes() {
     let (push, pause) = scene.push_until(On::Compare, Effect::PauseBefore);
     link.cut();
     pause.release();
-    push.wait().fails().says("(unavailable: ").never_says("denied");
+    push.wait().fails().says("(unavailable: ").says("/pushes/").never_says("denied");
     scene.agent.push(TO_WORK).fails().says("database").says("503");
 
     link.mend();
@@ -140,7 +140,7 @@ fn a_landing_that_could_not_be_recorded_is_recorded_later() {
     let (push, pause) = scene.push_until(On::BranchPush, Effect::PauseAfter);
     link.cut();
     pause.release();
-    push.wait().never_says("denied");
+    push.wait().succeeds();
     link.mend();
     scene.assert_landed_once();
 }

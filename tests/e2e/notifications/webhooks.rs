@@ -173,3 +173,19 @@ fn an_approved_push_that_does_not_land_is_announced() {
     assert_eq!(receiver.events(6, &overtaken)[2..], ["push.failed stale"]);
     assert_eq!(world.upstream().tip("fix"), None);
 }
+
+#[test]
+fn a_replaced_secret_signs_the_next_webhook() {
+    let (world, receiver, agent) = start();
+    let file = world.sandbox.write("secret", made_up("whsec_"));
+    let known = world.gateway.settings().remove("VAUBAAN_WEBHOOK_SECRET").unwrap();
+    world
+        .gateway
+        .unset("VAUBAAN_WEBHOOK_SECRET")
+        .set("VAUBAAN_WEBHOOK_SECRET_FILE", &file)
+        .restart();
+    world.sandbox.write("secret", known);
+    eventually("the file is read", || world.gateway.log().contains("read a replaced file"));
+    let (id, _) = hold(&agent, "fix");
+    assert_eq!(receiver.events(1, &id), ["push.held held"]);
+}

@@ -247,13 +247,13 @@ fn print_approved(record: &PushView) {
 }
 
 fn explain_unless_landed(record: &PushView) -> Result<()> {
-    let PushView { id, state, reason, messages, .. } = record;
+    let PushView { id, state, reason, messages, url, .. } = record;
     let why = reason.iter().chain(messages).map(String::as_str).collect::<Vec<_>>().join("\n");
     match state {
         Status::Landed | Status::Held => Ok(()),
         Status::Landing => bail!(
             "Push {id} is approved, but has not landed yet. The gateway keeps trying; \
-             follow it with `vaubaan push wait {id}`. {why}"
+             follow it with `vaubaan push wait {id}`, or at {url} {why}"
         ),
         _ => bail!("Push {id} did not land ({state}). {why}"),
     }

@@ -5,6 +5,7 @@ mod extract;
 mod missions;
 mod people;
 mod pushes;
+mod status;
 mod waivers;
 
 use std::sync::Arc;
@@ -33,6 +34,7 @@ pub(crate) fn routes(operations: ForPeople) -> Router {
         .merge(pushes::routes())
         .merge(waivers::routes())
         .merge(people::routes())
+        .merge(status::routes())
         .merge(audit::routes());
     let (router, description) = Routes::new().nest("/api/v1", all).split_for_parts();
     let description = Arc::new(describe(description));

@@ -17,7 +17,7 @@ use crate::{
         push::{Ballot, Caller, Filter, PushView, Status, undo::Undo},
     },
     operations::{
-        push::{Decisions, Diffs, Pushes, Undoer, diff::Selection},
+        push::{Decided, Decisions, Diffs, Pushes, Undoer, diff::Selection},
         waivers::Waivers,
     },
 };
@@ -40,6 +40,11 @@ pub(super) fn routes() -> Routes {
 
 async fn whole(pushes: &Pushes, by: &Person, id: &PushId) -> Answer<PushView> {
     pushes.whole(Caller::Person(by), id).await.map(Json)
+}
+
+/// A decision that was stored is no failure, whatever the database does afterwards.
+async fn after(decided: Decided, pushes: &Pushes, by: &Person) -> Answer<PushView> {
+    Ok(Json(pushes.stored(Caller::Person(by), &decided).await.unwrap_or(decided.0)))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -177,8 +182,7 @@ async fn approve_push(
     Path(id): Path<PushId>,
     Body(ballot): Body<Ballot>,
 ) -> Answer<PushView> {
-    decisions.approve_and_wait(&by, &id, ballot).await?;
-    whole(&pushes, &by, &id).await
+    after(decisions.approve_and_wait(&by, &id, ballot).await?, &pushes, &by).await
 }
 
 /// Reject a held push. One rejection is final.
@@ -191,8 +195,7 @@ async fn reject_push(
     Path(id): Path<PushId>,
     Body(ballot): Body<Ballot>,
 ) -> Answer<PushView> {
-    decisions.reject(&by, &id, ballot).await?;
-    whole(&pushes, &by, &id).await
+    after(decisions.reject(&by, &id, ballot).await?, &pushes, &by).await
 }
 
 /// Cancel a push that has not been sent to land.
@@ -204,8 +207,7 @@ async fn cancel_push(
     by: Person,
     Path(id): Path<PushId>,
 ) -> Answer<PushView> {
-    decisions.cancel(Caller::Person(&by), &id).await?;
-    whole(&pushes, &by, &id).await
+    after(decisions.cancel(Caller::Person(&by), &id).await?, &pushes, &by).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -257,8 +259,7 @@ async fn drop_restore_points(
     by: Person,
     Path(id): Path<PushId>,
 ) -> Answer<PushView> {
-    undoer.drop_restore_points(&by, &id).await?;
-    whole(&pushes, &by, &id).await
+    after(undoer.drop_restore_points(&by, &id).await?, &pushes, &by).await
 }
 
 /// Show whether pushes are paused.

@@ -13,9 +13,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Use, addresses::page_of, assets, filters};
 use crate::{
-    domain::{Error, Pause, Person, Result, Time, Urls, push::Caller, text, token},
+    domain::{
+        Error, Pause, Person, Result, Time, Urls, push::Caller, status::Trouble, text, token,
+    },
     fronts::sign_in::SignIn,
-    operations::push::Decisions,
+    operations::{push::Decisions, status::Status},
 };
 
 /// How much is read of a failure that is not a page.
@@ -155,17 +157,17 @@ impl Page {
 
     /// The whole page, for someone who is not signed in.
     pub fn signed_out(self) -> Response {
-        self.framed(None, "", None)
+        self.framed(None, "", Banners::default())
     }
 
-    fn framed(self, viewer: Option<&Viewer>, path: &str, pause: Option<Pause>) -> Response {
+    fn framed(self, viewer: Option<&Viewer>, path: &str, banners: Banners) -> Response {
         let tabs = match viewer {
             Some(viewer) if viewer.may_audit() => &TABS[..],
             Some(_) => &TABS[..REVIEWERS_TABS],
             None => &[],
         };
         let here = format!("/{}", path.split('/').nth(1).unwrap_or_default());
-        match (Frame { page: &self, viewer, tabs, here, pause, version: assets::version() })
+        match (Frame { page: &self, viewer, tabs, here, banners, version: assets::version() })
             .render()
         {
             Ok(html) => (self.status(), Html(html)).into_response(),
@@ -208,8 +210,15 @@ struct Frame<'a> {
     viewer: Option<&'a Viewer>,
     tabs: &'a [(&'a str, &'a str)],
     here: String,
-    pause: Option<Pause>,
+    banners: Banners,
     version: &'a str,
+}
+
+/// What is said above every page to someone who is signed in.
+#[derive(Default)]
+struct Banners {
+    pause: Option<Pause>,
+    troubles: Vec<Trouble>,
 }
 
 /// Finds the request's session, if it has one, and puts the frame around the page or failure that answers.
@@ -217,6 +226,7 @@ pub(super) async fn around(
     State(urls): State<Urls>,
     State(sign_in): Use<SignIn>,
     State(decisions): Use<Decisions>,
+    State(status): Use<Status>,
     mut request: Request,
     next: Next,
 ) -> Response {
@@ -241,11 +251,14 @@ pub(super) async fn around(
     let back = page_of(&path);
     page.back = page.back.or((back != "/" && (is_form || back != path)).then_some(back));
     // A page about a lost database must still open.
-    let pause = match viewer {
-        Some(_) => decisions.pause().await.ok().filter(|pause| pause.paused),
-        None => None,
+    let banners = match &viewer {
+        Some(viewer) => Banners {
+            pause: decisions.pause().await.ok().filter(|pause| pause.paused),
+            troubles: status.known(&viewer.person).troubles,
+        },
+        None => Banners::default(),
     };
-    let mut framed = page.framed(viewer.as_ref(), &path, pause);
+    let mut framed = page.framed(viewer.as_ref(), &path, banners);
     for cookie in head.headers.get_all(header::SET_COOKIE) {
         framed.headers_mut().append(header::SET_COOKIE, cookie.clone());
     }

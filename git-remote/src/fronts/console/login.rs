@@ -63,7 +63,8 @@ async fn login(
     if viewer.is_some() && query.next.is_some() && is_settled {
         return Ok(Redirect::to(next).into_response());
     }
-    let providers = sign_in.providers.iter().map(|provider| {
+    let providers = sign_in.providers.load_full();
+    let providers = providers.iter().map(|provider| {
         (provider.label.clone(), address(&format!("/login/{}", provider.slug), &[("next", next)]))
     });
     let draft = match (sign_in.last_person(&headers), next.parse()) {

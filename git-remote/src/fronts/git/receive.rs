@@ -10,7 +10,7 @@ use super::{GitClient, GitFront, PlainError, answer, commands::Head, pkt, reply:
 use crate::{
     domain::{
         Kind, Result,
-        push::{Cause, Options, PushView, Refusal, Status},
+        push::{Cause, Code, Options, PushView, Refusal, Status},
     },
     fronts::http::Reservation,
     operations::push::{Admission, Admitted, Request, Spool},
@@ -64,10 +64,12 @@ pub(super) async fn receive_pack(
         let outcome = match admission {
             Ok(Received::New(spool, admitted)) => {
                 let span = tracing::info_span!("push", push = %admitted.id());
+                let url = front.urls.push(admitted.id());
                 let listed = front.listings.take_recent(&client.repository).await;
                 let work = front.tasks.spawn(admitted.run(spool, listed).instrument(span));
                 let Some(outcome) = reply.during("reviewing", work).await else { return };
-                outcome.unwrap_or_else(|panic| Err(panic.into())).map_err(Refusal::from)
+                let outcome = outcome.unwrap_or_else(|panic| Err(panic.into()));
+                outcome.map_err(|error| error.leaving_unknown(&url).into())
             }
             Ok(Received::Known(push)) => Ok(*push),
             Err(refusal) => Err(refusal),
@@ -143,6 +145,9 @@ async fn conclude(
         }
     };
     reply.say(&wording::explain(&push)).await;
+    if push.code == Some(Code::Unavailable) {
+        reply.say(&[format!("Its record: {}", push.url)]).await;
+    }
     reply.finish(wording::status(&push)).await;
 }
 

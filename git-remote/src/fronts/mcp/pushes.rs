@@ -97,8 +97,8 @@ impl Call for CancelPush {
     const WRITES: bool = true;
 
     async fn run(self, tool_context: &ToolContext) -> Result<Value> {
-        tool_context.front.decisions.cancel(Caller::Agent(&tool_context.agent), &self.id).await?;
-        Ok(detail(own(tool_context, &self.id).await?))
+        let caller = Caller::Agent(&tool_context.agent);
+        Ok(detail(tool_context.front.decisions.cancel(caller, &self.id).await?.0))
     }
 }
 

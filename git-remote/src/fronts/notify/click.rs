@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use arc_swap::ArcSwapOption;
 use aws_lc_rs::hmac;
 use axum::{
     Router,
@@ -20,7 +21,7 @@ use super::{
 };
 use crate::{
     clock,
-    domain::{Kind, PushId, Result, push::Ballot, text},
+    domain::{Error, Kind, PushId, Result, push::Ballot, text},
     fronts::http::{Reservation, Sender},
     operations::{people::People, push::Decisions},
 };
@@ -32,7 +33,7 @@ const MAX_REQUEST: usize = 2 << 20;
 
 /// What acting on a click needs.
 pub(crate) struct Clicks {
-    pub slack: Option<Arc<Slack>>,
+    pub slack: Arc<ArcSwapOption<Slack>>,
     pub people: Arc<People>,
     pub decisions: Arc<Decisions>,
     /// Clicks that outlive their answer to Slack, and that a shutdown waits for.
@@ -70,15 +71,17 @@ impl Click {
         let ballot =
             Ballot { reason: self.reason.clone(), updates_digest: Some(self.digest.clone()) };
         match self.approves {
-            true => decisions.approve(&person, &self.push, ballot).await,
-            false => decisions.reject(&person, &self.push, ballot).await,
+            true => decisions.approve(&person, &self.push, ballot).await.map(drop),
+            false => decisions.reject(&person, &self.push, ballot).await.map(drop),
         }
     }
 
     /// Only the one who clicked sees this.
-    async fn explain(&self, clicks: &Clicks, why: &str) {
-        let Some(slack) = &clicks.slack else { return };
-        let words = card::escape(&text::cut(&format!("Your click did not count. {why}"), 500));
+    async fn explain(&self, clicks: &Clicks, error: &Error) {
+        let Some(slack) = clicks.slack.load_full() else { return };
+        let outcome =
+            if error.kind == Kind::Unavailable { "may not have counted" } else { "did not count" };
+        let words = card::escape(&text::cut(&format!("Your click {outcome}. {error}"), 500));
         let plain = json!({ "type": "section", "text": { "type": "plain_text", "text": words } });
         let message = json!({ "channel": self.channel, "user": self.member, "text": words, "blocks": [plain] });
         if let Err(failure) = slack.call(&slack.bot_token, "chat.postEphemeral", &message).await {
@@ -98,7 +101,7 @@ pub(super) async fn take(clicks: &Arc<Clicks>, payload: &Value) {
         drop(settled);
         if let Err(error) = outcome {
             tracing::info!(push = %click.push, member = click.member, code = %error.kind, "a click was refused");
-            click.explain(&shared, &error.message).await;
+            click.explain(&shared, &error).await;
         }
     });
     let _ = tokio::time::timeout(ANSWER_WITHIN, is_settled).await;
@@ -113,7 +116,8 @@ async fn receive(
     headers: HeaderMap,
     body: Body,
 ) -> (StatusCode, &'static str) {
-    let Some(key) = clicks.slack.as_ref().and_then(|slack| slack.signing_key.as_ref()) else {
+    let slack = clicks.slack.load_full();
+    let Some(key) = slack.as_ref().and_then(|slack| slack.signing_key.as_ref()) else {
         return (StatusCode::NOT_FOUND, "VAUBAAN_SLACK_SIGNING_SECRET is not set.\n");
     };
     let body = match Reservation::new(Sender::Unknown)

@@ -37,10 +37,10 @@ impl From<tungstenite::Error> for Undelivered {
 
 /// Stays connected, if Socket Mode is set up.
 pub(crate) async fn listen(clicks: Arc<Clicks>) {
-    let Some(slack) = &clicks.slack else { return };
-    let Some(token) = &slack.app_token else { return };
     let mut short_lived = 0;
     loop {
+        let Some(slack) = &clicks.slack.load_full() else { return };
+        let Some(token) = &slack.app_token else { return };
         let began = Instant::now();
         let ended = async { take_clicks(&clicks, connect(slack, token).await?).await }.await;
         if let Err(Undelivered { why, .. }) = &ended {

@@ -11,6 +11,7 @@ use std::{
     time::Duration,
 };
 
+use arc_swap::ArcSwap;
 use axum::{
     Router,
     extract::{ConnectInfo, Path, Query, State},
@@ -41,7 +42,7 @@ const ATTEMPT_FOR: Duration = Duration::from_secs(15 * 60);
 
 pub(crate) struct SignIn {
     people: Arc<People>,
-    pub(super) providers: Vec<Provider>,
+    pub(super) providers: ArcSwap<Vec<Arc<Provider>>>,
     throttle: Throttle,
     urls: Urls,
     /// In the demo: the shell words that run `vaubaan` with the admin token.
@@ -57,7 +58,12 @@ impl SignIn {
         urls: Urls,
     ) -> Self {
         let throttle = Throttle::new(browser_key);
+        let providers = ArcSwap::from_pointee(providers.into_iter().map(Arc::new).collect());
         Self { people, providers, throttle, urls, demo_program: OnceLock::new() }
+    }
+
+    pub fn replace_providers(&self, providers: Vec<Provider>) {
+        self.providers.store(Arc::new(providers.into_iter().map(Arc::new).collect()));
     }
 
     /// The command that prints a sign-in link to this gateway.
@@ -88,8 +94,13 @@ impl SignIn {
         Ok(redirect("/login", [self.cookie(CookieKind::Session, String::new(), Duration::ZERO)]))
     }
 
-    fn provider(&self, slug: &str) -> Result<&Provider, StatusCode> {
-        self.providers.iter().find(|provider| provider.slug == slug).ok_or(StatusCode::NOT_FOUND)
+    fn provider(&self, slug: &str) -> Result<Arc<Provider>, StatusCode> {
+        self.providers
+            .load()
+            .iter()
+            .find(|provider| provider.slug == slug)
+            .cloned()
+            .ok_or(StatusCode::NOT_FOUND)
     }
 
     fn conclude(&self, outcome: Result<(PersonName, String), Problem>, next: &str) -> Response {
@@ -282,7 +293,7 @@ async fn come_back(
         headers.get_all("x-forwarded-for").iter().next_back().and_then(|last| last.to_str().ok());
     let mark = this.read_cookie(CookieKind::Browser, &headers);
     let client = this.throttle.client(mark.as_deref(), peer.ip(), forwarded);
-    let outcome = this.finish(provider, &client, &secret, fields).await;
+    let outcome = this.finish(&provider, &client, &secret, fields).await;
     let spent =
         outcome.is_ok().then(|| this.cookie(CookieKind::Attempt, String::new(), Duration::ZERO));
     let answer = this.conclude(outcome, local_path(next_of(&secret).as_deref()));

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 
 use crate::{
     domain::{
-        Agent, Kind, MissionName, RepoName, Result,
+        Agent, Error, Kind, MissionName, RepoName, Result,
         audit::Entry,
         meter::{Meter, Usage},
     },
@@ -38,6 +38,8 @@ struct Queue {
     reads: Vec<Read>,
     /// How many reads have left the queue.
     written: usize,
+    /// Why the last write failed, if it did.
+    failure: Option<Error>,
 }
 
 #[derive(Clone)]
@@ -67,12 +69,15 @@ impl ReadLog {
             (store::meters::usage(&mut conn, &mission, Meter::REQUESTS).await?, conn.now());
         let entry = entry.map(|entry| Entry { at: now, ..entry.repository(repository) });
         let mut outcome = Ok(());
-        self.queue.send_modify(|Queue { reads, .. }| {
+        self.queue.send_modify(|Queue { reads, failure, .. }| {
             let queued = reads.iter().filter(|read| read.mission == mission).count() as u64;
             outcome = match reads.len() < MAX_QUEUED {
                 true => Meter::REQUESTS.spend(Usage { used: stored.used + queued, ..stored }, 1, now).map(drop),
                 false => Err(Kind::Unavailable.error("The gateway's database takes no writes, so this cannot be recorded. Try again in a minute.")),
             };
+            if let (Err(_), Some(failure)) = (&outcome, failure) {
+                outcome = Err(failure.clone());
+            }
             reads.extend(outcome.is_ok().then(|| Read { mission, repository: repository.clone(), entry, tips }));
         });
         outcome
@@ -99,11 +104,14 @@ impl ReadLog {
                     queue.reads[..queue.reads.len().min(WRITTEN_AT_ONCE)].to_vec()
                 }));
             match self.write(&batch).await {
-                Ok(()) => self
-                    .queue
-                    .send_modify(|queue| queue.written += queue.reads.drain(..batch.len()).len()),
-                // The fault has been logged.
-                Err(_) => tokio::time::sleep(RETRY_AFTER).await,
+                Ok(()) => self.queue.send_modify(|queue| {
+                    queue.written += queue.reads.drain(..batch.len()).len();
+                    queue.failure = None;
+                }),
+                Err(failure) => {
+                    self.queue.send_modify(|queue| queue.failure = Some(failure));
+                    tokio::time::sleep(RETRY_AFTER).await;
+                }
             }
         }
     }

@@ -8,8 +8,7 @@ mod pack_check;
 
 use std::{
     num::NonZeroUsize,
-    path::PathBuf,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
     time::Duration,
 };
 
@@ -21,12 +20,15 @@ use super::FetchRequest;
 use crate::{
     domain::{RepoName, refs::TAGS, token},
     forge::Remote,
+    operations::disk::{Disk, User},
 };
 use download::{Download, Reader};
 
 const KEEP_FOR: Duration = Duration::from_secs(60);
 /// Each holds a file open.
 const MAX_DOWNLOADS: NonZeroUsize = NonZeroUsize::new(128).unwrap();
+/// How soon it is noticed that something other than a push has filled the disk.
+const CHECK_DISK_EVERY: Duration = Duration::from_millis(500);
 const INCLUDE_TAG: &[u8] = b"include-tag";
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -40,18 +42,53 @@ struct Key {
 
 pub(crate) struct SharedClones {
     downloads: Mutex<LruCache<Key, Arc<Download>>>,
+    /// These, and the downloads that are no longer offered and still have readers.
+    open: Mutex<Vec<Weak<Download>>>,
     /// Free disk, in `download::BLOCK`s. `None` if sharing is switched off.
     space: Option<Arc<Semaphore>>,
-    scratch: PathBuf,
+    disk: Arc<Disk>,
     shared: Counter,
 }
 
 impl SharedClones {
     /// `shared` counts the clones that are served from another clone's download.
-    pub fn new(disk_bytes: u64, scratch: PathBuf, shared: Counter) -> Self {
+    pub fn new(disk_bytes: u64, disk: Arc<Disk>, shared: Counter) -> Self {
         let blocks = (disk_bytes / download::BLOCK).min(u32::MAX.into()) as usize;
         let space = (blocks > 0).then(|| Arc::new(Semaphore::new(blocks)));
-        Self { downloads: Mutex::new(LruCache::new(MAX_DOWNLOADS)), space, scratch, shared }
+        let downloads = Mutex::new(LruCache::new(MAX_DOWNLOADS));
+        Self { downloads, open: Mutex::default(), space, disk, shared }
+    }
+
+    /// Stops offering downloads, the least recently used first, while they take more than their share of the disk.
+    pub fn give_way(&self) {
+        let mut downloads = self.downloads();
+        while !downloads.is_empty() && !self.disk.has_room_for_cache(0) {
+            downloads.pop_lru();
+        }
+    }
+
+    pub async fn give_way_forever(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(CHECK_DISK_EVERY).await;
+            self.give_way();
+        }
+    }
+
+    /// Gives way, and if the pushes under way still lack room, also empties the files that clones are reading.
+    pub fn give_way_to_pushes(&self) {
+        self.give_way();
+        for download in self.open().iter().filter_map(Weak::upgrade) {
+            if self.disk.has_room_for_pushes() {
+                break;
+            }
+            download.discard();
+        }
+    }
+
+    fn open(&self) -> MutexGuard<'_, Vec<Weak<Download>>> {
+        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        open.retain(|download| download.strong_count() > 0);
+        open
     }
 
     fn downloads(&self) -> MutexGuard<'_, LruCache<Key, Arc<Download>>> {
@@ -79,7 +116,12 @@ impl SharedClones {
             self.shared.inc();
             return Some(reader);
         }
-        let download = Download::new(tempfile::tempfile_in(&self.scratch).ok()?, space);
+        if !self.disk.has_room_for_cache(download::BLOCK) {
+            return None;
+        }
+        let file = tempfile::tempfile_in(&self.disk.scratch).ok()?;
+        let download = Download::new(file, space, self.disk.usage(User::Cache));
+        self.open().push(Arc::downgrade(&download));
         let reader = download.join()?;
         downloads.put(key.clone(), download.clone());
         let (this, remote, body) = (self.clone(), remote.clone(), request.body.clone());

@@ -28,7 +28,7 @@ impl People {
     /// The person that an API token belongs to.
     pub async fn authenticate(&self, token: &str) -> Result<Person> {
         let refuse = |why| Kind::Unauthenticated.error(why);
-        let account = if token::digest(token) == self.admin_token_digest {
+        let account = if token::digest(token) == **self.admin_token_digest.load() {
             Some(Account::first_admin())
         } else if token.starts_with(token::KEY_PREFIX) {
             return Err(refuse(
@@ -132,7 +132,8 @@ impl People {
 
     /// The first admin's digests include the admin token, so that changing it ends their links and sessions.
     fn digest(&self, secret: &str, is_first_admin: bool) -> String {
-        let binding = if is_first_admin { self.admin_token_digest.as_str() } else { "" };
+        let admin_token_digest = self.admin_token_digest.load();
+        let binding = if is_first_admin { admin_token_digest.as_str() } else { "" };
         token::digest(token::digest(secret) + binding)
     }
 

@@ -7,6 +7,7 @@ mod types;
 
 use std::{sync::Arc, time::Duration};
 
+use arc_swap::ArcSwap;
 use serde_json::json;
 
 pub(crate) use change::{UserChange, UserSettings};
@@ -31,7 +32,7 @@ pub(crate) struct People {
     pub lifecycle: Arc<Lifecycle>,
     pub hosts: Hosts,
     pub urls: Urls,
-    pub admin_token_digest: String,
+    pub admin_token_digest: ArcSwap<String>,
     /// How long a sign-in to the console lasts.
     pub session_for: Duration,
     /// How long the role and groups from a provider last without a new sign-in.

@@ -14,6 +14,10 @@ use tokio::{
 
 use crate::{
     domain::{Error, Kind, MissionName, Result, text},
+    operations::{
+        disk::{Disk, Usage, User},
+        fetch::SharedClones,
+    },
     settings::PushSettings,
 };
 
@@ -26,6 +30,8 @@ pub(crate) struct Capacity {
     missions: Mutex<HashMap<MissionName, Weak<Pool>>>,
     reviews: usize,
     blocks: usize,
+    disk: Arc<Disk>,
+    clones: Arc<SharedClones>,
 }
 
 struct Pool {
@@ -46,6 +52,8 @@ impl Pool {
 pub(super) struct Share {
     /// The mission's pool comes first, so that its queue waits outside the common one.
     pools: [Arc<Pool>; 2],
+    disk: Arc<Disk>,
+    clones: Arc<SharedClones>,
 }
 
 /// A received pack, in a file without a name.
@@ -53,13 +61,21 @@ pub(crate) struct Spool {
     /// `None` if the request had no pack.
     pub(super) file: Option<File>,
     _space: Vec<OwnedSemaphorePermit>,
+    usage: Usage,
 }
 
 impl Capacity {
-    pub fn new(settings: &PushSettings) -> Self {
+    pub fn new(settings: &PushSettings, disk: Arc<Disk>, clones: Arc<SharedClones>) -> Self {
         let blocks = settings.max_spool_size.div_ceil(BLOCK).min(u32::MAX.into()) as usize;
         let reviews = settings.max_reviews;
-        Self { whole: Pool::new(reviews, blocks), missions: Mutex::default(), reviews, blocks }
+        Self {
+            whole: Pool::new(reviews, blocks),
+            missions: Mutex::default(),
+            reviews,
+            blocks,
+            disk,
+            clones,
+        }
     }
 
     pub(super) fn share(&self, mission: &MissionName) -> Result<Share> {
@@ -74,7 +90,8 @@ impl Capacity {
             )));
         }
         missions.insert(mission.clone(), Arc::downgrade(&pool));
-        Ok(Share { pools: [pool, self.whole.clone()] })
+        let (disk, clones) = (self.disk.clone(), self.clones.clone());
+        Ok(Share { pools: [pool, self.whole.clone()], disk, clones })
     }
 
     /// Reviews running, and bytes spooled.
@@ -106,7 +123,8 @@ impl Share {
         body: &mut (impl AsyncRead + Unpin),
         limit: u64,
     ) -> Result<Spool> {
-        let mut spool = Spool { file: None, _space: Vec::new() };
+        let mut spool =
+            Spool { file: None, _space: Vec::new(), usage: self.disk.usage(User::Spool) };
         let mut block = Vec::new();
         let mut size = 0;
         loop {
@@ -124,6 +142,9 @@ impl Share {
             for pool in &self.pools {
                 spool._space.push(pool.blocks.clone().try_acquire_owned().map_err(|_| no_room())?);
             }
+            spool.usage.add(block.len() as u64);
+            self.clones.give_way_to_pushes();
+            self.disk.check_room()?;
             let mut file =
                 spool.file.take().map_or_else(|| tempfile::tempfile_in(&settings.scratch), Ok)?;
             let write = move || file.write_all(&block).map(|()| (Some(file), block));

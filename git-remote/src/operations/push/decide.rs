@@ -4,11 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use pack_review::Scanner;
 
-use super::{Lifecycle, Reviewer, facts, holds};
+use super::{Lifecycle, PushTx, Reviewer, facts, holds};
 use crate::{
     domain::{
         Error, Kind, Person, PushId, Result,
-        push::{Ballot, Caller, Event, Facts, Obstacle, Push, Status, Vote},
+        push::{Ballot, Caller, Event, Facts, Obstacle, Push, PushView, Status, Vote},
     },
     store::{self, Conn},
 };
@@ -21,7 +21,20 @@ pub(crate) struct Decisions {
     pub wait_for_landing: Duration,
 }
 
+/// A push as it was last seen after a decision on it. The decision stands even if the database is away now.
+pub(crate) struct Decided(pub PushView);
+
 impl Decisions {
+    /// A commit that fails may have taken effect, as when only its answer is lost.
+    async fn commit(&self, tx: PushTx<'_>, push: Push) -> Result<Push> {
+        tx.commit().await.map_err(|error| self.lifecycle.unknown_outcome(&push.id, error))?;
+        Ok(push)
+    }
+
+    async fn decided(&self, push: Push) -> Decided {
+        Decided(self.lifecycle.view(&self.lifecycle.cleaned_up(push).await))
+    }
+
     /// The push, its facts and the person's vote on it, if they may cast that vote now.
     async fn vote(
         &self,
@@ -51,29 +64,29 @@ impl Decisions {
     /// The outcome of a vote, in which a conflict is no error if the same vote was counted before.
     async fn unless_repeated(
         &self,
-        outcome: Result<()>,
+        outcome: Result<Push>,
         by: &Person,
         id: &PushId,
         ballot: &Ballot,
         approves: bool,
-    ) -> Result<()> {
+    ) -> Result<Push> {
         if outcome.as_ref().is_err_and(|error| error.kind == Kind::Conflict) {
             let mut conn = self.lifecycle.read().await?;
             let push = store::pushes::get_for(&mut conn, Caller::Person(by), id).await?;
             if ballot.repeats(by, approves, &push, &self.scanner) {
-                return Ok(());
+                return Ok(push);
             }
         }
         outcome
     }
 
     /// Records an approval. The last one that is due starts the landing, which goes on after this returns.
-    pub async fn approve(&self, by: &Person, id: &PushId, ballot: Ballot) -> Result<()> {
+    pub async fn approve(&self, by: &Person, id: &PushId, ballot: Ballot) -> Result<Push> {
         let outcome = self.record_approval(by, id, &ballot).await;
         self.unless_repeated(outcome, by, id, &ballot, true).await
     }
 
-    async fn record_approval(&self, by: &Person, id: &PushId, ballot: &Ballot) -> Result<()> {
+    async fn record_approval(&self, by: &Person, id: &PushId, ballot: &Ballot) -> Result<Push> {
         let (seen, facts, _) =
             self.vote(&mut self.lifecycle.read().await?, by, id, ballot, true).await?;
         let reviewed = match facts.may_land(&seen, None) {
@@ -107,41 +120,44 @@ impl Decisions {
                 );
             }
         }
-        tx.commit().await
+        self.commit(tx, push).await
     }
 
     /// Records an approval, and gives the push a while to land and to be cleaned up after.
-    pub async fn approve_and_wait(&self, by: &Person, id: &PushId, ballot: Ballot) -> Result<()> {
-        self.approve(by, id, ballot).await?;
+    pub async fn approve_and_wait(
+        &self,
+        by: &Person,
+        id: &PushId,
+        ballot: Ballot,
+    ) -> Result<Decided> {
+        let approved = self.approve(by, id, ballot).await?;
+        if approved.status() != Status::Landing {
+            return Ok(self.decided(approved).await);
+        }
         let (lifecycle, at_most) = (&self.lifecycle, self.wait_for_landing);
         let waited = match self.pause().await.is_ok_and(|pause| pause.paused) {
             // During a pause there is nothing to wait for but the reason, which the job gives.
             true => lifecycle.wait_for_job(id, at_most).await,
             false => lifecycle.wait(id, at_most, |push| push.status() != Status::Landing).await,
         };
-        if let Ok(push) = waited {
-            self.lifecycle.cleaned_up(push).await;
-        }
-        Ok(())
+        Ok(self.decided(waited.unwrap_or(approved)).await)
     }
 
     /// One rejection is final.
-    pub async fn reject(&self, by: &Person, id: &PushId, ballot: Ballot) -> Result<()> {
+    pub async fn reject(&self, by: &Person, id: &PushId, ballot: Ballot) -> Result<Decided> {
         let outcome = self.record_rejection(by, id, &ballot).await;
-        self.unless_repeated(outcome, by, id, &ballot, false).await
+        Ok(self.decided(self.unless_repeated(outcome, by, id, &ballot, false).await?).await)
     }
 
-    async fn record_rejection(&self, by: &Person, id: &PushId, ballot: &Ballot) -> Result<()> {
+    async fn record_rejection(&self, by: &Person, id: &PushId, ballot: &Ballot) -> Result<Push> {
         let mut tx = self.lifecycle.begin().await?;
         let (mut push, _, vote) = self.vote(&mut tx, by, id, ballot, false).await?;
         tx.apply(&mut push, Event::Reject(vote), by.actor()).await?;
-        tx.commit().await?;
-        self.lifecycle.cleaned_up(push).await;
-        Ok(())
+        self.commit(tx, push).await
     }
 
     /// Withdraws a push that has not been sent to land. For its own mission's agents, and for admins.
-    pub async fn cancel(&self, by: Caller<'_>, id: &PushId) -> Result<()> {
+    pub async fn cancel(&self, by: Caller<'_>, id: &PushId) -> Result<Decided> {
         let mut tx = self.lifecycle.begin().await?;
         let mut push = store::pushes::get_for(&mut tx, by, id).await?;
         let who = match by {
@@ -158,8 +174,6 @@ impl Decisions {
         }
         let why = format!("{who} cancelled the push. Push again to ask anew.");
         tx.apply(&mut push, Event::Cancel(why), by.actor()).await?;
-        tx.commit().await?;
-        self.lifecycle.cleaned_up(push).await;
-        Ok(())
+        Ok(self.decided(self.commit(tx, push).await?).await)
     }
 }

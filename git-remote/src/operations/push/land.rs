@@ -19,7 +19,9 @@ use std::{collections::BTreeSet, fs::File, ops::ControlFlow, sync::Arc, time::Du
 
 use pack_review::{Report, Version};
 
-use super::{ATTEMPTS, Lifecycle, PushTx, Reviewer, covering, facts, holds, wait_before_attempt};
+use super::{
+    ATTEMPTS, Lifecycle, PushTx, Reviewer, facts, holds, landed::Confirmed, wait_before_attempt,
+};
 use crate::{
     domain::{
         Error, Result, Time,
@@ -330,31 +332,28 @@ impl Attempt<'_> {
     }
 
     async fn record(self, end: End) -> Result<(Push, Vec<Push>)> {
-        let (mut tx, mut push) = self.lander.lifecycle.resume(&self.lease).await?;
-        let mut superseded = Vec::new();
-        match end {
+        let Lander { lifecycle, settings, .. } = self.lander;
+        let stop = match end {
             End::Landed(messages) => {
-                if push.request().is_some() {
-                    superseded = holds::supersede_earlier(&mut tx, &push).await?;
-                }
-                if !push.summary.asking.is_empty() {
-                    covering::trust_tips(&mut tx, &push, &self.report).await?;
-                }
-                let supersedes = superseded.iter().map(|it| it.id.clone()).collect();
-                let restore_points_for = self.lander.settings.restore_points_for;
-                tx.apply(
-                    &mut push,
-                    Event::Land { messages, restore_points_for, supersedes },
-                    Actor::Gateway,
-                )
-                .await?;
+                let Self { lease, report, push, .. } = self;
+                let (lifecycle, restore_points_for) =
+                    (lifecycle.clone(), settings.restore_points_for);
+                let confirmed =
+                    Confirmed { lifecycle, lease, report, messages, restore_points_for };
+                return confirmed.record(&push).await;
             }
-            End::Stale(why) => tx.apply(&mut push, Event::Refuse(why), Actor::Gateway).await?,
-            End::Stopped(Stop::Unapproved) if self.unanswered_until.is_none() => {
+            End::Stale(why) => Err(why),
+            End::Stopped(stop) => Ok(stop),
+        };
+        let (mut tx, mut push) = lifecycle.resume(&self.lease).await?;
+        let mut superseded = Vec::new();
+        match stop {
+            Err(stale) => tx.apply(&mut push, Event::Refuse(stale), Actor::Gateway).await?,
+            Ok(Stop::Unapproved) if self.unanswered_until.is_none() => {
                 holds::void_disabled_votes(&mut tx, &mut push).await?;
                 superseded = holds::hold(&mut tx, &mut push, Actor::Gateway).await?;
             }
-            End::Stopped(stop) => {
+            Ok(stop) => {
                 let event = self.end_or_postpone(stop, tx.now());
                 tx.apply(&mut push, event, Actor::Gateway).await?;
             }

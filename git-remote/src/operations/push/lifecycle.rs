@@ -1,7 +1,7 @@
 //! Storing what happens to pushes: each change is written with all its effects in one transaction, or not at all.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     ops::{Deref, DerefMut},
     sync::Arc,
     time::Duration,
@@ -11,15 +11,15 @@ use pack_review::Scanner;
 use serde_json::json;
 use tokio::{
     sync::{broadcast, watch},
-    time::{Instant, sleep_until},
+    time::{Instant, sleep_until, timeout},
 };
 
 use crate::{
     domain::{
-        PushId, Result, Time, Urls,
+        Error, PushId, Result, Time, Urls,
         audit::Actor,
         job::{JobKind, SLACK_REPLY},
-        push::{Context, Effect, Event, Push, PushView, transition},
+        push::{Context, Effect, Event, Push, PushView, Status, transition},
     },
     metrics::Metrics,
     operations::jobs::Lease,
@@ -30,6 +30,8 @@ use crate::{
 const POLL_EVERY: Duration = Duration::from_millis(500);
 /// How long an answer waits for the clean-up after a push, which then goes on without it.
 const WAIT_FOR_CLEAN_UP: Duration = Duration::from_secs(10);
+/// How long past its end a wait lasts if the database does not answer.
+const LAST_LOOK_WITHIN: Duration = Duration::from_secs(10);
 
 /// Who is told about pushes.
 #[derive(Default)]
@@ -48,6 +50,8 @@ pub(crate) struct Lifecycle {
     /// Pushes that this process has just changed.
     changes: broadcast::Sender<PushId>,
     queued: watch::Sender<()>,
+    /// Pushes that this process has landed, and that the database does not yet show as landed.
+    unrecorded: watch::Sender<HashMap<PushId, Push>>,
 }
 
 /// A write transaction that can change pushes.
@@ -68,7 +72,16 @@ impl Lifecycle {
         metrics: Arc<Metrics>,
     ) -> Self {
         let (changes, queued) = (broadcast::Sender::new(1024), watch::Sender::new(()));
-        Self { store, urls, scanner, receivers, metrics, changes, queued }
+        Self {
+            store,
+            urls,
+            scanner,
+            receivers,
+            metrics,
+            changes,
+            queued,
+            unrecorded: watch::Sender::default(),
+        }
     }
 
     /// Changes after each commit that may have queued a job.
@@ -105,6 +118,44 @@ impl Lifecycle {
         Ok((tx, push))
     }
 
+    /// `error`, for a failure that leaves unknown what became of the push.
+    pub fn unknown_outcome(&self, id: &PushId, error: Error) -> Error {
+        error.leaving_unknown(&self.urls.push(id))
+    }
+
+    /// The push as it will be once `event` is stored.
+    pub(super) fn foresee(&self, push: &Push, event: Event) -> Result<Push> {
+        let Self { urls, scanner, .. } = self;
+        let context = Context { by: Actor::Gateway, now: self.now(), urls, scanner };
+        transition(push, event, &context).map(|(push, _)| push)
+    }
+
+    /// From this call until `recorded` ends, has this process's waits and reads see the push as landed.
+    pub(super) fn announce_until<F: Future>(
+        self: Arc<Self>,
+        landed: Push,
+        recorded: F,
+    ) -> impl Future<Output = ()> {
+        let id = landed.id.clone();
+        self.unrecorded.send_modify(|all| drop(all.insert(id.clone(), landed)));
+        async move {
+            recorded.await;
+            self.unrecorded.send_modify(|all| drop(all.remove(&id)));
+        }
+    }
+
+    pub fn is_unrecorded(&self, id: &PushId) -> bool {
+        self.unrecorded.borrow().contains_key(id)
+    }
+
+    /// The push as it is stored, unless it has landed and that is not yet recorded.
+    pub fn newest(&self, stored: Push) -> Push {
+        match stored.status() {
+            Status::Landing => self.unrecorded.borrow().get(&stored.id).cloned().unwrap_or(stored),
+            _ => stored,
+        }
+    }
+
     /// The push once `done` says so, or as it is when time is up.
     pub async fn wait(
         &self,
@@ -113,14 +164,38 @@ impl Lifecycle {
         done: impl Fn(&Push) -> bool,
     ) -> Result<Push> {
         let look = || async { store::pushes::get(&mut self.read().await?, id).await };
-        self.poll(id, at_most, look, done).await
+        self.unless_unrecorded(id, at_most, self.poll(id, at_most, look, &done), &done).await
     }
 
     /// The push once its job is neither due nor running, or as it is when time is up.
     pub async fn wait_for_job(&self, id: &PushId, at_most: Duration) -> Result<Push> {
         let look = || async { store::jobs::is_active(&mut self.read().await?, id).await };
-        self.poll(id, at_most, look, |is_active| !is_active).await?;
-        store::pushes::get(&mut self.read().await?, id).await
+        let stored = async {
+            self.poll(id, at_most, look, |is_active| !is_active).await?;
+            store::pushes::get(&mut self.read().await?, id).await
+        };
+        self.unless_unrecorded(id, at_most, stored, |_| true).await
+    }
+
+    /// What `stored` finds in the database, unless the push lands without a record first and is then `done`.
+    async fn unless_unrecorded(
+        &self,
+        id: &PushId,
+        at_most: Duration,
+        stored: impl Future<Output = Result<Push>>,
+        done: impl Fn(&Push) -> bool,
+    ) -> Result<Push> {
+        let mut unrecorded = self.unrecorded.subscribe();
+        let landed = async {
+            let all = unrecorded.wait_for(|all| all.get(id).is_some_and(&done)).await;
+            all.ok()?.get(id).cloned()
+        };
+        tokio::select! {
+            Some(landed) = landed => Ok(landed),
+            stored = timeout(at_most + LAST_LOOK_WITHIN, stored) => {
+                Ok(self.newest(stored.map_err(|late| Error::internal("database", late))??))
+            }
+        }
     }
 
     async fn poll<T, F>(
@@ -152,7 +227,8 @@ impl Lifecycle {
         if !push.needs_clean_up(self.store.now()) {
             return push;
         }
-        self.wait_for_job(&push.id, WAIT_FOR_CLEAN_UP).await.unwrap_or(push)
+        let later = self.wait_for_job(&push.id, WAIT_FOR_CLEAN_UP).await;
+        later.ok().filter(|later| later.status().is_final()).unwrap_or(push)
     }
 
     pub async fn all_cleaned_up(&self, pushes: Vec<Push>) {
@@ -162,7 +238,7 @@ impl Lifecycle {
             }
         };
         // What is left goes on in the background.
-        let _ = tokio::time::timeout(WAIT_FOR_CLEAN_UP, each).await;
+        let _ = timeout(WAIT_FOR_CLEAN_UP, each).await;
     }
 }
 

@@ -11,6 +11,7 @@ mod holds;
 mod intake;
 mod jobs;
 mod land;
+mod landed;
 mod lifecycle;
 mod pause;
 mod queries;
@@ -22,7 +23,7 @@ use std::time::Duration;
 
 pub(crate) use admit::{Admission, Intake, Request};
 pub(crate) use capacity::{Capacity, Spool};
-pub(crate) use decide::Decisions;
+pub(crate) use decide::{Decided, Decisions};
 pub(crate) use diff::Diffs;
 pub(crate) use holds::{cancel_waiting, recount};
 pub(crate) use intake::Admitted;

@@ -6,7 +6,7 @@ use pack_review::Report;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::{Lifecycle, facts};
+use super::{Decided, Lifecycle, facts};
 use crate::{
     domain::{
         Kind, Person, PushId, Result,
@@ -72,7 +72,7 @@ impl Pushes {
     /// The form for lists, which reads no report.
     pub async fn brief(&self, caller: Caller<'_>, id: &PushId) -> Result<PushView> {
         let mut conn = self.lifecycle.read().await?;
-        let push = store::pushes::get_for(&mut conn, caller, id).await?;
+        let push = self.lifecycle.newest(store::pushes::get_for(&mut conn, caller, id).await?);
         Ok(self
             .lifecycle
             .view(&push)
@@ -82,13 +82,22 @@ impl Pushes {
     /// The whole view, and beside it the review's report.
     pub async fn with_report(&self, caller: Caller<'_>, id: &PushId) -> Result<(PushView, Report)> {
         let mut conn = self.lifecycle.read().await?;
-        let push = store::pushes::get_for(&mut conn, caller, id).await?;
+        let push = self.lifecycle.newest(store::pushes::get_for(&mut conn, caller, id).await?);
         let undone = undone(&mut conn, slice::from_ref(&push)).await?;
         in_full(&mut conn, &push, self.lifecycle.view(&push).with_undone(&undone)).await
     }
 
     pub async fn whole(&self, caller: Caller<'_>, id: &PushId) -> Result<PushView> {
         self.with_report(caller, id).await.map(|(view, _)| view)
+    }
+
+    /// The whole view of a push that was just decided on, unless the database cannot show it.
+    pub async fn stored(&self, caller: Caller<'_>, decided: &Decided) -> Option<PushView> {
+        if self.lifecycle.is_unrecorded(&decided.0.id) {
+            return None;
+        }
+        let stored = self.whole(caller, &decided.0.id).await.ok();
+        stored.filter(|stored| stored.state.is_final() || !decided.0.state.is_final())
     }
 
     /// Up to `limit` of the pushes that the caller may see, newest first, starting below `before`.
@@ -184,6 +193,8 @@ impl Pushes {
         let wait = self.lifecycle.wait(&push.id, at_most, |push| {
             done(&self.lifecycle.view(push)) || self.stopping.is_cancelled()
         });
-        wait.await.map_or(push, |later| self.lifecycle.view(&later))
+        // The record of a push that has landed can still say `landing`.
+        let later = wait.await.ok().filter(|it| it.status().is_final() || !push.state.is_final());
+        later.map_or(push, |later| self.lifecycle.view(&later))
     }
 }

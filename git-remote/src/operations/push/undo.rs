@@ -8,12 +8,13 @@ use std::{
 
 use pack_review::Action;
 
-use super::Lifecycle;
+use super::{Decided, Lifecycle};
 use crate::{
     domain::{
         Kind, MissionName, Person, PushId, RepoName, Result,
         push::{
-            Caller, Event, Objects, Origin, Push, RefMove, ReviewResult, Status, drops_old_tip,
+            Caller, Event, Objects, Origin, Push, PushView, RefMove, ReviewResult, Status,
+            drops_old_tip,
             undo::{self, MissionUndo, Step, Undo, UndoResult, Undone},
             update,
         },
@@ -97,7 +98,7 @@ impl Undoer {
         let mut refs = Vec::new();
         for (first, mut steps) in plans {
             if !dry_run {
-                self.carry_out(by, first, &mut steps).await?;
+                self.carry_out(by, first, &mut steps).await;
             }
             refs.extend(steps.into_iter().map(|step| step.line));
         }
@@ -105,9 +106,9 @@ impl Undoer {
     }
 
     /// Takes one repository's planned steps: first those that wait for no other, then the rest.
-    async fn carry_out(&self, by: &Person, first: &RefMove, steps: &mut [Step]) -> Result<()> {
+    async fn carry_out(&self, by: &Person, first: &RefMove, steps: &mut [Step]) {
         let ready = steps.iter_mut().filter(|step| step.is_planned() && step.waits_for.is_empty());
-        self.restore_all(by, first, ready.collect()).await?;
+        self.restore_all(by, first, ready.collect()).await;
         let is_done = |step: &&Step| {
             step.line.to.is_none()
                 && matches!(step.line.result, UndoResult::Restored | UndoResult::Unchanged)
@@ -123,13 +124,20 @@ impl Undoer {
 
     /// Restores the refs in one push. If that is turned down it tries each half, so that
     /// one ref does not keep the rest.
-    async fn restore_all(&self, by: &Person, first: &RefMove, steps: Vec<&mut Step>) -> Result<()> {
+    async fn restore_all(&self, by: &Person, first: &RefMove, steps: Vec<&mut Step>) {
         let (mut groups, mut splits) = (vec![steps], 0);
         while let Some(mut group) = groups.pop() {
             if group.is_empty() {
                 continue;
             }
-            let push = self.lifecycle.view(&self.restore(by, &first.push, &group).await?);
+            let push = match self.restore(by, &first.push, &group).await {
+                Ok(push) => push,
+                // The refs that other groups have restored must still be reported.
+                Err(error) => {
+                    settle(group, UndoResult::Failed, Some(error.message), None);
+                    continue;
+                }
+            };
             // The same undo may have been asked for twice at once.
             if push.state == Status::Stale
                 && let Ok(refs) = self.forge.remote(&first.repository).refs(&PUSHABLE).await
@@ -156,16 +164,17 @@ impl Undoer {
                 Status::Stale => UndoResult::Skipped,
                 _ => UndoResult::Failed,
             };
-            for Step { line, .. } in group {
-                (line.result, line.reason, line.push) =
-                    (result, push.reason.clone(), Some(push.id.clone()));
-            }
+            settle(group, result, push.reason, Some(push.id));
         }
-        Ok(())
     }
 
     /// Makes the push that takes these steps, and waits for the first attempt to land it.
-    async fn restore(&self, by: &Person, first_push: &PushId, steps: &[&mut Step]) -> Result<Push> {
+    async fn restore(
+        &self,
+        by: &Person,
+        first_push: &PushId,
+        steps: &[&mut Step],
+    ) -> Result<PushView> {
         let lines = steps.iter().map(|step| &step.line);
         let updates =
             Vec::from_iter(lines.map(|it| update(it.name.clone(), it.from, it.to, Action::Force)));
@@ -178,12 +187,21 @@ impl Undoer {
         let review = ReviewResult { updates, objects: Objects::Github, ..ReviewResult::default() };
         tx.apply(&mut push, Event::Review(Box::new(review)), by.actor()).await?;
         tx.apply(&mut push, Event::StartLanding, by.actor()).await?;
-        tx.commit().await?;
-        self.lifecycle.wait_for_job(&push.id, WAIT_FOR_ATTEMPT).await
+        let attempted = async {
+            tx.commit().await?;
+            self.lifecycle.wait_for_job(&push.id, WAIT_FOR_ATTEMPT).await
+        };
+        Ok(match attempted.await {
+            Ok(push) => self.lifecycle.view(&push),
+            Err(error) => {
+                let reason = Some(self.lifecycle.unknown_outcome(&push.id, error).message);
+                PushView { reason, ..self.lifecycle.view(&push) }
+            }
+        })
     }
 
     /// Removes a push's restore points before their time.
-    pub async fn drop_restore_points(&self, by: &Person, id: &PushId) -> Result<()> {
+    pub async fn drop_restore_points(&self, by: &Person, id: &PushId) -> Result<Decided> {
         by.require_admin()?;
         let mut tx = self.lifecycle.begin().await?;
         let mut push = store::pushes::get_for(&mut tx, Caller::Person(by), id).await?;
@@ -194,7 +212,12 @@ impl Undoer {
         }
         tx.apply(&mut push, Event::DropRestorePoints, by.actor()).await?;
         tx.commit().await?;
-        self.lifecycle.cleaned_up(push).await;
-        Ok(())
+        Ok(Decided(self.lifecycle.view(&self.lifecycle.cleaned_up(push).await)))
+    }
+}
+
+fn settle(steps: Vec<&mut Step>, result: UndoResult, reason: Option<String>, by: Option<PushId>) {
+    for Step { line, .. } in steps {
+        (line.result, line.reason, line.push) = (result, reason.clone(), by.clone());
     }
 }

@@ -3,6 +3,7 @@
 use axum::{
     Form, Router,
     extract::{Path, State},
+    http::StatusCode,
     response::{IntoResponse, Redirect, Response},
     routing::post,
 };
@@ -13,9 +14,15 @@ use super::{
     address::{Part, PartQuery},
 };
 use crate::{
-    domain::{PushId, Result, push::Ballot},
-    fronts::console::{Routes, Use, filled, frame::Answer},
-    operations::push::{Decisions, Undoer},
+    domain::{
+        Error, PushId, Result,
+        push::{Ballot, PushView, Status},
+    },
+    fronts::console::{
+        Routes, Use, filled,
+        frame::{Answer, Page},
+    },
+    operations::push::{Decided, Decisions, Undoer},
 };
 
 pub(super) fn routes() -> Routes {
@@ -49,14 +56,41 @@ struct Waiver {
 }
 
 /// Back to the push's page, which shows either the outcome or why there is none.
-async fn back(reader: &Reader, id: &PushId, outcome: Result<()>, typed: &str) -> Answer<Response> {
-    Ok(match outcome {
-        Ok(()) => Redirect::to(&format!("/pushes/{id}")).into_response(),
-        Err(error) => super::page(reader, id, &PartQuery::default(), typed)
-            .await?
-            .with_error(error)
-            .into_response(),
+async fn back(
+    reader: &Reader,
+    id: &PushId,
+    outcome: Result<Decided>,
+    typed: &str,
+) -> Answer<Response> {
+    let decided = match outcome {
+        Ok(decided) => decided,
+        Err(error) => return Ok(failed(reader, id, error, typed).await),
+    };
+    Ok(match reader.pushes.stored(reader.viewer.caller(), &decided).await {
+        Some(_) => Redirect::to(&format!("/pushes/{id}")).into_response(),
+        None => without_database(&decided.0).into_response(),
     })
+}
+
+async fn failed(reader: &Reader, id: &PushId, error: Error, typed: &str) -> Response {
+    match super::page(reader, id, &PartQuery::default(), typed).await {
+        Ok(page) => page.with_error(error).into_response(),
+        Err(_) => Page::of_failure(error).into_response(),
+    }
+}
+
+/// Takes the place of the push's page, which needs the database.
+fn without_database(push: &PushView) -> Page {
+    let title = match push.state {
+        Status::Landed => "The push has landed".to_owned(),
+        Status::Landing => "The push is approved, and not yet known to have landed".to_owned(),
+        state => format!("The push is {state}"),
+    };
+    Page::bare(StatusCode::OK, &title).with_notice(format!(
+        "Your decision was stored. The gateway's database has failed since, and the record will \
+         catch up by itself: {}",
+        push.url
+    ))
 }
 
 async fn approve(
@@ -102,7 +136,7 @@ async fn waive(
             let anchor = form.fingerprint.trim().to_lowercase();
             Redirect::to(&format!("{page}#secret-{anchor}")).into_response()
         }
-        Err(_) => back(&reader, &id, outcome, "").await?,
+        Err(error) => failed(&reader, &id, error, "").await,
     })
 }
 

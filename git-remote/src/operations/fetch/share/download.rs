@@ -7,7 +7,7 @@ use std::{
     pin::Pin,
     sync::{
         Arc,
-        atomic::{AtomicU32, Ordering},
+        atomic::{AtomicBool, AtomicU32, Ordering},
     },
     time::Duration,
 };
@@ -27,6 +27,7 @@ use super::pack_check::{PackCheck, Verdict};
 use crate::{
     domain::{Error, Result},
     forge::ByteStream,
+    operations::disk::Usage,
 };
 
 /// Disk is counted in blocks of this size.
@@ -42,6 +43,9 @@ pub(super) struct Download {
     file: File,
     space: Arc<Semaphore>,
     blocks: AtomicU32,
+    usage: Usage,
+    /// The file has been emptied to make room.
+    is_discarded: AtomicBool,
     state: watch::Sender<State>,
 }
 
@@ -69,15 +73,32 @@ enum Phase {
 }
 
 impl Download {
-    pub fn new(file: File, space: Arc<Semaphore>) -> Arc<Self> {
-        Arc::new(Self { file, space, blocks: AtomicU32::new(0), state: watch::Sender::default() })
+    pub fn new(file: File, space: Arc<Semaphore>, usage: Usage) -> Arc<Self> {
+        let (blocks, is_discarded, state) = Default::default();
+        Arc::new(Self { file, space, blocks, usage, is_discarded, state })
+    }
+
+    /// Empties the file. A reader that has yet to read some of it gets an error.
+    pub fn discard(&self) {
+        if !self.is_discarded.swap(true, Ordering::SeqCst) && self.file.set_len(0).is_ok() {
+            self.usage.clear();
+            tracing::warn!(
+                "the disk is nearly full, so a pack that clones are reading was dropped"
+            );
+        }
+    }
+
+    fn is_discarded(&self) -> bool {
+        self.is_discarded.load(Ordering::SeqCst)
     }
 
     /// A reader from the start, unless this download has gone wrong.
     pub fn join(self: &Arc<Self>) -> Option<Reader> {
         let mut reader = None;
         self.state.send_if_modified(|state| {
-            if matches!(state.phase, Phase::Asking | Phase::Writing | Phase::Whole) {
+            if !self.is_discarded()
+                && matches!(state.phase, Phase::Asking | Phase::Writing | Phase::Whole)
+            {
                 let (sender, relay) = mpsc::channel(4);
                 state.relays.push(sender);
                 reader = Some(Reader { download: self.clone(), position: 0, relay });
@@ -145,11 +166,15 @@ impl Download {
 
     /// `None` if the cache or the disk has no room.
     async fn append(self: &Arc<Self>, chunk: Bytes) -> Option<()> {
+        if self.is_discarded() || !self.usage.disk().has_room_for_cache(chunk.len() as u64) {
+            return None;
+        }
         let offset = self.state.borrow().written;
         let more = (offset + chunk.len() as u64).div_ceil(BLOCK) - offset.div_ceil(BLOCK);
         let more = u32::try_from(more).ok()?;
         self.space.try_acquire_many(more).ok()?.forget();
         self.blocks.fetch_add(more, Ordering::Relaxed);
+        self.usage.add(chunk.len() as u64);
         let download = self.clone();
         spawn_blocking(move || download.file.write_all_at(&chunk, offset)).await.ok()?.ok()
     }
@@ -246,7 +271,11 @@ impl Reader {
         });
         let read = move || {
             let mut chunk = vec![0; length as usize];
-            download.file.read_exact_at(&mut chunk, offset).map(|()| Some(chunk.into()))
+            let read = download.file.read_exact_at(&mut chunk, offset);
+            match download.is_discarded() {
+                true => Err(io::ErrorKind::StorageFull.into()),
+                false => read.map(|()| Some(chunk.into())),
+            }
         };
         spawn_blocking(read).await?
     }
@@ -269,67 +298,4 @@ impl Drop for Reader {
 }
 
 #[cfg(test)]
-mod tests {
-    use futures_util::TryStreamExt;
-    use tokio::task::JoinHandle;
-
-    use super::*;
-
-    const PACK: &str = "000dpackfile\n0009\x01PACK";
-
-    /// A download with so many blocks of room, one reader of it, and the means to feed it.
-    fn start(
-        blocks: usize,
-    ) -> (Arc<Download>, Reader, mpsc::Sender<io::Result<Bytes>>, JoinHandle<bool>) {
-        let download =
-            Download::new(tempfile::tempfile().unwrap(), Arc::new(Semaphore::new(blocks)));
-        let (github, mut sent) = mpsc::channel(16);
-        let answer = stream::poll_fn(move |context| sent.poll_recv(context)).boxed();
-        let reader = download.join().unwrap();
-        (download.clone(), reader, github, tokio::spawn(download.run(async { Ok(answer) })))
-    }
-
-    async fn read(reader: Reader) -> Option<Bytes> {
-        let chunks: Vec<_> = reader.stream().await.unwrap().try_collect().await.ok()?;
-        Some(chunks.concat().into())
-    }
-
-    #[tokio::test]
-    async fn readers_get_bytes_as_they_come_and_the_last_to_leave_ends_the_download() {
-        let (download, mut first, github, task) = start(1);
-        github.send(Ok(PACK.into())).await.unwrap();
-        assert_eq!(first.next().await.unwrap().unwrap(), PACK);
-        let mut second = download.join().unwrap();
-        drop(first);
-        assert_eq!(second.next().await.unwrap().unwrap(), PACK);
-        assert!(!github.is_closed());
-        drop(second);
-        assert!(!task.await.unwrap() && github.is_closed() && download.join().is_none());
-    }
-
-    #[tokio::test]
-    async fn when_the_room_runs_out_every_reader_still_gets_everything() {
-        let (download, first, github, task) = start(1);
-        let (second, space) = (download.join().unwrap(), download.space.clone());
-        let packet = format!("ea65\x01{}", "x".repeat(60_000));
-        let chunks = [vec![PACK.to_owned()], vec![packet; 10], vec!["0000".to_owned()]].concat();
-        for chunk in &chunks {
-            github.send(Ok(chunk.clone().into())).await.unwrap();
-        }
-        drop(github);
-        let (first, second) = tokio::join!(read(first), read(second));
-        assert!(first.unwrap() == chunks.concat() && second.unwrap() == chunks.concat());
-        assert!(!task.await.unwrap() && download.join().is_none());
-        drop(download);
-        assert_eq!(space.available_permits(), 1);
-    }
-
-    #[tokio::test]
-    async fn a_cut_answer_ends_in_an_error_and_is_not_kept() {
-        let (download, reader, github, task) = start(1);
-        github.send(Ok(PACK.into())).await.unwrap();
-        github.send(Err(io::ErrorKind::ConnectionReset.into())).await.unwrap();
-        assert_eq!(read(reader).await, None);
-        assert!(!task.await.unwrap() && download.join().is_none());
-    }
-}
+mod tests;
