@@ -39,7 +39,8 @@ impl Error {
     /// The same failure, where it leaves unknown what became of the push at `url`.
     pub fn leaving_unknown(self, url: &str) -> Self {
         self.kind.error(format!(
-            "{}. The outcome is not known: the push may have landed, or may still land. See {url}",
+            "{}. The outcome is not known: the push may have landed, or may still land. \
+             Repeating the command is safe. See {url}",
             self.cause()
         ))
     }

@@ -114,8 +114,8 @@ async fn wait_for_push(
     Path(id): Path<PushId>,
     Query(Wait { seconds }): Query<Wait>,
 ) -> Answer<PushView> {
-    pushes.wait_for_end(Caller::Person(&by), &id, seconds).await?;
-    whole(&pushes, &by, &id).await
+    let seen = pushes.wait_for_end(Caller::Person(&by), &id, seconds).await?;
+    after(Decided(seen), &pushes, &by).await
 }
 
 #[derive(Deserialize, IntoParams)]
