@@ -165,11 +165,7 @@ impl Http {
             return Ok(Retry::Later(rate_limited(pause).into()));
         }
         let status = rejection.status;
-        match (call.transient)(&rejection) {
-            // The call expects this answer, whatever its status.
-            Some(false) => outcome.answered(),
-            _ => outcome.rejected(&rejection),
-        }
+        outcome.rejected(&rejection);
         let unknown_token = matches!((status, call.service), (401 | 403, _) | (404, Service::Git));
         let credential = answer.credential.as_ref();
         if unknown_token && credential.is_some_and(Credential::may_not_be_active_yet) {
