@@ -7,7 +7,7 @@ use utoipa_axum::routes;
 
 use super::{Answer, Routes, Use, extract::Body};
 use crate::{
-    domain::{Person, RepoName, status::GatewayStatus},
+    domain::{Hosts, Person, RepoAddress, status::GatewayStatus},
     operations::status::Status,
 };
 
@@ -26,7 +26,7 @@ async fn show_status(State(status): Use<Status>, by: Person) -> Json<GatewayStat
 struct StatusCheck {
     /// The repository on which git is tried. Default: one that was used lately.
     #[schema(value_type = Option<String>)]
-    repository: Option<RepoName>,
+    repository: Option<RepoAddress>,
 }
 
 /// Have this gateway process try GitHub, its database and its disk now. For admins.
@@ -34,8 +34,9 @@ struct StatusCheck {
     responses((status = OK, body = GatewayStatus)))]
 async fn check_status(
     State(status): Use<Status>,
+    State(hosts): State<Hosts>,
     by: Person,
     Body(check): Body<StatusCheck>,
 ) -> Answer<GatewayStatus> {
-    status.check(&by, check.repository).await.map(Json)
+    status.check(&by, hosts.filter(check.repository)?).await.map(Json)
 }
