@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use crate::app::Access;
 use crate::http::{Call, Failure, Payload, printable};
 use crate::wire::{EMPTY_PACK, WireError, decline::Decline, receive, receive::Report};
-use crate::{Error, ObjectId, Repository};
+use crate::{Error, ObjectId, Repository, TroubleKind};
 
 /// GitHub's checks on a large pack can run for minutes.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
@@ -98,6 +98,10 @@ impl Repository {
         let mut body = Vec::new();
         let arrival = answer.collect(&mut body, MAX_REPORT).await;
         let report = receive::parse(&body, |text| answer.sanitize(text)).map_err(|error| {
+            // An answer that broke off has been reported already.
+            if arrival.is_ok() {
+                answer.report(TroubleKind::BadAnswer, "GitHub's report on a push is not whole");
+            }
             let why = match (error, arrival) {
                 (_, Err(error)) => error.to_string(),
                 (WireError::Remote(message), _) => answer.sanitize(&message),
@@ -106,6 +110,10 @@ impl Repository {
             };
             Error::lost(format!("GitHub's report on the push did not arrive whole ({why})"))
         })?;
+        if report.decline() == Some(Decline::ServerError) {
+            let mut reasons = report.statuses.values().flatten().chain(&report.unpack_error);
+            answer.report(TroubleKind::Server, reasons.next().map_or("", String::as_str));
+        }
         if report.statuses.values().flatten().any(|why| why.contains("`workflows` permission")) {
             self.forget_token(Access::Write);
         }

@@ -40,6 +40,8 @@ pub(crate) struct Call<'a> {
     /// Says whether a rejection is transient, and so is retried. `None` leaves the default: 5xx and
     /// 408 are transient.
     pub transient: fn(&Rejection) -> Option<bool>,
+    /// Says whether a rejection is an answer to the call, and so no trouble whatever its status.
+    pub expected: fn(&Rejection) -> bool,
     /// Called just before each attempt. If it returns false, the call is cancelled.
     pub still_wanted: &'a (dyn Fn() -> bool + Sync),
 }
@@ -56,6 +58,7 @@ impl Call<'_> {
             idle_timeout: Duration::from_secs(60),
             limit: 128 << 20,
             transient: |_| None,
+            expected: |_| false,
             still_wanted: &|| true,
         }
     }

@@ -165,7 +165,11 @@ impl Http {
             return Ok(Retry::Later(rate_limited(pause).into()));
         }
         let status = rejection.status;
-        outcome.rejected(&rejection);
+        if (call.expected)(&rejection) {
+            outcome.answered()
+        } else {
+            outcome.rejected(&rejection)
+        }
         let unknown_token = matches!((status, call.service), (401 | 403, _) | (404, Service::Git));
         let credential = answer.credential.as_ref();
         if unknown_token && credential.is_some_and(Credential::may_not_be_active_yet) {

@@ -19,7 +19,9 @@ use url::Url;
 use super::LfsObject;
 use super::address::{self, PublicOnly, Route};
 use crate::client::ClientState;
-use crate::http::{Answer, IdleTimer, LFS_USER_AGENT, Outcome, Purpose, Rejection, SendError, location};
+use crate::http::{
+    Answer, IdleTimer, LFS_USER_AGENT, Outcome, Purpose, Rejection, SendError, location,
+};
 use crate::{ByteStream, Error, Traffic, lock};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);

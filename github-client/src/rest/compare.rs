@@ -94,7 +94,8 @@ impl Repository {
     }
 
     fn compare_call(&self, base: ObjectId, head: ObjectId) -> Call<'static> {
-        Call::rest(self.api_url(&format!("compare/{base}...{head}")))
+        let call = Call::rest(self.api_url(&format!("compare/{base}...{head}")));
+        Call { expected: is_unanswerable, ..call }
     }
 
     async fn comparison(&self, call: &Call<'_>) -> Result<Comparison, Failure> {

@@ -67,6 +67,7 @@ fn each_failure_has_its_kind_and_outlasts_the_calls_that_work() {
         (On::LsRefs, Effect::error(404, "Not Found"), "permission"),
         (On::LsRefs, Effect::DropRequest, "bad_answer"),
         (On::Compare, Effect::server_error(503), "server"),
+        (On::Push, Effect::RefusePush("Internal Server Error".into()), "server"),
         (On::Push, Effect::error(403, "Write access not granted"), "permission"),
         (On::Compare, Effect::RateLimit(long), "rate_limit"),
     ] {
@@ -103,7 +104,8 @@ fn expected_answers_and_failures_that_a_retry_overcomes_are_no_errors() {
     world.gateway.set("VAUBAAN_GITHUB_PATIENCE", "30s").restart();
     world.try_git(&["ls-remote", &mission.remote_for("acme/typo")]).fails().says("no repository");
     world.github.inject(Fault::new(On::LsRefs, Effect::server_error(502)).times(1));
-    world.github.inject(Fault::new(On::Compare, Effect::DiffTooSlow));
+    let too_slow = Effect::error(503, "Sorry, this diff is taking too long to generate.");
+    world.github.inject(Fault::new(On::Compare, too_slow));
     agent.push(TO_FIX).succeeds();
     assert_eq!(KINDS.map(|kind| count(&world, kind)), [0.0; 6]);
     assert!(troubles(&world).is_empty() && !world.gateway.log().contains("ERROR"));
