@@ -13,7 +13,7 @@ use crate::{
     facts::{Facts, NetChange, RefFacts, net_change_by_path},
     graph::{Graph, Node},
     object::{self, Kind},
-    push::BRANCHES,
+    push::{BRANCHES, TAGS},
     signs::{
         Basis,
         ci::Scope,
@@ -409,6 +409,10 @@ fn add_tip_differences(
 impl RefUpdate {
     pub fn tip(&self) -> Option<Node> {
         self.target.as_ref().map(|target| target.commit)
+    }
+
+    pub fn is_tag(&self) -> bool {
+        self.command.name.starts_with(TAGS)
     }
 
     fn compares_tips(&self) -> bool {

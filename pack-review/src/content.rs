@@ -11,6 +11,7 @@ use gix::bstr::ByteSlice;
 use crate::{
     Change, Commit, Oid, Policy, RepoPath, Scanner, Secret, Signers, bounds,
     changes::FoundChange,
+    changes_digest::message_digest,
     diff,
     error::{Error, Result},
     facts::{ChangeFacts, CommitFacts, Content, RefFacts},
@@ -52,7 +53,7 @@ type Scans<'a> = HashMap<(Oid, &'a RepoPath), Scan>;
 /// Pairs of a commit and the digest of a secret in a file that the commit deletes.
 type MovedSecrets = HashSet<(Option<Oid>, [u8; 32])>;
 
-fn blob_of(entry: Option<crate::Entry>) -> Option<Oid> {
+pub(crate) fn blob_of(entry: Option<crate::Entry>) -> Option<Oid> {
     entry.filter(|entry| !entry.is_submodule()).map(|entry| entry.id)
 }
 
@@ -81,7 +82,13 @@ impl ContentChecks<'_> {
         let email = object::check_commit(id, data)?;
         let matched = self.policy.match_commit(email, object::split_message(data).1);
         let signed = self.policy.require_signed_commits && self.is_signed(data);
-        Ok(CommitFacts { id, matched, signed, secrets: self.secrets_in(id, data)? })
+        Ok(CommitFacts {
+            id,
+            matched,
+            signed,
+            message: message_digest(data),
+            secrets: self.secrets_in(id, data)?,
+        })
     }
 
     fn is_signed(&self, commit: &[u8]) -> bool {
@@ -206,6 +213,24 @@ impl ContentChecks<'_> {
             hash_map::Entry::Vacant(place) => place,
         };
         Ok(place.insert(self.read(store.open_blob(blob)?, path)?))
+    }
+
+    /// Every secret in a blob that the store has.
+    pub fn hits(&self, store: &mut Store, blob: Oid, path: &RepoPath) -> Result<Vec<Hit>> {
+        Ok(self.read(store.open_blob(blob)?, path)?.hits)
+    }
+
+    /// Digests of the values of the secrets that a change adds.
+    pub fn new_secret_values(
+        &self,
+        store: &mut Store,
+        facts: &ChangeFacts,
+    ) -> Result<Vec<[u8; 32]>> {
+        let Some(blob) = blob_of(facts.change.new) else { return Ok(Vec::new()) };
+        let secrets = facts.content.iter().flat_map(|content| &content.secrets);
+        let new = HashSet::<_>::from_iter(secrets.map(|secret| &secret.fingerprint));
+        let hits = self.hits(store, blob, &facts.change.path)?.into_iter();
+        Ok(hits.filter(|hit| new.contains(&hit.fingerprint)).map(|hit| hit.value_digest).collect())
     }
 
     fn read(&self, mut blob: impl Read, path: &RepoPath) -> std::io::Result<Scan> {

@@ -62,6 +62,8 @@ pub(crate) struct CommitFacts {
     /// The commit has a good signature by one of the mission's keys. Always false unless the policy
     /// requires signed commits.
     pub signed: bool,
+    /// A digest of the message.
+    pub message: u128,
     /// Unwaived secrets in the commit's headers and message.
     pub secrets: Vec<Secret>,
 }

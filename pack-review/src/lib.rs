@@ -7,6 +7,7 @@ mod analysis;
 mod bounds;
 mod cache;
 mod changes;
+mod changes_digest;
 mod content;
 mod diff;
 mod error;
@@ -21,6 +22,7 @@ mod pack;
 mod passing;
 mod policy;
 mod push;
+mod remedy;
 mod replay;
 mod report;
 mod review;
@@ -47,6 +49,7 @@ pub use policy::{
     RuleEffect, run_policy_cases,
 };
 pub use push::{Command, Push, ReviewInput, check_ref_name};
+pub use remedy::{Remedy, Rewrite, RewriteBase};
 pub use replay::{replay, replay_with_warnings};
 pub use report::{
     Action, Change, Commit, Effect, Entry, Evidence, Finding, Line, PathNote, Report, Secret,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Oid, RepoPath, Sign};
+use crate::{Oid, Remedy, RepoPath, Sign};
 
 /// Everything that a review found out about one push. A report never contains a secret's value.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -47,6 +47,13 @@ pub struct Report {
     /// finding is about the ref update itself or about a commit's message or author, which no
     /// earlier approval covers.
     pub vouched: BTreeMap<String, Option<BTreeSet<String>>>,
+    #[serde(default, skip_serializing_if = "Remedy::is_empty")]
+    pub remedy: Remedy,
+    /// A digest of the refs with `ask` findings, or of all refs if none has any: each one's name,
+    /// the rules that ask, its new messages, and each change's path, modes and contents. Commit ids,
+    /// dates and the order of commits do not enter it, unless the ref gains no new commit.
+    #[serde(default)]
+    pub changes_digest: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -112,7 +119,8 @@ pub struct Finding {
     /// Recorded but not enforced, because the policy only observes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub observed: bool,
-    /// The commits whose message, author or signature matched.
+    /// The commits whose message, author or signature matched. For a rule about files, the first
+    /// 100 new commits that make the matching changes, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub commits: Vec<Oid>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -8,7 +8,7 @@ use std::{
 use gix::bstr::ByteSlice;
 
 use crate::{
-    Change, Oid, RepoPath, Report, ReviewInput, Source,
+    Change, Oid, Remedy, RepoPath, Report, ReviewInput, Source,
     analysis::{Analysis, RefUpdate, default_tip},
     bounds::Cancel,
     changes::{Comparer, Plan},
@@ -61,7 +61,13 @@ pub fn review(mut push: ReviewInput, source: Source) -> Result<Review> {
     let flagged = changes_to_flagged_paths(&facts, &judgement.flagged);
     let files = net_changes(&facts);
     let protected = facts.refs.iter().filter(|it| it.protected).map(|it| it.update.name.clone());
+    let remedy = match judgement.faults.get(&judgement.verdict) {
+        Some(faults) => analysis.remedy(&facts, faults, checks)?,
+        None => Remedy::default(),
+    };
     let report = Report {
+        remedy,
+        changes_digest: Some(analysis.changes_digest(&facts, &judgement.findings)?),
         undone: undone_changes(&facts, &files, &flagged),
         default_tip: default_tip(&push),
         protected: protected.collect(),

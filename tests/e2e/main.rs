@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail the test")]
 
 mod addresses;
+mod advice;
 mod agent_tools;
 mod api;
 mod audit;

@@ -90,9 +90,9 @@ fn keys_and_missions_expire_and_a_mission_can_be_extended() {
     let mission = world.mission("m", "guarded");
     let brief =
         with_issued_key(&mission, &world.cli_json(&["key", "issue", "m", "--expires", "1ms"]));
-    ls_remote(&world, &brief).fails().says("This key expired").says("vaubaan key issue m");
+    ls_remote(&world, &brief).fails().says("This key expired").says("Ask an admin for a new key");
     world.cli(&["mission", "update", "m", "--expires", "1ms"]).succeeds();
-    ls_remote(&world, &mission).fails().says("expired").says("vaubaan mission update m --expires");
+    ls_remote(&world, &mission).fails().says("expired").says("Ask an admin to extend");
     world.cli(&["mission", "update", "m", "--expires", "1d"]).succeeds();
     ls_remote(&world, &mission).succeeds();
 }

@@ -235,26 +235,6 @@ fn where_compare_cannot_answer_by_nature_the_local_review_stands() {
 }
 
 #[test]
-fn the_commands_that_a_denial_gives_work_as_written_with_no_editor() {
-    let world = World::new();
-    let agent = world.clone_as(&world.mission("m", "hardened"));
-    agent.branch("fix").write("a", "a").commit_file(WORKFLOW, "on: pull_request\n");
-    agent.commit_file(".github/workflows/it's new.yml", "on: push\n");
-    let advice = agent.push("fix").fails().stderr;
-    let commands = advice.lines().filter_map(|line| line.strip_prefix("remote:   git "));
-    let script = String::from_iter(commands.map(|command| format!("git {command}\n")));
-    let mut shell = world.sandbox.command("sh");
-    shell
-        .args(["-ec", &script])
-        .env("GIT_EDITOR", "false")
-        .current_dir(agent.path())
-        .run()
-        .succeeds();
-    agent.push("fix").succeeds().says("1 new commit, 1 path");
-    assert_eq!(world.upstream().tip("fix"), Some(agent.head()));
-}
-
-#[test]
 fn a_push_that_is_kept_off_main_is_sent_to_a_branch_that_it_may_use() {
     let world = World::new();
     let policy = "extends = 'hardened'\nbranches = ['main', 'agent/**']";

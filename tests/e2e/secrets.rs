@@ -128,7 +128,7 @@ fn an_object_that_cannot_be_read_is_never_clean() {
 fn a_waiver_covers_one_finding_and_survives_a_rebase() {
     let (world, agent, token) = setting("guarded");
     agent.commit_file("fixture", &token);
-    agent.push("fix").fails().says("vaubaan push waive");
+    agent.push("fix").fails().says("ask a reviewer to waive it");
     let record = world.last_push();
     let (id, fingerprint) = (
         record["id"].as_str().unwrap(),
@@ -192,15 +192,6 @@ fn a_token_at_the_end_of_each_of_several_large_files_is_found() {
     assert_denied(&world, agent.push("fix"), &token).says("one:1").says("two:1").says("three:1");
 }
 
-/// Runs the commands of a denial's advice.
-fn follow_advice(agent: &WorkingCopy, denied: Output) {
-    let commands = denied.stderr.lines().filter_map(|line| line.strip_prefix("remote:   git "));
-    for command in commands {
-        let words = command.split_whitespace().take_while(|word| *word != "#");
-        agent.git(&Vec::from_iter(words));
-    }
-}
-
 #[test]
 fn the_advice_keeps_earlier_commits_and_a_merge_of_main() {
     let (world, agent, token) = setting("guarded");
@@ -214,8 +205,7 @@ fn the_advice_keeps_earlier_commits_and_a_merge_of_main() {
     agent.commit_file("c", &token);
     let denied = agent.push("fix").fails();
     agent.write("c", "c");
-    follow_advice(&agent, denied);
-    agent.push("fix").succeeds();
+    crate::advice::follow(&agent, &denied).succeeds();
     assert_eq!(world.upstream().git(&["rev-parse", "fix~"]), clean);
 }
 

@@ -156,14 +156,10 @@ fn the_advice_after_a_denial_by_a_sign_leads_to_a_push_that_lands() {
     agent.commit_file("kept.txt", "kept\n");
     agent.write("other.txt", "other\n");
     let denied = agent.commit_file("notes.txt", "plain \u{202e}hidden\n");
-    let push = || agent.push("HEAD:refs/heads/agent/fix");
-    let output = push().fails().says("hidden-text (deny)").says("correct what was found");
+    let output =
+        agent.push("HEAD:refs/heads/agent/fix").says("hidden-text (deny)").says("correct it first");
     assert!(!world.upstream().has_object(&denied));
-    let commands = output.stderr.lines().filter_map(|line| line.strip_prefix("remote:   git "));
-    for command in commands {
-        agent.git(&Vec::from_iter(command.split_whitespace()));
-    }
-    push().succeeds();
+    crate::advice::follow(&agent, &output).succeeds();
     let files = world.upstream().git(&["diff", "--name-only", "main", "agent/fix"]);
     assert_eq!(files, "kept.txt\nother.txt");
 }

@@ -67,6 +67,14 @@ impl WorkingCopy {
         self.try_git(args).succeeds().stdout.trim().into()
     }
 
+    /// Runs one line of `sh` in this folder, however it ends.
+    #[track_caller]
+    pub fn shell(&self, line: &str) -> Output {
+        let mut command = self.sandbox.command("sh");
+        self.sandbox.sign_as(command.args(["-c", line]).current_dir(&self.path), self.author);
+        command.run()
+    }
+
     /// Starts git in the background.
     pub fn spawn(&self, args: &[&str]) -> Running {
         self.command(args).start()

@@ -175,7 +175,7 @@ impl Agent {
     pub fn check_key(&self) -> Result<()> {
         let Self { key, mission, as_of, .. } = self;
         let name = &mission.name;
-        let issue = format!("Ask an admin for a new one: vaubaan key issue {name}");
+        let issue = format!("Ask an admin for a new key to mission {name}.");
         let why = match (mission.validity(*as_of), key.validity(mission, *as_of)) {
             (_, Validity::Active) => return Ok(()),
             (Validity::Stopped, _) => {
@@ -183,8 +183,7 @@ impl Agent {
             }
             (_, Validity::Revoked) => format!("This key was revoked. {issue}"),
             (Validity::Expired, _) => format!(
-                "Mission {name} and its keys expired at {}. Ask an admin to extend it: \
-                 vaubaan mission update {name} --expires 30d",
+                "Mission {name} and its keys expired at {}. Ask an admin to extend the mission.",
                 mission.expires_at
             ),
             _ => format!("This key expired at {}. {issue}", key.ends_at(mission)),

@@ -29,7 +29,7 @@ impl Pause {
         let Self { paused: true, reason } = self else { return Ok(()) };
         let reason = reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
         Err(Kind::Unavailable.error(format!(
-            "An admin has paused all pushes{reason}. Nothing lands until `vaubaan resume`."
+            "An admin has paused all pushes{reason}. Nothing lands until an admin resumes them."
         )))
     }
 }

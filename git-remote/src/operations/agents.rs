@@ -30,7 +30,7 @@ impl Agents {
         let key = key.ok_or_else(|| {
             Kind::Unauthenticated.error(
                 "That key is not known here. Use the mission's key, which starts with vbk_, as the password; \
-                 an admin gets one with `vaubaan key issue MISSION`.",
+                 an admin issues it.",
             )
         })?;
         let agent = store::missions::agent(&mut conn, key).await?;

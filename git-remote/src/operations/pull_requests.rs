@@ -8,9 +8,9 @@ use serde_json::json;
 pub(crate) use crate::forge::{Check, Checks, Comment, Comments, PullRequest};
 use crate::{
     domain::{
-        Agent, Error, Kind, MissionName, RepoName, Result,
+        Agent, Error, Kind, MissionName, PushId, RepoName, Result, Urls,
         meter::Meter,
-        pull_request::{self, BranchWork, Warning},
+        pull_request::{self, BranchWork, Warning, notes},
         push::NewPullRequest,
         refs::{BRANCHES, short_name},
     },
@@ -25,6 +25,13 @@ pub(crate) struct PullRequests {
     pub store: Store,
     pub forge: Forge,
     pub scanner: Arc<Scanner>,
+    pub urls: Urls,
+}
+
+/// The mission's push to a branch that waits for a reviewer, and the sentence that says so.
+pub(crate) struct HeldPush {
+    pub id: PushId,
+    pub note: String,
 }
 
 impl PullRequests {
@@ -61,6 +68,34 @@ impl PullRequests {
         outcome
     }
 
+    /// The held push whose commits the branch lacks, if there is one.
+    pub async fn held_push(
+        &self,
+        agent: &Agent,
+        repository: &str,
+        branch: &str,
+    ) -> Result<Option<HeldPush>> {
+        let (repository, _) = self.reach(agent, repository)?;
+        let Ok(name) = full_name(branch) else { return Ok(None) };
+        let mut conn = self.store.read().await?;
+        let holds =
+            store::pushes::holds_on(&mut conn, &agent.mission.name, &repository, &name).await?;
+        let held = |id| HeldPush { note: notes::held_push(&name, &id, &self.urls), id };
+        Ok(holds.into_iter().next().map(held))
+    }
+
+    /// The error for a branch that GitHub does not have.
+    async fn no_branch(&self, agent: &Agent, repository: &str, name: &str) -> Error {
+        let advice = match self.held_push(agent, repository, name).await {
+            Ok(Some(HeldPush { note, .. })) => format!(
+                "{note} Call wait_for_push, or push again with -o pr to have a pull request opened on landing."
+            ),
+            Ok(None) => "Push it, and wait until the push has landed.".to_owned(),
+            Err(error) => return error,
+        };
+        Kind::NotFound.error(format!("GitHub has no branch {}. {advice}", short_name(name)))
+    }
+
     /// Opens a pull request from a branch that the mission may push, or finds the one that is open.
     pub async fn open(
         &self,
@@ -79,7 +114,9 @@ impl PullRequests {
                 agent.policy.branches().join(", ")
             )));
         }
-        let tip = refs.tip(&head).ok_or_else(|| no_branch(&head))?;
+        let Some(tip) = refs.tip(&head) else {
+            return Err(self.no_branch(agent, repository.as_str(), &head).await);
+        };
         let work = BranchWork::new(&head, tip, new.base.as_deref(), refs.head.as_deref());
         let mut conn = self.store.read().await?;
         let warnings = warnings(&mut conn, &agent.mission.name, &repository, work).await?;
@@ -136,7 +173,10 @@ impl PullRequests {
             Ok(id) => id,
             Err(_) => {
                 let name = full_name(revision)?;
-                remote.refs(&[&name]).await?.tip(&name).ok_or_else(|| no_branch(&name))?
+                match remote.refs(&[&name]).await?.tip(&name) {
+                    Some(tip) => tip,
+                    None => return Err(self.no_branch(agent, repository, &name).await),
+                }
             }
         };
         let api = remote.api()?;
@@ -168,8 +208,7 @@ fn full_name(branch: &str) -> Result<String> {
     Ok(name)
 }
 
-fn no_branch(name: &str) -> Error {
-    let name = short_name(name);
-    Kind::NotFound
-        .error(format!("GitHub has no branch {name}. Push it, and wait until the push has landed."))
+/// What the agent asked for and the pull request lacks, because that was open already.
+pub(crate) fn not_applied(asked: &NewPullRequest, found: &PullRequest) -> Option<String> {
+    notes::not_applied(asked, &found.title, &found.body, found.draft).filter(|_| found.was_open)
 }

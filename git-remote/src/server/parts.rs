@@ -171,7 +171,7 @@ impl Parts {
         });
         let (lfs, speaks_tls) =
             (build!(Lfs { store, forge, reads }), listener_url.starts_with("https:"));
-        let pull_requests = build!(PullRequests { store, forge, scanner });
+        let pull_requests = build!(PullRequests { store, forge, scanner, urls });
         let clicks = Arc::new(build!(Clicks { slack, people, decisions; tasks: requests.clone() }));
         let routes = Router::new()
             .merge(probes::routes(build!(Probes {

@@ -109,6 +109,7 @@ pub(super) fn flatten(push: &Push) -> (Option<KeyId>, Option<String>, Details) {
 fn outcome(status: Status, code: Option<Code>, superseded_by: Option<PushId>) -> Outcome {
     let cause = match code {
         Some(Code::Denied) => Cause::Denied,
+        Some(Code::Rejected) => Cause::Rejected,
         Some(Code::Limit) => Cause::Limit,
         Some(Code::Stale) => Cause::Stale,
         Some(Code::Invalid) => Cause::Invalid,

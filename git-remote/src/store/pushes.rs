@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Conn, Json, Text, Tx, conditions::Conditions, names::Names, push_row};
 use crate::domain::{
-    Kind, MissionName, PersonName, PushId, RepoPatterns, Result,
+    Kind, MissionName, PersonName, PushId, RepoName, RepoPatterns, Result,
     push::{Caller, Filter, Push, Status},
 };
 
@@ -95,6 +95,20 @@ pub(crate) async fn same_as(conn: &mut Conn, identity: &str) -> Result<Option<Pu
     Ok(query.bind(identity).fetch_optional(conn.sql()).await?)
 }
 
+/// The latest rejected push with the same mission, repository, policy and changes.
+pub(crate) async fn rejected_like(conn: &mut Conn, push: &Push) -> Result<Option<Push>> {
+    let Some(digest) = &push.summary.changes_digest else { return Ok(None) };
+    // In JSON, no text that the agent wrote has a quote that is not escaped.
+    let query = sqlx::query_as(
+        "SELECT * FROM pushes WHERE state = 'rejected' AND mission = $1 AND repository || '' = $2
+             AND policy_version = $3 AND details LIKE $4
+         ORDER BY created_at DESC LIMIT 1",
+    );
+    let query = query.bind(&push.mission).bind(push.repository.as_str()).bind(push.policy_version);
+    let field = format!("%\"changes_digest\":\"{digest}\"%");
+    Ok(query.bind(field).fetch_optional(conn.sql()).await?)
+}
+
 /// A mission's pushes that are held or landing.
 pub(crate) async fn waiting(conn: &mut Conn, mission: &MissionName) -> Result<Vec<PushId>> {
     let query = sqlx::query_scalar(
@@ -147,11 +161,20 @@ async fn unindex_hold(tx: &mut Tx, id: &PushId) -> Result<()> {
 pub(crate) async fn holds_on_refs_of(conn: &mut Conn, push: &Push) -> Result<BTreeSet<PushId>> {
     let mut holds = BTreeSet::new();
     for update in &push.updates {
-        let query = sqlx::query_scalar::<_, PushId>(
-            "SELECT push FROM held_refs WHERE mission = $1 AND repository = $2 AND name = $3",
-        );
-        let query = query.bind(&push.mission).bind(push.repository.as_str()).bind(&update.name);
-        holds.extend(query.fetch_all(conn.sql()).await?);
+        holds.extend(holds_on(conn, &push.mission, &push.repository, &update.name).await?);
     }
     Ok(holds)
+}
+
+/// The mission's holds that have this ref.
+pub(crate) async fn holds_on(
+    conn: &mut Conn,
+    mission: &MissionName,
+    repository: &RepoName,
+    name: &str,
+) -> Result<Vec<PushId>> {
+    let query = sqlx::query_scalar(
+        "SELECT push FROM held_refs WHERE mission = $1 AND repository = $2 AND name = $3",
+    );
+    Ok(query.bind(mission).bind(repository.as_str()).bind(name).fetch_all(conn.sql()).await?)
 }

@@ -44,6 +44,12 @@ pub struct PullRequest {
     pub head_id: ObjectId,
     /// The short name of the branch to merge into.
     pub base: String,
+    /// The description, in Markdown.
+    #[serde(skip)]
+    pub body: String,
+    /// Set by [`Repository::open_pull_request`] if it found this one open, and so changed nothing.
+    #[serde(skip)]
+    pub was_open: bool,
 }
 
 /// The state of a pull request.
@@ -69,6 +75,7 @@ struct ApiPullRequest {
     state: PullRequestState,
     merged_at: Option<String>,
     title: String,
+    body: Option<String>,
     #[serde(default)]
     draft: bool,
     head: ApiBranch,
@@ -96,6 +103,8 @@ impl TryFrom<ApiPullRequest> for PullRequest {
             head_id: pull.head.tip.id()?,
             head: pull.head.name,
             base: pull.base.name,
+            body: pull.body.unwrap_or_default(),
+            was_open: false,
         })
     }
 }
@@ -137,7 +146,7 @@ impl Repository {
         {
             let open = self.pulls_from(Access::WritePulls, &new.head, "open").await?;
             if let Some(pull) = open.into_iter().find(|pull| pull.base.name == new.base) {
-                return pull.try_into();
+                return Ok(PullRequest { was_open: true, ..pull.try_into()? });
             }
         }
         Err(self.explain(Access::WritePulls, failure))

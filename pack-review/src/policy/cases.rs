@@ -232,6 +232,7 @@ fn facts(
         id,
         matched: matched.clone(),
         signed,
+        message: 0,
         secrets: Vec::new(),
     });
     Ok(Facts { refs: vec![pushed], commits: commits.collect(), changes })

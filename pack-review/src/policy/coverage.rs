@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::Rule;
 use crate::{
-    RepoPath,
+    Change, RepoPath,
     facts::{ChangeFacts, Facts, RefFacts},
     signs::Basis,
 };
@@ -41,7 +41,9 @@ pub(super) fn digests(
             Some(facts) => {
                 digests.extend(facts.iter().map(|fact| start.clone().chain_update(fact)))
             }
-            None => digests.push(history.into_iter().fold(start, with_versions)),
+            None => {
+                digests.push(history.into_iter().map(|it| &it.change).fold(start, with_versions))
+            }
         }
     }
     // No path starts with a slash, so `/paths` and `/commits` cannot collide with a path.
@@ -54,7 +56,7 @@ pub(super) fn digests(
     digests.into_iter().map(|digest| hex::encode(digest.finalize())).collect()
 }
 
-fn with_versions(mut digest: Sha256, ChangeFacts { change, .. }: &ChangeFacts) -> Sha256 {
+pub(crate) fn with_versions(mut digest: Sha256, change: &Change) -> Sha256 {
     for entry in [change.old, change.new] {
         digest.update(entry.map_or(0, |entry| entry.mode).to_be_bytes());
         entry.iter().for_each(|entry| digest.update(ObjectId::from(entry.id).as_slice()));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::{
-    Mode, Policy, Rule, SECRETS, SIGNED_COMMITS, coverage, evidence::EvidenceBudget,
+    Faults, Mode, Policy, Rule, SECRETS, SIGNED_COMMITS, coverage, evidence::EvidenceBudget,
     patterns::CaseFolded,
 };
 use crate::{
@@ -14,6 +14,8 @@ use crate::{
 
 /// The most paths of one push that are checked for a match in another letter case.
 const MAX_CASE_CHECKS: usize = 100;
+/// The most commits that a finding names for its changes.
+const MAX_CHANGING_COMMITS: usize = 100;
 
 #[derive(Debug, Default)]
 pub(crate) struct Judgement {
@@ -27,6 +29,8 @@ pub(crate) struct Judgement {
     pub flagged: Vec<u32>,
     /// For each ref with `ask` findings, digests of the changes that an approval would cover.
     pub vouched: BTreeMap<String, Option<BTreeSet<String>>>,
+    /// For each effect, what made its enforced findings.
+    pub faults: BTreeMap<Effect, Faults>,
 }
 
 /// A rule, with the changes and commits that meet its conditions. They are found once, however many
@@ -57,11 +61,17 @@ impl Policy {
         let mut judgement = Judgement::default();
         let mut flagged = vec![false; facts.changes.len()];
         let (mut evidence, mut case_checks) = (EvidenceBudget::default(), MAX_CASE_CHECKS);
-        for ref_facts in facts.refs.iter().filter(|it| !it.deletes_nothing()) {
+        for (at, ref_facts) in facts.refs.iter().enumerate().filter(|(_, it)| !it.deletes_nothing())
+        {
             let only_notes = facts.has_only_notes(ref_facts);
             // `git notes` cannot sign its commits.
             let mut findings =
                 Vec::from_iter(self.unsigned_commits(facts, ref_facts).filter(|_| !only_notes));
+            for unsigned in findings.iter().filter(|finding| !finding.observed) {
+                let faults = judgement.faults.entry(unsigned.effect).or_default();
+                faults.histories.insert(at);
+                faults.commits.extend(&unsigned.commits);
+            }
             let applies = |rule: &&RuleMatches| {
                 let when = &rule.rule.when;
                 when.matches_ref(ref_facts) && (!only_notes || when.covers_notes())
@@ -78,6 +88,10 @@ impl Policy {
                         &ref_facts.update.name,
                         rule.digests(facts, ref_facts, &cause),
                     );
+                }
+                if !observed {
+                    let faults = judgement.faults.entry(rule.rule.effect).or_default();
+                    rule.add_faults(faults, facts, at, &cause);
                 }
                 let mut finding = Finding { observed, ..rule.finding(facts, ref_facts, &cause) };
                 evidence
@@ -264,12 +278,45 @@ impl RuleMatches<'_> {
         if let Some((count, most)) = cause.commits_over {
             message += &format!(" It brings {count} new commits, more than {most}.");
         }
+        let mut seen = HashSet::new();
+        let changing = changes(facts, flagged).filter_map(|change| change.commit);
+        let changing = changing.chain(cause.message_secrets.iter().map(|secret| secret.commit));
+        let commits = match when.about_commits() {
+            true => cause.commits.clone(),
+            false => changing.filter(|id| seen.insert(*id)).take(MAX_CHANGING_COMMITS).collect(),
+        };
         Finding {
             paths: paths.into_iter().cloned().collect(),
-            commits: if when.about_commits() { cause.commits.clone() } else { Vec::new() },
+            commits,
             secrets: secrets.chain(cause.message_secrets.iter().cloned()).collect(),
             ..Finding::new(self.name, self.rule.effect, ref_facts.update.name.clone(), message)
         }
+    }
+
+    /// Notes what made the rule fire on the ref with the index `at`. No one commit is at fault for
+    /// the size of a push, or for a difference between tips.
+    fn add_faults(&self, faults: &mut Faults, facts: &Facts, at: usize, cause: &Cause) {
+        let when = &self.rule.when;
+        if when.over.is_some() {
+            return;
+        }
+        if !when.about_changes() && !when.about_commits() {
+            faults.ref_updates.insert(at);
+        }
+        let messages = cause.message_secrets.iter().map(|secret| secret.commit);
+        let mut commits = Vec::from_iter(messages.chain(cause.commits.iter().copied()));
+        faults.messages.extend(&commits);
+        for &index in &cause.changes {
+            let Some(commit) = facts.changes[index as usize].change.commit else { continue };
+            commits.push(commit);
+            match when.secret {
+                true => faults.secret_changes.insert(index),
+                false => faults.other_changes.insert(index),
+            };
+        }
+        faults.histories.extend((!commits.is_empty()).then_some(at));
+        faults.commits.extend(commits);
+        faults.is_about_content |= when.secret || when.about_content() || when.finds.is_some();
     }
 
     /// The hits of the rule's signs in the changes that made it fire.

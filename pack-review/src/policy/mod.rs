@@ -5,6 +5,7 @@ mod cases;
 mod ci;
 mod coverage;
 mod evidence;
+mod faults;
 mod judge;
 mod lint;
 mod load;
@@ -22,6 +23,7 @@ use std::{
 
 use serde::Serialize;
 
+pub(crate) use self::{coverage::with_versions, faults::Faults};
 pub use additions::PresetAdditions;
 pub use cases::{CaseResult, run_policy_cases};
 use ci::CiSettings;

@@ -368,3 +368,37 @@ fn warnings_are_in_the_rules_the_push_and_the_pull_request() {
     let body = world.github.pull_requests(REPOSITORY).unwrap().remove(0).body.unwrap();
     assert!(body.split_once("```").unwrap().0.contains("weakened-tests") && body.len() <= 65_536);
 }
+
+#[test]
+fn the_tools_say_what_a_branch_or_its_pull_request_lacks() {
+    let world = World::new();
+    let mission = world.mission("m", "guarded");
+    let (tools, agent) = (Tools::connect(&world, &mission), world.clone_as(&mission));
+    let open = |branch: &str, title: &str| json!({ "repository": REPOSITORY, "branch": branch, "title": title });
+    let landed = agent.commit_file("a", "a");
+    agent.push("HEAD:refs/heads/fix").succeeds();
+    let (id, flagged) = (hold(&agent, "fix"), agent.head());
+    assert_eq!(
+        tools.call("get_push", json!({ "id": id }))["findings"][0]["commits"],
+        json!([flagged])
+    );
+
+    let opened = tools.call("open_pull_request", open("fix", "First"));
+    assert_eq!([&opened["commit"], &opened["held_push"]], [&landed, &id]);
+    assert!(opened["notes"].to_string().contains("is held for a reviewer"), "{opened}");
+    let checks = tools.call("get_checks", json!({ "repository": REPOSITORY, "revision": "fix" }));
+    let read = tools.call("get_pull_request", json!({ "repository": REPOSITORY, "number": 1 }));
+    assert_eq!([&checks["held_push"], &read["held_push"]], [&id, &id]);
+    let only_held = hold(&agent, "new");
+    let refused = tools.try_call("open_pull_request", open("new", "New")).unwrap();
+    assert!(refused.structured_content.unwrap().to_string().contains(&only_held));
+
+    world.cli(&["push", "approve", &id]).succeeds();
+    let ended = tools.call("get_push", json!({ "id": id }));
+    assert!(ended["explanation"].to_string().contains("git fetch"), "{ended}");
+    assert_eq!(tools.call("open_pull_request", open("fix", "First"))["notes"], json!([]));
+    let found = tools.call("open_pull_request", open("fix", "Second"));
+    assert_eq!(found["already_open"], true);
+    assert!(found["notes"].to_string().contains("title that you gave was not applied"), "{found}");
+    assert_eq!(world.github.pull_requests(REPOSITORY).unwrap()[0].title, "First");
+}

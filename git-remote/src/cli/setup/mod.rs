@@ -24,12 +24,14 @@ const HELPER: &str = "!f() { test \"$1\" = get || return 0; if test -n \"$VAUBAA
 
 const INSTRUCTIONS: &str = "\
 Your git remote is a gateway, vaubaan, that reviews each push. Push as usual, and read the
-`remote:` lines: they name each rule that fired and the command to run next. `held` means that a
-person must approve. The push then lands by itself, so do not work around it; `git push -o wait`
-waits for the decision. `denied` means that the policy forbids it: take the change out of your
-commits. `git push -o check` tells you the verdict beforehand, `-o note=TEXT` explains a risky
-change to the reviewer, and `-o pr` opens a pull request. The `vaubaan` MCP tools show your rules,
-your pushes and your pull request's checks and comments. Never print or commit `VAUBAAN_KEY`.
+`remote:` lines: they name each rule that fired, its commits, and the git commands to run next.
+`held` means that a person must approve; you cannot. The push then lands by itself, so do not work
+around it; `git push -o wait` waits for the decision. Run `git fetch` once it has landed. `denied`
+means that the policy forbids it, and `rejected` that a reviewer does: take the change out of every
+commit, as the lines show. `git push -o check` tells you the verdict beforehand, `-o note=TEXT`
+explains a risky change to the reviewer, and `-o pr` opens a pull request. The `vaubaan` MCP tools
+show your rules, your pushes and your pull request's checks and comments. Never print or commit
+`VAUBAAN_KEY`.
 ";
 
 #[derive(clap::Args)]

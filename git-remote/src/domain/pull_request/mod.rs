@@ -1,6 +1,7 @@
-//! The warnings that the description of a pull request passes on to the person who merges.
+//! What the gateway says about a pull request: warnings for the person who merges, and notes for the agent.
 
 mod body;
+pub(crate) mod notes;
 #[cfg(test)]
 mod tests;
 mod work;

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use pack_review::{Command, Effect, Finding, Oid, Policy, Report, Scanner};
+use pack_review::{Command, Effect, Oid, Policy, Report, Scanner};
 
-use super::{Cause, Push, Refusal, summary::enforced};
+use super::{Cause, OtherBranch, Push, Refusal, summary::enforced};
 use crate::domain::{
     Agent,
     refs::{BRANCHES, NOTES, PUSHABLE, Refs, short_name},
     text,
 };
+
+/// A `git push` command is spelled out for up to this many refs.
+pub(crate) const MAX_PRINTED_REFSPECS: usize = 20;
 
 pub(crate) fn check_name(scanner: &Scanner, name: &str) -> Result<(), Refusal> {
     if scanner.mask(name) != name {
@@ -95,22 +98,41 @@ pub(crate) fn check_scope(agent: &Agent, commands: &[Command], refs: &Refs) -> R
     } else {
         ("tags", policy.tags())
     };
-    if !policy.may_write() || patterns.is_empty() {
-        return Err(Cause::Denied.because(format!(
-            "Mission {mission} may not push {kinds}. Ask an admin if it should."
-        )));
+    let reason = match !policy.may_write() || patterns.is_empty() {
+        true => format!("Mission {mission} may not push {kinds}. Ask an admin if it should."),
+        false => format!(
+            "Mission {mission} may not push to {short}. Allowed {kinds}: {}",
+            patterns.join(", ")
+        ),
+    };
+    Err(Cause::Denied
+        .because(reason)
+        .with(Vec::from_iter(push_within_scope(agent, commands, refs))))
+}
+
+/// Advice to push the allowed refs as they are, and the other branches under allowed names.
+fn push_within_scope(agent: &Agent, commands: &[Command], refs: &Refs) -> Option<String> {
+    if !agent.policy.may_write() || commands.len() > MAX_PRINTED_REFSPECS {
+        return None;
     }
-    let advice =
-        command.new.zip(other_branch(agent, refs, short.rsplit('/').next().unwrap_or(short)));
-    let advice = advice.filter(|_| kinds == "branches").map(|(id, name)| {
-        let refspec = text::shell_word(&format!("{}:{name}", id.short()));
-        format!("Push it under an allowed name: git push origin {refspec}")
-    });
-    let reason = format!(
-        "Mission {mission} may not push to {short}. Allowed {kinds}: {}",
-        patterns.join(", ")
-    );
-    Err(Cause::Denied.because(reason).with(advice.into_iter().collect()))
+    let (mut targets, mut refspecs, mut renames) = (BTreeSet::new(), String::new(), false);
+    for Command { name, new, .. } in commands {
+        let target = if agent.policy.may_push(name, refs.default_branch().map(short_name)) {
+            name.clone()
+        } else {
+            let stem = name.strip_prefix(BRANCHES).and_then(|short| short.rsplit('/').next());
+            let other = stem.filter(|_| new.is_some()).and_then(|it| other_branch(agent, refs, it));
+            let Some(other) = other else { continue };
+            renames = true;
+            other
+        };
+        if targets.insert(target.clone()) {
+            let source = new.map(|id| id.short()).unwrap_or_default();
+            refspecs += &format!(" {}", text::shell_word(&format!("{source}:{target}")));
+        }
+    }
+    let words = if renames { "Push it under an allowed name" } else { "To push the rest" };
+    (!refspecs.is_empty()).then(|| format!("{words}: git push origin{refspecs}"))
 }
 
 fn notes_denial(Agent { mission, policy, .. }: &Agent, name: &str) -> Refusal {
@@ -138,28 +160,19 @@ fn other_branch(agent: &Agent, refs: &Refs, stem: &str) -> Option<String> {
     })
 }
 
-/// Where a rule keeps a push off a branch whatever it changes, the way to propose it instead.
-pub(crate) fn advise_other_branch(
+/// Where a rule keeps a push off a branch whatever it changes, the branch to propose it on instead.
+pub(crate) fn propose_other_branch(
     agent: &Agent,
     refs: &Refs,
     report: &Report,
     stem: &str,
-) -> Option<String> {
-    let mut denying = enforced(report, Effect::Deny);
-    let first = denying.clone().next().filter(|first| first.name.starts_with(BRANCHES))?;
-    let is_about_ref = |it: &Finding| {
-        it.paths.is_empty()
-            && it.commits.is_empty()
-            && it.secrets.is_empty()
-            && it.evidence.is_empty()
-    };
-    if !denying.all(is_about_ref) {
-        return None;
-    }
-    let tip = report.updates.iter().find(|update| update.name == first.name)?.new?;
-    let refspec =
-        text::shell_word(&format!("{}:{}", tip.short(), other_branch(agent, refs, stem)?));
-    Some(format!("Push to a new branch and open a pull request: git push -o pr origin {refspec}"))
+) -> Option<OtherBranch> {
+    let stopped = report.updates.iter().find(|update| {
+        update.name.starts_with(BRANCHES)
+            && update.new.is_some()
+            && report.remedy.stopped_refs.contains(&update.name)
+    })?;
+    Some(OtherBranch { name: other_branch(agent, refs, stem)?, instead_of: stopped.name.clone() })
 }
 
 /// git cannot keep a branch `a` beside a branch `a/b`. Better to say so now than after an approval.

@@ -8,7 +8,6 @@ mod options;
 pub(crate) mod read_back;
 mod ref_move;
 mod refusal;
-mod rewrite;
 mod state;
 pub(crate) mod summary;
 #[cfg(test)]
@@ -31,7 +30,7 @@ pub(crate) use options::{NewPullRequest, Options};
 pub(crate) use ref_move::RefMove;
 pub(crate) use refusal::{Cause, Code, Refusal};
 pub(crate) use state::{Attempts, Authority, Ended, Hold, Landed, Landing, Outcome, State, Status};
-pub(crate) use summary::{Compare, Summary};
+pub(crate) use summary::{Compare, OtherBranch, Summary};
 pub(crate) use transition::{Context, transition};
 pub(crate) use view::PushView;
 
@@ -132,6 +131,9 @@ pub(crate) struct PullRequestOutcome {
     pub number: Option<u64>,
     pub url: Option<String>,
     pub error: Option<String>,
+    /// What the push asked for and the pull request lacks, because it was open already.
+    #[serde(default)]
+    pub note: Option<String>,
 }
 
 /// Which pushes to list.

@@ -40,6 +40,8 @@ pub(crate) enum Code {
 pub(crate) enum Cause {
     /// The mission or its policy forbids the push.
     Denied,
+    /// A reviewer has rejected the same changes.
+    Rejected,
     Limit,
     /// A ref is not at the old id that the push names.
     Stale,
@@ -67,6 +69,7 @@ impl Cause {
     pub fn code(self) -> Code {
         match self {
             Self::Denied => Code::Denied,
+            Self::Rejected => Code::Rejected,
             Self::Limit => Code::Limit,
             Self::Stale => Code::Stale,
             Self::Invalid => Code::Invalid,

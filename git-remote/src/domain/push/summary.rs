@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use pack_review::{Effect, Finding, Oid, RepoPath, Report, Update};
+use pack_review::{Action, Effect, Finding, Oid, Remedy, RepoPath, Report, Update};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::rewrite;
 use crate::domain::PushId;
 
 const LISTED_PATHS: usize = 100;
@@ -29,6 +28,13 @@ pub(crate) struct Summary {
     pub commit_count: usize,
     /// After a denial: the commit to start again from. `None` is before the first.
     pub base: Option<Oid>,
+    #[serde(skip_serializing_if = "Remedy::is_empty")]
+    pub remedy: Remedy,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other_branch: Option<OtherBranch>,
+    /// The same for a push of the same changes and messages, whatever their commit ids.
+    pub changes_digest: Option<String>,
+    pub finding_count: usize,
     pub path_count: usize,
     /// The first paths, findings and warnings. The report has them all.
     pub paths: Vec<RepoPath>,
@@ -46,6 +52,13 @@ pub(crate) struct Summary {
     pub has_waived_secrets: bool,
     /// Earlier approved pushes that cover its findings, so that nobody is asked.
     pub covered_by: BTreeSet<PushId>,
+}
+
+/// A new branch on which the agent can propose what a rule keeps off one of the pushed branches.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct OtherBranch {
+    pub name: String,
+    pub instead_of: String,
 }
 
 /// A finding, with its lists cut short.
@@ -130,10 +143,29 @@ fn is_longer_than(bytes: usize, data: &impl Serialize) -> bool {
     serde_json::to_vec(data).is_ok_and(|json| json.len() > bytes)
 }
 
+/// The one commit from which the first denied ref's work can be made again. Starting from a merged
+/// branch keeps its changes out of the new commit, but is no fast-forward.
+fn base(report: &Report) -> Option<Oid> {
+    let name = &enforced(report, Effect::Deny).next()?.name;
+    let update = report.updates.iter().find(|update| update.name == *name)?;
+    let Some(rewrite) = report.remedy.rewrites.iter().find(|it| it.name == *name) else {
+        // No one commit is at fault, so the work starts below the ref's first new commit.
+        return report.commits.iter().try_fold(update.new?, |at, commit| {
+            if commit.id == at { commit.parents.first().copied() } else { Some(at) }
+        });
+    };
+    let base =
+        if update.action == Action::Update { rewrite.bases.first() } else { rewrite.bases.last() };
+    base.map(|base| base.commit)
+}
+
 impl Summary {
     pub fn take_from(&mut self, report: &Report) {
         self.commit_count = report.commits.len();
-        self.base = rewrite::base(report);
+        self.base = base(report);
+        self.remedy = report.remedy.clone();
+        self.changes_digest = report.changes_digest.clone();
+        self.finding_count = report.findings.len();
         self.path_count = report.files.len();
         self.paths = report.files.iter().take(LISTED_PATHS).map(|it| it.path.clone()).collect();
         self.asking = enforced(report, Effect::Ask).map(|finding| finding.rule.clone()).collect();
@@ -162,7 +194,7 @@ impl Summary {
     /// Cuts the lists of a refused push until they are small. The counts stay.
     pub(super) fn shorten(&mut self) {
         for count in [10, 3, 1, 0] {
-            if is_longer_than(REFUSED_BYTES, self) {
+            if is_longer_than(REFUSED_BYTES, &(&self.findings, &self.warnings, &self.paths)) {
                 for list in [&mut self.findings, &mut self.warnings] {
                     let kept = first_findings(list, |it| &it.finding, count);
                     *list = kept.map(|it| it.shortened(count)).collect();
@@ -197,6 +229,7 @@ pub(crate) fn shorten_report(report: &mut Report, count: usize) {
     report.undone.truncate(count);
     report.protected.clear();
     report.dropped.truncate(count);
+    report.remedy = Remedy::default();
     // Only an approval reads these.
     report.in_passing.clear();
     report.vouched.clear();

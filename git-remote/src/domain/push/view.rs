@@ -4,14 +4,14 @@ mod finding;
 
 use std::collections::BTreeSet;
 
-use pack_review::{Action, Effect, Oid, RepoPath, Report};
+use pack_review::{Action, Effect, Oid, Remedy, RepoPath, Report};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub(crate) use self::finding::{Evidence, Finding, Listed, PathNote, Secret};
 use super::{
-    Certificate, Code, Compare, Ended, Landed, NewPullRequest, Objects, Origin, Outcome,
-    PullRequestOutcome, Push, Requirement, State, Status, Vote, undo::Undone,
+    Certificate, Code, Compare, Ended, Landed, NewPullRequest, Objects, Origin, OtherBranch,
+    Outcome, PullRequestOutcome, Push, Requirement, State, Status, Vote, undo::Undone,
 };
 use crate::domain::{KeyId, MissionName, PersonName, PushId, Time, Urls, text};
 
@@ -48,6 +48,8 @@ pub(crate) struct PushView {
     /// Whether its commits are at GitHub, staged or landed.
     pub at_github: bool,
     pub findings: Vec<Finding>,
+    #[serde(default)]
+    pub finding_count: usize,
     /// What stops nothing, and is worth reading. Each has the effect `warn`.
     #[serde(default)]
     pub warnings: Vec<Finding>,
@@ -65,6 +67,11 @@ pub(crate) struct PushView {
     /// After a denial: the commit to start again from. Null is before the first.
     #[schema(value_type = Option<String>)]
     pub rewrite_from: Option<Oid>,
+    /// The advice to the agent is made from this and `other_branch`.
+    #[serde(skip)]
+    pub remedy: Remedy,
+    #[serde(skip)]
+    pub other_branch: Option<OtherBranch>,
     /// The pull request that is to be opened once it has landed.
     pub requested_pull_request: Option<NewPullRequest>,
     pub pull_request: Option<PullRequestOutcome>,
@@ -185,6 +192,7 @@ impl PushView {
             paths: summary.paths,
             has_diff: push.objects != Objects::Nowhere,
             at_github: landed.is_some() || !push.staging.refs.is_empty(),
+            finding_count: summary.finding_count.max(summary.findings.len()),
             findings: summary.findings.into_iter().map(Into::into).collect(),
             warnings: summary.warnings.into_iter().map(Into::into).collect(),
             warning_count: summary.warning_count,
@@ -195,6 +203,8 @@ impl PushView {
             certificate: request.and_then(|it| it.certificate.clone()),
             check_only: request.is_some_and(|it| it.check_only),
             rewrite_from: summary.base,
+            remedy: summary.remedy,
+            other_branch: summary.other_branch,
             requested_pull_request: request.and_then(|it| it.pull_request.clone()),
             pull_request: landed.and_then(|it| it.pull_request.clone()),
             requirements: Vec::new(),

@@ -60,7 +60,7 @@ impl Nonces {
             .and_then(|keys| keys.verify(&raw.payload, &raw.signature));
         let signer = verified.map_err(|why| {
             let register = format!(
-                "An admin registers a key with: vaubaan mission update {} --signing-key FILE",
+                "Ask an admin to register your public key as a signing key of mission {}.",
                 mission.name
             );
             bad(&format!("cannot be verified. {why}")).with(vec![register])

@@ -28,11 +28,12 @@ use serde::Deserialize;
 use tokio_util::task::TaskTracker;
 use tower_http::decompression::RequestDecompressionLayer;
 
+pub(super) use advice::{FETCH_AFTER_LANDING, next_steps};
 pub(crate) use certificate::Nonces;
 pub(crate) use path::normalise_path;
 pub(super) use request::GitClient;
 use request::PlainError;
-pub(super) use wording::explain;
+pub(super) use wording::account;
 
 use crate::{
     domain::{Kind, Urls},

@@ -10,7 +10,7 @@ use super::{GitClient, GitFront, PlainError, answer, commands::Head, pkt, reply:
 use crate::{
     domain::{
         Kind, Result,
-        push::{Cause, Code, Options, PushView, Refusal, Status},
+        push::{Cause, NewPullRequest, Options, PushView, Refusal, Status},
     },
     fronts::http::Reservation,
     operations::push::{Admission, Admitted, Request, Spool},
@@ -48,7 +48,7 @@ pub(super) async fn receive_pack(
     }
     let (reply, answer_body) = Reply::new(&head);
     let request = request(&front, &client, head, &mut body, &mut reservation).await;
-    let wait = request.options.wait;
+    let (wait, pull_request) = (request.options.wait, request.options.pull_request.clone());
     let admission = front.intake.admit(client.agent, client.repository.clone(), request).await;
     let admission = match admission {
         Ok(Admission::New(admitted)) => {
@@ -75,7 +75,7 @@ pub(super) async fn receive_pack(
             Err(refusal) => Err(refusal),
         };
         drop(reservation);
-        conclude(&front, reply, outcome, wait).await;
+        conclude(&front, reply, outcome, wait, pull_request).await;
     });
     Ok(answer("receive-pack-result", answer_body))
 }
@@ -134,6 +134,7 @@ async fn conclude(
     reply: Reply,
     outcome: Result<PushView, Refusal>,
     wait: Option<Duration>,
+    pull_request: Option<NewPullRequest>,
 ) {
     let push = match outcome {
         Ok(push) => follow(front, &reply, push, wait).await,
@@ -145,9 +146,7 @@ async fn conclude(
         }
     };
     reply.say(&wording::explain(&push)).await;
-    if push.code == Some(Code::Unavailable) {
-        reply.say(&[format!("Its record: {}", push.url)]).await;
-    }
+    reply.say(wording::ignored_pull_request(&push, pull_request.as_ref()).as_slice()).await;
     reply.finish(wording::status(&push)).await;
 }
 

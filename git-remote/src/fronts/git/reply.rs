@@ -11,6 +11,8 @@ use crate::domain::text;
 
 const KEEP_ALIVE_EVERY: Duration = Duration::from_secs(2);
 const MAX_REASON: usize = 1000;
+/// git prints a line for each ref, so only this many get the whole reason. The rest get its code.
+const REFS_WITH_REASON: usize = 20;
 const DATA: u8 = 1;
 const MESSAGES: u8 = 2;
 
@@ -76,17 +78,21 @@ impl Reply {
         let reason = reason.map(|reason| text::cut(&text::plain(reason), MAX_REASON));
         let mut report = Vec::new();
         pkt::write(&mut report, "unpack ok\n");
-        for name in &self.names {
+        for (n, name) in self.names.iter().enumerate() {
             let name = name
                 .iter()
                 .take(4096)
                 .map(|&byte| if byte <= b' ' { b'?' } else { byte })
                 .collect::<Vec<_>>();
             match &reason {
-                Some(reason) => pkt::write(
-                    &mut report,
-                    [b"ng ", &name[..], b" ", reason.as_bytes(), b"\n"].concat(),
-                ),
+                Some(reason) => {
+                    let code = reason.split_once(':').filter(|_| n >= REFS_WITH_REASON);
+                    let reason = code.map_or(&**reason, |(code, _)| code);
+                    pkt::write(
+                        &mut report,
+                        [b"ng ", &name[..], b" ", reason.as_bytes(), b"\n"].concat(),
+                    );
+                }
                 None => pkt::write(&mut report, [b"ok ", &name[..], b"\n"].concat()),
             }
         }

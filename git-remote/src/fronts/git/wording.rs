@@ -1,19 +1,22 @@
 //! What an agent reads about its push: what happened, every rule that fired, and what to run next.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use pack_review::RuleEffect;
 
 use super::advice::next_steps;
 use crate::domain::{
     push::{
-        Code, PushView, Status,
+        Code, NewPullRequest, PushView, Status,
         view::{Finding, Listed},
     },
     text::count,
 };
 
 const LISTED: Listed = Listed { paths: 20, sentences: 3, lines: 3 };
+const LISTED_COMMITS: usize = 5;
+/// A rule is shown for this many refs. The findings on further refs are counted.
+const LISTED_REFS: usize = 5;
 
 /// The reason that git prints beside each ref, or `None` for `ok`.
 pub(super) fn status(push: &PushView) -> Option<String> {
@@ -29,29 +32,43 @@ pub(super) fn status(push: &PushView) -> Option<String> {
 }
 
 /// The `remote:` lines. The text is the pusher's and GitHub's in part, and not yet escaped.
-pub(crate) fn explain(push: &PushView) -> Vec<String> {
+pub(super) fn explain(push: &PushView) -> Vec<String> {
+    [account(push), next_steps(push)].concat()
+}
+
+/// What happened, and why.
+pub(crate) fn account(push: &PushView) -> Vec<String> {
     let mut lines = vec![format!("vaubaan: {}", headline(push))];
-    let shows_findings =
-        matches!(push.code, None | Some(Code::Held | Code::Denied | Code::Check | Code::Rejected));
-    let findings = push.findings.iter().filter(|_| shows_findings);
-    // Of a push that has landed, only the findings that the policy observes are shown.
-    findings.filter(|it| push.code.is_some() || it.observed).for_each(|it| finding(it, &mut lines));
-    if shows_findings {
-        warnings(push, &mut lines);
+    if matches!(push.code, None | Some(Code::Held | Code::Denied | Code::Check | Code::Rejected)) {
+        findings(push, &mut lines);
     }
     if push.state == Status::Held && !push.void_votes.is_empty() {
         lines.push("Earlier approvals are void, because the pull request changed or an approver was disabled.".to_owned());
     }
     lines.extend(push.messages.iter().cloned());
-    lines.extend(next_steps(push));
+    if push.code == Some(Code::Unavailable) {
+        lines.push(format!("Its record: {}", push.url));
+    }
     lines
+}
+
+/// What is said if the agent asked for the pull request `sent`, and the push keeps another.
+pub(super) fn ignored_pull_request(
+    push: &PushView,
+    sent: Option<&NewPullRequest>,
+) -> Option<String> {
+    let is_past_review = matches!(push.state, Status::Landing | Status::Landed);
+    (is_past_review && sent.is_some() && sent != push.requested_pull_request.as_ref()).then(|| {
+        "The same push was let through with other -o pr options, so these were not applied. \
+         Give them with your next push, or use the MCP tool open_pull_request."
+            .to_owned()
+    })
 }
 
 /// What is said before the wait for a reviewer begins.
 pub(super) fn waiting(push: &PushView, wait: Duration) -> Vec<String> {
     let mut lines = vec![format!("vaubaan: {}", headline(push))];
-    push.findings.iter().for_each(|it| finding(it, &mut lines));
-    warnings(push, &mut lines);
+    findings(push, &mut lines);
     lines.push(format!("Review: {}", push.url));
     lines.push(format!(
         "Waiting up to {} for the decision. If you interrupt, the hold stays.",
@@ -86,10 +103,33 @@ fn headline(push: &PushView) -> String {
     }
 }
 
-fn warnings(push: &PushView, lines: &mut Vec<String>) {
-    push.warnings.iter().for_each(|it| finding(it, lines));
-    if let more @ 1.. = push.warning_count.saturating_sub(push.warnings.len()) {
-        lines.push(format!("  and {}", count(more, "more warning")));
+/// The findings, and then the warnings. Of a push that was let through, only the findings that the
+/// policy observes are shown.
+fn findings(push: &PushView, lines: &mut Vec<String>) {
+    let shown =
+        Vec::from_iter(push.findings.iter().filter(|it| push.code.is_some() || it.observed));
+    let total = if shown.len() == push.findings.len() { push.finding_count } else { shown.len() };
+    list(shown, total, "more finding", lines);
+    list(&push.warnings, push.warning_count, "more warning", lines);
+}
+
+fn list<'a>(
+    findings: impl IntoIterator<Item = &'a Finding>,
+    mut unlisted: usize,
+    noun: &str,
+    lines: &mut Vec<String>,
+) {
+    let mut refs_by_rule = HashMap::<&str, usize>::new();
+    for one in findings {
+        let refs = refs_by_rule.entry(&one.rule).or_default();
+        *refs += 1;
+        if *refs <= LISTED_REFS {
+            finding(one, lines);
+            unlisted = unlisted.saturating_sub(1);
+        }
+    }
+    if unlisted > 0 {
+        lines.push(format!("  and {}", count(unlisted, noun)));
     }
 }
 
@@ -101,5 +141,9 @@ fn finding(finding: &Finding, lines: &mut Vec<String>) {
         return lines.extend(finding.secrets.iter().map(|secret| format!("      {secret}")));
     }
     lines.extend(finding.details(LISTED).iter().map(|line| format!("      {line}")));
-    lines.extend(finding.commits.iter().map(|id| format!("      commit {}", id.short())));
+    let commits = finding.commits.iter().take(LISTED_COMMITS);
+    lines.extend(commits.map(|id| format!("      commit {}", id.short())));
+    if finding.commits.len() > LISTED_COMMITS {
+        lines.push("      and later commits".to_owned());
+    }
 }

@@ -125,11 +125,14 @@ fn detail(mut push: PushView) -> Value {
     let mut answer = summary(&push);
     let mut lines = match push.state {
         Status::Reviewing => vec!["vaubaan: still being reviewed.".to_owned()],
-        _ => git::explain(&push),
+        _ => git::account(&push),
     };
-    // The next steps come last, so a long account loses its middle.
     if lines.len() > MAX_ITEMS {
-        lines.splice(MAX_ITEMS - 10..lines.len() - 9, ["…".to_owned()]);
+        lines.splice(MAX_ITEMS.., ["…".to_owned()]);
+    }
+    lines.extend(git::next_steps(&push));
+    if push.state == Status::Landed && !push.votes.is_empty() {
+        lines.push(git::FETCH_AFTER_LANDING.to_owned());
     }
     push.updates.truncate(MAX_ITEMS);
     push.findings.truncate(MAX_ITEMS);

@@ -197,7 +197,7 @@ async fn revoke(tx: &mut PushTx<'_>, by: &Person, key: &mut Key) -> Result<Vec<P
         save(tx, by, "key.revoked", key).await?;
     }
     let reason = format!(
-        "Its key was revoked. Push again with a new one: vaubaan key issue {}",
+        "Its key was revoked. Ask an admin for a new key to mission {}, and push again.",
         key.mission
     );
     push::cancel_waiting(tx, by, &key.mission, Some(&key.id), &reason).await

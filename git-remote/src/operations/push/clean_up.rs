@@ -24,14 +24,18 @@ pub(super) async fn clean_up(lifecycle: &Lifecycle, forge: &Forge, lease: Lease)
     if let Some(wanted) = push.owed_pull_request() {
         pull_request = match open_pull_request(lifecycle, &remote, &push, wanted.clone()).await {
             Ok(opened) => Some(PullRequestOutcome {
+                note: pull_requests::not_applied(wanted, &opened),
                 number: Some(opened.number),
                 url: Some(opened.url),
                 error: None,
             }),
             Err(error) if error.kind == Kind::Unavailable && now < push.updated_at + DAY => None,
-            Err(error) => {
-                Some(PullRequestOutcome { number: None, url: None, error: Some(error.message) })
-            }
+            Err(error) => Some(PullRequestOutcome {
+                number: None,
+                url: None,
+                error: Some(error.message),
+                note: None,
+            }),
         };
     }
     let has_expired = push.has_expired_restore_points(now);

@@ -45,6 +45,19 @@ enum Judged {
     Passed(Option<Arc<File>>),
 }
 
+/// If a reviewer has rejected the same changes and messages, the refusal that repeats the reason.
+async fn earlier_rejection(
+    conn: &mut store::Conn,
+    intake: &Intake,
+    push: &Push,
+) -> Result<Option<Refusal>> {
+    let earlier = store::pushes::rejected_like(conn, push).await?;
+    Ok(earlier.map(|it| intake.lifecycle.view(&it)).map(|PushView { reason, url, .. }| {
+        let source = format!("That was the answer to an earlier push of these changes: {url}");
+        Cause::Rejected.because(reason.unwrap_or_default()).with(vec![source])
+    }))
+}
+
 impl Admitted {
     pub fn id(&self) -> &PushId {
         &self.push.id
@@ -103,7 +116,10 @@ impl Admitted {
                         Some(first) => {
                             tx.apply(&mut push, Event::Duplicate(first.id.clone()), by).await?
                         }
-                        None => ended = holds::hold(&mut tx, &mut push, by).await?,
+                        None => match earlier_rejection(&mut tx, &intake, &push).await? {
+                            Some(why) => tx.apply(&mut push, Event::Refuse(why), by).await?,
+                            None => ended = holds::hold(&mut tx, &mut push, by).await?,
+                        },
                     }
                 }
             },
@@ -158,18 +174,25 @@ impl Admitted {
         self.review.updates.clone_from(&report.updates);
         self.review.summary.take_from(report);
         self.review.summary.has_waived_secrets = reviewed.has_waived_secrets;
+        let stem = format!("work-{}", &self.push.id[..6]);
+        self.review.summary.other_branch =
+            checks::propose_other_branch(&self.agent, &refs, report, &stem)
+                .filter(|_| !self.push.repository.is_wiki());
         let mut verdict = report.verdict;
         if verdict == Effect::Ask && self.is_covered(report).await? {
             verdict = Effect::Allow;
+        }
+        if verdict == Effect::Ask {
+            let mut conn = intake.lifecycle.read().await?;
+            if let Some(why) = earlier_rejection(&mut conn, &intake, &self.reviewed_push()).await? {
+                return deny(why);
+            }
         }
         if check_only {
             return Ok(Judged::Checked(verdict, Vec::new()));
         }
         if verdict == Effect::Deny {
-            let stem = format!("work-{}", &self.push.id[..6]);
-            let advice = checks::advise_other_branch(&self.agent, &refs, report, &stem)
-                .filter(|_| !self.push.repository.is_wiki());
-            return Err(checks::denial(report).with(Vec::from_iter(advice)));
+            return Err(checks::denial(report));
         }
         let pack = reviewed.write_pack().await?;
         drop(permits);
@@ -178,10 +201,15 @@ impl Admitted {
             .map(Judged::Passed)
     }
 
+    /// The push with what the review has found so far.
+    fn reviewed_push(&self) -> Push {
+        Push { summary: self.review.summary.clone(), ..self.push.clone() }
+    }
+
     /// Whether earlier approvals that still count cover every finding. If so, notes them in the summary.
     async fn is_covered(&mut self, report: &Report) -> Result<bool> {
         let mut conn = self.intake.lifecycle.read().await?;
-        let mut candidate = Push { summary: self.review.summary.clone(), ..self.push.clone() };
+        let mut candidate = self.reviewed_push();
         candidate.summary.covered_by =
             super::covering::approvals(&mut conn, &self.push, report).await?;
         let is_covered = facts::load(&mut conn, &candidate)

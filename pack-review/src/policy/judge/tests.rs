@@ -31,6 +31,7 @@ fn push_from(first: usize, files: &[(&[u8], u32, usize)]) -> Facts {
             id: id(number),
             matched: BTreeSet::new(),
             signed: false,
+            message: 0,
             secrets: Vec::new(),
         });
     }

@@ -112,34 +112,29 @@ fn only_the_name_of_a_file_that_a_commit_adds_is_checked_for_a_secret() {
 }
 
 #[test]
-fn a_denial_says_from_where_to_rewrite_or_advises_another_branch() {
+fn a_branch_that_a_rule_stops_whatever_it_holds_is_offered_another() {
     let (agent, listed) =
         (facts("branches = ['main', 'agent/*']", "").agent, refs("refs/heads/main=1"));
-    for (more, base, is_advised) in [
-        (json!({}), '1', true),
-        (json!({ "commits": [id('3')] }), '2', false),
-        (json!({ "paths": ["a"] }), '1', false),
-        (json!({ "observed": true }), '-', false),
-        (json!({ "effect": "ask" }), '-', false),
-    ] {
-        let (report, mut summary) = (denied(more), Summary::default());
-        summary.take_from(&report);
-        let advice = advise_other_branch(&agent, &listed, &report, "x");
-        let expected = is_advised.then_some("4444444444:refs/heads/agent/x");
-        assert_eq!(
-            (summary.base, advice.as_deref().and_then(|it| it.rsplit(' ').next())),
-            (id(base), expected)
-        );
-    }
+    let (mut report, mut summary) = (denied(json!({})), Summary::default());
+    assert_eq!(propose_other_branch(&agent, &listed, &report, "x"), None);
+    report.remedy.stopped_refs.push(report.updates[1].name.clone());
+    let other = propose_other_branch(&agent, &listed, &report, "x").unwrap();
+    assert_eq!((&*other.name, &other.instead_of), ("refs/heads/agent/x", &report.updates[1].name));
+    summary.take_from(&report);
+    assert_eq!(summary.base, id('1'));
 }
 
 #[test]
 fn a_denied_merge_is_rewritten_from_the_merged_commit_unless_the_ref_must_fast_forward() {
     for (action, base) in [(Action::Create, '9'), (Action::Update, '2')] {
-        let (mut report, mut summary) =
-            (denied(json!({ "commits": [id('3')] })), Summary::default());
+        let (mut report, mut summary) = (denied(json!({})), Summary::default());
         report.updates[1].action = action;
-        report.commits[1].parents.extend(id('9'));
+        let bases = ['2', '9'].map(|commit| json!({ "commit": id(commit) }));
+        let rewrite = json!({
+            "ref": report.updates[1].name, "tip": id('4'), "bases": bases, "left_out": [],
+            "needs_message": false, "tag_needs_message": false,
+        });
+        report.remedy.rewrites.push(serde_json::from_value(rewrite).unwrap());
         summary.take_from(&report);
         assert_eq!(summary.base, id(base));
     }

@@ -198,7 +198,8 @@ fn only_a_changed_pull_request_voids_the_votes_and_the_digest() {
     let landed = after(voted, [Event::StartLanding, land()]);
     let view = |push: &Push| PushView::new(push, &Urls::new(""), start());
     assert!(landed.needs_clean_up(start()) && !view(&landed).is_done() && !view(&same).is_done());
-    let pull_request = Some(PullRequestOutcome { number: Some(1), url: None, error: None });
+    let pull_request =
+        Some(PullRequestOutcome { number: Some(1), url: None, error: None, note: None });
     let opened =
         Event::CleanUp { staging_removed: true, restore_points_removed: false, pull_request };
     assert_eq!(effects(&landed, opened.clone()), "Save push.pull_request Unschedule");

@@ -23,7 +23,7 @@ pub(crate) struct Finding {
     pub path_count: usize,
     /// The rule's reason, followed by the sentence of the first item of evidence.
     pub message: String,
-    /// Those whose message, author or signature matched.
+    /// Those whose message, author or signature matched, or else the first 100 that make the flagged changes.
     #[schema(value_type = Vec<String>)]
     pub commits: Vec<Oid>,
     pub secrets: Vec<Secret>,
