@@ -221,6 +221,30 @@ fn catching_up_with_a_moved_branch_keeps_a_merge_of_main() {
 }
 
 #[test]
+fn notes_get_past_a_secret_and_past_other_peoples_notes() {
+    const NOTES: &str = "refs/notes/commits";
+    let (world, agent) = start("guarded");
+    let note = |copy: &WorkingCopy, text: &str| {
+        copy.commit(&text[..4]);
+        copy.git(&["notes", "add", "--message", text]);
+    };
+    let count = || world.upstream().git(&["notes", "list"]).lines().count();
+    note(&agent, &token());
+    note(&agent, "kept");
+    follow(&agent, &agent.push(NOTES).says("(denied: ")).succeeds();
+    assert_eq!(count(), 1);
+
+    note(&agent, "ours");
+    let pause = world.github.inject(Fault::new(On::CustomRefPush, Effect::PauseBefore).times(1));
+    let pushing = agent.spawn_push(NOTES);
+    pause.wait_for_hit();
+    world.upstream().git(&["notes", "add", "--message", "theirs", "main"]);
+    pause.release();
+    follow(&agent, &pushing.wait().says("(stale: ")).succeeds();
+    assert_eq!(count(), 3);
+}
+
+#[test]
 fn a_title_for_a_pull_request_that_is_open_is_said_not_to_apply() {
     let (world, agent) = start("guarded");
     for (options, is_ignored) in

@@ -87,8 +87,9 @@ pub(crate) fn check_scope(agent: &Agent, commands: &[Command], refs: &Refs) -> R
     let Some(command) = commands.iter().find(|command| !allowed(&command.name)) else {
         return Ok(());
     };
+    let advice = Vec::from_iter(push_within_scope(agent, commands, refs));
     if command.name.starts_with(NOTES) && policy.may_write() {
-        return Err(notes_denial(agent, &command.name));
+        return Err(notes_denial(agent, &command.name).with(advice));
     }
     let short = short_name(&command.name);
     let (kinds, patterns) = if command.name.starts_with(BRANCHES) {
@@ -105,9 +106,7 @@ pub(crate) fn check_scope(agent: &Agent, commands: &[Command], refs: &Refs) -> R
             patterns.join(", ")
         ),
     };
-    Err(Cause::Denied
-        .because(reason)
-        .with(Vec::from_iter(push_within_scope(agent, commands, refs))))
+    Err(Cause::Denied.because(reason).with(advice))
 }
 
 /// Advice to push the allowed refs as they are, and the other branches under allowed names.

@@ -12,7 +12,7 @@ use crate::domain::{
         Code, PushView, Status,
         view::{Finding, Update},
     },
-    refs::BRANCHES,
+    refs::{BRANCHES, NOTES},
     text::shell_word,
 };
 
@@ -68,6 +68,14 @@ fn after_stale(updates: &[Update]) -> String {
             // A plain rebase would copy the commits of a merged branch, and make them the agent's.
             format!(
                 "Next: git pull --rebase=merges --autostash origin {from} && git push origin {to}"
+            )
+        }
+        [Update { name, action: Action::Create | Action::Update, .. }]
+            if name.starts_with(NOTES) =>
+        {
+            let name = shell_word(name);
+            format!(
+                "Next: git fetch origin {name} && git notes --ref {name} merge --strategy union FETCH_HEAD && git push origin {name}"
             )
         }
         _ => "To see where things stand: git fetch --prune origin".to_owned(),
