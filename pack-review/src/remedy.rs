@@ -38,7 +38,7 @@ pub struct Remedy {
     pub rewrites: Vec<Rewrite>,
     /// `rewrites` lacks some refs or paths.
     pub is_partial: bool,
-    /// The first 20 refs on which a rule fired whatever their commits hold.
+    /// The first 20 refs on which a rule fired whatever their commits hold, tags last.
     pub stopped_refs: Vec<String>,
     /// A rule matched what a file holds, so an edit to the file may satisfy it.
     pub is_about_content: bool,
@@ -90,8 +90,10 @@ impl Analysis {
         checks: ContentChecks,
     ) -> Result<Remedy> {
         let name = |&at: &usize| facts.refs[at].update.name.clone();
+        let mut stopped = Vec::from_iter(&faults.ref_updates);
+        stopped.sort_by_key(|&&at| self.ref_updates[at].is_tag());
         let mut remedy = Remedy {
-            stopped_refs: faults.ref_updates.iter().take(MAX_REFS).map(name).collect(),
+            stopped_refs: stopped.into_iter().take(MAX_REFS).map(name).collect(),
             is_about_content: faults.is_about_content,
             is_undone: is_undone(facts, faults),
             must_sign: checks.policy.require_signed_commits,

@@ -121,10 +121,35 @@ fn a_corrected_file_is_kept_and_an_ignored_one_is_left_out() {
 }
 
 #[test]
+fn what_one_rewrite_left_in_the_working_tree_stays_out_of_the_next() {
+    let (world, agent) = start("guarded");
+    for path in ["README.md", "src/lib.rs"] {
+        agent.write(path, token()).git(&["commit", "--message", "Edit", path]);
+        follow(&agent, &agent.push("fix").says("(denied: ")).succeeds();
+    }
+    assert_eq!(world.upstream().git(&["diff", "--name-only", "main", "fix"]), "");
+
+    agent.write(".env", token()).git(&["add", ".env"]);
+    agent.git(&["commit", "--message", "Add"]);
+    let denied = agent.push("fix").says("(denied: ");
+    agent.git(&["rm", "--cached", ".env"]);
+    follow(&agent, &denied).succeeds();
+}
+
+#[test]
 fn any_number_of_paths_with_any_names_are_left_out() {
     let (world, agent) =
         start("extends = 'open'\n[rules.sql]\neffect = 'deny'\npaths = ['**/*.sql']");
-    let odd = ["_a b.sql", "it's $(x).sql", "*.sql", "[a].sql", "line\nbreak.sql", "é\u{202e}.sql"];
+    let odd = [
+        "_a b.sql",
+        "it's $(x).sql",
+        "*.sql",
+        "[a].sql",
+        "line\nbreak.sql",
+        "src/[id]/a.sql",
+        "src/tab\t/a.sql",
+        "é\u{202e}.sql",
+    ];
     let many =
         (0..2000).map(|n| format!("db/{n}.sql")).chain((0..30).map(|n| format!("src/{n}.sql")));
     many.chain(odd.map(str::to_owned)).for_each(|path| _ = agent.write(path, "x"));
@@ -133,6 +158,25 @@ fn any_number_of_paths_with_any_names_are_left_out() {
     assert!(denied.stderr.len() < 5000, "{denied:?}");
     follow(&agent, &denied).succeeds();
     assert_eq!(world.upstream().git(&["diff", "--name-only", "main", "fix"]), "src/kept");
+}
+
+#[test]
+fn commits_made_since_the_push_are_never_lost() {
+    let (world, agent) = start("guarded");
+    agent.commit_file("a", "a");
+    agent.push("fix:theirs").succeeds();
+    agent.commit_file("b", "b");
+    agent.commit_file("c", token());
+    let denied = agent.push("HEAD:theirs").says("(denied: ");
+    agent.commit_file("c", "corrected");
+    follow(&agent, &denied).succeeds();
+    assert_eq!(world.upstream().git(&["diff", "--name-only", "main", "theirs"]), "a\nb\nc");
+
+    agent.commit_file("d", token());
+    let denied = agent.push("fix fix:copy").says("(denied: ");
+    let later = agent.commit_file("e", "e");
+    agent.shell(&format!("set -e; {}", commands(&denied).join("; "))).fails();
+    assert_eq!((agent.id("fix"), world.upstream().tip("fix")), (later, None));
 }
 
 #[test]
@@ -270,6 +314,10 @@ fn many_refs_print_little_more_than_their_names() {
     let (ours, gits): (Vec<_>, Vec<_>) =
         denied.stderr.lines().partition(|it| it.starts_with("remote:"));
     assert!(ours.len() < 15, "{ours:?}");
-    assert_eq!(gits.iter().filter(|line| line.ends_with("(denied)")).count(), 980);
+    assert_eq!(gits.iter().filter(|line| line.ends_with("(denied: same)")).count(), 980);
     assert_eq!(world.upstream().refs().len(), 1);
+
+    agent.commit_file("a", "a");
+    follow(&agent, &agent.push("--tags HEAD:main")).succeeds().says("Pull request: http");
+    assert_eq!(world.upstream().refs().into_keys().filter(|it| it.contains("/tags/")).count(), 0);
 }

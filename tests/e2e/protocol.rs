@@ -82,10 +82,8 @@ fn three_thousand_refusals_with_long_reasons_each_get_a_status() {
     let push =
         (1..3000).fold(first, |push, n| push.command(NO_ID, &tip, &format!("refs/heads/{n}")));
     let report = mission.raw_push(&push).push_report();
-    assert_eq!(
-        report.iter().filter(|line| line.contains(" denied: ") && line.len() > 900).count(),
-        3000
-    );
+    let denied = Vec::from_iter(report.iter().filter(|line| line.contains(" denied: ")));
+    assert_eq!((denied.len(), denied.iter().filter(|line| line.len() > 900).count()), (3000, 20));
     assert_eq!(world.upstream().refs().len(), 1);
 }
 

@@ -33,10 +33,12 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, values: &Values, out: Output) -> Result<ExitCode> {
-    // `examine` reports an address that is wrong.
-    let name = repository(&args, values).ok().flatten();
-    let (mut probes, of_gateway) =
-        tokio::join!(examine(&args, values), gateway::probe(values, name.as_ref()));
+    let ask_gateway = async {
+        // `examine` reports an address that is wrong.
+        let Ok(name) = repository(&args, values) else { return Default::default() };
+        gateway::probe(values, name.as_ref()).await
+    };
+    let (mut probes, of_gateway) = tokio::join!(examine(&args, values), ask_gateway);
     probes.extend(of_gateway);
     out.print(&probes, |probes| show(probes, &args))?;
     Ok(if any_failed(&probes) { ExitCode::FAILURE } else { ExitCode::SUCCESS })

@@ -15,7 +15,7 @@ const LONGEST: usize = 2000;
 #[serde(try_from = "String", into = "String")]
 pub(crate) struct RepoAddress {
     /// All that precedes the owner, with a final slash. `None` for a bare name.
-    place: Option<Url>,
+    place: Option<Box<Url>>,
     /// `owner/repo`, without `.git`.
     name: String,
 }
@@ -38,7 +38,7 @@ impl RepoAddress {
             None => return None,
             Some((scheme, authority)) => Some(format!("{scheme}://{authority}/{folders}")),
         };
-        let place = place.map(|url| Url::parse(&url)).transpose().ok()?;
+        let place = place.map(|url| Url::parse(&url).map(Box::new)).transpose().ok()?;
         let name = format!("{owner}/{repo}");
         // With its wildcards filled in, it must be a name.
         name.replace(['*', '?'], "x").parse::<RepoName>().ok()?;
@@ -89,7 +89,7 @@ impl FromStr for RepoAddress {
 
 impl fmt::Display for RepoAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.place.as_ref().map_or("", Url::as_str), self.name)
+        write!(f, "{}{}", self.place.as_deref().map_or("", Url::as_str), self.name)
     }
 }
 
@@ -156,7 +156,7 @@ impl Hosts {
             "ssh" => host(place) == host(&self.upstream) && place.path() == "/",
             _ => self.gateway.iter().chain([&self.upstream]).any(|ours| is_same_site(place, ours)),
         };
-        if address.place.as_ref().is_none_or(is_ours) {
+        if address.place.as_deref().is_none_or(is_ours) {
             return Ok(&address.name);
         }
         Err(Kind::Invalid.error(format!(

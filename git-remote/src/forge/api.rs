@@ -4,13 +4,14 @@ use github_client::{CompareError, Repository};
 use pack_review::{Oid, RepoPath};
 
 use super::{Checks, Comments, PullRequest, Remote, objects::convert};
-use crate::domain::{Kind, Result, push::NewPullRequest, refs::short_name, text};
+use crate::domain::{
+    Kind, Result, pull_request::MAX_TITLE, push::NewPullRequest, refs::short_name, text,
+};
 
 /// The percentage of the REST quota that only compare may use, so that pushes can be checked whatever else agents do.
 const COMPARE_RESERVE: u8 = 25;
 /// GitHub's hourly quota for a token, and the least for an App.
 const USUAL_QUOTA: u64 = 5000;
-const MAX_TITLE: usize = 250;
 
 pub(crate) enum Comparison {
     /// If `cut`, the forge listed only part of the difference.

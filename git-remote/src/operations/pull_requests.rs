@@ -97,13 +97,14 @@ impl PullRequests {
     }
 
     /// Opens a pull request from a branch that the mission may push, or finds the one that is open.
+    /// Also says what of `new` that one lacks.
     pub async fn open(
         &self,
         agent: &Agent,
         repository: &str,
         branch: &str,
         mut new: NewPullRequest,
-    ) -> Result<PullRequest> {
+    ) -> Result<(PullRequest, Option<String>)> {
         let ((repository, remote), head) = (self.reach(agent, repository)?, full_name(branch)?);
         store::shared::pause(&mut self.store.read().await?).await?.check()?;
         let refs = remote.refs(&["HEAD", &head]).await?;
@@ -124,6 +125,7 @@ impl PullRequests {
         let mask = |text: String| self.scanner.mask(&text);
         (new.title, new.body, new.base) =
             (new.title.map(mask), new.body.map(mask), new.base.or(refs.head));
+        let asked = new.clone();
         new.body = pull_request::body(&warnings, new.body);
         let api = remote.api()?;
         let opened = self.charged(agent, &api, 1, api.open_pull_request(&head, new)).await?;
@@ -135,7 +137,8 @@ impl PullRequests {
             agent.audit("mcp.pull_request").repository(&repository).detail(detail),
         )
         .await?;
-        tx.commit().await.map(|()| opened)
+        let note = not_applied(&asked, &opened);
+        tx.commit().await.map(|()| (opened, note))
     }
 
     /// A pull request, by its number or by its branch, with its reviews and comments.
@@ -209,6 +212,6 @@ fn full_name(branch: &str) -> Result<String> {
 }
 
 /// What the agent asked for and the pull request lacks, because that was open already.
-pub(crate) fn not_applied(asked: &NewPullRequest, found: &PullRequest) -> Option<String> {
-    notes::not_applied(asked, &found.title, &found.body, found.draft).filter(|_| found.was_open)
+pub(super) fn not_applied(asked: &NewPullRequest, found: &PullRequest) -> Option<String> {
+    notes::not_applied(asked, &found.title, &found.body, found.draft)
 }

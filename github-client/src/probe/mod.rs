@@ -109,7 +109,7 @@ impl Client {
                     &Some(Credential::clone(&token.load_full())),
                 )
                 .await,
-                "Put a current token in VAUBAAN_GITHUB_TOKEN.",
+                "Put a current token in VAUBAAN_GITHUB_TOKEN, or in the file that holds it.",
             ),
             Identity::App(app) => (
                 "App's key",

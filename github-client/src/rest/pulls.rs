@@ -47,9 +47,6 @@ pub struct PullRequest {
     /// The description, in Markdown.
     #[serde(skip)]
     pub body: String,
-    /// Set by [`Repository::open_pull_request`] if it found this one open, and so changed nothing.
-    #[serde(skip)]
-    pub was_open: bool,
 }
 
 /// The state of a pull request.
@@ -104,7 +101,6 @@ impl TryFrom<ApiPullRequest> for PullRequest {
             head: pull.head.name,
             base: pull.base.name,
             body: pull.body.unwrap_or_default(),
-            was_open: false,
         })
     }
 }
@@ -146,7 +142,7 @@ impl Repository {
         {
             let open = self.pulls_from(Access::WritePulls, &new.head, "open").await?;
             if let Some(pull) = open.into_iter().find(|pull| pull.base.name == new.base) {
-                return Ok(PullRequest { was_open: true, ..pull.try_into()? });
+                return pull.try_into();
             }
         }
         Err(self.explain(Access::WritePulls, failure))

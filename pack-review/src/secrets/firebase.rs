@@ -37,7 +37,12 @@ const PUBLIC_PREFIXES: &[&str] = &[
 static KEY_NAME: LazyLock<Regex> = LazyLock::new(|| {
     regex(&expand(r"(?-u)(?:{escape}|^|[^\w.-])([\w.-]*?(?i:api[_.-]?key|current_key)){assign}\z"))
 });
-static NAME: LazyLock<Regex> = LazyLock::new(|| regex(&expand(r"(?-u){escape}|([\w.-]+)")));
+/// A name that is given a value, as in `name: `, `"name" = ` or `<key>name</key>`, or that is read as `env.NAME`.
+static SETTING: LazyLock<Regex> = LazyLock::new(|| {
+    regex(&expand(
+        r#"(?-u){escape}|([\w.-]+)(?:[\\"'`\]]|&quot;|[ \t])*(?:[:=]|</key>)|env\.(\w+)"#,
+    ))
+});
 /// An app's id, or a project's domain for signing in.
 static FIREBASE_VALUE: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?-u)1:[0-9]+:(?:web|android|ios):|\.firebaseapp\.com"));
@@ -56,7 +61,7 @@ pub(super) fn is_client_key(text: &[u8], key: &Range<usize>) -> bool {
         Some(prefix) => {
             is_public(prefix) || configures_a_client(&neighbours(before, after), prefix)
         }
-        None => [before, after].iter().any(|side| side.contains_str("mobilesdk_app_id")),
+        None => [before, after].iter().any(|side| names(side).any(|name| name == "mobilesdkappid")),
     }
 }
 
@@ -72,10 +77,15 @@ fn is_public(prefix: &str) -> bool {
     prefix.strip_suffix("firebase").is_some_and(|framework| PUBLIC_PREFIXES.contains(&framework))
 }
 
+/// The names of the settings in a text. A word that is only mentioned is none.
+fn names(text: &[u8]) -> impl Iterator<Item = String> {
+    SETTING
+        .captures_iter(text)
+        .filter_map(|it| Some(normalized(it.get(1).or(it.get(2))?.as_bytes())))
+}
+
 fn configures_a_client(settings: &[u8], prefix: &str) -> bool {
-    let names =
-        NAME.captures_iter(settings).filter_map(|it| Some(normalized(it.get(1)?.as_bytes())));
-    let names = Vec::from_iter(names);
+    let names = Vec::from_iter(names(settings));
     let has = |setting: &str| names.iter().any(|name| name.strip_prefix(prefix) == Some(setting));
     let may_be_firebase = ["authdomain", "appid", "googleappid"].into_iter().any(has);
     has("messagingsenderid")

@@ -1,4 +1,4 @@
-//! Finds credentials in files and messages. Nothing in the scanned data can switch a rule off.
+//! Finds credentials in files and messages. No marker in the scanned data switches a rule off.
 
 mod builtin;
 mod firebase;

@@ -398,7 +398,6 @@ fn the_tools_say_what_a_branch_or_its_pull_request_lacks() {
     assert!(ended["explanation"].to_string().contains("git fetch"), "{ended}");
     assert_eq!(tools.call("open_pull_request", open("fix", "First"))["notes"], json!([]));
     let found = tools.call("open_pull_request", open("fix", "Second"));
-    assert_eq!(found["already_open"], true);
     assert!(found["notes"].to_string().contains("title that you gave was not applied"), "{found}");
     assert_eq!(world.github.pull_requests(REPOSITORY).unwrap()[0].title, "First");
 }

@@ -8,3 +8,6 @@ mod work;
 
 pub(crate) use body::body;
 pub(crate) use work::{BranchWork, Warning};
+
+/// In bytes. GitHub takes 256 characters.
+pub(crate) const MAX_TITLE: usize = 250;

@@ -1,18 +1,25 @@
 //! What an agent must be told when a pull request is not what it would expect.
 
-use crate::domain::{PushId, Urls, push::NewPullRequest, refs::short_name};
+use super::MAX_TITLE;
+use crate::domain::{PushId, Urls, push::NewPullRequest, refs::short_name, text};
 
-/// For a pull request that was open already, with this title, description and draft state: what the
-/// agent asked for and did not get.
+/// Warnings can crowd out the end of a long description, so only this many bytes of it are compared.
+const COMPARED_BODY: usize = 20_000;
+
+/// What the agent asked for, and a pull request with this title, description and draft state lacks.
+/// One that was open already is not edited.
 pub(crate) fn not_applied(
     asked: &NewPullRequest,
     title: &str,
     body: &str,
     draft: bool,
 ) -> Option<String> {
+    let has_title = |asked: &str| text::cut(asked, MAX_TITLE).trim() == title.trim();
+    let has_body =
+        |asked: &str| body.contains(asked[..asked.floor_char_boundary(COMPARED_BODY)].trim());
     let differences = [
-        ("title", asked.title.as_ref().is_some_and(|asked| asked.trim() != title.trim())),
-        ("description", asked.body.as_ref().is_some_and(|asked| !body.contains(asked.trim()))),
+        ("title", !asked.title.as_deref().is_none_or(has_title)),
+        ("description", !asked.body.as_deref().is_none_or(has_body)),
         ("draft state", asked.draft && !draft),
     ];
     let kept = Vec::from_iter(differences.iter().filter(|it| it.1).map(|it| it.0));

@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 
 use pack_review::{Command, Effect, Oid, Policy, Report, Scanner};
 
-use super::{Cause, OtherBranch, Push, Refusal, summary::enforced};
+use super::{
+    Cause, OtherBranch, Push, Refusal,
+    command_line::{self, MAX_REFSPECS, Refspec},
+    summary::enforced,
+};
 use crate::domain::{
     Agent,
     refs::{BRANCHES, NOTES, PUSHABLE, Refs, short_name},
     text,
 };
-
-/// A `git push` command is spelled out for up to this many refs.
-pub(crate) const MAX_PRINTED_REFSPECS: usize = 20;
 
 pub(crate) fn check_name(scanner: &Scanner, name: &str) -> Result<(), Refusal> {
     if scanner.mask(name) != name {
@@ -111,27 +112,31 @@ pub(crate) fn check_scope(agent: &Agent, commands: &[Command], refs: &Refs) -> R
 
 /// Advice to push the allowed refs as they are, and the other branches under allowed names.
 fn push_within_scope(agent: &Agent, commands: &[Command], refs: &Refs) -> Option<String> {
-    if !agent.policy.may_write() || commands.len() > MAX_PRINTED_REFSPECS {
+    if !agent.policy.may_write() || commands.len() > MAX_REFSPECS {
         return None;
     }
-    let (mut targets, mut refspecs, mut renames) = (BTreeSet::new(), String::new(), false);
-    for Command { name, new, .. } in commands {
-        let target = if agent.policy.may_push(name, refs.default_branch().map(short_name)) {
-            name.clone()
-        } else {
-            let stem = name.strip_prefix(BRANCHES).and_then(|short| short.rsplit('/').next());
-            let other = stem.filter(|_| new.is_some()).and_then(|it| other_branch(agent, refs, it));
-            let Some(other) = other else { continue };
-            renames = true;
-            other
+    let (mut refspecs, mut renames) = (Vec::<Refspec>::new(), false);
+    for Command { name, old, new } in commands {
+        let source = command_line::source(*new);
+        if agent.policy.may_push(name, refs.default_branch().map(short_name)) {
+            // Whether the update is forced shows only in the review, and a lease suits either kind.
+            refspecs.push(Refspec { source, name: name.clone(), lease: new.and(*old) });
+            continue;
+        }
+        let stem = name.strip_prefix(BRANCHES).and_then(|short| short.rsplit('/').next());
+        let other = stem.filter(|_| new.is_some()).and_then(|it| other_branch(agent, refs, it));
+        let is_free = |other: &String| {
+            commands.iter().all(|it| it.name != *other)
+                && refspecs.iter().all(|it| it.name != *other)
         };
-        if targets.insert(target.clone()) {
-            let source = new.map(|id| id.short()).unwrap_or_default();
-            refspecs += &format!(" {}", text::shell_word(&format!("{source}:{target}")));
+        if let Some(other) = other.filter(is_free) {
+            renames = true;
+            refspecs.push(Refspec::plain(source, &other));
         }
     }
     let words = if renames { "Push it under an allowed name" } else { "To push the rest" };
-    (!refspecs.is_empty()).then(|| format!("{words}: git push origin{refspecs}"))
+    let command = command_line::git_push(agent.policy.require_signed_push, &[], &refspecs);
+    (!refspecs.is_empty()).then(|| format!("{words}: {command}"))
 }
 
 fn notes_denial(Agent { mission, policy, .. }: &Agent, name: &str) -> Refusal {

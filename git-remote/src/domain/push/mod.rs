@@ -2,6 +2,7 @@
 
 mod approval;
 pub(crate) mod checks;
+pub(crate) mod command_line;
 mod event;
 mod may_land;
 mod options;

@@ -3,9 +3,12 @@
 //! GitHub then also refuses a new ref whose workflows differ from the default branch's, although no new commit
 //! changes them. Every staging ref and every restore point is a new ref.
 
-use pack_review::{Action, Oid, Update};
+use pack_review::{Oid, Update};
 
-use super::{OwnRef, Push, Refusal};
+use super::{
+    OwnRef, Push, Refusal,
+    command_line::{self, Refspec},
+};
 use crate::domain::{
     refs::{BRANCHES, short_name},
     text::shell_word,
@@ -37,7 +40,7 @@ fn next_steps(push: &Push, refused: &str) -> Vec<String> {
         )];
     }
     match refused_branch(push, refused) {
-        Some((update, tip)) => merge(update, tip, default_branch),
+        Some((update, tip)) => merge(push, update, tip, default_branch),
         None => vec![format!(
             "GitHub takes only commits that have the present workflows of {}. Push such a commit, or {GRANT}.",
             short_name(default_branch)
@@ -55,12 +58,10 @@ fn refused_branch<'a>(push: &'a Push, refused: &str) -> Option<(&'a Update, Oid)
 }
 
 /// The first command checks out the pushed work, unless `HEAD` has it already.
-fn merge(update: &Update, tip: Oid, default_branch: &str) -> Vec<String> {
+fn merge(push: &Push, update: &Update, tip: Oid, default_branch: &str) -> Vec<String> {
     let (tip, default) = (tip.short(), short_name(default_branch));
-    let lease = update.old.filter(|_| update.action == Action::Force).map(|old| {
-        shell_word(&format!("--force-with-lease={}:{}", update.name, old.short())) + " "
-    });
-    let refspec = shell_word(&format!("HEAD:{}", update.name));
+    let is_signed = push.request().is_some_and(|request| request.certificate.is_some());
+    let refspec = Refspec::new("HEAD", &update.name, update.old, update.action);
     vec![
         format!(
             "The push changes no workflow, but {} is behind the workflows of {default}. \
@@ -69,7 +70,7 @@ fn merge(update: &Update, tip: Oid, default_branch: &str) -> Vec<String> {
         ),
         format!("  git diff --quiet {tip} HEAD || git switch --detach {tip}"),
         format!("  git pull --no-rebase --ff --no-edit origin {}", shell_word(default_branch)),
-        format!("  git push {}origin {refspec}", lease.unwrap_or_default()),
+        format!("  {}", command_line::git_push(is_signed, &[], &[refspec])),
         format!("If there is nothing to merge, {GRANT}."),
     ]
 }

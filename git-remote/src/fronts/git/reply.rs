@@ -11,7 +11,7 @@ use crate::domain::text;
 
 const KEEP_ALIVE_EVERY: Duration = Duration::from_secs(2);
 const MAX_REASON: usize = 1000;
-/// git prints a line for each ref, so only this many get the whole reason. The rest get its code.
+/// git prints a line for each ref, so only this many get the whole reason. The rest get its code, and "same".
 const REFS_WITH_REASON: usize = 20;
 const DATA: u8 = 1;
 const MESSAGES: u8 = 2;
@@ -86,12 +86,10 @@ impl Reply {
                 .collect::<Vec<_>>();
             match &reason {
                 Some(reason) => {
-                    let code = reason.split_once(':').filter(|_| n >= REFS_WITH_REASON);
-                    let reason = code.map_or(&**reason, |(code, _)| code);
-                    pkt::write(
-                        &mut report,
-                        [b"ng ", &name[..], b" ", reason.as_bytes(), b"\n"].concat(),
-                    );
+                    let (code, words) = reason.split_once(": ").unwrap_or((reason, ""));
+                    let words = if n < REFS_WITH_REASON { words } else { "same" };
+                    let status = format!(" {code}: {words}\n");
+                    pkt::write(&mut report, [b"ng ", &name[..], status.as_bytes()].concat());
                 }
                 None => pkt::write(&mut report, [b"ok ", &name[..], b"\n"].concat()),
             }

@@ -122,6 +122,17 @@ const FIREBASE_CLIENTS: &[&str] = &[
 ];
 
 #[test]
+fn a_mention_of_firebases_settings_excuses_no_key() {
+    for text in [
+        "API_KEY=SECRET_VALUE # messagingSenderId",
+        "# authDomain and projectId are in the web app\nAPI_KEY=SECRET_VALUE",
+        "current_key = \"SECRET_VALUE\" // mobilesdk_app_id",
+    ] {
+        assert_eq!(kinds(&with_google_keys(text)), "google-api-key", "{text}");
+    }
+}
+
+#[test]
 fn a_firebase_clients_key_is_public_and_a_servers_key_beside_it_is_not() {
     let masked = |text: &str| Scanner::builtin().mask(&with_google_keys(text));
     for client in FIREBASE_CLIENTS {

@@ -10,6 +10,7 @@ use self::{push_command::PushCommand, recipe::Recipe};
 use crate::domain::{
     push::{
         Code, PushView, Status,
+        command_line::{self, MAX_REFSPECS, Refspec},
         view::{Finding, Update},
     },
     refs::{BRANCHES, NOTES},
@@ -24,12 +25,12 @@ pub(crate) fn next_steps(push: &PushView) -> Vec<String> {
         Some(Code::Held) => while_held(push),
         Some(Code::Denied) => after_denial(push),
         Some(Code::Rejected) => after_rejection(push),
-        Some(Code::Stale) => vec![after_stale(&push.updates)],
+        Some(Code::Stale) => vec![after_stale(push)],
         Some(Code::Expired | Code::Unavailable) if has_options(push) => {
             vec!["To try again, repeat the command with its -o options.".to_owned()]
         }
         Some(Code::Expired | Code::Unavailable) => {
-            vec![format!("To try again: {}", PushCommand::same(push).line())]
+            vec![format!("To try again: {}", PushCommand::again(push, false))]
         }
         None if push.state == Status::Landing => vec![FETCH_AFTER_LANDING.to_owned()],
         None if push.state == Status::Landed && push.requested_pull_request.is_some() => {
@@ -59,27 +60,26 @@ fn pull_request(push: &PushView) -> Vec<String> {
     }
 }
 
-fn after_stale(updates: &[Update]) -> String {
-    match updates {
-        [Update { name, action: Action::Create | Action::Update, .. }]
-            if name.starts_with(BRANCHES) =>
-        {
-            let (from, to) = (shell_word(name), shell_word(&format!("HEAD:{name}")));
-            // A plain rebase would copy the commits of a merged branch, and make them the agent's.
-            format!(
-                "Next: git pull --rebase=merges --autostash origin {from} && git push origin {to}"
-            )
-        }
-        [Update { name, action: Action::Create | Action::Update, .. }]
-            if name.starts_with(NOTES) =>
-        {
-            let name = shell_word(name);
-            format!(
-                "Next: git fetch origin {name} && git notes --ref {name} merge --strategy union FETCH_HEAD && git push origin {name}"
-            )
-        }
-        _ => "To see where things stand: git fetch --prune origin".to_owned(),
-    }
+fn after_stale(push: &PushView) -> String {
+    let fetch = "To see where things stand: git fetch --prune origin".to_owned();
+    let [Update { name, action: Action::Create | Action::Update, .. }] = &push.updates[..] else {
+        return fetch;
+    };
+    let word = shell_word(name);
+    let (catch_up, source) = if name.starts_with(BRANCHES) {
+        // A plain rebase would copy the commits of a merged branch, and make them the agent's.
+        (format!("git pull --rebase=merges --autostash origin {word}"), "HEAD")
+    } else if name.starts_with(NOTES) {
+        let merge = format!("git notes --ref {word} merge --strategy union FETCH_HEAD");
+        (format!("git fetch origin {word} && {merge}"), &**name)
+    } else {
+        return fetch;
+    };
+    let refspecs = [Refspec::plain(source, name)];
+    format!(
+        "Next: {catch_up} && {}",
+        command_line::git_push(push.certificate.is_some(), &[], &refspecs)
+    )
 }
 
 fn while_held(push: &PushView) -> Vec<String> {
@@ -96,21 +96,24 @@ fn while_held(push: &PushView) -> Vec<String> {
         lines.push("Or keep the history as it is, and wait for the reviewer.".to_owned());
     } else if let Some(command) = PushCommand::proposal(push) {
         lines.push(format!("Or push to a new branch and open a pull request: {}", command.line()));
+        lines.push(
+            "This hold then stays, unless you withdraw it with the MCP tool cancel_push."
+                .to_owned(),
+        );
     }
-    lines.push(format!("To wait for the decision: {}", PushCommand::same(push).waiting().line()));
+    lines.push(format!("To wait for the decision: {}", PushCommand::again(push, true)));
     lines.push(FETCH_AFTER_LANDING.to_owned());
     lines
 }
 
 fn after_rejection(push: &PushView) -> Vec<String> {
     let mut lines = vec![
-        "The same changes with the same messages get the same answer, whatever their commit ids."
+        "Do what the reviewer asks, and push again. The same changes with the same messages get \
+         the same answer, whatever their commit ids."
             .to_owned(),
     ];
     let steps = way_out(push, true);
-    if steps.is_empty() {
-        lines.push("Do what the reviewer asks, and push again.".to_owned());
-    }
+    lines.extend((!steps.is_empty()).then(|| "To go on without what was flagged:".to_owned()));
     lines.extend(steps);
     lines
 }
@@ -160,7 +163,8 @@ fn way_out(push: &PushView, may_correct: bool) -> Vec<String> {
     let recipe = Recipe::new(remedy, may_correct);
     let rest = PushCommand::rest(push, |name| recipe.source(name));
     let mut lines = Vec::new();
-    let left_out = remedy.stopped_refs.iter().filter(|name| !rest.redirects(name));
+    let redirected = push.other_branch.as_ref().map(|other| &other.instead_of);
+    let left_out = remedy.stopped_refs.iter().filter(|name| Some(*name) != redirected);
     match Vec::from_iter(left_out)[..] {
         [] => {}
         [name] => lines.push(format!("Leave {name} out of the push, and ask a person to change it.")),
@@ -179,6 +183,9 @@ fn way_out(push: &PushView, may_correct: bool) -> Vec<String> {
             lines.push(format!("Push to a new branch and open a pull request: {}", rest.line()));
         }
         (false, true) => lines.push(format!("To push the rest: {}", rest.line())),
+    }
+    if push.update_count > MAX_REFSPECS {
+        lines.push("Then push your other refs, apart from those that a rule names.".to_owned());
     }
     if has_options(push) {
         lines.push("Give that push your -o options again.".to_owned());

@@ -1,99 +1,76 @@
-//! The `git push` commands that the advice prints.
-
-use pack_review::Action;
+//! Which refs the advised `git push` sends, and where.
 
 use crate::domain::{
-    push::{PushView, checks::MAX_PRINTED_REFSPECS, view::Update},
+    push::{
+        PushView,
+        command_line::{self, MAX_REFSPECS, Refspec},
+        view::Update,
+    },
     refs::BRANCHES,
-    text::shell_word,
 };
 
 pub(super) struct PushCommand<'a> {
     push: &'a PushView,
-    /// Each update, with the source of its refspec.
-    updates: Vec<(String, &'a Update)>,
-    /// A branch of the push, and the new branch that gets its commits instead.
-    redirect: Option<(&'a str, &'a str)>,
-    waits: bool,
+    refspecs: Vec<Refspec>,
 }
 
-fn pushed_id(update: &Update) -> String {
-    update.new.map(|id| id.short()).unwrap_or_default()
+fn as_pushed(update: &Update) -> Refspec {
+    Refspec::new(command_line::source(update.new), &update.name, update.old, update.action)
 }
 
 impl<'a> PushCommand<'a> {
-    /// Sends these very updates again.
-    pub fn same(push: &'a PushView) -> Self {
-        let updates = push.updates.iter().map(|update| (pushed_id(update), update)).collect();
-        Self { push, updates, redirect: None, waits: false }
+    /// The command that sends these very updates again, or a description of it if they are too many to spell out.
+    pub fn again(push: &PushView, waits: bool) -> String {
+        if push.update_count > MAX_REFSPECS {
+            return format!("repeat your push{}", if waits { " with -o wait" } else { "" });
+        }
+        let refspecs = Vec::from_iter(push.updates.iter().map(as_pushed));
+        command_line::git_push(
+            push.certificate.is_some(),
+            waits.then_some("wait").as_slice(),
+            &refspecs,
+        )
     }
 
     /// Sends the updates without those that a rule stops whatever they hold. Of those, a branch goes to
-    /// a new branch if the mission has room for one. `rewritten` gives the source of a ref that has new history.
+    /// a new branch if the mission has room for one. `rewritten` gives the source of a ref that has new
+    /// history. Of a push with too many refs to spell out, only that branch and those refs are sent.
     pub fn rest(push: &'a PushView, rewritten: impl Fn(&str) -> Option<String>) -> Self {
-        let redirect = push.other_branch.as_ref().map(|it| (&*it.instead_of, &*it.name));
-        let mut command = Self { redirect, ..Self::same(push) };
-        let stays = |update: &&Update| {
-            command.redirects(&update.name) || !push.remedy.stopped_refs.contains(&update.name)
+        let refspec = |update: &Update| {
+            let (pushed, source) = (as_pushed(update), rewritten(&update.name));
+            let other = push.other_branch.as_ref().filter(|it| it.instead_of == update.name);
+            match (other, source) {
+                (Some(other), source) => {
+                    Some(Refspec::plain(source.unwrap_or(pushed.source), &other.name))
+                }
+                _ if push.remedy.stopped_refs.contains(&update.name) => None,
+                (None, Some(source)) => Some(Refspec { source, ..pushed }),
+                (None, None) => (push.update_count <= MAX_REFSPECS).then_some(pushed),
+            }
         };
-        let with_source = |update: &'a Update| {
-            (rewritten(&update.name).unwrap_or_else(|| pushed_id(update)), update)
-        };
-        command.updates = push.updates.iter().filter(stays).map(with_source).collect();
-        command
+        Self { push, refspecs: push.updates.iter().filter_map(refspec).collect() }
     }
 
     /// Sends only the branch that a rule stops whatever it holds, to a new branch.
     pub fn proposal(push: &'a PushView) -> Option<Self> {
-        let mut command = Self::rest(push, |_| None);
-        let (branch, _) = command.redirect?;
-        command.updates.retain(|(_, update)| update.name == branch);
+        let (other, mut command) = (push.other_branch.as_ref()?, Self::rest(push, |_| None));
+        command.refspecs.retain(|refspec| refspec.name == other.name);
         Some(command)
     }
 
-    pub fn waiting(self) -> Self {
-        Self { waits: true, ..self }
-    }
-
     pub fn is_empty(&self) -> bool {
-        self.updates.is_empty()
+        self.refspecs.is_empty()
     }
 
-    pub fn redirects(&self, name: &str) -> bool {
-        self.redirect.is_some_and(|(branch, _)| branch == name)
-    }
-
-    /// Whether it can ask for a pull request, which takes a push of one branch.
+    /// Whether its one branch is the new branch, so that it can ask for a pull request.
     pub fn is_proposal(&self) -> bool {
-        let updates = self.updates.iter().map(|(_, update)| update);
-        let branches = updates.filter(|it| it.new.is_some() && it.name.starts_with(BRANCHES));
-        self.redirect.is_some() && branches.count() == 1
+        let is_branch = |it: &&Refspec| !it.source.is_empty() && it.name.starts_with(BRANCHES);
+        let branches = self.refspecs.iter().filter(is_branch).map(|it| &it.name);
+        self.push.other_branch.as_ref().is_some_and(|other| branches.eq([&other.name]))
     }
 
-    /// The command, or a description of it if the push has too many refs to spell out.
     pub fn line(&self) -> String {
-        let options = [
-            (self.push.certificate.is_some(), "--signed "),
-            (self.waits, "-o wait "),
-            (self.is_proposal(), "-o pr "),
-        ];
-        let options = String::from_iter(options.iter().filter(|it| it.0).map(|it| it.1));
-        if self.push.update_count > MAX_PRINTED_REFSPECS {
-            return match options.trim_end() {
-                "" => "repeat your push".to_owned(),
-                options => format!("repeat your push with {options}"),
-            };
-        }
-        let (mut leases, mut refspecs) = (String::new(), String::new());
-        for (source, Update { name, old, action, .. }) in &self.updates {
-            let redirected = self.redirect.filter(|(branch, _)| branch == name).map(|(_, to)| to);
-            if let (None, Action::Force, Some(old)) = (redirected, action, old) {
-                leases += &shell_word(&format!("--force-with-lease={name}:{}", old.short()));
-                leases += " ";
-            }
-            refspecs += " ";
-            refspecs += &shell_word(&format!("{source}:{}", redirected.unwrap_or(name)));
-        }
-        format!("git push {options}{leases}origin{refspecs}")
+        let options = self.is_proposal().then_some("pr");
+        command_line::git_push(self.push.certificate.is_some(), options.as_slice(), &self.refspecs)
     }
 }

@@ -8,7 +8,7 @@ use crate::domain::{
     text::{is_deceptive, shell_word},
 };
 
-/// With more files than this, none is checked for a correction, which takes a command for each.
+/// With more files than this, none is checked for a correction, which takes two commands for each.
 const MAX_CORRECTED: usize = 10;
 const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 /// Merges without a working tree, and takes the first side of a conflict: the commit that follows
@@ -69,14 +69,18 @@ impl<'a> Recipe<'a> {
             ),
         ];
         let said = sentences.iter().filter(|it| it.0).map(|it| it.1.to_owned());
-        said.chain(["Run these in order, and stop if one fails:".to_owned()]).collect()
+        said.chain([
+            "Run these in order. If one fails, stop, and push again for new commands:".to_owned()
+        ])
+        .collect()
     }
 
     pub fn commands(&self) -> Vec<String> {
         if let Some(rewrite) = self.on_head {
             return self.on_head(rewrite);
         }
-        let mut commands = Vec::from_iter(self.rewrites.iter().flat_map(|it| self.by_name(it)));
+        let mut commands = Vec::from_iter(self.rewrites.iter().map(is_as_pushed));
+        commands.extend(self.rewrites.iter().flat_map(|it| self.by_name(it)));
         if self.rewrites.iter().any(replaces_commits) {
             commands.push("git reset --quiet".to_owned());
         }
@@ -85,12 +89,18 @@ impl<'a> Recipe<'a> {
 
     fn on_head(&self, rewrite: &Rewrite) -> Vec<String> {
         let (tip, branch) = (rewrite.tip.short(), shell_word(short_name(&rewrite.name)));
-        let mut commands = vec![format!("git diff --quiet {tip} HEAD || git switch {branch}")];
-        commands.extend(self.start(rewrite, "HEAD", "git reset --soft"));
+        let has_work = |name: &str| format!("git merge-base --is-ancestor {tip} {name}");
+        let mut commands = self.start(rewrite, "HEAD", "git reset --soft");
+        // The pushed work is on the local branch of that name, or else it must be on `HEAD`.
+        let on_branch = has_work(&shell_word(&rewrite.name));
+        commands.insert(0, format!("{on_branch} 2>/dev/null && git switch -- {branch} || true"));
+        commands[1].insert_str(0, &format!("{} && ", has_work("HEAD")));
         if self.keeps_corrections {
-            commands.push("git add --update".to_owned());
-            commands.extend(rewrite.left_out.iter().map(pathspec).map(|path| {
-                format!("git diff --cached --quiet {tip} -- {path} && git reset --quiet -- {path} || true")
+            commands.extend(rewrite.left_out.iter().map(pathspec).flat_map(|path| {
+                [
+                    format!("git diff --quiet -- {path} || git add --update -- {path}"),
+                    format!("git diff --cached --quiet {tip} -- {path} && git reset --quiet -- {path} || true"),
+                ]
             }));
         } else if !rewrite.left_out.is_empty() {
             commands.push(format!("git reset --quiet -- {}", pathspecs(rewrite)));
@@ -138,6 +148,12 @@ impl<'a> Recipe<'a> {
     }
 }
 
+/// Fails if the local ref has moved since the push, or is another of that name. Creates it if it is missing.
+fn is_as_pushed(rewrite: &Rewrite) -> String {
+    let (name, id) = (shell_word(&rewrite.name), rewrite.tag.unwrap_or(rewrite.tip).short());
+    format!("git update-ref {name} {id} {id} 2>/dev/null || git update-ref {name} {id} ''")
+}
+
 fn replaces_commits(rewrite: &Rewrite) -> bool {
     !matches!(&rewrite.bases[..], [base] if base.commit == rewrite.tip)
 }
@@ -164,9 +180,9 @@ fn message(rewrite: &Rewrite) -> (String, &'static str) {
 fn annotate(rewrite: &Rewrite, old: Oid) -> String {
     let names = [short_name(&rewrite.name), &rewrite.name].map(shell_word).join(" ");
     match rewrite.tag_needs_message {
-        true => format!("git tag --force -m 'MESSAGE' {names}"),
+        true => format!("git tag --force -m 'MESSAGE' -- {names}"),
         false => format!(
-            "git cat-file tag {} | sed -e '1,/^$/d' -e '/^-----BEGIN/,$d' | git tag --force -F - {names}",
+            "git cat-file tag {} | sed -e '1,/^$/d' -e '/^-----BEGIN/,$d' | git tag --force -F - -- {names}",
             old.short()
         ),
     }
@@ -176,8 +192,14 @@ fn pathspecs(rewrite: &Rewrite) -> String {
     Vec::from_iter(rewrite.left_out.iter().map(pathspec)).join(" ")
 }
 
-/// Names the path from any folder. Each byte that a terminal would not show is matched by `?`.
+/// Names a file or folder from any working directory. Each byte that a terminal would not show is matched by `?`.
 fn pathspec(path: &RepoPath) -> String {
+    if let Some(text) = str::from_utf8(path.as_bstr()).ok().filter(|it| !it.contains(is_deceptive))
+    {
+        let is_plain =
+            shell_word(text) == text && text.starts_with(|c: char| c == '.' || c.is_alphanumeric());
+        return shell_word(&format!("{}{text}", if is_plain { ":/" } else { ":(top,literal)" }));
+    }
     let mut pattern = ":(top)".to_owned();
     for chunk in path.as_bstr().utf8_chunks() {
         for c in chunk.valid().chars() {
@@ -189,5 +211,6 @@ fn pathspec(path: &RepoPath) -> String {
         }
         pattern += &"?".repeat(chunk.invalid().len());
     }
-    shell_word(&pattern)
+    // A pattern with a wildcard does not match the files in a folder of that name.
+    format!("{} {}", shell_word(&pattern), shell_word(&format!("{pattern}/*")))
 }
