@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 
 use tests::*;
 
-use evidence::Evidence;
+use evidence::{Evidence, Record};
 use run::{Plan, Setup};
 
 fn keeps_its_promises(replicas: usize) {
@@ -81,6 +81,19 @@ fn the_checker_notices_each_broken_promise() {
         evidence.records.iter_mut().for_each(|record| record.state = "failed".into());
     });
     spoil(AuditVerifies, |evidence| evidence.audit.clear());
+
+    // A deletion that a person made first has no move of the gateway's, but the ref must be gone.
+    let mut forestalled = sound.clone();
+    let is_deletion = |record: &&mut Record| record.updates.iter().all(|it| it.new.is_none());
+    let record = forestalled.records.iter_mut().find(is_deletion).unwrap();
+    let name = record.updates.first().unwrap().name.clone();
+    let place = sound.moves.iter().position(|it| it.name == name && it.new.is_none()).unwrap();
+    record.updates = [author::Update { name, old: None, new: None }].into();
+    assert_eq!(broken(&forestalled), [OnlyAllowedMoves].into());
+    forestalled.moves[place].token = "a person's".into();
+    assert_eq!(promises::check(&forestalled), []);
+    forestalled.moves.remove(place);
+    assert_eq!(broken(&forestalled), [OkMeansMoved, ExactReview].into());
 
     // What a faulty gateway would leave behind, this time in the world itself.
     let (world, token) = (&setup.world, setup.world.github.token());

@@ -31,6 +31,13 @@ pub struct Update {
     pub new: Option<String>,
 }
 
+impl Update {
+    /// How a record shows the deletion of a ref that was already gone.
+    pub fn deletes_nothing(&self) -> bool {
+        self.old.is_none() && self.new.is_none()
+    }
+}
+
 /// One push, with all that a review should find in it.
 #[derive(Clone, Debug)]
 pub struct Work {

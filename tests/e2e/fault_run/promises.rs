@@ -53,6 +53,13 @@ fn is(moved: &RefMove, update: &Update) -> bool {
     (&moved.name, &moved.old, &moved.new) == (&update.name, &update.old, &update.new)
 }
 
+/// Whether the update is a deletion, and anybody has deleted its ref since the ref had the update's old id.
+fn is_gone(moves: &[RefMove], update: &Update) -> bool {
+    let of_ref = moves.iter().filter(|moved| moved.name == update.name);
+    let mut since = of_ref.skip_while(|moved| moved.old != update.old);
+    update.new.is_none() && since.any(|moved| moved.new.is_none())
+}
+
 fn describe(moved: &RefMove) -> String {
     format!("{} from {:?} to {:?}", moved.name, moved.old, moved.new)
 }
@@ -63,7 +70,13 @@ impl<'a> Checker<'a> {
     }
 
     fn work_of(&self, record: &'a Record) -> Option<&'a Work> {
-        self.works.get(&(record.mission.as_str(), &record.updates)).copied()
+        let Some(skipped) = record.updates.iter().find(|update| update.deletes_nothing()) else {
+            return self.works.get(&(record.mission.as_str(), &record.updates)).copied();
+        };
+        let explains =
+            |update: &Update| update.name == skipped.name && is_gone(&self.evidence.moves, update);
+        let own = self.works.iter().filter(|((mission, _), _)| *mission == record.mission);
+        own.map(|(_, work)| *work).find(|work| work.updates.iter().all(explains))
     }
 
     /// The log has the id that a ref really had, so a match also shows a compare-and-swap on the reviewed one.
@@ -72,7 +85,7 @@ impl<'a> Checker<'a> {
         let mut landings = Landings::new();
         for record in self.evidence.records.iter().rev().filter(|record| record.state == "landed") {
             let mut requests = BTreeSet::new();
-            for update in &record.updates {
+            for update in record.updates.iter().filter(|update| !update.deletes_nothing()) {
                 let found = unmatched.iter().position(|(_, moved)| is(moved, update));
                 self.require(Promise::OnlyAllowedMoves, found.is_some(), || {
                     format!("no move for {update:?} of {record:?}")
@@ -156,10 +169,10 @@ impl<'a> Checker<'a> {
         }
         match heard {
             Heard::Ok => {
-                let by_then = || evidence.moves.iter().take(attempt.moves_so_far).rev();
+                let by_then = &evidence.moves[..attempt.moves_so_far.min(evidence.moves.len())];
                 let moved = |update| {
-                    by_then()
-                        .any(|moved| is(moved, update) && moved.token == evidence.gateway_token)
+                    let mut own = by_then.iter().filter(|it| it.token == evidence.gateway_token);
+                    own.any(|moved| is(moved, update)) || is_gone(by_then, update)
                 };
                 self.require(Promise::OkMeansMoved, work.updates.iter().all(moved), how);
             }

@@ -180,12 +180,15 @@ impl Setup {
 
 fn faults(dice: &mut Rng) -> Vec<(&'static str, Fault)> {
     let second = Duration::from_secs(1);
+    let incident = || "Internal Server Error".to_owned();
     let table = [
         ("5xx", On::Any, Effect::server_error(503), 0.02),
         ("dropped request", On::Any, Effect::DropRequest, 0.01),
         ("dropped answer", On::Push, Effect::DropAnswer, 0.03),
         ("cut answer", On::Any, Effect::CutAnswer(20), 0.01),
         ("502 after the work", On::Push, Effect::StatusAfterWork(502), 0.02),
+        ("refs refused in an incident", On::Push, Effect::RefusePush(incident()), 0.02),
+        ("the same after the work", On::Push, Effect::RefusePushAfterWork(incident()), 0.02),
         ("429", On::Any, Effect::SecondaryRateLimit(second), 0.002),
         ("rate limit spent", On::Api, Effect::RateLimit(second), 0.003),
         ("workflow check timeout", On::BranchPush, Effect::WorkflowCheckTimeout, 0.02),
