@@ -18,6 +18,7 @@ mod read;
 mod rest;
 mod sign_in;
 mod trouble;
+mod trust;
 mod upkeep;
 mod wire;
 
@@ -36,6 +37,7 @@ pub use rest::compare::{CompareError, Comparison};
 pub use rest::pulls::{NewPullRequest, PullRequest, PullRequestState};
 pub use sign_in::{SignIn, SignInConfig, SignedIn};
 pub use trouble::{Traffic, Trouble, TroubleKind};
+pub use trust::Trust;
 
 /// A streamed HTTP body. If the body is cut short, the stream ends with an error.
 pub type ByteStream = futures_util::stream::BoxStream<'static, std::io::Result<bytes::Bytes>>;

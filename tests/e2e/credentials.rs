@@ -6,11 +6,14 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::{fs, path::Path};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use rcgen::{CertificateParams, KeyPair};
 use test_backend::{Backend, Options};
 use tests::*;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_rustls::{TlsAcceptor, rustls};
+
+use crate::connection::as_openssl_makes;
 
 /// A running world whose gateway is a GitHub App, and that App's key.
 pub(crate) fn world_with_app(builder: WorldBuilder) -> (World, String) {
@@ -101,12 +104,17 @@ struct Proxy {
 
 impl Proxy {
     fn start(github: &Backend) -> Self {
-        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-        let key = made.signing_key.serialize_der().try_into().unwrap();
+        Self::with_certificate(github, &CertificateParams::new(["127.0.0.1".to_owned()]).unwrap())
+    }
+
+    fn with_certificate(github: &Backend, params: &CertificateParams) -> Self {
+        let key = KeyPair::generate().unwrap();
+        let certificate = params.self_signed(&key).unwrap();
+        let key = key.serialize_der().try_into().unwrap();
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let config = rustls::ServerConfig::builder_with_provider(provider);
         let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let config = config.with_single_cert(vec![made.cert.der().clone()], key).unwrap();
+        let config = config.with_single_cert(vec![certificate.der().clone()], key).unwrap();
         let tls = TlsAcceptor::from(Arc::new(config));
 
         let runtime = tokio::runtime::Runtime::new().unwrap();
@@ -120,7 +128,7 @@ impl Proxy {
                 tokio::spawn(tunnel(client, tls.clone(), upstream.clone()));
             }
         });
-        Self { url, certificate_pem: made.cert.pem(), tunnels, _runtime: runtime }
+        Self { url, certificate_pem: certificate.pem(), tunnels, _runtime: runtime }
     }
 }
 
@@ -157,6 +165,37 @@ fn https_goes_through_the_proxy_and_trusts_only_the_extra_roots_given() {
     let tip = agent.commit_file("a", "a");
     agent.push("HEAD:refs/heads/fix").succeeds();
     assert_eq!(world.upstream().tip("fix"), Some(tip));
+}
+
+#[test]
+fn an_upstream_may_have_a_self_signed_certificate_that_git_accepts() {
+    let world = World::builder().env("VAUBAAN_GITHUB_PATIENCE", "100ms").prepare();
+    world.gateway.set("VAUBAAN_GITHUB_URL", &world.github.url().replace("http:", "https:"));
+    let serve_as = |name: &str| {
+        let proxy = Proxy::with_certificate(&world.github, &as_openssl_makes(name));
+        let roots = world.sandbox.write("roots.pem", &proxy.certificate_pem);
+        world.gateway.set("HTTPS_PROXY", &proxy.url).set("VAUBAAN_EXTRA_ROOTS", &roots);
+        proxy
+    };
+    let _for_another_host = serve_as("other.invalid");
+    world.gateway.local_command(&["doctor"]).run().exits(1).says("certificate");
+    assert!(world.github.requests().is_empty());
+
+    let _proxy = serve_as("127.0.0.1");
+    world.gateway.start();
+    let agent = world.clone_as(&world.mission("fix", "guarded"));
+    let tip = agent.commit_file("a", "a");
+    agent.push("HEAD:refs/heads/fix").succeeds();
+    assert_eq!(world.upstream().tip("fix"), Some(tip));
+}
+
+#[test]
+fn a_machine_without_authorities_is_told_to_install_them() {
+    let world = World::builder().prepare();
+    world.gateway.set("VAUBAAN_GITHUB_URL", &world.github.url().replace("http:", "https:"));
+    let mut doctor = world.gateway.local_command(&["doctor"]);
+    doctor.env("SSL_CERT_FILE", world.sandbox.write("none.pem", "")).env_remove("SSL_CERT_DIR");
+    doctor.run().exits(1).says("Install the system's CA certificates");
 }
 
 #[test]

@@ -105,7 +105,7 @@ impl Client {
     }
 
     fn with_token(values: &Values, url: Url, token: SecretString) -> Result<Self> {
-        let http = settings::http_client_trusting(trust::of_gateway(values, &url)?)?
+        let http = settings::http_client_trusting(&trust::of_gateway(values, &url)?)?
             .read_timeout(Duration::from_secs(30 * 60));
         let (http, proxy) =
             if is_loopback(&url) { (http.no_proxy(), None) } else { (http, proxy_for(&url)) };

@@ -1,25 +1,21 @@
 //! The gateway's settings: gathering them, and reading those that several modules need.
 
-mod certificate;
 mod data_dir;
 mod rows;
 mod table;
-mod trust;
 
 use std::{fs, net::SocketAddr, net::ToSocketAddrs, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use bytesize::ByteSize;
-use github_client::Credentials;
+use github_client::{Credentials, Trust};
 use pack_review::Scanner;
 use secrecy::{ExposeSecret, SecretString};
-use tokio_rustls::rustls::pki_types::CertificateDer;
 use url::Url;
 
 pub(crate) use data_dir::DataDir;
 pub(crate) use rows::*;
 pub(crate) use table::{Layer, Setting, Values, read_text};
-pub(crate) use trust::{Trust, read_certificates};
 
 use crate::domain::time;
 
@@ -102,22 +98,26 @@ pub(crate) fn extra_roots(values: &Values) -> Result<Option<Vec<u8>>> {
     values.optional(&EXTRA_ROOTS)?.map(read).transpose()
 }
 
-pub(crate) fn extra_certificates(values: &Values) -> Result<Vec<CertificateDer<'static>>> {
-    let Some(path) = values.optional::<PathBuf>(&EXTRA_ROOTS)? else { return Ok(Vec::new()) };
-    read_certificates(&path).context("VAUBAAN_EXTRA_ROOTS")
+/// The system's authorities and the extra roots.
+pub(crate) fn trust(values: &Values) -> Result<Trust> {
+    let Some(pem) = extra_roots(values)? else { return Ok(Trust::system()) };
+    Trust::system().and(&pem).context(
+        "The file in VAUBAAN_EXTRA_ROOTS is not a list of certificates in PEM, each after a line \
+         -----BEGIN CERTIFICATE-----.",
+    )
 }
 
 /// An HTTP client for everything but GitHub. It trusts the extra roots, and follows no redirect.
 pub(crate) fn http_client(values: &Values) -> Result<reqwest::ClientBuilder> {
-    http_client_trusting(Trust::system_and(extra_certificates(values)?))
+    http_client_trusting(&trust(values)?)
 }
 
-pub(crate) fn http_client_trusting(trust: Trust) -> Result<reqwest::ClientBuilder> {
+pub(crate) fn http_client_trusting(trust: &Trust) -> Result<reqwest::ClientBuilder> {
     Ok(reqwest::Client::builder()
         .user_agent(concat!("vaubaan/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(Duration::from_secs(10))
-        .tls_backend_preconfigured(trust.client_config()?))
+        .tls_backend_preconfigured(trust.tls_backend()?))
 }
 
 pub(crate) fn github(values: &Values) -> Result<github_client::Config> {

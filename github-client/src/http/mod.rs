@@ -25,7 +25,7 @@ pub use quota::RateLimit;
 pub(crate) use quota::{Quotas, RestMeter};
 pub(crate) use retry::Backoff;
 
-use crate::Error;
+use crate::{Error, Trust};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long an unused connection is kept. Load balancers silently drop idle connections after a
@@ -48,7 +48,7 @@ pub(crate) struct Http {
     client: ArcSwap<reqwest::Client>,
     pub health: health::Health,
     pub patience: Duration,
-    roots: ArcSwap<Vec<reqwest::Certificate>>,
+    trust: ArcSwap<Trust>,
     throttle: throttle::Throttle,
     requests: AtomicU64,
     retries: AtomicU64,
@@ -61,12 +61,12 @@ impl Http {
         extra_roots_pem: Option<&[u8]>,
         patience: Duration,
     ) -> Result<Self, Error> {
-        let roots = extra_roots_pem.map(parse_roots).transpose()?.unwrap_or_default();
-        let builder = builder(&roots);
+        let trust = trust(urls, extra_roots_pem)?;
+        let builder = builder(&trust)?;
         let client = build(if urls.is_local() { builder.no_proxy() } else { builder })?;
-        let (client, roots) = (ArcSwap::from_pointee(client), ArcSwap::from_pointee(roots));
+        let (client, trust) = (ArcSwap::from_pointee(client), ArcSwap::from_pointee(trust));
         let (health, throttle, requests, retries, rate_limit_waits) = Default::default();
-        Ok(Self { client, health, patience, roots, throttle, requests, retries, rate_limit_waits })
+        Ok(Self { client, health, patience, trust, throttle, requests, retries, rate_limit_waits })
     }
 
     pub fn client(&self) -> reqwest::Client {
@@ -76,7 +76,7 @@ impl Http {
     /// Has later requests trust the roots that `other` trusts.
     pub fn take_roots_of(&self, other: &Self) {
         self.client.store(other.client.load_full());
-        self.roots.store(other.roots.load_full());
+        self.trust.store(other.trust.load_full());
     }
 
     /// Drops what GitHub has said of a credential that has been replaced.
@@ -91,7 +91,7 @@ impl Http {
         &self,
         resolver: impl reqwest::dns::Resolve + 'static,
     ) -> Result<reqwest::Client, Error> {
-        build(builder(&self.roots.load()).dns_resolver(resolver))
+        build(builder(&self.trust.load())?.dns_resolver(resolver))
     }
 
     pub fn stats(&self) -> Stats {
@@ -105,8 +105,8 @@ impl Http {
 
 /// Proxies come from the environment. There is no `read_timeout`, because reqwest would count a
 /// whole upload against that timeout; [`IdleTimer`] detects a stalled request instead.
-fn builder(roots: &[reqwest::Certificate]) -> reqwest::ClientBuilder {
-    reqwest::Client::builder()
+fn builder(trust: &Trust) -> Result<reqwest::ClientBuilder, Error> {
+    Ok(reqwest::Client::builder()
         // Git hosts look for the `git/` prefix before they speak the smart protocol.
         .user_agent(concat!("git/2.0 (vaubaan/", env!("CARGO_PKG_VERSION"), ")"))
         .redirect(reqwest::redirect::Policy::none())
@@ -114,27 +114,28 @@ fn builder(roots: &[reqwest::Certificate]) -> reqwest::ClientBuilder {
         .pool_idle_timeout(KEEP_ALIVE)
         // On one shared HTTP/2 connection, a clone read slowly would stall every other call.
         .http1_only()
-        .tls_certs_merge(roots.iter().cloned())
+        .tls_backend_preconfigured(trust.tls_backend()?))
 }
 
 fn build(builder: reqwest::ClientBuilder) -> Result<reqwest::Client, Error> {
     builder.build().map_err(|error| {
-        Error::Refused(format!(
-            "TLS could not be set up ({}). Install the system's CA certificates, and check the \
-             file in VAUBAAN_EXTRA_ROOTS if it is set.",
-            exchange::root_cause(error)
-        ))
+        Error::Refused(format!("No HTTP client could be made: {}", exchange::root_cause(error)))
     })
 }
 
-fn parse_roots(pem: &[u8]) -> Result<Vec<reqwest::Certificate>, Error> {
-    let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem);
-    let roots = reqwest::Certificate::from_pem_bundle(pem).ok().filter(|roots| !roots.is_empty());
-    roots.ok_or_else(|| {
-        Error::Refused(
-            "The extra trust roots hold no readable certificate. Set VAUBAAN_EXTRA_ROOTS to a \
-             PEM file of BEGIN CERTIFICATE blocks."
-                .into(),
-        )
-    })
+fn trust(urls: &BaseUrls, extra_roots_pem: Option<&[u8]>) -> Result<Trust, Error> {
+    let (system, refused) = (Trust::system(), |why: &str| Error::Refused(why.to_owned()));
+    match extra_roots_pem {
+        Some(pem) => system.and(pem).ok_or_else(|| {
+            refused(
+                "The extra trust roots hold no readable certificate. Set VAUBAAN_EXTRA_ROOTS to a \
+                 PEM file of BEGIN CERTIFICATE blocks.",
+            )
+        }),
+        None if system.is_empty() && !urls.is_local() => Err(refused(
+            "This machine trusts no certificate authority. Install the system's CA certificates, \
+             or set VAUBAAN_EXTRA_ROOTS.",
+        )),
+        None => Ok(system),
+    }
 }

@@ -1,29 +1,27 @@
 //! What the CLI trusts a gateway's certificate by.
 
-use std::{env, path::PathBuf, process::Command};
+use std::{env, fs, path::PathBuf, process::Command};
 
 use anyhow::Result;
+use github_client::Trust;
 use url::Url;
 
 use crate::{
     server,
-    settings::{self, Trust, Values, read_certificates},
+    settings::{self, Values},
 };
 
 /// The local gateway's own certificate, or else the system's authorities, the extra ones and git's.
 pub(super) fn of_gateway(values: &Values, url: &Url) -> Result<Trust> {
     if let Some(pin) = server::local_pin(values, url)? {
-        return Ok(Trust::Pinned(pin));
+        return Ok(Trust::pinned(pin));
     }
-    let mut more = Vec::new();
-    if url.scheme() == "https" {
-        more = settings::extra_certificates(values)?;
-        // A file that only git was told about is git's to complain of.
-        more.extend(
-            files_of_git(url).flat_map(|path| read_certificates(&path).unwrap_or_default()),
-        );
+    if url.scheme() != "https" {
+        return Ok(Trust::system());
     }
-    Ok(Trust::system_and(more))
+    // A file that only git was told about is git's to complain of.
+    let files = files_of_git(url).flat_map(fs::read);
+    Ok(files.fold(settings::trust(values)?, |trust, pem| trust.and(&pem).unwrap_or(trust)))
 }
 
 /// A repository's own configuration is left out, since an agent may have written it.

@@ -123,7 +123,7 @@ fn authority(gateway: &Url, values: &Values) -> Result<Option<PathBuf>> {
     if gateway.scheme() != "https" {
         return Ok(None);
     }
-    settings::extra_certificates(values)?;
+    settings::trust(values)?;
     Ok(values.optional::<PathBuf>(&settings::EXTRA_ROOTS)?.map(std::path::absolute).transpose()?)
 }
 

@@ -1,8 +1,10 @@
 //! Which servers' certificates an HTTPS client accepts.
 
-use std::{fs, path::Path, sync::Arc};
+mod certificate;
 
-use anyhow::{Context, Result};
+use std::{any::Any, sync::Arc};
+
+use sha2::{Digest, Sha256};
 use tokio_rustls::rustls::{
     self, CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
     client::{
@@ -14,42 +16,56 @@ use tokio_rustls::rustls::{
     server::ParsedCertificate,
 };
 
-use super::certificate::Fields;
-use crate::domain::token;
+use self::certificate::Fields;
+use crate::Error;
 
-#[derive(Debug)]
-pub(crate) enum Trust {
+/// The servers' certificates that a client accepts. The rules are git's.
+#[derive(Clone, Debug)]
+pub struct Trust(Trusted);
+
+#[derive(Clone, Debug)]
+enum Trusted {
     /// These certificates and those that they sign, each for its own names and while it is valid.
     Authorities(Vec<CertificateDer<'static>>),
     /// Only the certificate with this digest, whatever its name.
     Pinned(String),
 }
 
-/// The certificates in a PEM file, which must have at least one.
-pub(crate) fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    let pem = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem);
-    let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
-    all.ok().filter(|all| !all.is_empty()).with_context(|| {
-        format!(
-            "{} is not a list of certificates in PEM, each after a line -----BEGIN CERTIFICATE-----.",
-            path.display()
-        )
-    })
-}
-
 impl Trust {
-    /// The system's authorities, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name, and `more`.
-    pub fn system_and(more: Vec<CertificateDer<'static>>) -> Self {
-        Self::Authorities([rustls_native_certs::load_native_certs().certs, more].concat())
+    /// The system's authorities, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
+    pub fn system() -> Self {
+        Self(Trusted::Authorities(rustls_native_certs::load_native_certs().certs))
     }
 
-    pub fn client_config(self) -> Result<ClientConfig> {
+    /// Only the certificate whose DER form has this SHA-256 digest, in lower-case hex.
+    pub fn pinned(digest: String) -> Self {
+        Self(Trusted::Pinned(digest))
+    }
+
+    /// This trust and the certificates in `pem`, which a pin ignores. `None` if `pem` has none, or a broken one.
+    pub fn and(&self, pem: &[u8]) -> Option<Self> {
+        let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem);
+        let more: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
+        let more = more.ok().filter(|all| !all.is_empty())?;
+        let mut trust = self.clone();
+        if let Trusted::Authorities(all) = &mut trust.0 {
+            all.extend(more);
+        }
+        Some(trust)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        matches!(&self.0, Trusted::Authorities(all) if all.is_empty())
+    }
+
+    /// The argument for reqwest's `tls_backend_preconfigured`.
+    pub fn tls_backend(&self) -> Result<impl Any + use<>, Error> {
         let provider = crypto::aws_lc_rs::default_provider();
-        let verifier =
-            Verifier { trust: self, algorithms: provider.signature_verification_algorithms };
+        let algorithms = provider.signature_verification_algorithms;
+        let verifier = Verifier { trusted: self.0.clone(), algorithms };
         Ok(ClientConfig::builder_with_provider(Arc::new(provider))
-            .with_safe_default_protocol_versions()?
+            .with_safe_default_protocol_versions()
+            .map_err(|error| Error::Refused(format!("TLS could not be set up: {error}")))?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier))
             .with_no_client_auth())
@@ -58,7 +74,7 @@ impl Trust {
 
 #[derive(Debug)]
 struct Verifier {
-    trust: Trust,
+    trusted: Trusted,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -71,12 +87,14 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        let trusted = match &self.trust {
-            Trust::Authorities(trusted) => trusted,
-            Trust::Pinned(pin) if token::digest(certificate) == *pin => {
+        let trusted = match &self.trusted {
+            Trusted::Authorities(trusted) => trusted,
+            Trusted::Pinned(pin) if hex::encode(Sha256::digest(certificate)) == *pin => {
                 return Ok(ServerCertVerified::assertion());
             }
-            Trust::Pinned(_) => return Err(CertificateError::ApplicationVerificationFailure.into()),
+            Trusted::Pinned(_) => {
+                return Err(CertificateError::ApplicationVerificationFailure.into());
+            }
         };
         let parsed = ParsedCertificate::try_from(certificate)?;
         // `openssl req -x509` marks its certificate as an authority, and names the host only in the
