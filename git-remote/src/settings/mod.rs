@@ -8,12 +8,13 @@ use std::{fs, net::SocketAddr, net::ToSocketAddrs, path::PathBuf, time::Duration
 
 use anyhow::{Context, Result, bail, ensure};
 use bytesize::ByteSize;
-use github_client::{Credentials, Trust};
+use github_client::Credentials;
 use pack_review::Scanner;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 pub(crate) use data_dir::DataDir;
+pub(crate) use github_client::Trust;
 pub(crate) use rows::*;
 pub(crate) use table::{Layer, Setting, Values, read_text};
 

@@ -3,12 +3,11 @@
 use std::{env, fs, path::PathBuf, process::Command};
 
 use anyhow::Result;
-use github_client::Trust;
 use url::Url;
 
 use crate::{
     server,
-    settings::{self, Values},
+    settings::{self, Trust, Values},
 };
 
 /// The local gateway's own certificate, or else the system's authorities, the extra ones and git's.
