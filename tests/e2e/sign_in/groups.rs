@@ -52,6 +52,18 @@ fn a_sign_in_without_the_list_of_groups_fails_and_changes_nobody() {
 }
 
 #[test]
+fn a_null_in_place_of_the_list_means_no_group_and_ends_the_role() {
+    let (world, provider) = (World::builder().prepare(), Provider::start());
+    provider.serve(&world.gateway).start();
+    let mut browser = Browser::default();
+    provider.next_is("1", "reviewer-1", &["staff"]);
+    assert_eq!(browser.sign_in(&world.gateway, "oidc"), "/");
+    let ended_at = sign_in_with(&world, &provider, json!({ "groups": null }));
+    assert_eq!(ended_at, "/login?problem=no_role");
+    assert!(!browser.is_signed_in(&world.gateway));
+}
+
+#[test]
 fn a_provider_that_never_sends_groups_signs_in_those_whom_an_admin_added() {
     let (world, provider) = (World::builder().prepare(), Provider::start());
     provider.serve(&world.gateway).start();

@@ -138,10 +138,15 @@ impl Oidc {
         let login = ["preferred_username", "email", "name"]
             .into_iter()
             .find_map(|name| claim(name)?.as_str());
+        let groups = match claim(&self.groups_claim).or(claims.get(&self.groups_claim)) {
+            // Gitea writes an empty list in this way.
+            Some(Value::Null) if !has_too_many => Some(Vec::new()),
+            sent => sent.and_then(names),
+        };
         Ok(Claims {
             identity: Identity::new(self.issuer.as_str(), subject)?,
             login: login.unwrap_or_default().to_owned(),
-            groups: claim(&self.groups_claim).and_then(names).ok_or(missing),
+            groups: groups.ok_or(missing),
         })
     }
 
