@@ -10,7 +10,7 @@ export GIT_CONFIG_GLOBAL=/dev/null no_proxy=127.0.0.1
 mkfifo "$work/ready"
 vaubaan demo --json --policy "$policy" >"$work/ready" &
 demo=$!
-trap 'kill "$demo" 2>/dev/null && wait "$demo"; rm -rf "$work"' EXIT
+trap 'kill "$demo" 2>/dev/null || true; wait; rm -rf "$work"' EXIT
 read -r ready <"$work/ready"
 field() { jq -er ".$1" <<<"$ready"; }
 VAUBAAN_URL=$(field url) VAUBAAN_TOKEN=$(field admin_token)
