@@ -42,7 +42,7 @@ fn a_push_signed_with_a_registered_ssh_key_lands_and_keeps_its_certificate() {
 
     use_new_ssh_key(&world, &agent);
     agent.commit_file("b", "b");
-    agent.push("--signed main").fails().says("(invalid: ").says("--signing-key");
+    agent.push("--signed main").fails().says("(invalid: ").says("Ask an admin to register");
     assert_eq!(world.upstream().tip("main"), Some(tip));
 }
 
