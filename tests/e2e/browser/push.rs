@@ -1,5 +1,6 @@
 //! The page of a push, as it changes under a reviewer's eyes and hands.
 
+use fantoccini::key::Key;
 use tests::*;
 
 use super::{Chromium, RISKY_WORKFLOW, inspect, sign_in};
@@ -50,7 +51,7 @@ fn an_open_page_withdraws_its_approval_when_the_pull_request_changes() {
 #[test]
 #[ignore = "needs Chromium"]
 fn a_flagged_diff_that_fails_to_load_takes_the_approval_away_until_it_loads() {
-    let world = World::new();
+    let world = World::builder().env("VAUBAAN_GITHUB_PATIENCE", "1s").start();
     let agent = world.clone_as(&world.mission("fix-ci", "guarded"));
     agent.branch("fix").commit_file("AGENTS.md", "First.\n");
     agent.commit_file("AGENTS.md", "Second.\n");
@@ -59,10 +60,12 @@ fn a_flagged_diff_that_fails_to_load_takes_the_approval_away_until_it_loads() {
     browser.click(".versions .more");
     browser.shows("The diff could not be loaded");
     assert_eq!(browser.evaluate(OFFERS_APPROVAL), false);
+    browser.find("#troubles .trouble");
     world.github.clear_faults();
     browser.click(".unread a");
     browser.find(".versions .diff");
-    browser.click("#approve");
+    // By keyboard, since the buttons move when the banner about GitHub goes.
+    browser.type_in("#approve", &Key::Enter);
     browser.find(".state.landed");
     assert_eq!(world.upstream().tip("fix"), Some(agent.head()));
 }
