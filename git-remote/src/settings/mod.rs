@@ -101,11 +101,7 @@ pub(crate) fn extra_roots(values: &Values) -> Result<Option<Vec<u8>>> {
 
 /// The system's authorities and the extra roots.
 pub(crate) fn trust(values: &Values) -> Result<Trust> {
-    let Some(pem) = extra_roots(values)? else { return Ok(Trust::system()) };
-    Trust::system().and(&pem).context(
-        "The file in VAUBAAN_EXTRA_ROOTS is not a list of certificates in PEM, each after a line \
-         -----BEGIN CERTIFICATE-----.",
-    )
+    Ok(Trust::system_and(extra_roots(values)?.as_deref())?)
 }
 
 /// An HTTP client for everything but GitHub. It trusts the extra roots, and follows no redirect.

@@ -124,18 +124,13 @@ fn build(builder: reqwest::ClientBuilder) -> Result<reqwest::Client, Error> {
 }
 
 fn trust(urls: &BaseUrls, extra_roots_pem: Option<&[u8]>) -> Result<Trust, Error> {
-    let (system, refused) = (Trust::system(), |why: &str| Error::Refused(why.to_owned()));
-    match extra_roots_pem {
-        Some(pem) => system.and(pem).ok_or_else(|| {
-            refused(
-                "The extra trust roots hold no readable certificate. Set VAUBAAN_EXTRA_ROOTS to a \
-                 PEM file of BEGIN CERTIFICATE blocks.",
-            )
-        }),
-        None if system.is_empty() && !urls.is_local() => Err(refused(
+    let trust = Trust::system_and(extra_roots_pem)?;
+    if trust.is_empty() && !urls.is_local() {
+        return Err(Error::Refused(
             "This machine trusts no certificate authority. Install the system's CA certificates, \
-             or set VAUBAAN_EXTRA_ROOTS.",
-        )),
-        None => Ok(system),
+             or set VAUBAAN_EXTRA_ROOTS."
+                .into(),
+        ));
     }
+    Ok(trust)
 }

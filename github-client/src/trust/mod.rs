@@ -32,9 +32,17 @@ enum Trusted {
 }
 
 impl Trust {
-    /// The system's authorities, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
-    pub fn system() -> Self {
-        Self(Trusted::Authorities(rustls_native_certs::load_native_certs().certs))
+    /// The system's authorities, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name, and any extra roots.
+    pub fn system_and(extra_roots_pem: Option<&[u8]>) -> Result<Self, Error> {
+        let system = Self(Trusted::Authorities(rustls_native_certs::load_native_certs().certs));
+        let Some(pem) = extra_roots_pem else { return Ok(system) };
+        system.and(pem).ok_or_else(|| {
+            Error::Refused(
+                "The extra trust roots hold no readable certificate. Set VAUBAAN_EXTRA_ROOTS to a \
+                 PEM file of BEGIN CERTIFICATE blocks."
+                    .into(),
+            )
+        })
     }
 
     /// Only the certificate whose DER form has this SHA-256 digest, in lower-case hex.

@@ -16,7 +16,7 @@ pub(super) fn of_gateway(values: &Values, url: &Url) -> Result<Trust> {
         return Ok(Trust::pinned(pin));
     }
     if url.scheme() != "https" {
-        return Ok(Trust::system());
+        return Ok(Trust::system_and(None)?);
     }
     // A file that only git was told about is git's to complain of.
     let files = files_of_git(url).flat_map(fs::read);
