@@ -198,6 +198,7 @@ async fn create_mission(
         policy_text: Policy::preset(policy_name).is_none().then(|| policy.to_toml()),
         expires: None,
         signing_keys: Vec::new(),
+        labels: Default::default(),
     };
     let created = missions.create(admin, new).await?;
     for warning in created.warnings.iter().filter(|it| it.code != WarningCode::Lint) {

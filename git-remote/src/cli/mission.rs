@@ -13,16 +13,24 @@ use serde_json::json;
 pub(super) use crate::operations::missions::with_key;
 
 use self::warnings::Warnings;
-use super::{Client, Output, key, one_of, output::table, say, undo};
+use super::{
+    Client, Output, key,
+    labels::{self, LabelFilter},
+    one_of,
+    output::table,
+    say, undo,
+};
 use crate::{
     domain::{
-        self, MissionName,
-        mission::{Filter, MissionState},
+        self, Labels, MissionName,
+        labels::Label,
+        mission::{Filter, MissionState, Validity},
         policy_warnings::Warning,
         text, time,
     },
     operations::missions::{
-        Address, CreatedMission, MissionChange, MissionInFull, MissionView, NewMission,
+        Address, CreatedMission, MAX_MISSIONS_LISTED, MissionChange, MissionInFull, MissionView,
+        NewMission,
     },
     settings,
 };
@@ -38,6 +46,9 @@ pub(super) enum Command {
         /// A repository that it may reach; `*` matches any name
         #[arg(long = "repo", value_name = "OWNER/REPO", required = true, num_args = 1.., value_delimiter = ',')]
         repositories: Vec<String>,
+        /// A label, which shows on its pushes and filters lists; repeat it to give several
+        #[arg(long = "label", value_name = "NAME=VALUE")]
+        labels: Vec<Label>,
         #[command(flatten)]
         options: MissionOptions,
     },
@@ -50,6 +61,11 @@ pub(super) enum Command {
         /// Only those in this state
         #[arg(long, ignore_case = true, value_parser = one_of::<MissionState>())]
         state: Option<MissionState>,
+        #[command(flatten)]
+        labels: LabelFilter,
+        /// At most this many. Default: all
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
     },
     /// Show a mission, with its activity, keys and policy versions
     Show { name: MissionName },
@@ -75,6 +91,8 @@ pub(super) enum Command {
         #[arg(long, conflicts_with = "policy")]
         adopt_rules: bool,
     },
+    /// End a mission whose run is over: its keys stop working, and its held pushes still land on approval
+    Finish { name: MissionName },
     /// End a mission for good: its keys stop working and its waiting pushes are cancelled
     Stop { name: MissionName },
     /// Preview, then restore, the refs that a mission has moved
@@ -136,7 +154,8 @@ struct Draft {
 
 pub(super) async fn run(command: Command, client: &Client, out: Output) -> Result<ExitCode> {
     match command {
-        Command::Create { name, repositories, options } => {
+        Command::Create { name, repositories, labels, options } => {
+            let labels = Labels::new(labels)?;
             let Draft { change, mut warnings } = options.read(Some(repositories.clone()), out)?;
             warnings.confirm(client, None, &change).await?;
             let MissionChange { policy, policy_text, expires, signing_keys, .. } = change;
@@ -147,15 +166,25 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
                 policy_text,
                 expires,
                 signing_keys: signing_keys.unwrap_or_default(),
+                labels,
             };
             let mut created: CreatedMission = client.post("/missions", &new).await?;
             warnings.print(&mut created.warnings);
             out.print(&created, print_created)?;
         }
-        Command::List { search, state } => {
-            let filter = Filter { search, state };
-            let request = client.request(Method::GET, "/missions").query(&filter);
-            out.print(&client.send::<Vec<_>>(request).await?, |found| print_list(found, &filter))?
+        Command::List { search, state, labels, limit } => {
+            let filter = Filter { search, state, labels: labels.read()? };
+            let (search, state) = (filter.search.as_ref(), filter.state);
+            let request = || {
+                let request = client.request(Method::GET, "/missions");
+                request
+                    .query(&[("search", search)])
+                    .query(&[("state", state)])
+                    .query(&filter.labels.to_query())
+            };
+            let limits = (limit.unwrap_or(usize::MAX), MAX_MISSIONS_LISTED);
+            let found = client.list(request, limits, |it: &MissionView| &it.name).await?;
+            out.print(&found, |found| print_list(found, &filter, limit))?
         }
         Command::Show { name } => {
             let mut shown: MissionInFull = client.get(&format!("/missions/{name}")).await?;
@@ -171,6 +200,10 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
             let mut updated: MissionInFull = client.send(request).await?;
             warnings.print(&mut updated.warnings);
             out.print(&updated, print_in_full)?;
+        }
+        Command::Finish { name } => {
+            let finished = client.post(&format!("/missions/{name}/finish"), &json!({})).await?;
+            out.print(&finished, print_finished)?;
         }
         Command::Stop { name } => {
             let stopped: MissionInFull =
@@ -202,7 +235,18 @@ fn print_created(CreatedMission { mission, key, key_id, .. }: &CreatedMission) {
     say!("To keep the key off the agent's disk, see `vaubaan setup --help`.");
 }
 
-fn print_list(missions: &[MissionView], filter: &Filter) {
+fn print_finished(MissionInFull { mission, push_counts, .. }: &MissionInFull) {
+    let name = &mission.name;
+    if mission.state == Validity::Stopped {
+        return say!("Mission {name} was stopped already, which cancelled its waiting pushes.");
+    }
+    say!("Finished mission {name}. Its keys no longer work.");
+    if let Some(held) = push_counts.get("held") {
+        say!("Held pushes, which still land on approval: {held}");
+    }
+}
+
+fn print_list(missions: &[MissionView], filter: &Filter, limit: Option<usize>) {
     let row = |m: &MissionView| {
         [
             m.name.to_string(),
@@ -210,17 +254,21 @@ fn print_list(missions: &[MissionView], filter: &Filter) {
             m.policy.clone(),
             m.expires_at.to_string(),
             m.repositories.join(", "),
+            labels::cell(&m.labels),
         ]
     };
-    let none = match filter {
-        Filter { search: None, state: None } => {
-            "No missions yet. Create one: vaubaan mission create NAME --repo OWNER/REPO"
-        }
-        _ => "No mission matches.",
+    let none = match filter.is_blank() {
+        true => "No missions yet. Create one: vaubaan mission create NAME --repo OWNER/REPO",
+        false => "No mission matches.",
     };
-    table(["NAME", "STATE", "POLICY", "EXPIRES", "REPOSITORIES"], missions.iter().map(row), none);
-    if !missions.is_empty() {
-        eprintln!("{}.", text::count(missions.len(), "mission"));
+    let heads = ["NAME", "STATE", "POLICY", "EXPIRES", "REPOSITORIES", "LABELS"];
+    table(heads, missions.iter().map(row), none);
+    match missions.len() {
+        0 => {}
+        count if Some(count) == limit => {
+            eprintln!("These are the newest {count}. For more, raise --limit.")
+        }
+        count => eprintln!("{}.", text::count(count, "mission")),
     }
 }
 
@@ -229,10 +277,11 @@ fn print_in_full(in_full: &MissionInFull) {
     say!("Mission {} is {}.", mission.name, mission.state);
     say!("Created:  {} by {}", mission.created_at, mission.created_by);
     say!("Expires:  {}", mission.expires_at);
-    if let Some(at) = mission.stopped_at {
-        let by = stopped_by.as_ref().map(|name| format!(" by {name}")).unwrap_or_default();
-        say!("Stopped:  {at}{by}");
-    }
+    let by = |name: &Option<_>| name.as_ref().map(|name| format!(" by {name}")).unwrap_or_default();
+    mission.finished_at.inspect(|at| say!("Finished: {at}{}", by(&in_full.finished_by)));
+    mission.stopped_at.inspect(|at| say!("Stopped:  {at}{}", by(stopped_by)));
+    mission.template.iter().for_each(|template| say!("Template: {template}"));
+    mission.labels.iter().for_each(|label| say!("Label:    {label}"));
     let counts = Vec::from_iter(push_counts.keys().map(|state| in_full.count_in(state)));
     say!("Pushes:   {}", if counts.is_empty() { "none".to_owned() } else { counts.join(", ") });
     for Address { url, hint } in mission.addresses() {

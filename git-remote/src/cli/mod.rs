@@ -8,6 +8,7 @@ mod doctor;
 mod exposure;
 mod flags;
 mod key;
+mod labels;
 mod mission;
 mod output;
 mod policy;

@@ -79,6 +79,11 @@ checked_text!(
     "a mission name (up to 100 letters, digits, `-`, `_` and `.`, starting with a letter or digit)"
 );
 checked_text!(
+    TemplateName,
+    |text| is_name(text, b"-_."),
+    "a template name (up to 100 letters, digits, `-`, `_` and `.`, starting with a letter or digit)"
+);
+checked_text!(
     /// A person's name at the gateway. It never changes and is never reused.
     PersonName,
     |text| is_name(text, b"-_.@+"),

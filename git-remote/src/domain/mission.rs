@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use pack_review::Policy;
 use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 
 use super::{
-    KeyId, Kind, MissionName, PersonName, RepoName, RepoPatterns, Result, Time,
+    KeyId, Kind, Labels, MissionName, PersonName, RepoName, RepoPatterns, Result, TemplateName,
+    Time,
     audit::{Actor, Entry},
 };
 
@@ -18,9 +19,14 @@ pub(crate) struct Mission {
     pub policy_version: i64,
     /// SSH and OpenPGP public keys that may sign its pushes and commits.
     pub signing_keys: Vec<String>,
+    /// They never change.
+    pub labels: Labels,
+    /// The template that it was made from.
+    pub template: Option<TemplateName>,
     pub created_by: PersonName,
     pub created_at: Time,
     pub expires_at: Time,
+    pub finished_at: Option<Time>,
     pub stopped_at: Option<Time>,
 }
 
@@ -84,19 +90,19 @@ impl std::fmt::Display for PresetAdditions {
 pub(crate) enum Validity {
     Active,
     Expired,
+    Finished,
     Stopped,
     Revoked,
 }
 
 /// Which missions to list.
-#[derive(Default, Serialize, Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
+#[derive(Clone, Default)]
 pub(crate) struct Filter {
-    /// Part of a mission's name or of one of its repositories, in any letter case. A whole `OWNER/REPO`
-    /// also finds the missions that reach it by a wildcard.
+    /// Part of a mission's name or of one of its repositories, or a whole repository that a wildcard reaches.
     pub search: Option<String>,
-    #[param(inline)]
     pub state: Option<MissionState>,
+    /// A mission must have all of them.
+    pub labels: Labels,
 }
 
 /// The values of `Validity` that a mission can have.
@@ -106,35 +112,44 @@ pub(crate) struct Filter {
 pub(crate) enum MissionState {
     Active,
     Expired,
+    Finished,
     Stopped,
 }
 
 impl Filter {
-    pub fn matches(&self, mission: &Mission, now: Time) -> bool {
-        let state = self.state.map(|state| match state {
-            MissionState::Active => Validity::Active,
-            MissionState::Expired => Validity::Expired,
-            MissionState::Stopped => Validity::Stopped,
-        });
-        let Mission { name, repositories, .. } = mission;
-        let is_found = |search: &str| {
-            let part = search.trim().to_lowercase();
-            name.to_lowercase().contains(&part)
-                || repositories.as_slice().iter().any(|pattern| pattern.contains(&part))
-                || part.parse().is_ok_and(|whole| repositories.reach(&whole))
-        };
-        state.is_none_or(|state| state == mission.validity(now))
-            && self.search.as_deref().is_none_or(is_found)
+    pub fn is_blank(&self) -> bool {
+        self.search.is_none() && self.state.is_none() && self.labels.is_empty()
     }
 }
 
 impl Mission {
     pub fn validity(&self, now: Time) -> Validity {
-        match self.stopped_at {
-            Some(_) => Validity::Stopped,
-            None if self.expires_at <= now => Validity::Expired,
-            None => Validity::Active,
+        match (self.stopped_at, self.finished_at) {
+            (Some(_), _) => Validity::Stopped,
+            (None, Some(_)) => Validity::Finished,
+            _ if self.expires_at <= now => Validity::Expired,
+            _ => Validity::Active,
         }
+    }
+
+    /// Ends the mission as its expiry would, but for good. False if it was finished or stopped already.
+    pub fn finish(&mut self, now: Time) -> bool {
+        let is_open = self.stopped_at.is_none() && self.finished_at.is_none();
+        if is_open {
+            (self.finished_at, self.expires_at) = (Some(now), self.expires_at.min(now));
+        }
+        is_open
+    }
+
+    /// Fails if the mission can never work again.
+    pub fn check_not_ended(&self) -> Result<()> {
+        let how = match (self.stopped_at, self.finished_at) {
+            (None, None) => return Ok(()),
+            (Some(_), _) => "stopped",
+            (None, Some(_)) => "finished",
+        };
+        let name = &self.name;
+        Err(Kind::Conflict.error(format!("Mission {name} was {how} for good. Create a new one.")))
     }
 }
 
@@ -171,7 +186,7 @@ impl Agent {
         Entry::new(self.actor(), action).mission(&self.mission.name)
     }
 
-    /// Fails if the key or its mission is revoked, stopped or expired.
+    /// Fails if the key or its mission is revoked, stopped, finished or expired.
     pub fn check_key(&self) -> Result<()> {
         let Self { key, mission, as_of, .. } = self;
         let name = &mission.name;
@@ -182,6 +197,10 @@ impl Agent {
                 format!("Mission {name} was stopped. Ask an admin for a key to a new mission.")
             }
             (_, Validity::Revoked) => format!("This key was revoked. {issue}"),
+            (Validity::Finished, _) => format!(
+                "Mission {name} is finished, so its keys no longer work. Its held pushes still land on approval. \
+                 For more work, ask for a key to a new mission."
+            ),
             (Validity::Expired, _) => format!(
                 "Mission {name} and its keys expired at {}. Ask an admin to extend the mission.",
                 mission.expires_at
@@ -197,7 +216,8 @@ impl Agent {
         self.check_repository(repository)
     }
 
-    /// Like `may_reach`, for a push that was accepted earlier. Such a push outlives the expiry of its key or mission.
+    /// Like `may_reach`, for a push that was accepted earlier. Such a push outlives the expiry of its key or
+    /// mission, and the mission's finish.
     pub fn may_finish(&self, repository: &RepoName) -> Result<()> {
         if self.key.revoked_at.is_some() || self.mission.stopped_at.is_some() {
             self.check_key()?;

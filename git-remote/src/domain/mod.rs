@@ -8,6 +8,7 @@ pub(crate) mod form;
 pub(crate) mod groups;
 mod ids;
 pub(crate) mod job;
+pub(crate) mod labels;
 pub(crate) mod meter;
 pub(crate) mod mission;
 pub(crate) mod name_part;
@@ -28,7 +29,10 @@ pub(crate) mod waiver;
 pub(crate) use address::{Hosts, RepoAddress, RepoPart};
 pub(crate) use error::{Error, Kind, Result};
 pub(crate) use github_client::RepoName;
-pub(crate) use ids::{KeyId, MissionName, PersonName, PushId, PushIdPrefix, WaiverId};
+pub(crate) use ids::{
+    KeyId, MissionName, PersonName, PushId, PushIdPrefix, TemplateName, WaiverId,
+};
+pub(crate) use labels::Labels;
 pub(crate) use mission::Agent;
 pub(crate) use name_part::NamePart;
 pub(crate) use patterns::RepoPatterns;

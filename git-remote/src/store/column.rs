@@ -7,7 +7,7 @@ use sqlx::{
     Any, Database, Decode, Encode, Row, Type, any::AnyRow, encode::IsNull, error::BoxDynError,
 };
 
-use crate::domain::{KeyId, MissionName, PersonName, PushId, Time, WaiverId};
+use crate::domain::{KeyId, MissionName, PersonName, PushId, TemplateName, Time, WaiverId};
 
 /// Stored as JSON.
 #[derive(Clone, Debug, Default)]
@@ -99,6 +99,7 @@ stored_as!(
     MissionName,
     PersonName,
     PushId,
+    TemplateName,
     WaiverId
 );
 

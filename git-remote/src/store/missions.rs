@@ -23,7 +23,7 @@ const CACHED_POLICIES: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 
 from_row!(Mission, |row| {
     name, repositories: row.json("repositories")?, policy_version, signing_keys: row.json("signing_keys")?,
-    created_by, created_at, expires_at, stopped_at,
+    labels: row.json("labels")?, template, created_by, created_at, expires_at, finished_at, stopped_at,
 });
 from_row!(Key, |row| { id, mission, digest, created_at, expires_at, revoked_at });
 from_row!(PolicyVersion, |row| { version, name, text, created_by, created_at });
@@ -95,7 +95,7 @@ pub(crate) async fn policy(
     Ok(policy)
 }
 
-/// Each mission that is neither stopped nor expired, by name, with its policy. Every schema has these columns.
+/// Each active mission, by name, with its policy. Every schema has these columns, and a finished mission has expired.
 pub(crate) async fn active_policies(conn: &mut Conn) -> Result<Vec<(MissionName, Arc<Policy>)>> {
     let query = sqlx::query_as::<_, (MissionName, i64)>(
         "SELECT name, policy_version FROM missions WHERE stopped_at IS NULL AND expires_at > $1 ORDER BY name",
@@ -108,26 +108,19 @@ pub(crate) async fn active_policies(conn: &mut Conn) -> Result<Vec<(MissionName,
     Ok(all)
 }
 
-/// Newest first, each with the name of its current policy.
-pub(crate) async fn list(conn: &mut Conn) -> Result<Vec<(Mission, String)>> {
-    use sqlx::{FromRow, Row};
-    let query = sqlx::query(
-        "SELECT missions.*, policies.name AS policy FROM missions
-         JOIN policies ON policies.mission = missions.name AND policies.version = missions.policy_version
-         ORDER BY missions.created_at DESC, missions.name",
-    );
-    Ok(query
-        .try_map(|row: sqlx::any::AnyRow| Ok((Mission::from_row(&row)?, row.try_get("policy")?)))
-        .fetch_all(conn.sql())
-        .await?)
+pub(crate) async fn add(tx: &mut Tx, mission: &Mission) -> Result<()> {
+    save(tx, mission).await?;
+    super::labels::index(tx, mission).await
 }
 
 pub(crate) async fn save(tx: &mut Tx, mission: &Mission) -> Result<()> {
     sqlx::query(
-        "INSERT INTO missions VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+        "INSERT INTO missions (name, repositories, policy_version, signing_keys, created_by, created_at, expires_at,
+             stopped_at, labels, template, finished_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
          ON CONFLICT (name) DO UPDATE SET repositories = excluded.repositories,
              policy_version = excluded.policy_version, signing_keys = excluded.signing_keys,
-             expires_at = excluded.expires_at, stopped_at = excluded.stopped_at",
+             expires_at = excluded.expires_at, stopped_at = excluded.stopped_at, finished_at = excluded.finished_at",
     )
     .bind(&mission.name)
     .bind(Json(&mission.repositories))
@@ -137,18 +130,26 @@ pub(crate) async fn save(tx: &mut Tx, mission: &Mission) -> Result<()> {
     .bind(mission.created_at)
     .bind(mission.expires_at)
     .bind(mission.stopped_at)
+    .bind(Json(&mission.labels))
+    .bind(&mission.template)
+    .bind(mission.finished_at)
     .execute(tx.sql())
     .await?;
     Ok(())
 }
 
-/// Who stopped the mission. Only the audit log has that.
-pub(crate) async fn stopped_by(conn: &mut Conn, name: &MissionName) -> Result<Option<PersonName>> {
+/// The person who did `action` to the mission, such as `mission.stopped`. Only the audit log has that.
+pub(crate) async fn done_by(
+    conn: &mut Conn,
+    name: &MissionName,
+    action: &str,
+) -> Result<Option<PersonName>> {
+    // The `|| ''` keeps the planner on the index by mission.
     let query = sqlx::query_scalar(
         "SELECT substr(actor, length('person:') + 1) FROM audit
-         WHERE mission = $1 AND action = 'mission.stopped' ORDER BY seq DESC LIMIT 1",
+         WHERE mission = $1 AND action || '' = $2 AND actor LIKE 'person:%' ORDER BY seq DESC LIMIT 1",
     );
-    Ok(query.bind(name).fetch_optional(conn.sql()).await?)
+    Ok(query.bind(name).bind(action).fetch_optional(conn.sql()).await?)
 }
 
 /// How many pushes the mission has in each state.

@@ -8,7 +8,7 @@ use sqlx::{FromRow, Row, any::AnyRow};
 
 use super::column::Columns;
 use crate::domain::{
-    KeyId, PersonName, PushId, Time,
+    KeyId, Labels, PersonName, PushId, Time,
     job::GIVE_UP_AFTER,
     push::{
         AgentRequest, Attempts, Authority, Cause, Certificate, Code, Ended, Hold, Landed, Landing,
@@ -30,6 +30,8 @@ pub(super) struct Details {
     staging: Vec<OwnRef>,
     staging_unsure_until: Option<Time>,
     supersedes: Vec<PushId>,
+    #[serde(skip_serializing_if = "Labels::is_empty")]
+    labels: Labels,
 
     /// `None`: when the push was created.
     sent_at: Option<Time>,
@@ -69,6 +71,7 @@ pub(super) fn flatten(push: &Push) -> (Option<KeyId>, Option<String>, Details) {
         staging: push.staging.refs,
         staging_unsure_until: push.staging.unanswered_until,
         supersedes: push.supersedes,
+        labels: push.labels,
         ..Details::default()
     };
     match push.origin {
@@ -186,6 +189,7 @@ impl FromRow<'_, AnyRow> for Push {
         Ok(Self {
             id: columns.try_get("id")?,
             mission: columns.try_get("mission")?,
+            labels: row.labels,
             repository: columns.text("repository")?,
             policy_version: columns.try_get("policy_version")?,
             identity: columns.try_get("identity")?,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Conn, Json, Text, Tx, conditions::Conditions, names::Names, push_row};
+use super::{Conn, Json, Text, Tx, conditions::Conditions, labels, names::Names, push_row};
 use crate::domain::{
     Kind, MissionName, PersonName, PushId, RepoName, RepoPatterns, Result,
     push::{Caller, Filter, Push, Status},
@@ -75,6 +75,7 @@ pub(crate) async fn list(
     conditions.equal("repository", filter.repository.as_ref());
     conditions.one_of("repository", repositories);
     conditions.add(|it| it.covered_by(within));
+    labels::narrow(conn, &mut conditions, "pushes.mission", &filter.labels).await?;
     conditions.fetch(conn, "SELECT * FROM pushes", "ORDER BY created_at DESC, id DESC", limit).await
 }
 

@@ -15,7 +15,12 @@ use reqwest::Method;
 use serde_json::json;
 use strum::VariantNames;
 
-use super::{Client, Output, output::table, say, undo};
+use super::{
+    Client, Output,
+    labels::{self, LabelFilter},
+    output::table,
+    say, undo,
+};
 use crate::{
     domain::{
         MissionName, NamePart, Pause, PushId, RepoAddress, RepoPart,
@@ -45,6 +50,8 @@ pub(super) enum Command {
         /// Only those of repositories with this in their name. A whole name means only that one
         #[arg(long = "repo-part", value_name = "TEXT")]
         repository_part: Option<RepoPart>,
+        #[command(flatten)]
+        labels: LabelFilter,
         /// At most this many. Default: 50, or all with --json
         #[arg(long, value_name = "N")]
         limit: Option<usize>,
@@ -119,6 +126,7 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
             mission_part,
             repository,
             repository_part,
+            labels,
             limit,
             quiet,
         } => {
@@ -127,7 +135,12 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
                 "repository": repository, "repository_part": repository_part,
             });
             let limit = limit.unwrap_or(if out.json { usize::MAX } else { 50 });
-            out.print(&list(client, filter, limit).await?, |records| match quiet {
+            let given = filter.as_object().into_iter().flatten();
+            let given = Vec::from_iter(given.filter(|(_, value)| !value.is_null()));
+            let labels = labels.read()?.to_query();
+            let request = || client.request(Method::GET, "/pushes").query(&given).query(&labels);
+            let records = client.list(request, (limit, MAX_LISTED), |it: &PushView| &it.id).await?;
+            out.print(&records, |records| match quiet {
                 true => records.iter().for_each(|record| say!("{}", record.id)),
                 false => print_list(records, limit),
             })?;
@@ -181,29 +194,6 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
     Ok(ExitCode::SUCCESS)
 }
 
-async fn list(
-    client: &Client,
-    mut query: serde_json::Value,
-    limit: usize,
-) -> Result<Vec<PushView>> {
-    let mut records: Vec<PushView> = Vec::new();
-    while records.len() < limit {
-        let wanted = (limit - records.len()).min(MAX_LISTED as usize);
-        query["limit"] = json!(wanted);
-        query["before"] = json!(records.last().map(|record| &record.id));
-        let given: Vec<_> =
-            query.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()).collect();
-        let page: Vec<PushView> =
-            client.send(client.request(Method::GET, "/pushes").query(&given)).await?;
-        let is_last = page.len() < wanted;
-        records.extend(page);
-        if is_last {
-            break;
-        }
-    }
-    Ok(records)
-}
-
 fn print_list(records: &[PushView], limit: usize) {
     let row = |record: &PushView| {
         let first = record.updates.first().map_or("", |update| short_name(&update.name));
@@ -219,10 +209,11 @@ fn print_list(records: &[PushView], limit: usize) {
             record.repository.clone(),
             if more > 0 { format!("{first} +{more}") } else { first.to_owned() },
             record.rules().join(", "),
+            labels::cell(&record.labels),
         ]
     };
     table(
-        ["PUSH", "STATE", "PUSHED", "MISSION", "REPOSITORY", "REFS", "RULES"],
+        ["PUSH", "STATE", "PUSHED", "MISSION", "REPOSITORY", "REFS", "RULES", "LABELS"],
         records.iter().map(row),
         "No pushes.",
     );

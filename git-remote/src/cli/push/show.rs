@@ -24,6 +24,7 @@ pub(super) fn print_record(record: &PushView) {
     record.messages.iter().for_each(|line| say!("             {line}"));
     say!("Repository:  {}", record.repository);
     say!("Mission:     {} (policy version {})", record.mission, record.policy_version);
+    record.labels.iter().for_each(|label| say!("Label:       {label}"));
     say!("Pushed:      {}", record.created_at);
     record
         .expires_at

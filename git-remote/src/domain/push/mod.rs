@@ -36,7 +36,7 @@ pub(crate) use transition::{Context, transition};
 pub(crate) use view::PushView;
 
 use super::{
-    Agent, KeyId, MissionName, Person, PersonName, PushId, RepoName, Time,
+    Agent, KeyId, Labels, MissionName, Person, PersonName, PushId, RepoName, Time,
     audit::{Actor, Entry},
     refs::OWN_REFS,
     text, token,
@@ -47,6 +47,8 @@ use super::{
 pub(crate) struct Push {
     pub id: PushId,
     pub mission: MissionName,
+    /// The mission's.
+    pub labels: Labels,
     pub repository: RepoName,
     /// The version of the mission's policy that the push was reviewed under.
     pub policy_version: i64,
@@ -145,6 +147,8 @@ pub(crate) struct Filter {
     pub mission_part: Option<super::NamePart>,
     pub repository: Option<RepoName>,
     pub repository_part: Option<super::NamePart>,
+    /// A push's mission must have all of them.
+    pub labels: Labels,
 }
 
 /// Whoever asks about a push.
@@ -174,6 +178,7 @@ impl Push {
     /// A push that has just arrived.
     pub fn new(
         mission: MissionName,
+        labels: Labels,
         repository: RepoName,
         policy_version: i64,
         origin: Origin,
@@ -185,6 +190,7 @@ impl Push {
         Self {
             id: PushId::random(),
             mission,
+            labels,
             repository,
             policy_version,
             identity: token::digest(identity.to_string()),

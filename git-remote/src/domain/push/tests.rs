@@ -73,7 +73,15 @@ fn after(push: Push, events: impl IntoIterator<Item = Event>) -> Push {
 /// A push of mission `m` in review, whose review has found that these rules ask.
 fn reviewed(updates: &[Update], asking: &[&str]) -> Push {
     let (mission, repository) = ("m".parse().unwrap(), "acme/app".parse().unwrap());
-    let push = Push::new(mission, repository, 1, Origin::Agent(request()), updates, start());
+    let push = Push::new(
+        mission,
+        Default::default(),
+        repository,
+        1,
+        Origin::Agent(request()),
+        updates,
+        start(),
+    );
     let summary =
         Summary { asking: asking.iter().map(ToString::to_string).collect(), ..Summary::default() };
     let review = ReviewResult {
@@ -119,6 +127,9 @@ fn facts(settings: &str, terms: &str) -> Facts {
         created_by: "r1".parse().unwrap(),
         created_at: start(),
         expires_at: start() + DAY,
+        labels: Default::default(),
+        template: None,
+        finished_at: None,
         stopped_at: None,
     };
     let (id, digest) = (request().key, String::new());

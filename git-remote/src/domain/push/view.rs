@@ -13,7 +13,7 @@ use super::{
     Certificate, Code, Compare, Ended, Landed, NewPullRequest, Objects, Origin, OtherBranch,
     Outcome, PullRequestOutcome, Push, Requirement, State, Status, Vote, undo::Undone,
 };
-use crate::domain::{KeyId, MissionName, PersonName, PushId, Time, Urls, text};
+use crate::domain::{KeyId, Labels, MissionName, PersonName, PushId, Time, Urls, text};
 
 /// In a list, `paths`, `findings` and `warnings` are cut short, and `commits`, `dropped` and `requirements` are empty.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
@@ -27,6 +27,9 @@ pub(crate) struct PushView {
     pub messages: Vec<String>,
     pub url: String,
     pub mission: MissionName,
+    /// The mission's.
+    #[serde(default)]
+    pub labels: Labels,
     pub key_id: Option<KeyId>,
     pub repository: String,
     pub policy_version: i64,
@@ -179,6 +182,7 @@ impl PushView {
             },
             url: urls.push(&push.id),
             mission: push.mission.clone(),
+            labels: push.labels.clone(),
             key_id: request.map(|it| it.key.clone()),
             repository: push.repository.to_string(),
             policy_version: push.policy_version,

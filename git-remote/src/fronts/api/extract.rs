@@ -9,10 +9,11 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use utoipa::ToSchema;
+use url::form_urlencoded;
+use utoipa::{IntoParams, ToSchema};
 
 use crate::{
-    domain::{Error, Kind, Person},
+    domain::{Error, Kind, Labels, Person},
     fronts::{
         ForPeople,
         http::{self, Reservation, Sender},
@@ -65,6 +66,25 @@ pub(super) struct Path<T>(pub T);
 #[derive(FromRequestParts)]
 #[from_request(via(axum::extract::Query), rejection(Error))]
 pub(super) struct Query<T>(pub T);
+
+/// The labels that a list is filtered by. `Query` cannot read a parameter that is repeated.
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Labelled {
+    /// `NAME=VALUE`, in any letter case. Repeat the parameter to ask for several labels at once.
+    #[param(value_type = Option<Vec<String>>)]
+    pub label: Labels,
+}
+
+impl<S: Sync> FromRequestParts<S> for Labelled {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
+        let query = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+        let written = query.filter(|(name, _)| name == "label").map(|(_, value)| value);
+        Ok(Self { label: Labels::parse(written)? })
+    }
+}
 
 impl From<PathRejection> for Error {
     fn from(rejection: PathRejection) -> Self {

@@ -7,12 +7,12 @@ use utoipa_axum::routes;
 
 use super::{
     Answer, Routes, Use,
-    extract::{Body, Path, Query},
+    extract::{Body, Labelled, Path, Query},
 };
 use crate::{
     domain::{
         KeyId, MissionName, Person, Result,
-        mission::Filter,
+        mission::{Filter, MissionState},
         push::undo::{MissionUndo, Undo},
     },
     operations::{
@@ -29,6 +29,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(list_missions, create_mission))
         .routes(routes!(show_mission, update_mission))
         .routes(routes!(check_policy))
+        .routes(routes!(finish_mission))
         .routes(routes!(stop_mission))
         .routes(routes!(undo_mission))
         .routes(routes!(issue_key))
@@ -37,15 +38,31 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(revoke_key))
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Listing {
+    /// Part of a mission's name or of one of its repositories, in any letter case. A whole `OWNER/REPO`
+    /// also finds the missions that reach it by a wildcard.
+    search: Option<String>,
+    #[param(inline)]
+    state: Option<MissionState>,
+    /// The last mission of the previous page.
+    #[param(value_type = Option<String>)]
+    before: Option<MissionName>,
+    /// The size of a page, at most 1,000. Without it, all missions come in one answer.
+    limit: Option<u32>,
+}
+
 /// List missions, newest first.
-#[utoipa::path(get, path = "/missions", tag = "missions", params(Filter),
+#[utoipa::path(get, path = "/missions", tag = "missions", params(Listing, Labelled),
     responses((status = OK, body = Vec<MissionView>)))]
 async fn list_missions(
     State(missions): Use<Missions>,
     by: Person,
-    Query(filter): Query<Filter>,
+    Query(Listing { search, state, before, limit }): Query<Listing>,
+    Labelled { label: labels }: Labelled,
 ) -> Answer<Vec<MissionView>> {
-    missions.list(&by, &filter).await.map(Json)
+    missions.list(&by, &Filter { search, state, labels }, before.as_ref(), limit).await.map(Json)
 }
 
 /// Create a mission, with its first key.
@@ -91,6 +108,19 @@ async fn check_policy(
     Body(check): Body<PolicyCheck>,
 ) -> Answer<CheckedPolicy> {
     missions.check_policy(&by, check).await.map(Json)
+}
+
+/// Finish a mission: its keys stop working, and its held pushes still land on approval.
+///
+/// A mission that was finished or stopped already stays as it is.
+#[utoipa::path(post, path = "/missions/{name}/finish", tag = "missions", params(("name" = String, Path)),
+    responses((status = OK, body = MissionInFull)))]
+async fn finish_mission(
+    State(missions): Use<Missions>,
+    by: Person,
+    Path(name): Path<MissionName>,
+) -> Answer<MissionInFull> {
+    missions.finish(&by, &name).await.map(Json)
 }
 
 /// Stop a mission for good, and cancel its waiting pushes.

@@ -8,7 +8,7 @@ use utoipa_axum::routes;
 
 use super::{
     Answer, Routes, Use,
-    extract::{Body, Path, Query},
+    extract::{Body, Labelled, Path, Query},
 };
 use crate::{
     domain::{
@@ -69,18 +69,19 @@ struct Listing {
 }
 
 /// List pushes, newest first.
-#[utoipa::path(get, path = "/pushes", tag = "pushes", params(Listing), responses((status = OK, body = Vec<PushView>)))]
+#[utoipa::path(get, path = "/pushes", tag = "pushes", params(Listing, Labelled), responses((status = OK, body = Vec<PushView>)))]
 async fn list_pushes(
     State(pushes): Use<Pushes>,
     State(hosts): State<Hosts>,
     by: Person,
     Query(listing): Query<Listing>,
+    Labelled { label: labels }: Labelled,
 ) -> Answer<Vec<PushView>> {
     let Listing { state, mission, mission_part, repository, repository_part, before, limit } =
         listing;
     let (repository, repository_part) =
         (hosts.filter(repository)?, hosts.filter_part(repository_part)?);
-    let filter = Filter { state, mission, mission_part, repository, repository_part };
+    let filter = Filter { state, mission, mission_part, repository, repository_part, labels };
     pushes.list(Caller::Person(&by), filter, before.as_ref(), limit.unwrap_or(100)).await.map(Json)
 }
 

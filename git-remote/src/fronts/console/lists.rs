@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     domain::{
-        Hosts, Result,
+        Hosts, Labels, Result,
         push::{Filter, PushView, Requirement, Status},
         text,
     },
@@ -40,6 +40,7 @@ struct Search {
     repository: String,
     mission: String,
     state: String,
+    label: String,
     before: String,
 }
 
@@ -99,6 +100,7 @@ impl Search {
             state: parsed(&self.state.to_lowercase())?,
             mission_part: parsed(&self.mission)?,
             repository_part: hosts.filter_part(parsed(&self.repository)?)?,
+            labels: Labels::parse_line(&self.label)?,
             ..Filter::default()
         })
     }
@@ -114,11 +116,12 @@ impl Search {
         let mut pushes =
             pushes.list(viewer.caller(), filter, before.as_ref(), PAGE as u32 + 1).await?;
         let older = (pushes.len() > PAGE).then(|| {
-            let Self { repository, mission, state, .. } = self;
+            let Self { repository, mission, state, label, .. } = self;
             let parameters = [
                 ("repository", repository.as_str()),
                 ("mission", mission),
                 ("state", state),
+                ("label", label),
                 ("before", &pushes[PAGE - 1].id),
             ];
             address("/pushes", &parameters)

@@ -40,6 +40,7 @@ impl Call for GetMission {
         let repositories = mission.repositories.as_slice();
         let mut answer = json!({
             "name": mission.name,
+            "labels": mission.labels,
             "expires_at": mission.expires_at,
             "repositories": repositories,
             "remotes": Vec::from_iter(repositories.iter().map(|name| front.urls.remote(name))),

@@ -35,6 +35,7 @@ pub(super) fn message(push: &PushView, takes_clicks: bool) -> Value {
     let mut sections = vec![
         vec![title.clone()],
         [first(refs, push.updates.len()), Vec::from_iter(push.size())].concat(),
+        push.labels.iter().map(|label| label.to_string()).collect(),
     ];
     sections.extend(asked.iter().take(LISTED).map(|it| finding("Rule", it)));
     sections.push(Vec::from_iter(rest(asked.len())));

@@ -9,7 +9,7 @@ use crate::{
     domain::{
         KeyId, Kind, MissionName, Person, Result, Time,
         audit::Entry,
-        mission::{Key, Mission, Validity},
+        mission::{Filter, Key, Mission, Validity},
         push::Push,
         time, token,
     },
@@ -46,9 +46,10 @@ impl Missions {
         }
         let mut conn = self.lifecycle.read().await?;
         let keys = store::missions::keys(&mut conn, None).await?;
-        let missions = store::missions::list(&mut conn).await?;
+        let missions =
+            store::mission_list::page(&mut conn, &Filter::default(), None, u32::MAX).await?;
         let missions: HashMap<_, _> =
-            missions.iter().map(|(mission, _)| (&mission.name, mission)).collect();
+            missions.iter().map(|it| (&it.mission.name, &it.mission)).collect();
         let graced = store::missions::graced_keys(&mut conn, None).await?;
         Ok(keys
             .iter()
@@ -158,17 +159,12 @@ pub(super) async fn add(
     expires_at: Option<Time>,
 ) -> Result<IssuedKey> {
     let name = &mission.name;
-    match mission.validity(tx.now()) {
-        Validity::Active => {}
-        Validity::Expired => {
-            let extend = format!("vaubaan mission update {name} --expires 30d");
-            return Err(Kind::Conflict
-                .error(format!("Mission {name} has expired. Extend it first: {extend}")));
-        }
-        _ => {
-            return Err(Kind::Conflict
-                .error(format!("Mission {name} was stopped for good. Create a new one.")));
-        }
+    mission.check_not_ended()?;
+    if mission.validity(tx.now()) == Validity::Expired {
+        let extend = format!("vaubaan mission update {name} --expires 30d");
+        return Err(
+            Kind::Conflict.error(format!("Mission {name} has expired. Extend it first: {extend}"))
+        );
     }
     let secret = token::generate(token::KEY_PREFIX);
     let key = Key {

@@ -1,6 +1,7 @@
 //! What admins do with missions.
 
 mod keys;
+mod list;
 mod policy;
 mod types;
 
@@ -9,15 +10,16 @@ use std::{sync::Arc, time::Duration};
 use pack_review::Signers;
 use serde_json::json;
 
+pub(crate) use list::MAX_MISSIONS_LISTED;
 pub(crate) use types::*;
 
 use self::policy::ChosenPolicy;
 use super::push::{self, Lifecycle};
 use crate::{
     domain::{
-        Hosts, Kind, MissionName, Person, RepoPart, RepoPatterns, Result, Time, Urls,
+        Hosts, Kind, MissionName, Person, RepoPatterns, Result, Time, Urls,
         audit::Entry,
-        mission::{Filter, Mission, PresetAdditions},
+        mission::{Mission, PresetAdditions},
         time,
     },
     store,
@@ -25,6 +27,8 @@ use crate::{
 
 const DEFAULT_LIFE: Duration = Duration::from_secs(30 * 86_400);
 const MAX_SIGNING_KEYS: usize = 100;
+const FINISHED: &str = "mission.finished";
+const STOPPED: &str = "mission.stopped";
 
 pub(crate) struct Missions {
     pub lifecycle: Arc<Lifecycle>,
@@ -43,9 +47,12 @@ impl Missions {
             repositories: RepoPatterns::parse(&self.hosts.patterns(&new.repositories)?)?,
             policy_version: policy.version,
             signing_keys: checked_signing_keys(new.signing_keys)?,
+            labels: new.labels,
+            template: None,
             created_by: by.name.clone(),
             created_at: now,
             expires_at: now + new.expires.as_deref().map_or(Ok(DEFAULT_LIFE), time::duration)?,
+            finished_at: None,
             stopped_at: None,
         };
         let mut conn = self.lifecycle.read().await?;
@@ -57,7 +64,7 @@ impl Missions {
             "There is a mission {name} already. Choose another name, or get a key to it: vaubaan key issue {name}"
         )));
         }
-        store::missions::save(&mut tx, &mission).await?;
+        store::missions::add(&mut tx, &mission).await?;
         store::missions::add_policy(&mut tx, &mission.name, &policy).await?;
         store::audit::record(&mut tx, audit(by, "mission.created", &mission)).await?;
         let issued = keys::add(&mut tx, by, &mission, None).await?;
@@ -68,24 +75,6 @@ impl Missions {
             key_id: issued.view.id,
             warnings,
         })
-    }
-
-    /// Newest first.
-    pub async fn list(&self, by: &Person, filter: &Filter) -> Result<Vec<MissionView>> {
-        by.require_auditor()?;
-        let search = match filter.search.as_deref().map(str::parse) {
-            Some(Ok(RepoPart::Address(address))) => Some(self.hosts.name(&address)?.to_string()),
-            Some(Ok(RepoPart::Part(part))) => Some(part.into()),
-            _ => filter.search.clone(),
-        };
-        let filter = Filter { search, state: filter.state };
-        let mut conn = self.lifecycle.read().await?;
-        let missions = store::missions::list(&mut conn).await?;
-        Ok(missions
-            .into_iter()
-            .filter(|(mission, _)| filter.matches(mission, conn.now()))
-            .map(|(mission, policy)| self.view(mission, policy, conn.now()))
-            .collect())
     }
 
     pub async fn show(&self, by: &Person, name: &MissionName) -> Result<MissionInFull> {
@@ -109,9 +98,9 @@ impl Missions {
         }
         let mut tx = self.lifecycle.begin().await?;
         let mut mission = store::missions::get(&mut tx, name).await?;
-        if mission.stopped_at.is_some() {
-            return Err(Kind::Conflict
-                .error(format!("Mission {name} was stopped for good. Create a new one.")));
+        // The other terms of a finished mission still apply to its holds.
+        if mission.stopped_at.is_some() || change.expires.is_some() {
+            mission.check_not_ended()?;
         }
         if let Some(repositories) = change.repositories {
             mission.repositories = RepoPatterns::parse(&self.hosts.patterns(&repositories)?)?;
@@ -142,6 +131,20 @@ impl Missions {
         Ok(updated)
     }
 
+    /// Ends a mission and its keys for good. Its holds stay, and land on approval.
+    pub async fn finish(&self, by: &Person, name: &MissionName) -> Result<MissionInFull> {
+        by.require_admin()?;
+        let mut tx = self.lifecycle.begin().await?;
+        let mut mission = store::missions::get(&mut tx, name).await?;
+        if mission.finish(tx.now()) {
+            store::missions::save(&mut tx, &mission).await?;
+            let entry = Entry::new(by.actor(), FINISHED).mission(&mission.name);
+            store::audit::record(&mut tx, entry).await?;
+        }
+        tx.commit().await?;
+        self.in_full(name).await
+    }
+
     /// Ends a mission for good, with its keys and every push that has not been sent to land.
     pub async fn stop(&self, by: &Person, name: &MissionName) -> Result<MissionInFull> {
         by.require_admin()?;
@@ -150,11 +153,8 @@ impl Missions {
         if mission.stopped_at.is_none() {
             mission.stopped_at = Some(tx.now());
             store::missions::save(&mut tx, &mission).await?;
-            store::audit::record(
-                &mut tx,
-                Entry::new(by.actor(), "mission.stopped").mission(&mission.name),
-            )
-            .await?;
+            store::audit::record(&mut tx, Entry::new(by.actor(), STOPPED).mission(&mission.name))
+                .await?;
         }
         let reason = format!(
             "Mission {} was stopped. Ask an admin for a key to a new mission.",
@@ -176,9 +176,12 @@ impl Missions {
             policy,
             policy_version: mission.policy_version,
             signing_keys: mission.signing_keys,
+            labels: mission.labels,
+            template: mission.template,
             created_by: mission.created_by,
             created_at: mission.created_at,
             expires_at: mission.expires_at,
+            finished_at: mission.finished_at,
             stopped_at: mission.stopped_at,
         }
     }
@@ -197,17 +200,22 @@ impl Missions {
         let undo_count = store::ref_moves::undo_count(conn, &mission.name).await?;
         let (mut stopped_by, mut warnings, mut preset_additions) = (None, Vec::new(), None);
         if mission.stopped_at.is_some() {
-            stopped_by = store::missions::stopped_by(conn, &mission.name).await?;
+            stopped_by = store::missions::done_by(conn, &mission.name, STOPPED).await?;
         } else {
             let current = ChosenPolicy::current(conn, &mission).await?;
             preset_additions = PresetAdditions::of(&mission.name, &current.policy);
             warnings = current.warnings(conn, &mission.created_by, &mission.repositories).await?;
         }
+        let finished_by = match mission.finished_at {
+            Some(_) => store::missions::done_by(conn, &mission.name, FINISHED).await?,
+            None => None,
+        };
         let mission = self.view(mission, policy, conn.now());
         Ok(MissionInFull {
             mission,
             keys,
             policies,
+            finished_by,
             stopped_by,
             push_counts,
             undo_count,
@@ -232,5 +240,7 @@ fn audit(by: &Person, action: &str, mission: &Mission) -> Entry {
         "policy_version": mission.policy_version,
         "signing_keys": mission.signing_keys,
         "expires_at": mission.expires_at,
+        "labels": mission.labels,
+        "template": mission.template,
     }))
 }

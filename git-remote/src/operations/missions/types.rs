@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::domain::{
-    KeyId, MissionName, PersonName, PushId, Time,
+    KeyId, Labels, MissionName, PersonName, PushId, TemplateName, Time,
     mission::{Key, Mission, PolicyVersion, PresetAdditions, Validity},
     policy_warnings::Warning,
     push::Status,
@@ -29,6 +29,9 @@ pub(crate) struct NewMission {
     /// SSH or armoured OpenPGP public keys that may sign pushes and commits.
     #[serde(default)]
     pub signing_keys: Vec<String>,
+    /// Such as `{"ticket": "APP-12"}`. They show on its pushes, filter lists, and never change.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub labels: Labels,
 }
 
 /// Fields are as in `NewMission`. One that is left out stays as it is, and a list replaces the old one.
@@ -73,9 +76,14 @@ pub(crate) struct MissionView {
     pub policy: String,
     pub policy_version: i64,
     pub signing_keys: Vec<String>,
+    #[serde(default)]
+    pub labels: Labels,
+    /// The template that it was made from.
+    pub template: Option<TemplateName>,
     pub created_by: PersonName,
     pub created_at: Time,
     pub expires_at: Time,
+    pub finished_at: Option<Time>,
     pub stopped_at: Option<Time>,
 }
 
@@ -98,6 +106,7 @@ pub(crate) struct MissionInFull {
     pub keys: Vec<KeyView>,
     /// Newest first.
     pub policies: Vec<PolicyVersion>,
+    pub finished_by: Option<PersonName>,
     pub stopped_by: Option<PersonName>,
     /// How many pushes it has in each state. A state with none is left out.
     #[serde(default)]

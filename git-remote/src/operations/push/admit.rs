@@ -86,8 +86,10 @@ impl Intake {
             pull_request_changes: 0,
         }));
         let (mission, version) = (agent.mission.name.clone(), agent.mission.policy_version);
+        let labels = agent.mission.labels.clone();
 
-        let mut push = Push::new(mission, repository, version, origin, &review.updates, tx.now());
+        let mut push =
+            Push::new(mission, labels, repository, version, origin, &review.updates, tx.now());
         if let Err(refusal) = self.check(&mut tx, &agent, &push, &request).await {
             if refusal.cause == Cause::Limit
                 && store::meters::spend(&mut tx, &push.mission, Meter::RECORDED_REFUSALS, 1)

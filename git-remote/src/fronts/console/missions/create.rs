@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::keys::first_key_page;
 use crate::{
-    domain::{Kind, Result, policy_warnings::Warning, token},
+    domain::{Kind, Labels, Result, policy_warnings::Warning, token},
     fronts::console::{
         Use, filled, filters,
         frame::{Answer, Page, Viewer},
@@ -33,6 +33,7 @@ pub(super) struct Fields {
     policy: String,
     policy_text: String,
     expires: String,
+    labels: String,
     /// `NewMissionForm::confirmation` of the form on which the admin ticked the box.
     confirmed: String,
 }
@@ -77,6 +78,7 @@ impl Fields {
             policy_text,
             expires: filled(&self.expires),
             signing_keys: Vec::new(),
+            labels: Labels::parse_line(&self.labels)?,
         })
     }
 }

@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     domain::{
-        KeyId, Kind, MissionName, Result,
+        KeyId, Kind, Labels, MissionName, Result,
         mission::{Filter, MissionState, Validity},
         push,
     },
@@ -41,6 +41,7 @@ pub(super) fn routes() -> Routes {
         // No mission's name starts with `_`.
         .route("/missions/_new", get(create::form))
         .route("/missions/{name}", get(show))
+        .route("/missions/{name}/finish", post(finish))
         .route("/missions/{name}/stop", post(stop))
         .route("/missions/{name}/adopt-rules", post(adopt_rules))
         .merge(keys::routes())
@@ -51,7 +52,8 @@ pub(super) fn routes() -> Routes {
 struct Search {
     search: String,
     state: String,
-    from: usize,
+    label: String,
+    before: String,
 }
 
 #[derive(Template)]
@@ -59,24 +61,47 @@ struct Search {
 struct List<'a> {
     viewer: &'a Viewer,
     search: &'a Search,
-    page: Paged<MissionView>,
+    page: Found,
+}
+
+/// One page of the missions that a search finds.
+#[derive(Default)]
+struct Found {
+    items: Vec<MissionView>,
+    total: usize,
+    /// How many come after `items`.
+    left: usize,
 }
 
 impl Search {
-    fn filter(&self) -> Result<Filter> {
-        Ok(Filter { search: filled(&self.search), state: parsed(&self.state.to_lowercase())? })
+    async fn run(&self, missions: &Missions, viewer: &Viewer) -> Result<Found> {
+        let (by, before) = (&viewer.person, parsed(&self.before)?);
+        let filter = Filter {
+            search: filled(&self.search),
+            state: parsed(&self.state.to_lowercase())?,
+            labels: Labels::parse_line(&self.label)?,
+        };
+        let items = missions.list(by, &filter, before.as_ref(), Some(PAGE as u32)).await?;
+        let left = match items.get(PAGE - 1) {
+            Some(last) => missions.count(by, &filter, Some(&last.name)).await?,
+            None => 0,
+        };
+        Ok(Found { total: missions.count(by, &filter, None).await?, items, left })
     }
 
     fn is_blank(&self) -> bool {
-        self.search.trim().is_empty() && self.state.trim().is_empty()
+        [&self.search, &self.state, &self.label].iter().all(|field| field.trim().is_empty())
     }
 }
 
 impl List<'_> {
     fn next_page(&self) -> String {
-        let Search { search, state, .. } = self.search;
-        let from = self.page.end().to_string();
-        address("/missions", &[("search", search), ("state", state), ("from", &from)])
+        let Search { search, state, label, .. } = self.search;
+        let before = self.page.items.last().map_or("", |last| &last.name);
+        address(
+            "/missions",
+            &[("search", search), ("state", state), ("label", label), ("before", before)],
+        )
     }
 }
 
@@ -85,13 +110,9 @@ async fn list(
     viewer: Viewer,
     Query(search): Query<Search>,
 ) -> Answer {
-    let page = |found: Vec<MissionView>| {
-        let page = Paged::of(found, search.from, PAGE);
-        Page::new("Missions", &List { viewer: &viewer, search: &search, page })
-    };
-    let found = async { missions.list(&viewer.person, &search.filter()?).await };
-    Ok(match found.await {
-        Err(error) if error.kind == Kind::Invalid => page(Vec::new())?.with_error(error),
+    let page = |page| Page::new("Missions", &List { viewer: &viewer, search: &search, page });
+    Ok(match search.run(&missions, &viewer).await {
+        Err(error) if error.kind == Kind::Invalid => page(Found::default())?.with_error(error),
         found => page(found?)?,
     })
 }
@@ -157,6 +178,15 @@ async fn adopt_rules(
 ) -> Answer<Redirect> {
     let change = MissionChange { adopt_rules: true, ..MissionChange::default() };
     missions.update(&viewer.person, &name, change).await?;
+    Ok(Redirect::to(&format!("/missions/{name}")))
+}
+
+async fn finish(
+    State(missions): Use<Missions>,
+    viewer: Viewer,
+    Path(name): Path<MissionName>,
+) -> Answer<Redirect> {
+    missions.finish(&viewer.person, &name).await?;
     Ok(Redirect::to(&format!("/missions/{name}")))
 }
 

@@ -1,0 +1,62 @@
+//! Listing missions.
+
+use super::{MissionView, Missions};
+use crate::{
+    domain::{
+        MissionName, Person, RepoPart, Result,
+        mission::{Filter, Mission},
+    },
+    store::{self, Conn},
+};
+
+pub(crate) const MAX_MISSIONS_LISTED: u32 = 1000;
+
+impl Missions {
+    /// Newest first, starting below `before`. With no `limit`, all of them.
+    pub async fn list(
+        &self,
+        by: &Person,
+        filter: &Filter,
+        before: Option<&MissionName>,
+        limit: Option<u32>,
+    ) -> Result<Vec<MissionView>> {
+        let conn = &mut self.lifecycle.read().await?;
+        let (filter, before) = self.query(conn, by, filter, before).await?;
+        let limit = limit.map_or(u32::MAX, |limit| limit.clamp(1, MAX_MISSIONS_LISTED));
+        let page = store::mission_list::page(conn, &filter, before.as_ref(), limit).await?;
+        Ok(page.into_iter().map(|it| self.view(it.mission, it.policy, conn.now())).collect())
+    }
+
+    /// How many missions `list` would give with no limit.
+    pub async fn count(
+        &self,
+        by: &Person,
+        filter: &Filter,
+        before: Option<&MissionName>,
+    ) -> Result<usize> {
+        let conn = &mut self.lifecycle.read().await?;
+        let (filter, before) = self.query(conn, by, filter, before).await?;
+        store::mission_list::count(conn, &filter, before.as_ref()).await
+    }
+
+    /// What to ask the store on the person's behalf.
+    async fn query(
+        &self,
+        conn: &mut Conn,
+        by: &Person,
+        filter: &Filter,
+        before: Option<&MissionName>,
+    ) -> Result<(Filter, Option<Mission>)> {
+        by.require_auditor()?;
+        let search = match filter.search.as_deref().map(str::parse) {
+            Some(Ok(RepoPart::Address(address))) => Some(self.hosts.name(&address)?.to_string()),
+            Some(Ok(RepoPart::Part(part))) => Some(part.into()),
+            _ => filter.search.clone(),
+        };
+        let before = match before {
+            Some(name) => Some(store::missions::get(conn, name).await?),
+            None => None,
+        };
+        Ok((Filter { search, ..filter.clone() }, before))
+    }
+}

@@ -1,0 +1,56 @@
+//! The index of missions by their labels.
+
+use sqlx::AssertSqlSafe;
+
+use super::{Conn, Tx, column::placeholders, conditions::Conditions};
+use crate::domain::{Labels, Result, labels::Label, mission::Mission};
+
+/// Up to so many missions with a filter's labels are looked up by name.
+const FEW_MISSIONS: u32 = 1000;
+
+pub(super) async fn index(tx: &mut Tx, mission: &Mission) -> Result<()> {
+    if mission.labels.is_empty() {
+        return Ok(());
+    }
+    let rows = placeholders(mission.labels.iter().len(), 3);
+    let sql = format!("INSERT INTO mission_labels (mission, name, value) VALUES {rows}");
+    let mut query = sqlx::query(AssertSqlSafe(sql));
+    for Label { name, value } in mission.labels.iter().map(|label| label.folded()) {
+        query = query.bind(&mission.name).bind(name).bind(value);
+    }
+    query.execute(tx.sql()).await?;
+    Ok(())
+}
+
+/// Keeps the rows whose mission has all the labels. `column` names the mission, with its table: `pushes.mission`.
+///
+/// A ticket's label has a few missions, whose rows are best found by name. A team's has so many that
+/// it is quicker to read the list in its own order, and to look up each row.
+pub(super) async fn narrow(
+    conn: &mut Conn,
+    conditions: &mut Conditions,
+    column: &str,
+    labels: &Labels,
+) -> Result<()> {
+    for label in labels.iter() {
+        let mut having = Conditions::default();
+        having.add(|it| is(it, &label));
+        let select = "SELECT mission FROM mission_labels";
+        let found: Vec<(String,)> = having.fetch(conn, select, "", FEW_MISSIONS + 1).await?;
+        if found.len() <= FEW_MISSIONS as usize {
+            conditions.one_of(column, Some(found.into_iter().map(|(name,)| name).collect()));
+        } else {
+            conditions.add(|it| {
+                let is = is(it, &label);
+                format!("EXISTS (SELECT 1 FROM mission_labels WHERE {is} AND mission_labels.mission = {column})")
+            });
+        }
+    }
+    Ok(())
+}
+
+fn is(conditions: &mut Conditions, label: &Label) -> String {
+    let Label { name, value } = label.folded();
+    let (name, value) = (conditions.text(name), conditions.text(value));
+    format!("mission_labels.name = {name} AND mission_labels.value = {value}")
+}

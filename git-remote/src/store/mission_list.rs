@@ -1,0 +1,101 @@
+//! Finding missions, a page at a time.
+
+use sqlx::{FromRow, Row, any::AnyRow};
+
+use super::{Conn, Json, conditions::Conditions, labels};
+use crate::domain::{
+    RepoName, RepoPatterns, Result,
+    mission::{Filter, Mission, MissionState},
+};
+
+/// A mission, with the name of its current policy.
+pub(crate) struct Listed {
+    pub mission: Mission,
+    pub policy: String,
+}
+
+impl FromRow<'_, AnyRow> for Listed {
+    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
+        Ok(Self { mission: Mission::from_row(row)?, policy: row.try_get("policy")? })
+    }
+}
+
+/// Newest first, starting below `before`.
+pub(crate) async fn page(
+    conn: &mut Conn,
+    filter: &Filter,
+    before: Option<&Mission>,
+    limit: u32,
+) -> Result<Vec<Listed>> {
+    let select = "SELECT missions.*,
+        (SELECT name FROM policies WHERE mission = missions.name AND version = missions.policy_version) AS policy
+        FROM missions";
+    let conditions = conditions(conn, filter, before).await?;
+    conditions.fetch(conn, select, "ORDER BY created_at DESC, name", limit).await
+}
+
+/// How many missions `page` would give with no limit.
+pub(crate) async fn count(
+    conn: &mut Conn,
+    filter: &Filter,
+    before: Option<&Mission>,
+) -> Result<usize> {
+    let conditions = conditions(conn, filter, before).await?;
+    let rows: Vec<(i64,)> = conditions.fetch(conn, "SELECT count(*) FROM missions", "", 1).await?;
+    Ok(rows.first().map_or(0, |&(count,)| count as usize))
+}
+
+async fn conditions(
+    conn: &mut Conn,
+    filter: &Filter,
+    before: Option<&Mission>,
+) -> Result<Conditions> {
+    let (mut conditions, now) = (Conditions::default(), conn.now().millis());
+    let (time, name) = before.map_or((i64::MAX, ""), |it| (it.created_at.millis(), &it.name));
+    conditions.add(|it| {
+        let (time, name) = (it.number(time), it.text(name));
+        format!("created_at <= {time} AND (created_at < {time} OR name > {name})")
+    });
+    if let Some(state) = filter.state {
+        let not_ended = "stopped_at IS NULL AND finished_at IS NULL";
+        conditions.add(|it| match state {
+            MissionState::Active => format!("{not_ended} AND expires_at > {}", it.number(now)),
+            MissionState::Expired => format!("{not_ended} AND expires_at <= {}", it.number(now)),
+            MissionState::Finished => "stopped_at IS NULL AND finished_at IS NOT NULL".to_owned(),
+            MissionState::Stopped => "stopped_at IS NOT NULL".to_owned(),
+        });
+    }
+    if let Some(search) = &filter.search {
+        add_search(conn, &mut conditions, &search.trim().to_lowercase()).await?;
+    }
+    labels::narrow(conn, &mut conditions, "missions.name", &filter.labels).await?;
+    Ok(conditions)
+}
+
+async fn add_search(conn: &mut Conn, conditions: &mut Conditions, part: &str) -> Result<()> {
+    // No name or pattern has another character, though the JSON around the patterns does.
+    if !part.chars().all(|c| c.is_ascii_alphanumeric() || "-_./*?".contains(c)) {
+        conditions.add(|_| "FALSE".to_owned());
+        return Ok(());
+    }
+    let reaching = match part.parse() {
+        Ok(repository) => wildcards_reaching(conn, &repository).await?,
+        Err(_) => Vec::new(),
+    };
+    conditions.add(|it| {
+        let (like, reaching) = (it.text(format!("%{}%", part.replace('_', "!_"))), it.list(reaching));
+        format!(
+            "(lower(name) LIKE {like} ESCAPE '!' OR repositories LIKE {like} ESCAPE '!' OR repositories IN {reaching})"
+        )
+    });
+    Ok(())
+}
+
+/// The values of the column `repositories` that have a wildcard, and reach the repository.
+async fn wildcards_reaching(conn: &mut Conn, repository: &RepoName) -> Result<Vec<String>> {
+    let query = sqlx::query_as::<_, (String, Json<RepoPatterns>)>(
+        "SELECT DISTINCT repositories, repositories FROM missions WHERE repositories LIKE '%*%' OR repositories LIKE '%?%'",
+    );
+    let all = query.fetch_all(conn.sql()).await?.into_iter();
+    Ok(all.filter(|(_, patterns)| patterns.0.reach(repository)).map(|(text, _)| text).collect())
+}
