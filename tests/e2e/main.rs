@@ -26,6 +26,7 @@ mod github;
 mod gone_refs;
 mod holds;
 mod in_passing;
+mod labels;
 mod lfs;
 mod limits;
 mod mission_choices;

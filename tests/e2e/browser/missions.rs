@@ -77,3 +77,46 @@ fn a_mission_is_created_with_a_confirmed_policy_found_and_undone() {
     browser.shows("Undo the rest");
     inspect(&browser, "partly-undone");
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_labelled_mission_is_created_followed_by_its_labels_and_finished() {
+    let world = World::new();
+    let browser = Chromium::start(&world);
+    let open = |path: &str| browser.open(&format!("{}{path}", world.gateway.url()));
+    world.mission("other", "guarded");
+    sign_in(&world, &browser);
+    open("/missions/_new");
+    browser.type_in("#new [name=name]", "run-412");
+    browser.type_in("#new [name=repositories]", REPOSITORY);
+    let workflow = "workflow=acme/agents/.github/workflows/run.yml@refs/heads/main";
+    browser
+        .type_in("#new [name=labels]", &format!("ticket=APP-12 {workflow} team=\"<b>Web</b> apps"));
+    browser.click("#new button");
+    browser.shows("A quote in the labels is not closed");
+    browser.type_in("#new [name=labels]", &format!("{}\"{}", Key::End, Key::Enter));
+    browser.find("#clone");
+    let command = browser.evaluate("document.querySelector('#clone pre').textContent");
+    let agent = world.clone_from(&command.as_str().unwrap().replace("git clone ", ""), &[]);
+    agent.branch("fix").commit_file(WORKFLOW, "on: push");
+    let id = agent.push("fix").fails().push_id();
+
+    open("/");
+    browser.shows("team=<b>Web</b> apps");
+    inspect(&browser, "inbox-with-labels");
+    open(&format!("/pushes/{id}"));
+    inspect(&browser, "push-with-labels");
+    browser.click(".labels .tag");
+    browser.find(".push-row");
+    inspect(&browser, "pushes-with-a-label");
+    open("/missions");
+    browser.click(".labels .tag");
+    browser.shows("1 mission found");
+    inspect(&browser, "missions-with-a-label");
+    browser.click(".title");
+    browser.click("#finish summary");
+    inspect(&browser, "finishing-a-mission");
+    browser.click("#finish button");
+    browser.find(".state.finished");
+    assert_eq!(world.push_record(&id)["state"], "held");
+}
