@@ -7,6 +7,7 @@ mod missions;
 mod people;
 mod push;
 mod signs;
+mod templates;
 mod troubles;
 
 use std::{env, fs, path::Path};

@@ -46,6 +46,7 @@ mod server;
 mod sign_in;
 mod signed;
 mod signs;
+mod templates;
 mod undo;
 mod undone;
 mod upgrade;

@@ -199,6 +199,7 @@ async fn create_mission(
         expires: None,
         signing_keys: Vec::new(),
         labels: Default::default(),
+        template: None,
     };
     let created = missions.create(admin, new).await?;
     for warning in created.warnings.iter().filter(|it| it.code != WarningCode::Lint) {

@@ -12,7 +12,7 @@ use serde_json::json;
 
 pub(super) use crate::operations::missions::with_key;
 
-use self::warnings::Warnings;
+pub(super) use self::warnings::Warnings;
 use super::{
     Client, Output, key,
     labels::{self, LabelFilter},
@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     domain::{
-        self, Labels, MissionName,
+        self, Labels, MissionName, PersonName, TemplateName,
         labels::Label,
         mission::{Filter, MissionState, Validity},
         policy_warnings::Warning,
@@ -39,12 +39,19 @@ use crate::{
 pub(super) enum Command {
     /// Create a mission, and print its first key
     #[command(after_help = "Examples:\n  vaubaan mission create fix-ci --repo acme/app\n  \
-        vaubaan mission create upgrades --repo 'acme/*' --policy team.toml --expires 7d")]
-    #[command(override_usage = "vaubaan mission create <NAME> --repo <OWNER/REPO>... [OPTIONS]")]
+        vaubaan mission create upgrades --repo 'acme/*' --policy team.toml --expires 7d\n  \
+        vaubaan mission create run-412 --template ci --repo acme/app --label ticket=APP-12")]
+    #[command(
+        override_usage = "vaubaan mission create <NAME> --repo <OWNER/REPO>... [OPTIONS]\n       \
+        vaubaan mission create <NAME> --template <TEMPLATE> [OPTIONS]"
+    )]
     Create {
         name: MissionName,
+        /// Take its policy from this template, which also gives the default and the most for --repo and --expires
+        #[arg(long)]
+        template: Option<TemplateName>,
         /// A repository that it may reach; `*` matches any name
-        #[arg(long = "repo", value_name = "OWNER/REPO", required = true, num_args = 1.., value_delimiter = ',')]
+        #[arg(long = "repo", value_name = "OWNER/REPO", required_unless_present = "template", num_args = 1.., value_delimiter = ',')]
         repositories: Vec<String>,
         /// A label, which shows on its pushes and filters lists; repeat it to give several
         #[arg(long = "label", value_name = "NAME=VALUE")]
@@ -61,6 +68,12 @@ pub(super) enum Command {
         /// Only those in this state
         #[arg(long, ignore_case = true, value_parser = one_of::<MissionState>())]
         state: Option<MissionState>,
+        /// Only those that were created from this template
+        #[arg(long)]
+        template: Option<TemplateName>,
+        /// Only those that this person created
+        #[arg(long, value_name = "USER")]
+        created_by: Option<PersonName>,
         #[command(flatten)]
         labels: LabelFilter,
         /// At most this many. Default: all
@@ -120,20 +133,26 @@ pub(super) fn checked_duration(text: &str) -> domain::Result<String> {
     time::duration(text).map(|_| text.to_owned())
 }
 
+/// The text and lint of `--policy`, if it names a file. That is expanded here, where the files that it extends are.
+pub(super) fn read_policy(typed: Option<&str>) -> Result<(Option<String>, Vec<Warning>)> {
+    let Some(file) = typed.filter(|name| Policy::preset(name).is_none()) else {
+        return Ok((None, Vec::new()));
+    };
+    let (policy, warnings) = Policy::load(file)?;
+    Ok((Some(policy.to_toml()), Warning::of_lint(warnings)))
+}
+
+/// `None` for no file.
+pub(super) fn read_signing_keys(files: &[PathBuf]) -> Result<Option<Vec<String>>> {
+    let keys: Vec<_> = files.iter().map(|path| settings::read_text(path)).collect::<Result<_>>()?;
+    Ok((!keys.is_empty()).then_some(keys))
+}
+
 impl MissionOptions {
-    /// Reads the files. A policy file is expanded here, where the files that it extends are.
+    /// Reads the files.
     fn read(self, repositories: Option<Vec<String>>, out: Output) -> Result<Draft> {
-        let (mut policy_text, mut lint) = (None, Vec::new());
-        if let Some(file) = self.policy.as_deref().filter(|name| Policy::preset(name).is_none()) {
-            let (policy, warnings) = Policy::load(file)?;
-            (policy_text, lint) = (Some(policy.to_toml()), Warning::of_lint(warnings));
-        }
-        let keys: Vec<_> = self
-            .signing_keys
-            .iter()
-            .map(|path| settings::read_text(path))
-            .collect::<Result<_>>()?;
-        let signing_keys = (!keys.is_empty()).then_some(keys);
+        let (policy_text, lint) = read_policy(self.policy.as_deref())?;
+        let signing_keys = read_signing_keys(&self.signing_keys)?;
         let change = MissionChange {
             repositories,
             policy: self.policy,
@@ -154,13 +173,16 @@ struct Draft {
 
 pub(super) async fn run(command: Command, client: &Client, out: Output) -> Result<ExitCode> {
     match command {
-        Command::Create { name, repositories, labels, options } => {
+        Command::Create { name, template, repositories, labels, options } => {
             let labels = Labels::new(labels)?;
             let Draft { change, mut warnings } = options.read(Some(repositories.clone()), out)?;
-            warnings.confirm(client, None, &change).await?;
+            if template.is_none() {
+                warnings.confirm(client, None, &change).await?;
+            }
             let MissionChange { policy, policy_text, expires, signing_keys, .. } = change;
             let new = NewMission {
                 name,
+                template,
                 repositories,
                 policy,
                 policy_text,
@@ -172,14 +194,16 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
             warnings.print(&mut created.warnings);
             out.print(&created, print_created)?;
         }
-        Command::List { search, state, labels, limit } => {
-            let filter = Filter { search, state, labels: labels.read()? };
+        Command::List { search, state, template, created_by, labels, limit } => {
+            let filter = Filter { search, state, labels: labels.read()?, template, created_by };
             let (search, state) = (filter.search.as_ref(), filter.state);
             let request = || {
                 let request = client.request(Method::GET, "/missions");
                 request
                     .query(&[("search", search)])
                     .query(&[("state", state)])
+                    .query(&[("template", &filter.template)])
+                    .query(&[("created_by", &filter.created_by)])
                     .query(&filter.labels.to_query())
             };
             let limits = (limit.unwrap_or(usize::MAX), MAX_MISSIONS_LISTED);

@@ -15,6 +15,7 @@ mod policy;
 mod push;
 mod reference;
 mod setup;
+mod template;
 mod undo;
 mod user;
 mod waiver;
@@ -88,6 +89,9 @@ enum Command {
     /// Say which repositories agents may reach, and under which policy
     #[command(subcommand)]
     Mission(mission::Command),
+    /// Say which missions a launcher may create
+    #[command(subcommand)]
+    Template(template::Command),
     /// Issue and withdraw agents' keys
     #[command(subcommand)]
     Key(key::Command),
@@ -108,7 +112,7 @@ enum Command {
     /// Read, check and try out policies, offline
     #[command(subcommand)]
     Policy(policy::Command),
-    /// Manage reviewers and admins
+    /// Manage reviewers, admins, auditors and launchers
     #[command(subcommand)]
     User(user::Command),
     /// Print a one-time link that signs you in to the console
@@ -171,6 +175,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
             backup::restore(args, &for_server(Layer::new())?, &common, out).await?
         }
         Command::Mission(command) => return mission::run(command, &client()?, out).await,
+        Command::Template(command) => template::run(command, &client()?, out).await?,
         Command::Key(command) => key::run(command, &client()?, out).await?,
         Command::Push(command) => return push::run(command, &client()?, out).await,
         Command::Waiver(command) => waiver::run(command, &client()?, out).await?,

@@ -78,7 +78,8 @@ pub(super) enum Command {
 
 #[derive(clap::Args)]
 pub(super) struct UserOptions {
-    /// A new person is a reviewer by default. An auditor reads everything and changes nothing
+    /// A new person is a reviewer by default. An auditor reads everything and changes nothing. A launcher
+    /// creates missions from templates
     #[arg(long, ignore_case = true, value_parser = one_of::<Role>())]
     role: Option<Role>,
     /// A group that a rule's `reviewers` may name. Repeat for more
@@ -160,7 +161,10 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
         Command::Disable { name } => {
             let user: UserView = client.post(&format!("/users/{name}/disable"), &json!({})).await?;
             out.print(&user, |_| {
-                say!("Disabled {name}. Their sign-ins, links and tokens have ended. Their pending votes and waivers are void.")
+                say!("Disabled {name}. Their sign-ins, links and tokens have ended. Their pending votes and waivers are void.");
+                if user.given_role == Some(Role::Launcher) {
+                    say!("Its missions and their keys go on. To find them: vaubaan mission list --created-by {name} --state active");
+                }
             })
         }
         Command::Enable { name } => {
@@ -233,7 +237,11 @@ pub(super) async fn login(args: LoginArgs, client: &Client, out: Output) -> Resu
 fn print_added(AddedUser { view, token, .. }: &AddedUser) {
     say!("Added {} ({}). Their API token is shown this once:", view.name, role_label(view));
     say!("  {token}");
-    say!("Next, with VAUBAAN_URL and that token as VAUBAAN_TOKEN, they run: vaubaan login");
+    let next = match view.role {
+        Some(Role::Launcher) => "template list",
+        _ => "login",
+    };
+    say!("Next, with VAUBAAN_URL and that token as VAUBAAN_TOKEN, they run: vaubaan {next}");
 }
 
 fn role_label(user: &UserView) -> String {
@@ -251,7 +259,10 @@ fn row(user: &UserView) -> [String; 6] {
         user.name.to_string(),
         role_label(user),
         or(Vec::from_iter(groups.cloned()).join(", "), "-"),
-        or(user.repositories.join(", "), "all"),
+        or(
+            user.repositories.join(", "),
+            if user.given_role == Some(Role::Launcher) { "-" } else { "all" },
+        ),
         or(user.slack_id.clone().unwrap_or_default(), "-"),
         or(identity.unwrap_or_default(), "-"),
     ]

@@ -103,6 +103,8 @@ pub(crate) struct Filter {
     pub state: Option<MissionState>,
     /// A mission must have all of them.
     pub labels: Labels,
+    pub template: Option<TemplateName>,
+    pub created_by: Option<PersonName>,
 }
 
 /// The values of `Validity` that a mission can have.
@@ -118,7 +120,11 @@ pub(crate) enum MissionState {
 
 impl Filter {
     pub fn is_blank(&self) -> bool {
-        self.search.is_none() && self.state.is_none() && self.labels.is_empty()
+        self.search.is_none()
+            && self.state.is_none()
+            && self.labels.is_empty()
+            && self.template.is_none()
+            && self.created_by.is_none()
     }
 }
 

@@ -20,6 +20,7 @@ pub(crate) mod pull_request;
 pub(crate) mod push;
 pub(crate) mod refs;
 pub(crate) mod status;
+pub(crate) mod template;
 pub(crate) mod text;
 pub(crate) mod time;
 pub(crate) mod token;

@@ -8,12 +8,16 @@ use serde::{Deserialize, Serialize};
 use super::{Kind, RepoName, Result};
 
 const MAX_PATTERNS: usize = 1000;
+const WIKI: &str = ".wiki";
 
 /// Lower-case patterns, without `.git`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct RepoPatterns(Vec<String>);
 
 impl RepoPatterns {
+    /// Covers no repository. Nobody can write it.
+    pub const NONE: Self = Self(Vec::new());
+
     pub fn parse(written: &[String]) -> Result<Self> {
         if written.is_empty() || written.len() > MAX_PATTERNS {
             return Err(Kind::Invalid.error(format!(
@@ -41,14 +45,25 @@ impl RepoPatterns {
     /// Whether a mission with these patterns may use the repository. A wiki must be asked for, so
     /// `acme/*` reaches none, and `acme/*.wiki` does.
     pub fn reach(&self, repository: &RepoName) -> bool {
-        let mut patterns =
-            self.0.iter().filter(|it| !repository.is_wiki() || it.ends_with(".wiki"));
+        let mut patterns = self.0.iter().filter(|it| !repository.is_wiki() || it.ends_with(WIKI));
         patterns.any(|pattern| covers(pattern, repository.as_str()))
     }
 
     /// Whether one of the patterns covers all that `name` does, which is a repository or another pattern.
     pub fn cover_all(&self, name: &str) -> bool {
         self.0.iter().any(|pattern| covers(pattern, name))
+    }
+
+    /// The first of `wanted` that may reach a repository which these do not. Each must lie within one pattern.
+    pub fn first_beyond<'a>(&self, wanted: &'a Self) -> Option<&'a str> {
+        let globs = self.0.iter().filter_map(|it| Some((it.ends_with(WIKI), matcher(it)?)));
+        let globs = Vec::from_iter(globs);
+        let is_within = |pattern: &str| {
+            let mut alike =
+                globs.iter().filter(|(of_wikis, _)| *of_wikis == pattern.ends_with(WIKI));
+            alike.any(|(_, glob)| glob.is_match(pattern))
+        };
+        wanted.0.iter().map(String::as_str).find(|pattern| !is_within(pattern))
     }
 
     pub fn as_slice(&self) -> &[String] {
@@ -73,8 +88,10 @@ fn is_glob(pattern: &str) -> bool {
     pattern.contains(['*', '?'])
 }
 
+/// It can be given another pattern too. A `?` stands for one character, so it does not match that pattern's `*`.
 fn matcher(pattern: &str) -> Option<GlobMatcher> {
-    Some(GlobBuilder::new(pattern).literal_separator(true).build().ok()?.compile_matcher())
+    let pattern = pattern.replace('?', "[!*/]");
+    Some(GlobBuilder::new(&pattern).literal_separator(true).build().ok()?.compile_matcher())
 }
 
 fn normalise(text: &str) -> Option<String> {
@@ -100,6 +117,60 @@ mod tests {
             ("tools2/x", false),
         ] {
             assert_eq!(patterns.cover(&name.parse().unwrap()), covered, "{name}");
+        }
+    }
+
+    fn one(pattern: &str) -> RepoPatterns {
+        RepoPatterns::parse(&[pattern.to_owned()]).unwrap()
+    }
+
+    #[test]
+    fn a_pattern_lies_within_one_that_reaches_all_that_it_does() {
+        for (outer, inner, is_within) in [
+            ("acme/*", "Acme/App.git", true),
+            ("acme/*", "acme/a*", true),
+            ("acme/*", "acme/*", true),
+            ("acme/*", "*/app", false),
+            ("acme/*", "acme*/app", false),
+            ("acme/*", "acm?/app", false),
+            ("acme/*", "acme/app.wiki", false),
+            ("acme/*", "acme/*.wiki", false),
+            ("acme/*.wiki", "acme/app.wiki", true),
+            ("acme/*.wiki", "acme/app", false),
+            ("acme/app-?", "acme/app-?", true),
+            ("acme/app-?", "acme/app-*", false),
+            ("acme/app", "acme/app*", false),
+        ] {
+            assert_eq!(
+                one(outer).first_beyond(&one(inner)).is_none(),
+                is_within,
+                "{inner} in {outer}"
+            );
+        }
+    }
+
+    #[test]
+    fn no_short_pattern_within_another_reaches_more_than_it() {
+        let words = |letters: &[&str]| {
+            let longer =
+                letters.iter().flat_map(|a| letters.iter().map(move |b| format!("{a}{b}")));
+            let stems = letters.iter().map(ToString::to_string).chain(longer);
+            Vec::from_iter(
+                stems.flat_map(|it| [format!("a/{it}"), format!("a/{it}.wiki"), format!("{it}/a")]),
+            )
+        };
+        let names: Vec<RepoName> =
+            words(&["a", "b", "ab"]).iter().map(|it| it.parse().unwrap()).collect();
+        let patterns = words(&["a", "*", "?"]).into_iter().map(|it| one(&it));
+        let patterns = Vec::from_iter(
+            patterns.map(|it| (Vec::from_iter(names.iter().map(|name| it.reach(name))), it)),
+        );
+        for (outer_reach, outer) in &patterns {
+            for (inner_reach, inner) in &patterns {
+                let is_wider =
+                    inner_reach.iter().zip(outer_reach).any(|(inner, outer)| inner > outer);
+                assert!(!is_wider || outer.first_beyond(inner).is_some(), "{inner} in {outer}");
+            }
         }
     }
 

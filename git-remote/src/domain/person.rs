@@ -1,13 +1,16 @@
-//! Auditors, reviewers and admins: what is stored about them, and what it entitles them to.
+//! Auditors, reviewers, admins and launchers: what is stored about them, and what it entitles them to.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Kind, PersonName, RepoName, RepoPatterns, Result, Time, audit::Actor, text};
+use super::{
+    Kind, PersonName, RepoName, RepoPatterns, Result, Time, audit::Actor, mission::Mission, text,
+};
 
 const MAX_IDENTITY_PART: usize = 255;
 
 /// An auditor reads everything and changes nothing. A reviewer decides pushes. An admin may do all that either may.
+/// A launcher creates missions from templates, and sees only those missions.
 #[derive(
     Clone,
     Copy,
@@ -29,12 +32,14 @@ pub(crate) enum Role {
     Auditor,
     Reviewer,
     Admin,
+    /// Only an admin gives it, and it is never compared with a provider's role.
+    Launcher,
 }
 
 impl Role {
     /// The role's name in a sentence, such as "an admin".
     pub fn with_article(self) -> String {
-        format!("{} {self}", if self == Self::Reviewer { "a" } else { "an" })
+        format!("{} {self}", if matches!(self, Self::Auditor | Self::Admin) { "an" } else { "a" })
     }
 }
 
@@ -44,8 +49,17 @@ pub(crate) struct Person {
     pub name: PersonName,
     pub role: Role,
     pub groups: Vec<String>,
-    /// `None`: every repository.
+    /// `None`: every repository. A launcher has the empty set, so that it sees nothing for being in a repository.
     pub repositories: Option<RepoPatterns>,
+}
+
+/// The pushes that someone may see. Every list, count and search of pushes is limited by it.
+#[derive(Clone, Copy)]
+pub(crate) enum Sight<'a> {
+    Everything,
+    Repositories(&'a RepoPatterns),
+    /// Those of the missions that this person created.
+    MissionsOf(&'a PersonName),
 }
 
 impl Person {
@@ -65,14 +79,53 @@ impl Person {
 
     /// For votes and waivers, which admins may give too.
     pub fn require_reviewer(&self) -> Result<()> {
-        let why = "You are an auditor, who may read but not decide. Ask a reviewer.";
+        let why = match self.role {
+            Role::Launcher => {
+                "You are a launcher, who starts missions and decides no push. Ask a reviewer."
+            }
+            _ => "You are an auditor, who may read but not decide. Ask a reviewer.",
+        };
         self.require(&[Role::Reviewer, Role::Admin], why)
+    }
+
+    /// For creating a mission from a template, and finishing or stopping one, which admins may do too.
+    pub fn require_launcher(&self) -> Result<()> {
+        self.require(
+            &[Role::Launcher, Role::Admin],
+            "Only an admin or a launcher may do this. Ask one to.",
+        )
+    }
+
+    /// For reading missions, keys and templates. Gives the creator to whose missions the person is limited, if any.
+    pub fn require_mission_reader(&self) -> Result<Option<&PersonName>> {
+        match self.sight() {
+            Sight::MissionsOf(creator) => Ok(Some(creator)),
+            _ => self.require_auditor().map(|()| None),
+        }
+    }
+
+    pub fn is_launcher(&self) -> bool {
+        self.role == Role::Launcher
+    }
+
+    pub fn sight(&self) -> Sight<'_> {
+        match &self.repositories {
+            _ if self.is_launcher() => Sight::MissionsOf(&self.name),
+            Some(patterns) => Sight::Repositories(patterns),
+            None => Sight::Everything,
+        }
     }
 
     fn require(&self, roles: &[Role], why_not: &str) -> Result<()> {
         if roles.contains(&self.role) { Ok(()) } else { Err(Kind::Forbidden.error(why_not)) }
     }
 
+    /// Whether the mission is within what the role reaches: a launcher reaches only those that it created.
+    pub fn reaches(&self, mission: &Mission) -> bool {
+        !self.is_launcher() || mission.created_by.eq_ignore_ascii_case(&self.name)
+    }
+
+    /// Whether the person sees all pushes and waivers of the repository.
     pub fn may_see(&self, repository: &RepoName) -> bool {
         self.repositories.as_ref().is_none_or(|patterns| patterns.cover(repository))
     }
@@ -184,16 +237,16 @@ impl Account {
     }
 
     /// The role that applies while the person is not disabled: the higher of the given and the provided one,
-    /// except that no provider can give more to someone whom an admin has made an auditor.
+    /// except that no provider can give more to someone whom an admin has made an auditor or a launcher.
     pub fn combined_role(&self, now: Time) -> Option<Role> {
         match self.role {
-            Some(Role::Auditor) => self.role,
+            Some(Role::Auditor | Role::Launcher) => self.role,
             given => given.max(self.provided_role(now)),
         }
     }
 
     /// The limit on repositories, unless the role has none. An admin could lift a limit on themselves, and an
-    /// auditor's export of the audit log covers every repository.
+    /// auditor's export of the audit log covers every repository. A launcher is limited by its templates.
     pub fn limit(&self, now: Time) -> Option<&RepoPatterns> {
         let applies = self.combined_role(now).is_none_or(|role| role == Role::Reviewer);
         self.repositories.as_ref().filter(|_| applies)
@@ -207,7 +260,10 @@ impl Account {
             name: self.name.clone(),
             role,
             groups: self.groups.iter().chain(granted_groups).cloned().collect(),
-            repositories: self.limit(now).cloned(),
+            repositories: match role {
+                Role::Launcher => Some(RepoPatterns::NONE),
+                _ => self.limit(now).cloned(),
+            },
         })
     }
 
@@ -276,8 +332,20 @@ mod tests {
     }
 
     #[test]
-    fn the_higher_role_applies_except_to_someone_who_was_made_an_auditor() {
-        use Role::{Admin, Auditor, Reviewer};
+    fn a_launcher_sees_no_repository_and_has_no_other_role() {
+        let now = Time::from_millis(0);
+        let account = Account::new("runner".parse().unwrap(), Some(Role::Launcher), now);
+        let (launcher, repository) = (account.person(now).unwrap(), "a/b".parse().unwrap());
+        assert!(!launcher.may_see(&repository) && account.voter(now, &repository, now).is_none());
+        let others =
+            [launcher.require_admin(), launcher.require_auditor(), launcher.require_reviewer()];
+        assert!(others.iter().all(Result::is_err));
+        assert_eq!(launcher.require_mission_reader().unwrap(), Some(&launcher.name));
+    }
+
+    #[test]
+    fn the_higher_role_applies_except_to_someone_who_was_made_an_auditor_or_a_launcher() {
+        use Role::{Admin, Auditor, Launcher, Reviewer};
         let (now, until) = (Time::from_millis(0), Time::from_millis(1));
         for (given, provided, expected) in [
             (None, Auditor, Auditor),
@@ -286,6 +354,9 @@ mod tests {
             (Some(Admin), Auditor, Admin),
             (Some(Auditor), Reviewer, Auditor),
             (Some(Auditor), Admin, Auditor),
+            (Some(Launcher), Auditor, Launcher),
+            (Some(Launcher), Reviewer, Launcher),
+            (Some(Launcher), Admin, Launcher),
         ] {
             let mut account = Account::new("r1".parse().unwrap(), given, now);
             account.provider_grant =

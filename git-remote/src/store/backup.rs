@@ -18,6 +18,7 @@ use crate::{
     domain::{
         Time,
         audit::{Actor, Entry, PublicKey},
+        person::Sight,
         push::{Filter, Push, Status},
     },
 };
@@ -178,8 +179,9 @@ impl<R: Read + Seek> Backup<R> {
 /// Also pauses pushes if any is landing, since it would land as soon as a gateway starts.
 async fn take_stock(tx: &mut Tx, summary: Summary) -> Result<Contents> {
     let only = |state| Filter { state: Some(state), ..Filter::default() };
-    let held = pushes::list(tx, &only(Status::Held), None, None, u32::MAX).await?;
-    let landing = pushes::list(tx, &only(Status::Landing), None, None, u32::MAX).await?;
+    let held = pushes::list(tx, &only(Status::Held), Sight::Everything, None, u32::MAX).await?;
+    let landing =
+        pushes::list(tx, &only(Status::Landing), Sight::Everything, None, u32::MAX).await?;
     let was_paused = shared::pause(tx).await?.paused;
     if !was_paused && !landing.is_empty() {
         shared::set_pause(tx, Some(PAUSE_REASON)).await?;

@@ -42,6 +42,9 @@ impl Conditions {
     /// A condition that holds for the rows whose `repository` one of the patterns covers.
     pub fn covered_by(&mut self, patterns: Option<&RepoPatterns>) -> String {
         let Some(patterns) = patterns else { return "TRUE".to_owned() };
+        if patterns.as_slice().is_empty() {
+            return "FALSE".to_owned();
+        }
         let each = patterns.as_slice().iter().map(|glob| {
             let like = glob.replace('_', "!_").replace('*', "%").replace('?', "_");
             format!("repository LIKE {} ESCAPE '!'", self.text(like))

@@ -2,7 +2,7 @@
 
 use sqlx::{FromRow, Row, any::AnyRow};
 
-use super::{Conn, Json, conditions::Conditions, labels};
+use super::{Conn, Json, conditions::Conditions, labels, sight};
 use crate::domain::{
     RepoName, RepoPatterns, Result,
     mission::{Filter, Mission, MissionState},
@@ -64,6 +64,12 @@ async fn conditions(
             MissionState::Finished => "stopped_at IS NULL AND finished_at IS NOT NULL".to_owned(),
             MissionState::Stopped => "stopped_at IS NOT NULL".to_owned(),
         });
+    }
+    if let Some(template) = &filter.template {
+        conditions.add(|it| format!("lower(template) = lower({})", it.text(template)));
+    }
+    if let Some(creator) = &filter.created_by {
+        conditions.add(|it| sight::created_by(it, creator));
     }
     if let Some(search) = &filter.search {
         add_search(conn, &mut conditions, &search.trim().to_lowercase()).await?;

@@ -14,7 +14,7 @@ use super::{
     column::{Columns, from_row},
 };
 use crate::domain::{
-    Agent, Error, KeyId, Kind, MissionName, PersonName, Result, Time,
+    Agent, Error, KeyId, Kind, MissionName, Person, PersonName, Result, Time,
     mission::{Key, Mission, PolicyVersion},
     push::ApprovalRules,
 };
@@ -43,10 +43,16 @@ pub(crate) async fn find(conn: &mut Conn, name: &MissionName) -> Result<Option<M
 }
 
 pub(crate) async fn get(conn: &mut Conn, name: &MissionName) -> Result<Mission> {
-    find(conn, name).await?.ok_or_else(|| {
-        Kind::NotFound
-            .error(format!("There is no mission {name}. `vaubaan mission list` shows them."))
-    })
+    find(conn, name).await?.ok_or_else(|| unknown(name))
+}
+
+/// Another's mission is answered to a launcher like one that does not exist.
+pub(crate) async fn get_for(conn: &mut Conn, by: &Person, name: &MissionName) -> Result<Mission> {
+    find(conn, name).await?.filter(|mission| by.reaches(mission)).ok_or_else(|| unknown(name))
+}
+
+fn unknown(name: &MissionName) -> Error {
+    Kind::NotFound.error(format!("There is no mission {name}. `vaubaan mission list` shows them."))
 }
 
 /// The name as the mission spells it, if there is such a mission.
@@ -222,6 +228,15 @@ pub(crate) async fn keys(conn: &mut Conn, mission: Option<&MissionName>) -> Resu
         None => sqlx::query_as("SELECT * FROM keys ORDER BY created_at DESC"),
     };
     Ok(query.fetch_all(conn.sql()).await?)
+}
+
+/// The keys of the missions that the person created, newest first.
+pub(crate) async fn keys_of_creator(conn: &mut Conn, creator: &PersonName) -> Result<Vec<Key>> {
+    let query = sqlx::query_as(
+        "SELECT keys.* FROM keys JOIN missions ON missions.name = keys.mission
+         WHERE lower(missions.created_by) = lower($1) ORDER BY keys.created_at DESC",
+    );
+    Ok(query.bind(creator).fetch_all(conn.sql()).await?)
 }
 
 /// The expiry that a key was issued with. A grace overwrites the key's own, so this reads the audit log.

@@ -25,6 +25,8 @@ pub(crate) mod ref_moves;
 pub(crate) mod reports;
 pub(crate) mod served;
 pub(crate) mod shared;
+mod sight;
+pub(crate) mod templates;
 pub(crate) mod waivers;
 
 use std::{

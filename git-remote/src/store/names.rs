@@ -2,8 +2,8 @@
 //!
 //! A part of a name is first turned into whole names, so that the list itself is still read by an index.
 
-use super::{Conn, conditions::Conditions};
-use crate::domain::{NamePart, PersonName, RepoPatterns, Result, name_part::MAX_NAMES};
+use super::{Conn, conditions::Conditions, sight};
+use crate::domain::{NamePart, PersonName, Result, name_part::MAX_NAMES, person::Sight};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Names<'a> {
@@ -11,10 +11,10 @@ pub(crate) enum Names<'a> {
     People,
     AuditedActions,
     AuditedRepositories,
-    /// The missions that have pushed to a repository within the patterns.
-    PushingMissions(Option<&'a RepoPatterns>),
-    /// The repositories within the patterns that have been pushed to.
-    PushedRepositories(Option<&'a RepoPatterns>),
+    /// The missions that have a push within sight.
+    PushingMissions(Sight<'a>),
+    /// The repositories that have a push within sight.
+    PushedRepositories(Sight<'a>),
 }
 
 /// A query for the different values of an indexed column. It makes one look-up for each, and not one for each row.
@@ -31,8 +31,9 @@ fn distinct(table: &str, column: &str) -> String {
 
 impl Names<'_> {
     /// A query with the one column `name`.
-    fn query(self, conditions: &mut Conditions) -> String {
-        match self {
+    async fn query(self, conn: &mut Conn, conditions: &mut Conditions) -> Result<String> {
+        let repositories = || distinct("pushes", "repository");
+        Ok(match self {
             Self::Missions => "SELECT name FROM missions ORDER BY lower(name)".to_owned(),
             Self::People => {
                 let first_admin = conditions.text(PersonName::first_admin());
@@ -40,16 +41,39 @@ impl Names<'_> {
             }
             Self::AuditedActions => distinct("audit", "action"),
             Self::AuditedRepositories => distinct("audit", "repository"),
-            Self::PushingMissions(within) => format!(
-                "SELECT name FROM missions
-                 WHERE EXISTS (SELECT 1 FROM pushes WHERE mission = missions.name AND {}) ORDER BY lower(name)",
-                conditions.covered_by(within)
-            ),
-            Self::PushedRepositories(within) => {
-                let within = conditions.covered_by(within);
-                format!("{} WHERE {within}", distinct("pushes", "repository"))
+            Self::PushingMissions(within) => {
+                let (of_mission, of_push) = match within {
+                    Sight::Everything => ("TRUE".to_owned(), "TRUE".to_owned()),
+                    Sight::Repositories(patterns) => {
+                        ("TRUE".to_owned(), conditions.covered_by(Some(patterns)))
+                    }
+                    Sight::MissionsOf(creator) => {
+                        (sight::created_by(conditions, creator), "TRUE".to_owned())
+                    }
+                };
+                format!(
+                    "SELECT name FROM missions WHERE {of_mission}
+                     AND EXISTS (SELECT 1 FROM pushes WHERE mission = missions.name AND {of_push}) ORDER BY lower(name)"
+                )
             }
-        }
+            Self::PushedRepositories(Sight::Everything) => repositories(),
+            Self::PushedRepositories(Sight::Repositories(patterns)) => {
+                format!("{} WHERE {}", repositories(), conditions.covered_by(Some(patterns)))
+            }
+            Self::PushedRepositories(Sight::MissionsOf(creator)) => {
+                match sight::few_missions(conn, creator).await? {
+                    Some(names) => format!(
+                        "SELECT DISTINCT repository AS name FROM pushes WHERE mission IN {} ORDER BY 1",
+                        conditions.list(names)
+                    ),
+                    None => format!(
+                        "{} WHERE EXISTS (SELECT 1 FROM pushes WHERE pushes.repository = known.repository AND {})",
+                        repositories(),
+                        sight::has_creator(conditions, creator)
+                    ),
+                }
+            }
+        })
     }
 
     async fn containing(
@@ -60,7 +84,10 @@ impl Names<'_> {
         limit: usize,
     ) -> Result<Vec<String>> {
         let mut conditions = Conditions::default();
-        let select = format!("SELECT name FROM ({}) AS candidates", self.query(&mut conditions));
+        let select = format!(
+            "SELECT name FROM ({}) AS candidates",
+            self.query(conn, &mut conditions).await?
+        );
         let like = format!("%{}%", part.replace('_', "!_"));
         conditions.add(|it| format!("lower(name) LIKE {} ESCAPE '!'", it.text(like)));
         let rows: Vec<(String,)> = conditions.fetch(conn, &select, order, limit as u32).await?;

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{Conn, Json, Text, Tx, conditions::Conditions, labels, names::Names, push_row};
+use super::{Conn, Json, Text, Tx, conditions::Conditions, labels, names::Names, push_row, sight};
 use crate::domain::{
-    Kind, MissionName, PersonName, PushId, RepoName, RepoPatterns, Result,
+    Kind, MissionName, Person, PersonName, PushId, RepoName, Result,
+    person::{Role, Sight},
     push::{Caller, Filter, Push, Status},
 };
 
@@ -21,7 +22,14 @@ pub(crate) async fn get(conn: &mut Conn, id: &PushId) -> Result<Push> {
 
 /// A push that the caller may not see is answered like one that does not exist.
 pub(crate) async fn get_for(conn: &mut Conn, caller: Caller<'_>, id: &PushId) -> Result<Push> {
-    find(conn, id, |push| caller.may_see(push)).await
+    let Caller::Person(launcher @ Person { role: Role::Launcher, .. }) = caller else {
+        return find(conn, id, |push| caller.may_see(push)).await;
+    };
+    let query = sqlx::query_as(
+        "SELECT * FROM missions WHERE name = (SELECT mission FROM pushes WHERE id = $1)",
+    );
+    let mission = query.bind(id).fetch_optional(conn.sql()).await?;
+    find(conn, id, |_| mission.as_ref().is_some_and(|mission| launcher.reaches(mission))).await
 }
 
 /// `was` is the status that is stored now.
@@ -58,7 +66,7 @@ pub(crate) async fn save(tx: &mut Tx, push: &Push, was: Status) -> Result<()> {
 pub(crate) async fn list(
     conn: &mut Conn,
     filter: &Filter,
-    within: Option<&RepoPatterns>,
+    within: Sight<'_>,
     before: Option<&Push>,
     limit: u32,
 ) -> Result<Vec<Push>> {
@@ -74,7 +82,7 @@ pub(crate) async fn list(
     conditions.one_of("mission", missions);
     conditions.equal("repository", filter.repository.as_ref());
     conditions.one_of("repository", repositories);
-    conditions.add(|it| it.covered_by(within));
+    sight::narrow(conn, &mut conditions, within).await?;
     labels::narrow(conn, &mut conditions, "pushes.mission", &filter.labels).await?;
     conditions.fetch(conn, "SELECT * FROM pushes", "ORDER BY created_at DESC, id DESC", limit).await
 }

@@ -26,6 +26,7 @@ impl Scene {
         let world = World::new();
         let (token, agent) = (add(&world, "auditor-1"), agent(&world, "guarded"));
         add(&world, "dba");
+        world.cli(&["template", "create", "fix-ci", "--repo", REPOSITORY]).succeeds();
         agent.commit_file("a", "a");
         agent.push("fix:landed").succeeds();
         let held = hold(&agent);
@@ -60,7 +61,7 @@ fn every_api_route_reads_for_an_auditor_or_refuses_them() {
             _ => ("fix-ci", held.clone()),
         };
         let body = match route.rsplit('/').next().unwrap() {
-            "missions" => json!({ "name": "new", "repositories": [REPOSITORY] }),
+            "missions" | "templates" => json!({ "name": "new", "repositories": [REPOSITORY] }),
             "users" => json!({ "name": "new" }),
             "move" => json!({ "issuer": "https://id.example.com", "subject": "1" }),
             "login-links" => json!({ "user": "dba" }),

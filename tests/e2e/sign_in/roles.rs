@@ -73,3 +73,9 @@ fn a_group_makes_an_auditor_and_none_raises_one_that_an_admin_made() {
     world.cli(&["user", "update", "lead", "--role", "auditor"]).succeeds();
     assert_eq!(sign_in(&world, &provider, &["ops"])["role"], "auditor");
 }
+
+#[test]
+fn no_group_raises_a_launcher() {
+    let (world, provider, _) = start("--role launcher");
+    assert_eq!(sign_in(&world, &provider, &["ops", "staff", "compliance"])["role"], "launcher");
+}

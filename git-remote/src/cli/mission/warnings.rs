@@ -16,7 +16,7 @@ use crate::{
 
 /// Prints each warning about a policy once.
 #[derive(Default)]
-pub(super) struct Warnings {
+pub(in crate::cli) struct Warnings {
     /// Of the policy file. The gateway lints the expanded text, whose lines are not the file's.
     lint: Vec<Warning>,
     may_ask: bool,

@@ -159,6 +159,7 @@ pub(crate) enum Caller<'a> {
 }
 
 impl<'a> Caller<'a> {
+    /// False for a launcher, whose sight depends on the push's mission. `store::pushes::get_for` has the whole rule.
     pub fn may_see(self, push: &Push) -> bool {
         match self {
             Self::Person(person) => person.may_see(&push.repository),

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     domain::{
-        KeyId, MissionName, Person, Result,
+        KeyId, MissionName, Person, PersonName, Result, TemplateName,
         mission::{Filter, MissionState},
         push::undo::{MissionUndo, Undo},
     },
@@ -46,6 +46,12 @@ struct Listing {
     search: Option<String>,
     #[param(inline)]
     state: Option<MissionState>,
+    /// Only those that were created from this template.
+    #[param(value_type = Option<String>)]
+    template: Option<TemplateName>,
+    /// Only those that this person created.
+    #[param(value_type = Option<String>)]
+    created_by: Option<PersonName>,
     /// The last mission of the previous page.
     #[param(value_type = Option<String>)]
     before: Option<MissionName>,
@@ -53,16 +59,17 @@ struct Listing {
     limit: Option<u32>,
 }
 
-/// List missions, newest first.
+/// List missions, newest first. A launcher gets those that it created.
 #[utoipa::path(get, path = "/missions", tag = "missions", params(Listing, Labelled),
     responses((status = OK, body = Vec<MissionView>)))]
 async fn list_missions(
     State(missions): Use<Missions>,
     by: Person,
-    Query(Listing { search, state, before, limit }): Query<Listing>,
+    Query(Listing { search, state, template, created_by, before, limit }): Query<Listing>,
     Labelled { label: labels }: Labelled,
 ) -> Answer<Vec<MissionView>> {
-    missions.list(&by, &Filter { search, state, labels }, before.as_ref(), limit).await.map(Json)
+    let filter = Filter { search, state, labels, template, created_by };
+    missions.list(&by, &filter, before.as_ref(), limit).await.map(Json)
 }
 
 /// Create a mission, with its first key.

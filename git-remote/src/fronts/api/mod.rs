@@ -6,6 +6,7 @@ mod missions;
 mod people;
 mod pushes;
 mod status;
+mod templates;
 mod waivers;
 
 use std::sync::Arc;
@@ -31,6 +32,7 @@ type Answer<T> = Result<axum::Json<T>>;
 pub(crate) fn routes(operations: ForPeople) -> Router {
     let all = Routes::new()
         .merge(missions::routes())
+        .merge(templates::routes())
         .merge(pushes::routes())
         .merge(waivers::routes())
         .merge(people::routes())

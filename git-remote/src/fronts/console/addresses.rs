@@ -16,8 +16,14 @@ use crate::{domain::Kind, operations::missions::Missions};
 /// The page that has the form with this address. For a key's form it is an address that redirects there.
 pub(super) fn page_of(action: &str) -> String {
     match Vec::from_iter(action.split('/').skip(1).take(3))[..] {
-        [list @ ("pushes" | "missions" | "people"), item, ..] => format!("/{list}/{item}"),
-        [list @ ("pushes" | "missions" | "people" | "tokens" | "waivers" | "audit"), ..] => {
+        [list @ ("pushes" | "missions" | "templates" | "people"), item, ..] => {
+            format!("/{list}/{item}")
+        }
+        [
+            list
+            @ ("pushes" | "missions" | "templates" | "people" | "tokens" | "waivers" | "audit"),
+            ..,
+        ] => {
             format!("/{list}")
         }
         ["keys", _, _] => action.to_owned(),
@@ -30,6 +36,7 @@ pub(super) fn page_of_form(action: &str, sent_from: Option<String>) -> String {
     match action {
         // A refusal shows this form at `/missions`, and opening that address gives the list.
         "/missions" => "/missions/_new".to_owned(),
+        "/templates" => "/templates/_new".to_owned(),
         _ => sent_from.unwrap_or_else(|| page_of(action)),
     }
 }

@@ -35,16 +35,19 @@ const HEADERS: [(header::HeaderName, &str); 5] = [
     (header::CACHE_CONTROL, "no-store"),
 ];
 
-const TABS: [(&str, &str); 6] = [
+const TABS: [(&str, &str); 7] = [
     ("/", "Inbox"),
     ("/pushes", "Pushes"),
     ("/waivers", "Waivers"),
     ("/missions", "Missions"),
+    ("/templates", "Templates"),
     ("/people", "People"),
     ("/audit", "Audit log"),
 ];
 /// The tabs after these lead to pages that only admins and auditors may see.
 const REVIEWERS_TABS: usize = 3;
+const LAUNCHERS_TABS: [(&str, &str); 4] =
+    [("/", "Inbox"), ("/pushes", "Pushes"), ("/missions", "Missions"), ("/templates", "Templates")];
 
 /// The person who is signed in, and what every page needs to know of their session.
 #[derive(Clone, FromRequestParts)]
@@ -63,6 +66,11 @@ impl Viewer {
     /// Whether they may read missions, people and the audit log.
     pub fn may_audit(&self) -> bool {
         self.person.require_auditor().is_ok()
+    }
+
+    /// Whether they may create missions from templates, and finish and stop the missions that they see.
+    pub fn may_launch(&self) -> bool {
+        self.person.require_launcher().is_ok()
     }
 
     pub fn caller(&self) -> Caller<'_> {
@@ -163,6 +171,7 @@ impl Page {
     fn framed(self, viewer: Option<&Viewer>, path: &str, banners: Banners) -> Response {
         let tabs = match viewer {
             Some(viewer) if viewer.may_audit() => &TABS[..],
+            Some(viewer) if viewer.person.is_launcher() => &LAUNCHERS_TABS,
             Some(_) => &TABS[..REVIEWERS_TABS],
             None => &[],
         };

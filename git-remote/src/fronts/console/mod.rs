@@ -18,6 +18,7 @@ mod paging;
 mod pause;
 mod people;
 mod push;
+mod templates;
 mod tokens;
 mod undo;
 mod waivers;
@@ -37,6 +38,7 @@ pub(crate) fn routes(operations: ForPeople) -> Router {
         .merge(undo::routes())
         .merge(waivers::routes())
         .merge(missions::routes())
+        .merge(templates::routes())
         .merge(people::routes())
         .merge(tokens::routes())
         .merge(audit::routes())

@@ -8,7 +8,7 @@ use super::{IssuedKey, KeyView, Missions, NewKey, Rotation};
 use crate::{
     domain::{
         KeyId, Kind, MissionName, Person, Result, Time,
-        audit::Entry,
+        audit::{Actor, Entry},
         mission::{Filter, Key, Mission, Validity},
         push::Push,
         time, token,
@@ -29,7 +29,7 @@ impl Missions {
         let mut tx = self.lifecycle.begin().await?;
         let mission = store::missions::get(&mut tx, mission).await?;
         let expires_at = life.map(|life| tx.now() + life);
-        let issued = add(&mut tx, by, &mission, expires_at).await?;
+        let issued = add(&mut tx, by.actor(), &mission, expires_at).await?;
         tx.commit().await?;
         Ok(issued)
     }
@@ -40,14 +40,17 @@ impl Missions {
         by: &Person,
         mission: Option<&MissionName>,
     ) -> Result<Vec<KeyView>> {
-        by.require_auditor()?;
+        let creator = by.require_mission_reader()?;
         if let Some(name) = mission {
             return Ok(self.show(by, name).await?.keys);
         }
         let mut conn = self.lifecycle.read().await?;
-        let keys = store::missions::keys(&mut conn, None).await?;
-        let missions =
-            store::mission_list::page(&mut conn, &Filter::default(), None, u32::MAX).await?;
+        let keys = match creator {
+            Some(creator) => store::missions::keys_of_creator(&mut conn, creator).await?,
+            None => store::missions::keys(&mut conn, None).await?,
+        };
+        let filter = Filter { created_by: creator.cloned(), ..Filter::default() };
+        let missions = store::mission_list::page(&mut conn, &filter, None, u32::MAX).await?;
         let missions: HashMap<_, _> =
             missions.iter().map(|it| (&it.mission.name, &it.mission)).collect();
         let graced = store::missions::graced_keys(&mut conn, None).await?;
@@ -79,7 +82,7 @@ impl Missions {
         }
         let issued_expiry = store::missions::issued_expiry(&mut tx, &old).await?;
         let expires_at = issued_expiry.map(|end| tx.now() + end.since(old.created_at));
-        let mut issued = add(&mut tx, by, &mission, expires_at).await?;
+        let mut issued = add(&mut tx, by.actor(), &mission, expires_at).await?;
         let was_rotated =
             store::missions::graced_keys(&mut tx, Some(&mission.name)).await?.contains(id);
         let grace_end = grace.map(|grace| tx.now() + grace);
@@ -87,7 +90,7 @@ impl Missions {
         let cancelled = match grace_end {
             Some(end) => {
                 old.expires_at = Some(old.ends_at(&mission).min(end));
-                save(&mut tx, by, "key.shortened", &old).await?;
+                save(&mut tx, by.actor(), "key.shortened", &old).await?;
                 Vec::new()
             }
             None => revoke(&mut tx, by, &mut old).await?,
@@ -145,16 +148,15 @@ async fn get(conn: &mut Conn, id: &KeyId) -> Result<(Key, Mission)> {
     Ok((key, mission))
 }
 
-async fn save(tx: &mut Tx, by: &Person, action: &str, key: &Key) -> Result<()> {
+async fn save(tx: &mut Tx, by: Actor<'_>, action: &str, key: &Key) -> Result<()> {
     store::missions::save_key(tx, key).await?;
     let detail = json!({ "key": key.id, "expires_at": key.expires_at });
-    store::audit::record(tx, Entry::new(by.actor(), action).mission(&key.mission).detail(detail))
-        .await
+    store::audit::record(tx, Entry::new(by, action).mission(&key.mission).detail(detail)).await
 }
 
 pub(super) async fn add(
     tx: &mut Tx,
-    by: &Person,
+    by: Actor<'_>,
     mission: &Mission,
     expires_at: Option<Time>,
 ) -> Result<IssuedKey> {
@@ -190,7 +192,7 @@ pub(super) async fn add(
 async fn revoke(tx: &mut PushTx<'_>, by: &Person, key: &mut Key) -> Result<Vec<Push>> {
     if key.revoked_at.is_none() {
         key.revoked_at = Some(tx.now());
-        save(tx, by, "key.revoked", key).await?;
+        save(tx, by.actor(), "key.revoked", key).await?;
     }
     let reason = format!(
         "Its key was revoked. Ask an admin for a new key to mission {}, and push again.",

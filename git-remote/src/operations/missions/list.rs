@@ -3,7 +3,7 @@
 use super::{MissionView, Missions};
 use crate::{
     domain::{
-        MissionName, Person, RepoPart, Result,
+        Kind, MissionName, Person, RepoPart, Result,
         mission::{Filter, Mission},
     },
     store::{self, Conn},
@@ -47,16 +47,23 @@ impl Missions {
         filter: &Filter,
         before: Option<&MissionName>,
     ) -> Result<(Filter, Option<Mission>)> {
-        by.require_auditor()?;
+        let created_by = match (by.require_mission_reader()?, &filter.created_by) {
+            (Some(own), Some(other)) if !own.eq_ignore_ascii_case(other) => {
+                return Err(Kind::Forbidden.error(
+                    "A launcher sees only the missions that it created. Name no other creator.",
+                ));
+            }
+            (own, asked) => own.or(asked.as_ref()).cloned(),
+        };
         let search = match filter.search.as_deref().map(str::parse) {
             Some(Ok(RepoPart::Address(address))) => Some(self.hosts.name(&address)?.to_string()),
             Some(Ok(RepoPart::Part(part))) => Some(part.into()),
             _ => filter.search.clone(),
         };
         let before = match before {
-            Some(name) => Some(store::missions::get(conn, name).await?),
+            Some(name) => Some(store::missions::get_for(conn, by, name).await?),
             None => None,
         };
-        Ok((Filter { search, ..filter.clone() }, before))
+        Ok((Filter { search, created_by, ..filter.clone() }, before))
     }
 }

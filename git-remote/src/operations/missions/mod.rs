@@ -1,8 +1,10 @@
-//! What admins do with missions.
+//! What admins and launchers do with missions.
 
 mod keys;
+mod launch;
 mod list;
 mod policy;
+mod templates;
 mod types;
 
 use std::{sync::Arc, time::Duration};
@@ -11,6 +13,7 @@ use pack_review::Signers;
 use serde_json::json;
 
 pub(crate) use list::MAX_MISSIONS_LISTED;
+pub(crate) use templates::{NewTemplate, TemplateChange, TemplateInFull, TemplateView};
 pub(crate) use types::*;
 
 use self::policy::ChosenPolicy;
@@ -18,11 +21,11 @@ use super::push::{self, Lifecycle};
 use crate::{
     domain::{
         Hosts, Kind, MissionName, Person, RepoPatterns, Result, Time, Urls,
-        audit::Entry,
-        mission::{Mission, PresetAdditions},
+        audit::{Actor, Entry},
+        mission::{Mission, PolicyVersion, PresetAdditions},
         time,
     },
-    store,
+    store::{self, Tx},
 };
 
 const DEFAULT_LIFE: Duration = Duration::from_secs(30 * 86_400);
@@ -38,10 +41,18 @@ pub(crate) struct Missions {
 
 impl Missions {
     pub async fn create(&self, by: &Person, new: NewMission) -> Result<CreatedMission> {
+        if let Some(template) = new.template.clone() {
+            return self.create_from(by, &template, new).await;
+        }
+        if by.is_launcher() {
+            return Err(Kind::Forbidden.error(
+                "A launcher creates missions only from a template. Add --template NAME; `vaubaan template list` shows yours.",
+            ));
+        }
         by.require_admin()?;
         let now = self.lifecycle.now();
         let chosen = ChosenPolicy::of_new(new.policy.as_deref(), new.policy_text.as_deref())?;
-        let policy = chosen.version(1, by, now);
+        let policy = chosen.version(1, &by.name, now);
         let mission = Mission {
             name: new.name,
             repositories: RepoPatterns::parse(&self.hosts.patterns(&new.repositories)?)?,
@@ -64,22 +75,34 @@ impl Missions {
             "There is a mission {name} already. Choose another name, or get a key to it: vaubaan key issue {name}"
         )));
         }
-        store::missions::add(&mut tx, &mission).await?;
-        store::missions::add_policy(&mut tx, &mission.name, &policy).await?;
-        store::audit::record(&mut tx, audit(by, "mission.created", &mission)).await?;
-        let issued = keys::add(&mut tx, by, &mission, None).await?;
+        let created = self.add(&mut tx, by.actor(), mission, policy).await?;
         tx.commit().await?;
+        Ok(CreatedMission { warnings, ..created })
+    }
+
+    /// Stores a mission whose name is free, with its policy and its first key.
+    async fn add(
+        &self,
+        tx: &mut Tx,
+        by: Actor<'_>,
+        mission: Mission,
+        policy: PolicyVersion,
+    ) -> Result<CreatedMission> {
+        store::missions::add(tx, &mission).await?;
+        store::missions::add_policy(tx, &mission.name, &policy).await?;
+        store::audit::record(tx, audit(by, "mission.created", &mission)).await?;
+        let issued = keys::add(tx, by, &mission, None).await?;
         Ok(CreatedMission {
-            mission: self.view(mission, policy.name, now),
+            mission: self.view(mission, policy.name, tx.now()),
             key: issued.key,
             key_id: issued.view.id,
-            warnings,
+            warnings: Vec::new(),
         })
     }
 
     pub async fn show(&self, by: &Person, name: &MissionName) -> Result<MissionInFull> {
-        by.require_auditor()?;
-        self.in_full(name).await
+        by.require_mission_reader()?;
+        self.in_full(by, name).await
     }
 
     pub async fn update(
@@ -116,40 +139,41 @@ impl Missions {
         }
         let current =
             store::missions::policy_version(&mut tx, &mission.name, mission.policy_version).await?;
-        let next = chosen.as_ref().map(|it| it.version(mission.policy_version + 1, by, tx.now()));
+        let next =
+            chosen.as_ref().map(|it| it.version(mission.policy_version + 1, &by.name, tx.now()));
         if let Some(policy) = next.filter(|policy| policy.text != current.text) {
             mission.policy_version = policy.version;
             store::missions::add_policy(&mut tx, &mission.name, &policy).await?;
         }
         store::missions::save(&mut tx, &mission).await?;
-        store::audit::record(&mut tx, audit(by, "mission.updated", &mission)).await?;
+        store::audit::record(&mut tx, audit(by.actor(), "mission.updated", &mission)).await?;
         let waiting = store::pushes::waiting(&mut tx, &mission.name).await?;
         push::recount(&mut tx, waiting).await?;
         tx.commit().await?;
-        let mut updated = self.in_full(name).await?;
+        let mut updated = self.in_full(by, name).await?;
         updated.warnings.splice(..0, chosen.into_iter().flat_map(|it| it.lint));
         Ok(updated)
     }
 
     /// Ends a mission and its keys for good. Its holds stay, and land on approval.
     pub async fn finish(&self, by: &Person, name: &MissionName) -> Result<MissionInFull> {
-        by.require_admin()?;
+        by.require_launcher()?;
         let mut tx = self.lifecycle.begin().await?;
-        let mut mission = store::missions::get(&mut tx, name).await?;
+        let mut mission = store::missions::get_for(&mut tx, by, name).await?;
         if mission.finish(tx.now()) {
             store::missions::save(&mut tx, &mission).await?;
             let entry = Entry::new(by.actor(), FINISHED).mission(&mission.name);
             store::audit::record(&mut tx, entry).await?;
         }
         tx.commit().await?;
-        self.in_full(name).await
+        self.in_full(by, name).await
     }
 
     /// Ends a mission for good, with its keys and every push that has not been sent to land.
     pub async fn stop(&self, by: &Person, name: &MissionName) -> Result<MissionInFull> {
-        by.require_admin()?;
+        by.require_launcher()?;
         let mut tx = self.lifecycle.begin().await?;
-        let mut mission = store::missions::get(&mut tx, name).await?;
+        let mut mission = store::missions::get_for(&mut tx, by, name).await?;
         if mission.stopped_at.is_none() {
             mission.stopped_at = Some(tx.now());
             store::missions::save(&mut tx, &mission).await?;
@@ -163,7 +187,7 @@ impl Missions {
         let cancelled = push::cancel_waiting(&mut tx, by, &mission.name, None, &reason).await?;
         tx.commit().await?;
         self.lifecycle.all_cleaned_up(cancelled).await;
-        self.in_full(name).await
+        self.in_full(by, name).await
     }
 
     fn view(&self, mission: Mission, policy: String, now: Time) -> MissionView {
@@ -186,9 +210,9 @@ impl Missions {
         }
     }
 
-    async fn in_full(&self, name: &MissionName) -> Result<MissionInFull> {
+    async fn in_full(&self, by: &Person, name: &MissionName) -> Result<MissionInFull> {
         let conn = &mut self.lifecycle.read().await?;
-        let mission = store::missions::get(conn, name).await?;
+        let mission = store::missions::get_for(conn, by, name).await?;
         let policies = store::missions::policies(conn, &mission.name).await?;
         let keys = store::missions::keys(conn, Some(&mission.name)).await?;
         let graced = store::missions::graced_keys(conn, Some(&mission.name)).await?;
@@ -201,7 +225,8 @@ impl Missions {
         let (mut stopped_by, mut warnings, mut preset_additions) = (None, Vec::new(), None);
         if mission.stopped_at.is_some() {
             stopped_by = store::missions::done_by(conn, &mission.name, STOPPED).await?;
-        } else {
+        } else if !by.is_launcher() {
+            // The warnings name people, whom a launcher may not list.
             let current = ChosenPolicy::current(conn, &mission).await?;
             preset_additions = PresetAdditions::of(&mission.name, &current.policy);
             warnings = current.warnings(conn, &mission.created_by, &mission.repositories).await?;
@@ -234,8 +259,8 @@ fn checked_signing_keys(keys: Vec<String>) -> Result<Vec<String>> {
     Ok(keys)
 }
 
-fn audit(by: &Person, action: &str, mission: &Mission) -> Entry {
-    Entry::new(by.actor(), action).mission(&mission.name).detail(json!({
+fn audit(by: Actor<'_>, action: &str, mission: &Mission) -> Entry {
+    Entry::new(by, action).mission(&mission.name).detail(json!({
         "repositories": mission.repositories,
         "policy_version": mission.policy_version,
         "signing_keys": mission.signing_keys,

@@ -11,6 +11,7 @@ use crate::{
         mission::{Mission, PolicyVersion},
         person::Account,
         policy_warnings::{self, Warning, WarningCode},
+        template::Template,
         text,
     },
     store::{self, Conn},
@@ -66,6 +67,11 @@ impl ChosenPolicy {
         Self::read(name, toml)?.map_or_else(|| Self::preset(DEFAULT_POLICY), Ok)
     }
 
+    /// The policy that a mission from the template would get now.
+    pub fn of_template(template: &Template) -> Result<Self> {
+        Self::of_new(template.policy.as_deref(), template.policy_text.as_deref())
+    }
+
     /// The policy that the mission has now.
     pub async fn current(conn: &mut Conn, mission: &Mission) -> Result<Self> {
         let Mission { name, policy_version, .. } = mission;
@@ -106,13 +112,17 @@ impl ChosenPolicy {
         Ok(Self { name, policy: Arc::new(policy), lint })
     }
 
+    pub fn shown_name(&self) -> String {
+        text::cut(&text::plain(&self.name), 200)
+    }
+
     /// The policy as it is stored: expanded.
-    pub fn version(&self, version: i64, by: &Person, now: Time) -> PolicyVersion {
+    pub fn version(&self, version: i64, by: &PersonName, now: Time) -> PolicyVersion {
         PolicyVersion {
             version,
-            name: text::cut(&text::plain(&self.name), 200),
+            name: self.shown_name(),
             text: self.policy.to_toml(),
-            created_by: by.name.clone(),
+            created_by: by.clone(),
             created_at: now,
         }
     }

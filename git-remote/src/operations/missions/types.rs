@@ -17,14 +17,18 @@ use crate::domain::{
 #[serde(deny_unknown_fields)]
 pub(crate) struct NewMission {
     pub name: MissionName,
-    /// `OWNER/REPO`, with `*` and `?` as wildcards.
+    /// The template that gives its policy and signing keys, and bounds the rest. A launcher must name one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub template: Option<TemplateName>,
+    /// `OWNER/REPO`, with `*` and `?` as wildcards. With a template, none means the template's.
+    #[serde(default)]
     pub repositories: Vec<String>,
     /// A preset's name or, with `policy_text`, a name for that text, which becomes `custom` if it is
     /// another policy's. Default: `guarded`.
     pub policy: Option<String>,
     /// A policy in TOML. It may extend a preset, but not a file.
     pub policy_text: Option<String>,
-    /// How long from now the mission lasts. Default: `30d`.
+    /// How long from now the mission lasts. Default: as long as its template allows, or else `30d`.
     pub expires: Option<String>,
     /// SSH or armoured OpenPGP public keys that may sign pushes and commits.
     #[serde(default)]

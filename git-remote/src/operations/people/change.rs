@@ -147,6 +147,12 @@ impl UserChange {
                 account.name
             )));
         }
+        if is_limit_refused && role == Role::Launcher {
+            return Err(Kind::Invalid.error(
+                "A launcher's templates say which repositories it reaches. Give it no limit on repositories, \
+                 or lift the one that it has.",
+            ));
+        }
         if is_limit_refused {
             return Err(Kind::Invalid.error(format!(
                 "An {role} sees every repository. Make them a reviewer, or lift the limit on repositories."
@@ -215,6 +221,8 @@ mod tests {
             (auditor, json!({ "repositories": ["c/d"] }), Ok(Some(Role::Reviewer))),
             (None, json!({ "role": "auditor" }), Err(Kind::Invalid)),
             (None, json!({ "role": "admin" }), Err(Kind::Invalid)),
+            (None, json!({ "role": "launcher" }), Err(Kind::Invalid)),
+            (admin, json!({ "role": "launcher", "repositories": [] }), Ok(Some(Role::Launcher))),
         ] {
             assert_eq!(outcome(provided, &change).map(|user| user.role), expected, "{change}");
         }

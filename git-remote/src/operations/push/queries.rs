@@ -10,6 +10,7 @@ use super::{Decided, Lifecycle, facts};
 use crate::{
     domain::{
         Kind, Person, PushId, Result,
+        person::Sight,
         push::{Caller, Filter, Push, PushView, Requirement, Status, undo::Undone},
     },
     operations::waivers,
@@ -111,11 +112,10 @@ impl Pushes {
         let mut conn = self.lifecycle.read().await?;
         let within;
         (filter.mission, within) = match caller {
-            Caller::Agent(agent) => (Some(agent.mission.name.clone()), None),
-            Caller::Person(person) => (
-                store::missions::spelling(&mut conn, filter.mission).await?,
-                person.repositories.as_ref(),
-            ),
+            Caller::Agent(agent) => (Some(agent.mission.name.clone()), Sight::Everything),
+            Caller::Person(person) => {
+                (store::missions::spelling(&mut conn, filter.mission).await?, person.sight())
+            }
         };
         let before = match before {
             Some(id) => Some(store::pushes::get_for(&mut conn, caller, id).await?),
@@ -135,7 +135,7 @@ impl Pushes {
 
     /// A bounded choice of the repositories, and of the missions, of the pushes that the person may see.
     pub async fn names(&self, by: &Person) -> Result<(Vec<String>, Vec<String>)> {
-        let (mut conn, within) = (self.lifecycle.read().await?, by.repositories.as_ref());
+        let (mut conn, within) = (self.lifecycle.read().await?, by.sight());
         let repositories = Names::PushedRepositories(within).offered(&mut conn).await?;
         Ok((repositories, Names::PushingMissions(within).offered(&mut conn).await?))
     }

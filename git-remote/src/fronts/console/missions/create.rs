@@ -73,6 +73,7 @@ impl Fields {
         };
         Ok(NewMission {
             name: self.name.parse().map_err(|why: String| Kind::Invalid.error(why))?,
+            template: None,
             repositories: items(&self.repositories),
             policy,
             policy_text,

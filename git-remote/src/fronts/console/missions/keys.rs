@@ -58,7 +58,10 @@ impl NewKeyPage<'_> {
     }
 }
 
-pub(super) fn first_key_page(viewer: &Viewer, created: CreatedMission) -> Result<Page> {
+pub(in crate::fronts::console) fn first_key_page(
+    viewer: &Viewer,
+    created: CreatedMission,
+) -> Result<Page> {
     let CreatedMission { mission, key, key_id: id, warnings } = created;
     let (url, expires_at) = (viewer.urls.base(), mission.expires_at);
     let (replaced, cancelled_pushes, notes) = (None, Vec::new(), Vec::new());

@@ -13,6 +13,8 @@ use axum::{
 use serde::Deserialize;
 use strum::VariantNames;
 
+pub(super) use keys::first_key_page;
+
 use super::{
     Routes, Use, filled, filters,
     frame::{Answer, Page, Viewer},
@@ -53,6 +55,8 @@ struct Search {
     search: String,
     state: String,
     label: String,
+    template: String,
+    created_by: String,
     before: String,
 }
 
@@ -80,6 +84,8 @@ impl Search {
             search: filled(&self.search),
             state: parsed(&self.state.to_lowercase())?,
             labels: Labels::parse_line(&self.label)?,
+            template: parsed(&self.template)?,
+            created_by: parsed(&self.created_by)?,
         };
         let items = missions.list(by, &filter, before.as_ref(), Some(PAGE as u32)).await?;
         let left = match items.get(PAGE - 1) {
@@ -90,17 +96,26 @@ impl Search {
     }
 
     fn is_blank(&self) -> bool {
-        [&self.search, &self.state, &self.label].iter().all(|field| field.trim().is_empty())
+        [&self.search, &self.state, &self.label, &self.template, &self.created_by]
+            .iter()
+            .all(|field| field.trim().is_empty())
     }
 }
 
 impl List<'_> {
     fn next_page(&self) -> String {
-        let Search { search, state, label, .. } = self.search;
+        let Search { search, state, label, template, created_by, .. } = self.search;
         let before = self.page.items.last().map_or("", |last| &last.name);
         address(
             "/missions",
-            &[("search", search), ("state", state), ("label", label), ("before", before)],
+            &[
+                ("search", search),
+                ("state", state),
+                ("label", label),
+                ("template", template),
+                ("created_by", created_by),
+                ("before", before),
+            ],
         )
     }
 }

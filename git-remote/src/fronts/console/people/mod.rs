@@ -140,6 +140,7 @@ fn role_label(user: &UserView) -> String {
 /// The repositories that the person sees, in at most about `longest` bytes.
 fn reach(user: &UserView, longest: usize) -> String {
     match user.repositories.is_empty() {
+        true if user.given_role == Some(Role::Launcher) => "only its own missions".to_owned(),
         true => "all repositories".to_owned(),
         false => text::cut(&user.repositories.join(", "), longest),
     }

@@ -1,0 +1,178 @@
+//! Templates: the most that a mission may have which a launcher creates.
+
+use std::time::Duration;
+
+use super::{
+    Kind, Labels, Person, PersonName, RepoPatterns, Result, TemplateName, Time, labels::Label,
+    text, time,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Template {
+    pub name: TemplateName,
+    /// 1 at first, and one more after each change.
+    pub version: i64,
+    /// Patterns, as text.
+    pub repositories: Vec<String>,
+    /// A policy's name or, with `policy_text`, a name for that text. With neither, a mission gets the default.
+    pub policy: Option<String>,
+    pub policy_text: Option<String>,
+    /// The longest that a mission lasts, as it was written.
+    pub expires: String,
+    /// Every mission gets them.
+    pub labels: Labels,
+    pub signing_keys: Vec<String>,
+    pub launchers: Vec<PersonName>,
+    /// How many of its missions may be active at once.
+    pub max_active: i64,
+    pub created_by: PersonName,
+    pub created_at: Time,
+    pub updated_by: PersonName,
+    pub updated_at: Time,
+}
+
+/// What someone asks of a template. What is `None` is the template's own.
+#[derive(Default)]
+pub(crate) struct Request {
+    pub repositories: Option<RepoPatterns>,
+    pub life: Option<Duration>,
+    pub labels: Labels,
+}
+
+/// What a mission gets from a template and a request. Its policy and signing keys are always the template's.
+#[derive(Debug)]
+pub(crate) struct Narrowed {
+    pub repositories: RepoPatterns,
+    pub life: Duration,
+    pub labels: Labels,
+}
+
+impl Template {
+    /// A launcher may see and use only a template that names it. Other roles are not limited by the list.
+    pub fn is_open_to(&self, person: &Person) -> bool {
+        !person.is_launcher()
+            || self.launchers.iter().any(|name| name.eq_ignore_ascii_case(&person.name))
+    }
+
+    /// Fails if the request asks for more than the template allows.
+    pub fn narrow(&self, request: Request) -> Result<Narrowed> {
+        Ok(Narrowed {
+            repositories: self.narrow_repositories(request.repositories)?,
+            life: self.narrow_life(request.life)?,
+            labels: self.add_labels(&request.labels)?,
+        })
+    }
+
+    fn narrow_repositories(&self, wanted: Option<RepoPatterns>) -> Result<RepoPatterns> {
+        let allowed = RepoPatterns::parse(&self.repositories)?;
+        let Some(wanted) = wanted else { return Ok(allowed) };
+        let Some(beyond) = allowed.first_beyond(&wanted) else { return Ok(wanted) };
+        let about_wikis = match beyond.ends_with(".wiki") {
+            true => " A wiki needs a name or pattern that ends in .wiki.",
+            false => "",
+        };
+        Err(Kind::Forbidden.error(format!(
+            "{beyond} is outside template {}, which allows {}.{about_wikis} Ask for repositories within those, \
+             or ask an admin to change the template.",
+            self.name,
+            text::cut(&allowed.to_string(), 500)
+        )))
+    }
+
+    fn narrow_life(&self, wanted: Option<Duration>) -> Result<Duration> {
+        let Self { name, expires, .. } = self;
+        let longest = time::duration(expires)?;
+        if wanted.is_some_and(|wanted| wanted > longest) {
+            return Err(Kind::Forbidden.error(format!(
+                "A mission from template {name} lasts at most {expires}. Ask for no more than that, \
+                 or ask an admin to change the template."
+            )));
+        }
+        Ok(wanted.unwrap_or(longest))
+    }
+
+    /// The template's labels and the request's. A request may repeat one of the template's, but not change it.
+    fn add_labels(&self, wanted: &Labels) -> Result<Labels> {
+        let is_changed = |own: &Label| {
+            let (own, mut wanted) = (own.folded(), wanted.iter().map(|label| label.folded()));
+            wanted.any(|label| label.name == own.name && label != own)
+        };
+        if let Some(own) = self.labels.iter().find(is_changed) {
+            return Err(Kind::Forbidden.error(format!(
+                "Template {} sets the label {own}, which a mission cannot change. Leave that label out.",
+                self.name
+            )));
+        }
+        Labels::new(self.labels.iter().chain(wanted.iter()))
+    }
+
+    /// Fails if one more mission would be too many.
+    pub fn check_room(&self, active: i64) -> Result<()> {
+        let Self { name, max_active, .. } = self;
+        if active < *max_active {
+            return Ok(());
+        }
+        Err(Kind::Limit.error(format!(
+            "Template {name} allows {} at once. Finish one whose run is over, or ask an admin to raise \
+             the template's --max-active.",
+            text::count(*max_active as usize, "active mission")
+        )))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::time::HOUR;
+
+    fn template() -> Template {
+        let (admin, start) = (PersonName::first_admin(), Time::from_millis(0));
+        Template {
+            name: "ci".parse().unwrap(),
+            version: 1,
+            repositories: vec!["acme/*".to_owned(), "tools/lint".to_owned()],
+            policy: None,
+            policy_text: None,
+            expires: "8h".to_owned(),
+            labels: Labels::parse(["team=web"]).unwrap(),
+            signing_keys: Vec::new(),
+            launchers: Vec::new(),
+            max_active: 2,
+            created_by: admin.clone(),
+            created_at: start,
+            updated_by: admin,
+            updated_at: start,
+        }
+    }
+
+    #[test]
+    fn a_request_for_nothing_gets_all_that_the_template_allows() {
+        let Narrowed { repositories, life, labels } =
+            template().narrow(Request::default()).unwrap();
+        assert_eq!(repositories.as_slice(), ["acme/*", "tools/lint"]);
+        assert_eq!((life, labels), (8 * HOUR, template().labels));
+    }
+
+    #[test]
+    fn a_request_can_only_narrow() {
+        for (repositories, life, label, refusal) in [
+            ("acme/a* tools/lint", 8 * HOUR, "team=web", None),
+            ("acme/app tools/*", HOUR, "run=1", Some("tools/* is outside")),
+            ("acme/app.wiki", HOUR, "run=1", Some("ends in .wiki")),
+            ("acme/app", 8 * HOUR + Duration::from_millis(1), "run=1", Some("at most 8h")),
+            ("acme/app", HOUR, "TEAM=ops", Some("sets the label team=web")),
+        ] {
+            let patterns = Vec::from_iter(repositories.split(' ').map(str::to_owned));
+            let request = Request {
+                repositories: RepoPatterns::parse(&patterns).ok(),
+                life: Some(life),
+                labels: Labels::parse([label]).unwrap(),
+            };
+            match (template().narrow(request), refusal) {
+                (Ok(narrowed), None) => assert_eq!(narrowed.repositories.as_slice(), patterns),
+                (Err(error), Some(words)) => assert!(error.message.contains(words), "{error}"),
+                (other, _) => panic!("{repositories} {label}: {other:?}"),
+            }
+        }
+    }
+}
