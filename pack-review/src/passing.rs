@@ -26,7 +26,7 @@
 //! | Neither the new tip nor the boundary has B | None |
 //! | The old tip has B, or the same version as the new tip | None |
 //! | The ref exists | From the old tip's version to the new tip's |
-//! | The ref is new, and B is a file | From no file to the new tip's version, if it has one |
+//! | The ref is new, and B is a file | From the default branch's version to the new tip's, if the tip has one and they differ |
 //! | The ref is new, and B is an absence | From the deleted file to the new tip's version, if they differ |
 //!
 //! In the first two rows, a commit has a distrusted absence only if it is the commit that was
@@ -57,8 +57,8 @@ impl Analysis {
     }
 
     /// Adds a change for each path at which a ref takes on a distrusted version; see the second
-    /// table above. The change spans from the old tip, so the reviewer sees the distrusted content
-    /// and not only the edits on top of it.
+    /// table above. The change spans from the old tip, or for a new ref from the default branch, so
+    /// the reviewer sees the distrusted content and not only the edits on top of it.
     pub fn add_distrusted(
         &mut self,
         push: &ReviewInput,
@@ -105,11 +105,12 @@ impl Analysis {
         let olds = peel(&mut self.store, &mut self.graph, &olds, &branches)?;
         let olds = Vec::from_iter(olds.iter().map(|old| old.commit));
         let mut olds = self.versions(&olds, paths())?.into_iter();
+        let on_default = default.map(|tip| &at[&tip]);
         for (index, tip, versions) in affected {
             let before = refs[index].update.old.and_then(|_| olds.next());
             let changes = versions
                 .iter()
-                .filter_map(|version| distrusted_change(version, &before, &at[&tip]));
+                .filter_map(|version| distrusted_change(version, &before, on_default, &at[&tip]));
             let changes: BTreeMap<_, _> = changes.map(|it| (it.path.clone(), it)).collect();
             let as_found =
                 |change| FoundChange { change, parent_blobs: Vec::new(), blob_in_parent: true };
@@ -212,14 +213,16 @@ impl Analysis {
 fn distrusted_change(
     version: &Version,
     before: &Option<Versions>,
+    on_default: Option<&Versions>,
     tip: &Versions,
 ) -> Option<Change> {
     let distrusted = version.deleted_in.is_none().then_some(version.entry);
+    let new = tip.get(&version.path).copied();
     let old = match before {
         Some(before) => before.get(&version.path).copied(),
-        None => version.deleted_in.map(|_| version.entry),
+        None if version.deleted_in.is_some() => Some(version.entry),
+        None => new.and(on_default).and_then(|versions| versions.get(&version.path)).copied(),
     };
-    let new = tip.get(&version.path).copied();
     (old != distrusted && old != new).then(|| Change {
         path: version.path.clone(),
         commit: None,
