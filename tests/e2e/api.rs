@@ -86,7 +86,7 @@ fn a_push_record_has_exactly_these_fields() {
             "id state code reason messages url mission key_id repository policy_version updates \
              updates_digest commit_count commits dropped path_count paths has_diff findings compare \
              compare_notes note options certificate pull_request requirements votes covered_by \
-             supersedes superseded_by undo_by undoes created_at updated_at expires_at restorable_until \
+             supersedes superseded_by earlier undo_by undoes created_at updated_at expires_at restorable_until \
              update_count void_votes requested_pull_request check_only rewrite_from at_github \
              restorable cancellable undone_by undone_refs warnings warning_count finding_count labels",
         ),

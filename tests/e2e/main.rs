@@ -18,6 +18,7 @@ mod credentials;
 mod demo;
 mod docs;
 mod doctor;
+mod earlier_pushes;
 mod exposure;
 mod fault_run;
 mod fetch;

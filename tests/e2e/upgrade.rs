@@ -55,6 +55,21 @@ fn ended_pushes_people_and_keys_answer_as_they_did() {
 }
 
 #[test]
+fn a_new_push_follows_a_rejection_from_before_the_upgrade() {
+    let fixture = upgraded();
+    let (world, rejected) = (&fixture.world, fixture.record("rejected"));
+    let agent = agent(&fixture, rejected["mission"].as_str().unwrap());
+    agent.branch("rejected").commit_file(WORKFLOW, "on: schedule\n");
+    let id = agent.push("rejected").fails().says("(held: ").push_id();
+    let earlier = &world.push_record(&id)["earlier"][0];
+    assert_eq!(
+        (&earlier["id"], &earlier["reason"]),
+        (&rejected["id"], &json!("Keep the trigger."))
+    );
+    assert_eq!(world.push_record(fixture.id("cancelled"))["earlier"][0]["state"], "superseded");
+}
+
+#[test]
 fn interrupted_pushes_end_and_holds_land_on_approval() {
     let fixture = Fixture::load();
     let (world, upstream) = (&fixture.world, fixture.world.upstream());

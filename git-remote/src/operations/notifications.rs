@@ -6,7 +6,7 @@ pub(crate) use crate::store::cards::Posted;
 
 use super::{
     jobs::{Lease, RetryAfter},
-    push::with_requirements,
+    push::{history, with_requirements},
 };
 use crate::{
     domain::{
@@ -40,7 +40,9 @@ impl Notifications {
         let mut conn = self.store.read().await?;
         let push = store::pushes::get(&mut conn, &job.push).await?;
         let view = PushView::new(&push, &self.urls, conn.now());
-        let view = with_requirements(&mut conn, &push, view).await?;
+        let mut view = with_requirements(&mut conn, &push, view).await?;
+        let report = store::reports::get(&mut conn, &push.id).await?;
+        view.earlier = history::earlier(&mut conn, None, &push, &report, &self.urls).await?;
         Ok((view, store::cards::posted(&mut conn, &job.push, &job.channel).await?))
     }
 

@@ -9,6 +9,7 @@ pub(crate) mod cards;
 mod column;
 mod conditions;
 pub(crate) mod distrusted;
+pub(crate) mod ended_holds;
 pub(crate) mod forms;
 pub(crate) mod jobs;
 mod labels;
@@ -115,6 +116,7 @@ impl Store {
         }
         ref_moves::copy_from_pushes(&store).await?;
         audit::index_earlier_people(&store).await?;
+        ended_holds::copy_from_pushes(&store).await?;
         Ok(store)
     }
 

@@ -98,3 +98,23 @@ fn refs_tags_renames_and_long_lines_fit_a_phone() {
     let wraps = "[...document.querySelectorAll('#files td.no')].some(it => it.offsetHeight > 25)";
     assert_eq!(browser.evaluate(wraps), false);
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_lines_since_a_rejection_open_in_place() {
+    let world = World::new();
+    let agent = world.clone_as(&world.mission("fix-ci", "guarded"));
+    agent.branch("fix").write("notes.txt", "Notes.\n").commit_file(WORKFLOW, RISKY_WORKFLOW);
+    let first = agent.push("fix").fails().push_id();
+    world.cli(&["push", "reject", &first, "--reason", "It needs no write access."]).succeeds();
+    agent.commit_file(WORKFLOW, RISKY_WORKFLOW.replace("write-all", "read-all"));
+    agent.push("fix").fails();
+    agent.commit_file("README.md", "# app\nIt has CI.\n");
+    let browser = open(&world, &agent.push("fix").fails().push_id());
+    browser.shows("It needs no write access.");
+    browser.click_twice(".earlier:last-child > a.more");
+    browser.shows("The earlier push did not change this file.");
+    assert_eq!(browser.evaluate("document.querySelectorAll('#since .file').length"), 2);
+    assert_eq!(browser.evaluate(OFFERS_APPROVAL), true);
+    inspect(&browser, "earlier-pushes");
+}

@@ -61,6 +61,21 @@ fn an_approved_push_that_fails_gets_a_reply_that_the_channel_sees() {
 }
 
 #[test]
+fn a_card_gives_the_rejection_that_its_push_follows() {
+    let (world, slack, agent) = start("");
+    let (first, _) = hold(&agent, "fix");
+    world.cli(&["push", "reject", &first, "--reason", "Add an index <!channel>"]).succeeds();
+    agent.commit_file(MIGRATION, "CREATE INDEX by_name ON users (name);\n");
+    agent.push("HEAD:refs/heads/fix").fails().says("held");
+    let card = slack.card("pushes", "Reason: Add an index &lt;!channel&gt;").to_string();
+    for part in
+        ["Rejected by admin at ", "1 file changed", &format!("/pushes/{first}|See the earlier")]
+    {
+        assert!(card.contains(part), "{part}: {card}");
+    }
+}
+
+#[test]
 fn a_rejection_needs_a_reason_which_reaches_the_agent() {
     let (world, slack, agent) = start("");
     add(&world, "reviewer-1 --slack-id U1");

@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use pack_review::LineKind;
 use reqwest::{Method, RequestBuilder};
@@ -35,6 +35,9 @@ pub(in crate::cli) struct Choice {
     /// Compare the ref with its old tip, and so include what it takes from the default branch
     #[arg(long)]
     from_old_tip: bool,
+    /// Only the lines that differ from an earlier push. Default: the newest that this one follows
+    #[arg(long, value_name = "PUSH", conflicts_with_all = ["name", "from_old_tip"])]
+    since: Option<Option<PushId>>,
     /// Do not fold the unchanged parts of long lines
     #[arg(long)]
     whole_lines: bool,
@@ -50,11 +53,16 @@ impl Choice {
     /// A request for the page of refs or patches at `path` that starts at `offset`.
     fn request(&self, client: &Client, path: &str, offset: usize) -> RequestBuilder {
         let request = client.request(Method::GET, path).query(&[("offset", offset)]);
+        let request = request.query(&[("since", self.since.clone().flatten())]);
         request.query(&[("ref", &self.name)]).query(&[("from_old_tip", self.from_old_tip)])
     }
 }
 
-pub(super) async fn run(client: &Client, id: &PushId, choice: &Choice, out: Output) -> Result<()> {
+pub(super) async fn run(client: &Client, id: &PushId, choice: Choice, out: Output) -> Result<()> {
+    if let Some(earlier) = choice.since.clone() {
+        return run_since(client, id, earlier, choice, out).await;
+    }
+    let choice = &choice;
     if !out.json {
         let record: PushView = client.get(&format!("/pushes/{id}")).await?;
         ensure!(record.has_diff, "This push's files were not kept, so there is no diff.");
@@ -64,6 +72,39 @@ pub(super) async fn run(client: &Client, id: &PushId, choice: &Choice, out: Outp
     each_patch(client, id, choice, |patch| patches.push(patch)).await?;
     out.print(&json!({ "refs": refs, "patches": patches }), |_| {})?;
     check_read(patches.iter().filter(|patch| patch.failed).count())
+}
+
+async fn run_since(
+    client: &Client,
+    id: &PushId,
+    earlier: Option<PushId>,
+    choice: Choice,
+    out: Output,
+) -> Result<()> {
+    let earlier = match earlier {
+        Some(earlier) => earlier,
+        None => {
+            let record: PushView = client.get(&format!("/pushes/{id}")).await?;
+            let newest = record.earlier.into_iter().next().map(|it| it.id);
+            newest.context(
+                "This push follows no rejected or superseded one. Name a push after --since.",
+            )?
+        }
+    };
+    let (choice, mut patches) =
+        (Choice { since: Some(Some(earlier.clone())), ..choice }, Vec::new());
+    each_patch(client, id, &choice, |patch| patches.push(patch)).await?;
+    out.print(&json!({ "since": earlier, "patches": patches }), |_| {
+        say!("{} to show since push {earlier}.", count(patches.len(), "diff"));
+        patches.iter().for_each(|patch| print_patch(patch, false, &choice));
+    })?;
+    let failed = patches.iter().filter(|patch| patch.failed).count();
+    ensure!(
+        failed == 0,
+        "{} could not be compared. `vaubaan push diff {id}` shows all that this push does.",
+        count(failed, "file")
+    );
+    Ok(())
 }
 
 pub(super) async fn print(client: &Client, record: &PushView, choice: &Choice) -> Result<()> {
@@ -207,7 +248,7 @@ fn print_patch(patch: &Patch, names_refs: bool, choice: &Choice) {
         labels.push(format!("on {}", text::cut(&names.join(", "), 200)));
     }
     match commit {
-        _ if !flagged && !refs.is_empty() => {}
+        _ if choice.since.is_some() || !flagged && !refs.is_empty() => {}
         Some(id) => labels.push(format!("in commit {id:.10}")),
         None => labels.push("between the tips".to_owned()),
     }

@@ -153,7 +153,7 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
                 show::print_approval_command(&record);
             }
         }
-        Command::Diff { id, choice } => diff::run(client, &id, &choice, out).await?,
+        Command::Diff { id, choice } => diff::run(client, &id, choice, out).await?,
         Command::Wait(args) => return wait::run(&args, client, out).await,
         Command::Approve { id, reason, digest } => {
             let record = client

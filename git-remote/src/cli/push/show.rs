@@ -7,6 +7,7 @@ use crate::{
     domain::{
         push::{
             PushView, Status,
+            history::Earlier,
             view::{Commit, Finding, Listed, Update},
         },
         text::count,
@@ -78,6 +79,7 @@ pub(super) fn print_record(record: &PushView) {
         say!("{}:", count(record.warning_count, "warning"));
         record.warnings.iter().for_each(print_finding);
     }
+    record.earlier.iter().for_each(|earlier| print_earlier(record, earlier));
     if record.state == Status::Held {
         say!();
         say!("Waiting for:");
@@ -85,6 +87,26 @@ pub(super) fn print_record(record: &PushView) {
     }
     print_commits("new commit", &record.commits);
     print_commits("dropped commit", &record.dropped);
+}
+
+fn print_earlier(record: &PushView, earlier: &Earlier) {
+    let Earlier { id, url, mission, ended_at, reason, since, remarks, .. } = earlier;
+    say!();
+    say!("Earlier push {id} of mission {mission}: {url}");
+    say!("  {} at {ended_at}", earlier.outcome());
+    reason.iter().flat_map(|reason| reason.lines()).for_each(|line| say!("    | {line}"));
+    say!("  {}", earlier.in_common());
+    if let Some(since) = since {
+        say!("  {}", since.summary());
+        since.files.iter().for_each(|file| say!("    {}", file.line()));
+        if since.total() > since.files.len() {
+            say!("    and {} more", since.total() - since.files.len());
+        }
+        if since.diff_count > 0 && record.has_diff {
+            say!("  To see the lines: vaubaan push diff {} --since {id}", record.id);
+        }
+    }
+    remarks.iter().for_each(|remark| say!("  {remark}"));
 }
 
 pub(super) fn update_line(Update { name, old, new, action }: &Update) -> String {

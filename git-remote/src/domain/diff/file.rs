@@ -43,6 +43,8 @@ pub(crate) enum Role {
     Reworked(usize),
     /// A change as the report has it, which is tied to no ref.
     Recorded,
+    /// How the file differs from what an earlier push made of it, and what a reader must know about that.
+    Since(Option<&'static str>),
 }
 
 impl File {
@@ -78,7 +80,7 @@ impl File {
         let is_exact = match self.role {
             Role::Lands(_) => self.flagged,
             Role::InPassing | Role::Version => true,
-            Role::AsInBase | Role::Reworked(_) | Role::Recorded => false,
+            Role::AsInBase | Role::Reworked(_) | Role::Recorded | Role::Since(_) => false,
         };
         self.change.commit.filter(|_| is_exact)
     }
@@ -128,6 +130,7 @@ impl File {
     /// What a reader must know about the diff's place in the push.
     pub fn remark(&self) -> Option<&'static str> {
         Some(match (&self.role, self.change.commit) {
+            (Role::Since(remark), _) => return *remark,
             _ if self.is_whole => "A rule covers the new name, so the whole file is shown.",
             (Role::Reworked(_), _) | (Role::Version, None) if self.is_merge => {
                 "This is how the file differs from the ref's old tip. Some lines may be from the default branch."
@@ -139,7 +142,7 @@ impl File {
                 "This is how a merge differs from one of its parents, so lines may come from another."
             }
             (Role::InPassing | Role::Version | Role::AsInBase, None) => {
-                "This is no single commit's change. It is how a new tip differs from what the ref had."
+                "This is no single commit's change. It is how a new tip differs from what the ref had, or for a new ref from the default branch."
             }
             (Role::InPassing | Role::AsInBase, _) => {
                 "The file ends up as it is in the base. This change to it still becomes part of the history."

@@ -6,6 +6,7 @@ mod outline;
 mod packages;
 mod patch;
 mod refs;
+mod since;
 #[cfg(test)]
 mod tests;
 
@@ -15,3 +16,4 @@ pub(crate) use outline::Outline;
 pub(crate) use packages::{Package, Packages};
 pub(crate) use patch::{Content, Note, Patch, Patches};
 pub(crate) use refs::{RefChange, RefChanges, RefCommit, Tagged};
+pub(crate) use since::{Since, flagged_versions};

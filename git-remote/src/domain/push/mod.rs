@@ -4,6 +4,7 @@ mod approval;
 pub(crate) mod checks;
 pub(crate) mod command_line;
 mod event;
+pub(crate) mod history;
 mod may_land;
 mod options;
 pub(crate) mod read_back;

@@ -11,11 +11,12 @@ use utoipa::ToSchema;
 pub(crate) use self::finding::{Evidence, Finding, Listed, PathNote, Secret};
 use super::{
     Certificate, Code, Compare, Ended, Landed, NewPullRequest, Objects, Origin, OtherBranch,
-    Outcome, PullRequestOutcome, Push, Requirement, State, Status, Vote, undo::Undone,
+    Outcome, PullRequestOutcome, Push, Requirement, State, Status, Vote, history::Earlier,
+    undo::Undone,
 };
 use crate::domain::{KeyId, Labels, MissionName, PersonName, PushId, Time, Urls, text};
 
-/// In a list, `paths`, `findings` and `warnings` are cut short, and `commits`, `dropped` and `requirements` are empty.
+/// In a list, `paths`, `findings` and `warnings` are cut short, and `commits`, `dropped`, `earlier` and `requirements` are empty.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = Push)]
 pub(crate) struct PushView {
@@ -87,6 +88,9 @@ pub(crate) struct PushView {
     pub covered_by: Vec<PushId>,
     pub supersedes: Vec<PushId>,
     pub superseded_by: Option<PushId>,
+    /// The rejected and superseded holds that it follows, newest first: up to 5 and 2 of them.
+    #[serde(default)]
+    pub earlier: Vec<Earlier>,
     /// For an undo: who made it, and which pushes it takes back.
     pub undo_by: Option<PersonName>,
     pub undoes: Vec<PushId>,
@@ -220,6 +224,7 @@ impl PushView {
                 State::Ended(Ended { outcome: Outcome::Superseded { by }, .. }) => by.clone(),
                 _ => None,
             },
+            earlier: Vec::new(),
             undo_by,
             undoes,
             undone_by: BTreeSet::new(),

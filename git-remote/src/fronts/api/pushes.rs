@@ -146,8 +146,16 @@ struct Renames {
     renames: Option<bool>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Against {
+    /// Give the lines that differ from this push instead, such as one in `earlier`. Renames are not paired.
+    #[param(value_type = Option<String>)]
+    since: Option<PushId>,
+}
+
 /// Show a page of a push's diff, flagged changes first.
-#[utoipa::path(get, path = "/pushes/{id}/diff", tag = "pushes", params(("id" = String, Path), Page, Renames),
+#[utoipa::path(get, path = "/pushes/{id}/diff", tag = "pushes", params(("id" = String, Path), Page, Renames, Against),
     responses((status = OK, body = Patches)))]
 async fn show_diff(
     State(diffs): Use<Diffs>,
@@ -155,7 +163,14 @@ async fn show_diff(
     Path(id): Path<PushId>,
     Query(page): Query<Page>,
     Query(Renames { renames }): Query<Renames>,
+    Query(Against { since }): Query<Against>,
 ) -> Answer<Patches> {
+    if let Some(earlier) = since {
+        return diffs
+            .patches_since(Caller::Person(&by), &id, &earlier, page.into())
+            .await
+            .map(Json);
+    }
     diffs.patches(Caller::Person(&by), &id, page.into(), renames == Some(true)).await.map(Json)
 }
 

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::domain::{
     push::{
         NewPullRequest, PushView, Requirement, Status, Vote,
+        history::Earlier,
         view::{Finding, Listed},
     },
     refs::short_name,
@@ -19,6 +20,8 @@ pub(super) const REASON: &str = "reason";
 const MAX_SECTION: usize = 2900;
 const MAX_LINE: usize = 500;
 const LISTED: usize = 5;
+/// Of the pushes that a push follows. Rejected ones come first.
+const LISTED_EARLIER: usize = 3;
 /// Everyone in a channel reads its cards, so they have no lines of files.
 const PER_FINDING: Listed = Listed { paths: LISTED, sentences: 3, lines: 0 };
 
@@ -37,6 +40,10 @@ pub(super) fn message(push: &PushView, takes_clicks: bool) -> Value {
         [first(refs, push.updates.len()), Vec::from_iter(push.size())].concat(),
         push.labels.iter().map(|label| label.to_string()).collect(),
     ];
+    let mut earlier = Vec::from_iter(&push.earlier);
+    earlier.sort_by_key(|it| it.rejected_by.is_none());
+    earlier.truncate(LISTED_EARLIER);
+    sections.extend(earlier.iter().map(|it| earlier_push(it)));
     sections.extend(asked.iter().take(LISTED).map(|it| finding("Rule", it)));
     sections.push(Vec::from_iter(rest(asked.len())));
     sections.extend(push.warnings.iter().take(LISTED).map(|it| finding("Warning", it)));
@@ -52,6 +59,8 @@ pub(super) fn message(push: &PushView, takes_clicks: bool) -> Value {
     let mut blocks: Vec<_> =
         sections.iter().filter(|lines| !lines.is_empty()).map(|lines| section(lines)).collect();
     blocks.push(link(url, "See the diff"));
+    blocks
+        .extend(earlier.iter().map(|it| link(&it.url, &format!("See the earlier push {}", it.id))));
     if push.state == Status::Held && takes_clicks {
         blocks.extend(controls(push));
     }
@@ -90,6 +99,23 @@ fn finding(label: &str, finding: &Finding) -> Vec<String> {
         None => format!("• {line}"),
     };
     [heading].into_iter().chain(finding.details(PER_FINDING).into_iter().map(item)).collect()
+}
+
+fn earlier_push(earlier: &Earlier) -> Vec<String> {
+    let Earlier { id, mission, ended_at, reason, since, .. } = earlier;
+    let mut lines =
+        vec![format!("Earlier push {id} of {mission}: {} at {ended_at}", earlier.outcome())];
+    lines.extend(
+        reason
+            .iter()
+            .map(|it| format!("Reason: {}", Vec::from_iter(it.split_whitespace()).join(" "))),
+    );
+    lines.push(earlier.in_common().to_owned());
+    if let Some(since) = since {
+        lines.push(since.summary());
+        lines.extend(first(since.files.iter().map(|it| format!("• {}", it.line())), since.total()));
+    }
+    [lines, earlier.remarks.clone()].concat()
 }
 
 fn pull_request(NewPullRequest { title, body, base, draft }: &NewPullRequest) -> Vec<String> {

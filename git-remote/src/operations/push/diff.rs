@@ -1,5 +1,7 @@
 //! What a stored push does to its refs and files, from any process and with an empty cache.
 
+mod since;
+
 use std::{
     fs,
     num::NonZeroUsize,

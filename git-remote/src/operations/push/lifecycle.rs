@@ -93,6 +93,10 @@ impl Lifecycle {
         PushView::new(push, &self.urls, self.store.now())
     }
 
+    pub fn urls(&self) -> &Urls {
+        &self.urls
+    }
+
     pub fn now(&self) -> Time {
         self.store.now()
     }
@@ -261,6 +265,7 @@ impl PushTx<'_> {
                 Effect::Retry => store::jobs::retry(tx, id, None).await?,
                 Effect::Unschedule => store::jobs::delete(tx, id).await?,
                 Effect::RecordMoves => store::ref_moves::record(tx, push).await?,
+                Effect::RecordEndedHold => store::ended_holds::record(tx, push).await?,
                 Effect::DeletePack => store::packs::delete(tx, id).await?,
                 Effect::Webhook(event) if receivers.webhook => {
                     let data = self.lifecycle.view(push);

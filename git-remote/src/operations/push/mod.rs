@@ -7,6 +7,7 @@ mod covering;
 mod decide;
 pub(crate) mod diff;
 mod facts;
+pub(super) mod history;
 mod holds;
 mod intake;
 mod jobs;

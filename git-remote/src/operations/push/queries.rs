@@ -6,7 +6,7 @@ use pack_review::Report;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::{Decided, Lifecycle, facts};
+use super::{Decided, Lifecycle, facts, history};
 use crate::{
     domain::{
         Kind, Person, PushId, Result,
@@ -85,7 +85,13 @@ impl Pushes {
         let mut conn = self.lifecycle.read().await?;
         let push = self.lifecycle.newest(store::pushes::get_for(&mut conn, caller, id).await?);
         let undone = undone(&mut conn, slice::from_ref(&push)).await?;
-        in_full(&mut conn, &push, self.lifecycle.view(&push).with_undone(&undone)).await
+        let view = self.lifecycle.view(&push).with_undone(&undone);
+        let (mut view, report) = in_full(&mut conn, &push, view).await?;
+        if let Caller::Person(person) = caller {
+            let urls = self.lifecycle.urls();
+            view.earlier = history::earlier(&mut conn, Some(person), &push, &report, urls).await?;
+        }
+        Ok((view, report))
     }
 
     pub async fn whole(&self, caller: Caller<'_>, id: &PushId) -> Result<PushView> {

@@ -24,7 +24,7 @@ pub(super) enum Part {
     Move,
     /// The changes that single commits make to one file.
     Versions,
-    /// What differs from the push that this one superseded.
+    /// What differs from an earlier push.
     Since,
     Commits,
     Dropped,
@@ -46,6 +46,8 @@ impl Part {
 pub(super) struct PartQuery {
     /// The index of the ref or file that the part is about.
     pub of: Option<usize>,
+    /// The earlier push that the part is about.
+    pub since: Option<PushId>,
     pub from: usize,
     /// If given, only the file at `from` is shown, from this row on.
     pub row: Option<usize>,
@@ -63,6 +65,10 @@ impl PartQuery {
 
     pub fn about(&self, index: usize) -> Self {
         Self { of: Some(index), ..self.start() }
+    }
+
+    pub fn since(&self, earlier: &PushId) -> Self {
+        Self { since: Some(earlier.clone()), ..self.start() }
     }
 
     /// For one file alone.
@@ -91,7 +97,14 @@ impl PartQuery {
         let [of, from, row] =
             [self.of, Some(from), self.row].map(|it| it.map(|n| n.to_string()).unwrap_or_default());
         let whole = if self.whole { "true" } else { "" };
-        let query = [self.layout(), ("of", &of), ("from", &from), ("row", &row), ("whole", whole)];
+        let query = [
+            self.layout(),
+            ("of", &of),
+            ("since", self.since.as_deref().unwrap_or_default()),
+            ("from", &from),
+            ("row", &row),
+            ("whole", whole),
+        ];
         address(&format!("/pushes/{id}/parts/{part}"), &query)
     }
 

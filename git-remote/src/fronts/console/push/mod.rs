@@ -5,7 +5,6 @@ mod address;
 mod parts;
 mod reasons;
 mod shown;
-mod since;
 mod summary;
 
 use std::{collections::HashMap, fmt::Display, sync::Arc, time::Duration};
@@ -27,12 +26,11 @@ use self::{
 use super::{
     Routes, filters,
     frame::{Answer, Page, Viewer},
-    paging::Paged,
 };
 use crate::{
     domain::{
         PushId, Result,
-        diff::{File, Outline},
+        diff::Outline,
         push::{Compare, PushView, Status},
     },
     fronts::ForPeople,
@@ -45,7 +43,8 @@ pub(super) use summary::Headline;
 
 /// How long the page waits for diffs before it opens without them.
 const WAIT_FOR_DIFFS: Duration = Duration::from_secs(5);
-const PATHS_SINCE: usize = 8;
+/// A longer list of the files of this and an earlier push starts folded.
+const UNFOLDED_SINCE: usize = 8;
 
 pub(super) fn routes() -> Routes {
     Router::new()
@@ -73,8 +72,6 @@ struct PushPage<'a> {
     /// The reason that was typed into a form that failed.
     typed: &'a str,
     outline: &'a Outline,
-    /// The files that differ from the push that this one superseded.
-    since: Option<(PushView, Paged<File>)>,
     refs: Rendered,
     secrets: Rendered,
     flagged: Rendered,
@@ -185,7 +182,6 @@ async fn page(reader: &Reader, id: &PushId, place: &PartQuery, typed: &str) -> R
         seen: &push.updates_digest,
         typed,
         outline,
-        since: subject.since().await?.map(|it| (it.earlier, Paged::of(it.files, 0, PATHS_SINCE))),
         refs,
         secrets: part(Part::Secrets).await?,
         flagged,

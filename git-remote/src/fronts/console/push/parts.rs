@@ -126,9 +126,7 @@ impl<'a> PartView<'a> {
         let page = |all: &[File]| Paged::of(all, place.from, size).map(File::clone);
         let of = place.of.unwrap_or(0);
         Ok(match part {
-            Part::Since => {
-                (page(&subject.since().await?.map(|it| it.files).unwrap_or_default()), None)
-            }
+            Part::Since => (page(&subject.since(place.since.as_ref()).await?), None),
             Part::Ref | Part::Move => match subject.outline(Scope::Ref(of, part.bases())).await {
                 Ok(outline) => (page(&outline.files), None),
                 Err(why) => (page(&[]), Some(why)),

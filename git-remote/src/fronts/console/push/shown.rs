@@ -8,7 +8,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::{Headline, Reader, since::since};
+use super::{Headline, Reader};
 use crate::{
     domain::{
         Kind, PushId, RepoName, Result,
@@ -38,12 +38,6 @@ pub(super) struct Files {
     pub outline: Arc<Outline>,
     /// Why `outline` has only the paths in the report, although the push's objects were kept.
     pub problem: Option<String>,
-}
-
-/// The push that a push superseded, and the files that end up differently in the two.
-pub(super) struct Since {
-    pub earlier: PushView,
-    pub files: Vec<File>,
 }
 
 impl<'a> ShownPush<'a> {
@@ -78,18 +72,13 @@ impl<'a> ShownPush<'a> {
         self.files.get_or_init(load).await
     }
 
-    /// A report has one version of each file, so there is none unless both pushes have one ref.
-    pub async fn since(&self) -> Result<Option<Since>> {
-        let replaced = self.push.supersedes.last().filter(|_| self.push.update_count == 1);
-        let Some(id) = replaced else { return Ok(None) };
-        let (earlier, report) =
-            self.reader.pushes.with_report(self.reader.viewer.caller(), id).await?;
-        if earlier.update_count != 1 {
-            return Ok(None);
-        }
-        let changes = since(&report, &self.report);
-        let files = changes.iter().map(|change| File::new(change, Role::Recorded, false)).collect();
-        Ok(Some(Since { earlier, files }))
+    /// The diffs between an earlier push and this one. Without an id, the push is the newest that this one follows.
+    pub async fn since(&self, earlier: Option<&PushId>) -> Result<Vec<File>> {
+        let Reader { diffs, viewer, .. } = self.reader;
+        let earlier = earlier.or(self.push.earlier.first().map(|it| &it.id)).ok_or_else(|| {
+            Kind::NotFound.error("This push follows no rejected or superseded one.")
+        })?;
+        diffs.files_since(viewer.caller(), &self.push.id, earlier).await
     }
 
     pub fn title(&self) -> String {
