@@ -48,3 +48,40 @@ pub(super) fn has_creator(conditions: &mut Conditions, creator: &PersonName) -> 
     let created_by = created_by(conditions, creator);
     format!("EXISTS (SELECT 1 FROM missions WHERE missions.name = pushes.mission AND {created_by})")
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::{
+        clock,
+        store::{Store, names::Names},
+    };
+
+    #[tokio::test]
+    async fn a_creator_of_few_or_of_many_missions_sees_only_their_pushes() {
+        let folder = tempfile::tempdir().unwrap();
+        let url = format!("sqlite://{}/db", folder.path().display());
+        let mut tx = Store::open(&url, Arc::new(clock::now)).await.unwrap().write().await.unwrap();
+        let missions = "WITH RECURSIVE run (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM run WHERE n <= $1)
+            INSERT INTO missions (name, created_by, repositories, policy_version, signing_keys, created_at, expires_at)
+            SELECT 'run-' || n, iif(n = 0, 'few', 'many'), '[]', 1, '[]', 0, 0 FROM run";
+        sqlx::query(missions).bind(i64::from(FEW_MISSIONS)).execute(tx.sql()).await.unwrap();
+        let pushes = "INSERT INTO pushes (id, mission, repository, policy_version, identity, state, details, created_at, updated_at)
+            SELECT name, name, 'acme/' || created_by, 1, '', 'held', '{}', 0, 0 FROM missions WHERE name IN ('run-0', 'run-1')";
+        sqlx::query(pushes).execute(tx.sql()).await.unwrap();
+
+        for (name, own) in [("few", "run-0"), ("many", "run-1")] {
+            let creator = name.parse().unwrap();
+            assert_eq!(few_missions(&mut tx, &creator).await.unwrap().is_some(), name == "few");
+            let (sight, mut conditions) = (Sight::MissionsOf(&creator), Conditions::default());
+            narrow(&mut tx, &mut conditions, sight).await.unwrap();
+            let seen = conditions.fetch::<(String,)>(&mut tx, "SELECT id FROM pushes", "", 9).await;
+            assert_eq!(seen.unwrap(), [(own.to_owned(),)]);
+            assert_eq!(Names::PushingMissions(sight).offered(&mut tx).await.unwrap(), [own]);
+            let repositories = Names::PushedRepositories(sight).offered(&mut tx).await.unwrap();
+            assert_eq!(repositories, [format!("acme/{name}")]);
+        }
+    }
+}

@@ -39,6 +39,7 @@ fn a_template_is_created_changed_used_by_its_launcher_and_removed() {
     inspect(&browser, "stale-template");
     browser.click("#settings button");
     browser.shows("acme/*, tools/lint");
+    browser.shows("0 of at most 50");
 
     crate::people::add(&world, "runner --role launcher");
     browser.open(world.cli_json(&["login", "--user", "runner"])["url"].as_str().unwrap());

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::{
-    domain::{Error, Kind, Labels, Result, TemplateName},
+    domain::{Error, Kind, Labels, Result, TemplateName, token},
     fronts::console::{filled, items},
     operations::missions::{NewMission, NewTemplate, TemplateChange, TemplateInFull},
 };
@@ -23,10 +23,21 @@ pub(super) struct Fields {
     pub max_active: String,
     /// Of the template that the form was filled from.
     pub version: Option<i64>,
+    /// A digest of each of the `editable` fields as the form was filled, with spaces between them.
+    pub seen: String,
 }
 
 fn invalid(why: String) -> Error {
     Kind::Invalid.error(why)
+}
+
+/// A browser sends each line break as two characters.
+fn with_plain_breaks(field: &str) -> String {
+    field.replace("\r\n", "\n")
+}
+
+fn digest(field: &str) -> String {
+    token::digest(with_plain_breaks(field))
 }
 
 impl Fields {
@@ -34,7 +45,7 @@ impl Fields {
         let name = template.policy.clone().unwrap_or_default();
         let (policy, text_name) =
             if policy_text.is_some() { (String::new(), name) } else { (name, String::new()) };
-        Self {
+        let mut fields = Self {
             name: String::new(),
             repositories: template.repositories.join(" "),
             policy,
@@ -45,7 +56,35 @@ impl Fields {
             labels: template.labels.to_string(),
             max_active: template.max_active.to_string(),
             version: Some(template.version),
+            seen: String::new(),
+        };
+        fields.seen = fields.editable().map(|field| digest(field)).join(" ");
+        fields
+    }
+
+    fn editable(&mut self) -> [&mut String; 8] {
+        [
+            &mut self.repositories,
+            &mut self.policy,
+            &mut self.policy_text,
+            &mut self.text_name,
+            &mut self.expires,
+            &mut self.launchers,
+            &mut self.labels,
+            &mut self.max_active,
+        ]
+    }
+
+    /// The form to show after a stale one was refused: its edits over the present values.
+    pub fn over(mut self, mut present: Self) -> Self {
+        let seen = std::mem::take(&mut self.seen);
+        let mut seen = seen.split(' ');
+        for (typed, field) in self.editable().into_iter().zip(present.editable()) {
+            if seen.next() != Some(&digest(typed)) {
+                std::mem::swap(typed, field);
+            }
         }
+        present
     }
 
     pub fn as_new(&self) -> Result<NewTemplate> {
@@ -53,8 +92,7 @@ impl Fields {
     }
 
     pub fn as_change(&self) -> Result<TemplateChange> {
-        // A browser sends each line break as two characters.
-        let text = filled(&self.policy_text).map(|_| self.policy_text.replace("\r\n", "\n"));
+        let text = filled(&self.policy_text).map(|_| with_plain_breaks(&self.policy_text));
         if text.is_some() && filled(&self.policy).is_some() {
             return Err(Kind::Invalid.error(
                 "Nothing was saved: you named a policy, and the box for your own has text. Empty one of the two.",

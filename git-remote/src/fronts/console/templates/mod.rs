@@ -118,9 +118,8 @@ async fn update(
     let save = async { missions.update_template(&viewer.person, &name, draft.as_change()?).await };
     let Err(error) = save.await else { return Ok(to_page(&name)) };
     let details = Details::load(&missions, &viewer, &name).await?;
-    // The page shows the present values above the form, so saving once more overwrites them knowingly.
     if error.kind == Kind::Conflict {
-        draft.version = details.draft.version;
+        draft = draft.over(Fields::of(&details.about));
     }
     Ok(Details { draft, ..details }.page()?.with_error(error).into_response())
 }
