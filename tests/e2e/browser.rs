@@ -4,6 +4,7 @@ mod chromium;
 mod forms;
 mod live;
 mod missions;
+mod overview;
 mod people;
 mod push;
 mod signs;

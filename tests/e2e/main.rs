@@ -47,12 +47,14 @@ mod server;
 mod sign_in;
 mod signed;
 mod signs;
+mod stats;
 mod templates;
 mod undo;
 mod undone;
 mod upgrade;
 mod votes;
 mod waivers;
+mod why;
 mod wikis;
 
 #[test]

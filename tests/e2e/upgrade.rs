@@ -182,6 +182,23 @@ fn what_was_added_later_is_filled_in_for_earlier_records() {
 }
 
 #[test]
+fn earlier_pushes_are_found_by_commit_and_counted() {
+    let fixture = upgraded();
+    let world = &fixture.world;
+    let why = world.cli_json(&["why", &fixture.tip("approved").unwrap(), "--repo", REPOSITORY]);
+    let voter = &fixture.record("approved")["votes"][0]["person"];
+    assert_eq!(
+        (&why["push"], &why["approvers"]),
+        (&json!(fixture.id("approved")), &json!([voter]))
+    );
+    let stats = world.cli_json(&["stats", "--since", "2000-01-01"]);
+    let counts = stats["pushes"].as_object().unwrap().values().map(|it| it.as_u64().unwrap());
+    assert_eq!(counts.sum::<u64>() as usize, fixture.rows("pushes").len());
+    let rule = &stats["rules"][0];
+    assert_eq!((&rule["rule"], &rule["rejected"]), (&json!("workflows"), &json!(1)), "{stats:#}");
+}
+
+#[test]
 fn earlier_audit_entries_are_found_by_person() {
     let entries = upgraded().world.cli_json(&["audit", "list", "--person", "reviewer-3"]);
     let entries = entries.as_array().unwrap();

@@ -15,10 +15,12 @@ mod policy;
 mod push;
 mod reference;
 mod setup;
+mod stats;
 mod template;
 mod undo;
 mod user;
 mod waiver;
+mod why;
 
 use std::{process::ExitCode, str::FromStr};
 
@@ -98,6 +100,10 @@ enum Command {
     /// See, decide and undo pushes
     #[command(subcommand)]
     Push(push::Command),
+    /// Say which push landed a commit, and who approved it
+    Why(why::Args),
+    /// Count pushes by state, and holds by rule
+    Stats(stats::Args),
     /// See and revoke waivers of secret findings
     #[command(subcommand)]
     Waiver(waiver::Command),
@@ -178,6 +184,8 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Template(command) => template::run(command, &client()?, out).await?,
         Command::Key(command) => key::run(command, &client()?, out).await?,
         Command::Push(command) => return push::run(command, &client()?, out).await,
+        Command::Why(args) => return why::run(args, &client()?, out).await,
+        Command::Stats(args) => stats::run(args, &client()?, out).await?,
         Command::Waiver(command) => waiver::run(command, &client()?, out).await?,
         Command::Pause { reason } => push::pause(true, reason, &client()?, out).await?,
         Command::Resume => push::pause(false, None, &client()?, out).await?,

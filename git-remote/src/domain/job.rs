@@ -12,7 +12,7 @@ use super::{
 /// How long a landing or a notification is tried again before the gateway gives it up.
 pub(crate) const GIVE_UP_AFTER: Duration = DAY.saturating_mul(3);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::EnumIter)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum JobKind {
     /// Leased by the process that reviews a push. If the lease runs out, the job fails the push.

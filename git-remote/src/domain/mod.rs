@@ -19,6 +19,7 @@ pub(crate) mod policy_warnings;
 pub(crate) mod pull_request;
 pub(crate) mod push;
 pub(crate) mod refs;
+pub(crate) mod stats;
 pub(crate) mod status;
 pub(crate) mod template;
 pub(crate) mod text;
@@ -26,6 +27,7 @@ pub(crate) mod time;
 pub(crate) mod token;
 mod urls;
 pub(crate) mod waiver;
+pub(crate) mod why;
 
 pub(crate) use address::{Hosts, RepoAddress, RepoPart};
 pub(crate) use error::{Error, Kind, Result};

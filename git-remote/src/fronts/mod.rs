@@ -16,6 +16,7 @@ use crate::{
     operations::{
         audit::AuditLog,
         forms::Forms,
+        insights::Insights,
         missions::Missions,
         people::People,
         push::{Decisions, Diffs, Pushes, Undoer},
@@ -32,6 +33,7 @@ pub(crate) struct ForPeople {
     pub diffs: Arc<Diffs>,
     pub forms: Arc<Forms>,
     pub hosts: Hosts,
+    pub insights: Arc<Insights>,
     pub missions: Arc<Missions>,
     pub people: Arc<People>,
     pub pushes: Arc<Pushes>,

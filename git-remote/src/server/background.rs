@@ -25,6 +25,7 @@ fn supervise<T, F>(
     T: Clone + Send + 'static,
     F: Future<Output = ()> + Send + 'static,
 {
+    metrics.add_task(name);
     let metrics = metrics.clone();
     tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
         while let Err(panic) = AbortOnDropHandle::new(tokio::spawn(start(needs.clone()))).await {
@@ -45,6 +46,10 @@ pub(super) fn start(parts: &Parts, reloader: Reloader, drained: &CancellationTok
     });
     supervise("audit", metrics, stopping, parts.signer.clone(), |signer| async move {
         signer.sign_forever().await
+    });
+    let insights = parts.for_people.insights.clone();
+    supervise("index", metrics, stopping, insights, |insights| async move {
+        insights.indexer.index_forever().await
     });
     supervise("files", metrics, stopping, reloader, Reloader::run);
     let clones = parts.for_people.status.clones.clone();
@@ -107,5 +112,6 @@ mod tests {
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &metrics.registry()).unwrap();
         assert!(text.contains("vaubaan_task_panics_total{task=\"test\"}"), "{text}");
+        assert!(!text.contains("vaubaan_task_panics_total{task=\"test\"} 0"), "{text}");
     }
 }

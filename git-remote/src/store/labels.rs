@@ -49,6 +49,13 @@ pub(super) async fn narrow(
     Ok(())
 }
 
+/// A query for the missions that have all the labels, of which there is at least one.
+pub(super) fn missions_with(conditions: &mut Conditions, labels: &Labels) -> String {
+    let one =
+        |label| format!("SELECT mission FROM mission_labels WHERE {}", is(conditions, &label));
+    Vec::from_iter(labels.iter().map(one)).join(" INTERSECT ")
+}
+
 fn is(conditions: &mut Conditions, label: &Label) -> String {
     let Label { name, value } = label.folded();
     let (name, value) = (conditions.text(name), conditions.text(value));

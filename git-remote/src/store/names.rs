@@ -31,7 +31,11 @@ fn distinct(table: &str, column: &str) -> String {
 
 impl Names<'_> {
     /// A query with the one column `name`.
-    async fn query(self, conn: &mut Conn, conditions: &mut Conditions) -> Result<String> {
+    pub(super) async fn query(
+        self,
+        conn: &mut Conn,
+        conditions: &mut Conditions,
+    ) -> Result<String> {
         let repositories = || distinct("pushes", "repository");
         Ok(match self {
             Self::Missions => "SELECT name FROM missions ORDER BY lower(name)".to_owned(),

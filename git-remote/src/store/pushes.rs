@@ -55,6 +55,7 @@ pub(crate) async fn save(tx: &mut Tx, push: &Push, was: Status) -> Result<()> {
     .bind(push.updated_at)
     .execute(tx.sql())
     .await?;
+    super::push_index::note_change(tx, push, was).await?;
     match (was == Status::Held, push.status() == Status::Held) {
         (false, true) => index_hold(tx, push).await,
         (true, false) => unindex_hold(tx, &push.id).await,

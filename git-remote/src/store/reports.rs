@@ -55,14 +55,24 @@ pub(crate) async fn save(tx: &mut Tx, id: &PushId, report: Packed, is_refused: b
 
 /// Empty if the push ended before its review did.
 pub(crate) async fn get(conn: &mut Conn, id: &PushId) -> Result<Report> {
+    read(conn, id).await?
+}
+
+/// Like `get`, and empty if the report is damaged, which is logged.
+pub(crate) async fn get_readable(conn: &mut Conn, id: &PushId) -> Result<Report> {
+    Ok(read(conn, id).await?.unwrap_or_default())
+}
+
+/// The outer error is the database's, and the inner one the report's.
+async fn read(conn: &mut Conn, id: &PushId) -> Result<Result<Report>> {
     let query = sqlx::query_scalar::<_, Vec<u8>>("SELECT report FROM reports WHERE push = $1");
     let Some(packed) = query.bind(id).fetch_optional(conn.sql()).await? else {
-        return Ok(Report::default());
+        return Ok(Ok(Report::default()));
     };
-    spawn_blocking(move || {
+    let unpack = move || {
         let mut json = Vec::new();
         ZlibDecoder::new(packed.as_slice()).read_to_end(&mut json)?;
         serde_json::from_slice(&json).map_err(|cause| Error::internal("report", cause))
-    })
-    .await?
+    };
+    Ok(spawn_blocking(unpack).await?)
 }

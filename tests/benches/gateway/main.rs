@@ -7,11 +7,13 @@
 //! ```
 //!
 //! It builds the binary with its own profile, unless `VAUBAAN_BIN` names one. It needs Linux, for `/proc`.
+//! `VAUBAAN_BENCH_PUSHES` sets how many pushes the rows `fleet` store, with a tenth as many missions.
 //!
 //! `docs/performance.md` has the method. Each row starts a new gateway and a new stand-in. The rows on growth are
 //! judged at both delays, and "does not slow" is taken to mean at most 1.25 times.
 
 mod console;
+mod fleet;
 mod growth;
 mod race;
 mod recovery;
@@ -43,7 +45,7 @@ impl Scale {
 
 type Measure = fn(Scale) -> Vec<Row>;
 
-const ROWS: [(&str, Measure); 20] = [
+const ROWS: [(&str, Measure); 21] = [
     ("one-commit", transfers::one_commit),
     ("compare-off", transfers::compare_off),
     ("many-commits", transfers::many_commits),
@@ -64,6 +66,7 @@ const ROWS: [(&str, Measure); 20] = [
     ("growth-pushed-refs", growth::pushed_refs),
     ("growth-listed-refs", growth::listed_refs),
     ("growth-history", growth::history),
+    ("fleet", fleet::answers),
 ];
 
 fn main() -> ExitCode {

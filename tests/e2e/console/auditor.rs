@@ -73,6 +73,7 @@ fn every_api_route_reads_for_an_auditor_or_refuses_them() {
             _ => json!({}),
         };
         let path = route.replace("{name}", name).replace("{id}", &id);
+        let path = path.replace("/why", "/why?commit=abcd");
         let request = world.gateway.request(method.clone(), &path).bearer_auth(token);
         let (request, expected) =
             if method == Method::GET { (request, 200) } else { (request.json(&body), 403) };

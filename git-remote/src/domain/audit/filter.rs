@@ -45,7 +45,7 @@ impl Filter {
 }
 
 /// The milliseconds that a date or a time covers. It is in UTC unless it has a zone, as the log's times are.
-fn span(typed: &str, now: Time) -> Result<RangeInclusive<Time>> {
+pub(crate) fn span(typed: &str, now: Time) -> Result<RangeInclusive<Time>> {
     let typed = typed.trim();
     let with = |ending: &str| format!("{typed}{ending}").parse::<Time>().ok();
     let lasting = |start: Time, length| start..=start + length - MILLISECOND;

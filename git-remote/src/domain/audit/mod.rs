@@ -8,7 +8,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use filter::Filter;
+pub(crate) use filter::{Filter, span};
 pub(crate) use format::{Checkpoint, Line, PublicKey};
 pub(crate) use verify::{Verified, verify};
 

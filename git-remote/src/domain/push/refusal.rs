@@ -36,7 +36,7 @@ pub(crate) enum Code {
     Check,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter)]
 pub(crate) enum Cause {
     /// The mission or its policy forbids the push.
     Denied,

@@ -1,6 +1,7 @@
 //! The states of a push. Each carries the data that exists only in that state.
 
 use serde::{Deserialize, Serialize};
+use strum::IntoEnumIterator;
 use utoipa::ToSchema;
 
 use super::{Cause, Code, Origin, OwnRef, PullRequestOutcome, Summary, Vote};
@@ -105,11 +106,14 @@ pub(crate) enum Outcome {
     Debug,
     PartialEq,
     Eq,
+    PartialOrd,
+    Ord,
     Hash,
     Serialize,
     Deserialize,
     ToSchema,
     strum::Display,
+    strum::EnumIter,
     strum::EnumString,
     strum::VariantNames,
 )]
@@ -165,6 +169,17 @@ impl Outcome {
 }
 
 impl State {
+    /// Every status, with each code that it can have.
+    pub fn all_words() -> Vec<(Status, Option<Code>)> {
+        use Outcome::*;
+        let plain =
+            [Checked, Duplicate, Stale, Rejected, Expired, Superseded { by: None }, Cancelled];
+        let outcomes = Cause::iter().flat_map(|cause| [Refused(cause), Failed(cause)]).chain(plain);
+        let ended = outcomes.map(|it| it.words()).map(|(status, code)| (status, Some(code)));
+        let others = [Status::Reviewing, Status::Landing, Status::Landed].map(|it| (it, None));
+        ended.chain(others).chain([(Status::Held, Some(Code::Held))]).collect()
+    }
+
     pub fn status(&self) -> Status {
         match self {
             Self::Reviewing => Status::Reviewing,

@@ -2,6 +2,7 @@
 
 mod audit;
 mod extract;
+mod insights;
 mod missions;
 mod people;
 mod pushes;
@@ -34,6 +35,7 @@ pub(crate) fn routes(operations: ForPeople) -> Router {
         .merge(missions::routes())
         .merge(templates::routes())
         .merge(pushes::routes())
+        .merge(insights::routes())
         .merge(waivers::routes())
         .merge(people::routes())
         .merge(status::routes())

@@ -15,6 +15,7 @@ const STYLE: &str = concat!(
     include_str!("../../../assets/base.css"),
     include_str!("../../../assets/parts.css"),
     include_str!("../../../assets/push.css"),
+    include_str!("../../../assets/overview.css"),
 );
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";

@@ -35,9 +35,10 @@ const HEADERS: [(header::HeaderName, &str); 5] = [
     (header::CACHE_CONTROL, "no-store"),
 ];
 
-const TABS: [(&str, &str); 7] = [
+const TABS: [(&str, &str); 8] = [
     ("/", "Inbox"),
     ("/pushes", "Pushes"),
+    ("/overview", "Overview"),
     ("/waivers", "Waivers"),
     ("/missions", "Missions"),
     ("/templates", "Templates"),
@@ -45,9 +46,14 @@ const TABS: [(&str, &str); 7] = [
     ("/audit", "Audit log"),
 ];
 /// The tabs after these lead to pages that only admins and auditors may see.
-const REVIEWERS_TABS: usize = 3;
-const LAUNCHERS_TABS: [(&str, &str); 4] =
-    [("/", "Inbox"), ("/pushes", "Pushes"), ("/missions", "Missions"), ("/templates", "Templates")];
+const REVIEWERS_TABS: usize = 4;
+const LAUNCHERS_TABS: [(&str, &str); 5] = [
+    ("/", "Inbox"),
+    ("/pushes", "Pushes"),
+    ("/overview", "Overview"),
+    ("/missions", "Missions"),
+    ("/templates", "Templates"),
+];
 
 /// The person who is signed in, and what every page needs to know of their session.
 #[derive(Clone, FromRequestParts)]

@@ -14,6 +14,7 @@ mod frame;
 mod lists;
 mod login;
 mod missions;
+mod overview;
 mod paging;
 mod pause;
 mod people;
@@ -22,6 +23,7 @@ mod templates;
 mod tokens;
 mod undo;
 mod waivers;
+mod why;
 
 use axum::{Router, middleware};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
@@ -35,6 +37,8 @@ pub(crate) fn routes(operations: ForPeople) -> Router {
     Router::new()
         .merge(lists::routes())
         .merge(push::routes())
+        .merge(overview::routes())
+        .merge(why::routes())
         .merge(undo::routes())
         .merge(waivers::routes())
         .merge(missions::routes())

@@ -59,8 +59,8 @@ pub(crate) struct PushTx<'a> {
     tx: Tx,
     lifecycle: &'a Lifecycle,
     changed: Vec<PushId>,
-    /// Each push as it was when it entered a new status.
-    entered: Vec<Push>,
+    /// Each push as it was when it entered a new status, after the status that it left.
+    entered: Vec<(Status, Push)>,
 }
 
 impl Lifecycle {
@@ -291,15 +291,15 @@ impl PushTx<'_> {
             }
         }
         self.changed.push(id.clone());
-        self.entered.extend((push.status() != was).then(|| push.clone()));
+        self.entered.extend((push.status() != was).then(|| (was, push.clone())));
         Ok(())
     }
 
     /// Commits, then logs and counts the changes, and wakes the worker and whoever waits for the pushes.
     pub async fn commit(self) -> Result<()> {
         self.tx.commit().await?;
-        for push in &self.entered {
-            self.lifecycle.metrics.push_changed(push);
+        for (was, push) in &self.entered {
+            self.lifecycle.metrics.push_changed(*was, push);
             tracing::info!(
                 push = %push.id, mission = %push.mission, repository = %push.repository, state = %push.status(),
                 code = push.state.code().map(tracing::field::display), "push changed state"

@@ -1,4 +1,9 @@
 //! Prometheus metrics. Anyone who reaches the port can read them, so no label names anything of a user's.
+//!
+//! Every series is there from the start, at 0, so that an alert sees its first event. The exception is those by
+//! `route`, since the router does not list its routes.
+
+mod rules;
 
 use prometheus_client::{
     metrics::{
@@ -9,8 +14,13 @@ use prometheus_client::{
     },
     registry::Registry,
 };
+use strum::IntoEnumIterator;
 
-use crate::domain::push::{Push, Status};
+use crate::domain::{
+    job::JobKind,
+    push::{Code, Push, State, Status},
+};
+use rules::RuleMetrics;
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
@@ -18,6 +28,8 @@ pub(crate) struct Metrics {
     pushes: Family<Labels<2>, Counter>,
     push_seconds: Family<Labels<1>, Histogram>,
     hold_seconds: Family<Labels<1>, Histogram>,
+    rules: RuleMetrics,
+    responses: Family<Labels<1>, Counter>,
     requests: Family<Labels<2>, Counter>,
     request_seconds: Family<Labels<1>, Histogram>,
     panics: Family<Labels<1>, Counter>,
@@ -25,28 +37,58 @@ pub(crate) struct Metrics {
     pub shared_clones: Counter,
 }
 
+fn long_histogram() -> Histogram {
+    Histogram::new(exponential_buckets(15.0, 4.0, 8))
+}
+
+fn push_labels(status: Status, code: Option<Code>) -> Labels<2> {
+    [("state", status.to_string()), ("code", code.map(|code| code.to_string()).unwrap_or_default())]
+}
+
+fn class_label(status: u16) -> Labels<1> {
+    [("class", format!("{}xx", status / 100))]
+}
+
 impl Default for Metrics {
     fn default() -> Self {
         let short = || Histogram::new(exponential_buckets(1.0 / 64.0, 2.0, 15));
-        let long = || Histogram::new(exponential_buckets(15.0, 4.0, 8));
-        Self {
+        let all = Self {
             pushes: Family::default(),
             push_seconds: Family::new_with_constructor(short),
-            hold_seconds: Family::new_with_constructor(long),
+            hold_seconds: Family::new_with_constructor(long_histogram),
+            rules: RuleMetrics::default(),
+            responses: Family::default(),
             requests: Family::default(),
             request_seconds: Family::new_with_constructor(short),
             panics: Family::default(),
             connections: Gauge::default(),
             shared_clones: Counter::default(),
+        };
+        for (status, code) in State::all_words() {
+            let labels = push_labels(status, code);
+            drop(all.pushes.get_or_create(&labels));
+            let [state, _] = labels;
+            if status.is_final() {
+                drop(all.hold_seconds.get_or_create(std::array::from_ref(&state)));
+            }
+            if status.is_final() || status == Status::Held {
+                drop(all.push_seconds.get_or_create(&[state]));
+            }
         }
+        for status in [200, 300, 400, 500] {
+            drop(all.responses.get_or_create(&class_label(status)));
+        }
+        JobKind::iter().for_each(|kind| all.add_task(&kind.to_string()));
+        all
     }
 }
 
 impl Metrics {
-    pub fn push_changed(&self, push: &Push) {
-        let state = ("state", push.status().to_string());
-        let code = ("code", push.state.code().map(|code| code.to_string()).unwrap_or_default());
-        self.pushes.get_or_create(&[state.clone(), code]).inc();
+    pub fn push_changed(&self, was: Status, push: &Push) {
+        let labels = push_labels(push.status(), push.state.code());
+        self.pushes.get_or_create(&labels).inc();
+        self.rules.push_changed(was, push);
+        let [state, _] = labels;
         let durations = match push.status() {
             Status::Reviewing | Status::Landing => return,
             Status::Held => &self.push_seconds,
@@ -61,8 +103,14 @@ impl Metrics {
     /// `route` is the route's pattern, since a path or a query can hold a sign-in link.
     pub fn request_answered(&self, route: String, status: u16, seconds: f64) {
         let route = ("route", route);
+        self.responses.get_or_create(&class_label(status)).inc();
         self.requests.get_or_create(&[route.clone(), ("status", status.to_string())]).inc();
         self.request_seconds.get_or_create(&[route]).observe(seconds);
+    }
+
+    /// Starts the count of a background task's panics.
+    pub fn add_task(&self, task: &str) {
+        drop(self.panics.get_or_create(&[("task", task.to_owned())]));
     }
 
     /// Logs and counts a panic in background work, which no request would report.
@@ -84,6 +132,8 @@ impl Metrics {
             "From arrival to end, for pushes that were held",
             self.hold_seconds.clone(),
         );
+        self.rules.register(&mut all);
+        all.register("http_responses", "Answers, by their status's class", self.responses.clone());
         all.register("http_requests", "Requests answered", self.requests.clone());
         all.register(
             "http_request_duration_seconds",

@@ -1,0 +1,106 @@
+//! Indexing each push's commits and holds, apart from the push itself.
+//!
+//! A push leaves the queue in the transaction that writes its last rows, and writing a row again changes
+//! nothing. So a process may be killed at any moment, and several may work at once.
+
+use std::time::Duration;
+
+use tokio::{
+    sync::Mutex,
+    time::{Instant, sleep},
+};
+
+use crate::{
+    domain::{
+        Kind, Result,
+        push::Push,
+        why::{PushedCommit, pushed_commits},
+    },
+    store::{self, Store, push_index::Part},
+};
+
+/// One transaction has at most this many pushes and about this many commits, so that it keeps no push waiting.
+const PUSHES_AT_ONCE: u32 = 100;
+const COMMITS_AT_ONCE: usize = 1000;
+const POLL_EVERY: Duration = Duration::from_secs(5);
+/// Between the transactions of a long queue, so that other replicas get SQLite's write lock.
+const REST: Duration = Duration::from_millis(20);
+/// For how long a question works on the queue before it gives up.
+const CATCH_UP_FOR: Duration = Duration::from_secs(5);
+
+pub(crate) struct Indexer {
+    store: Store,
+    /// Held during a batch, so that this process does none twice.
+    working: Mutex<()>,
+}
+
+impl Indexer {
+    pub fn new(store: Store) -> Self {
+        Self { store, working: Mutex::default() }
+    }
+
+    pub async fn index_forever(&self) {
+        loop {
+            // A fault of the database has been logged, and the next round tries again.
+            let is_done = self.index_batch(Part::default()).await.unwrap_or(true);
+            sleep(if is_done { POLL_EVERY } else { REST }).await;
+        }
+    }
+
+    /// Indexes what is queued of a part, so that an answer leaves nothing out.
+    pub(super) async fn catch_up(&self, part: Part<'_>) -> Result<()> {
+        let deadline = Instant::now() + CATCH_UP_FOR;
+        while !self.index_batch(part).await? {
+            if Instant::now() > deadline {
+                return Err(Kind::Unavailable.error(
+                    "The gateway is still indexing earlier pushes, as it does once after an upgrade. \
+                     Ask about one repository or a shorter period, or try again in a few minutes.",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether that was all of the part.
+    async fn index_batch(&self, part: Part<'_>) -> Result<bool> {
+        let _working = self.working.lock().await;
+        let mut conn = self.store.read().await?;
+        let queued = store::push_index::queued(&mut conn, part, PUSHES_AT_ONCE).await?;
+        let (mut batch, mut commit_count) = (Vec::new(), 0);
+        for id in &queued {
+            let push = store::pushes::get(&mut conn, id).await?;
+            let commits =
+                pushed_commits(&push, &store::reports::get_readable(&mut conn, id).await?);
+            commit_count += commits.len();
+            batch.push((push, commits));
+            if commit_count >= COMMITS_AT_ONCE {
+                break;
+            }
+        }
+        drop(conn);
+        let is_all = batch.len() == queued.len() && queued.len() < PUSHES_AT_ONCE as usize;
+        // Only the last push can have more commits than one transaction takes.
+        let Some((last, commits)) = batch.last_mut() else { return Ok(true) };
+        while commits.len() > COMMITS_AT_ONCE {
+            let mut tx = self.store.write().await?;
+            store::commits::add(&mut tx, last, &commits.split_off(commits.len() - COMMITS_AT_ONCE))
+                .await?;
+            tx.commit().await?;
+        }
+        self.finish(batch).await.map(|()| is_all)
+    }
+
+    async fn finish(&self, batch: Vec<(Push, Vec<PushedCommit>)>) -> Result<()> {
+        let mut tx = self.store.write().await?;
+        for (mut push, commits) in batch {
+            store::commits::add(&mut tx, &push, &commits).await?;
+            // Its commits are the same in every state, but it may have been decided since it was read.
+            if !push.status().is_final() {
+                push = store::pushes::get(&mut tx, &push.id).await?;
+            }
+            store::stats::record_hold(&mut tx, &push).await?;
+            store::push_index::dequeue(&mut tx, &push.id).await?;
+        }
+        tx.commit().await
+    }
+}
