@@ -100,6 +100,7 @@ impl Policy {
             tags: only("**"),
             git_notes: None,
             protected: only(DEFAULT_BRANCH),
+            tools: None,
             rules: BTreeMap::from([(SECRETS.to_owned(), secrets)]),
         }
     }

@@ -13,6 +13,7 @@ mod patterns;
 mod read;
 mod rule;
 mod source;
+mod tools;
 mod values;
 mod write;
 
@@ -59,6 +60,8 @@ pub struct Policy {
     /// `None` allows no notes, and is left out of the stored form.
     git_notes: Option<Patterns>,
     protected: Patterns,
+    /// `None` gives the first eight tools, and is left out of the stored form.
+    tools: Option<Vec<String>>,
     rules: BTreeMap<String, Rule>,
 }
 

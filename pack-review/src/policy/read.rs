@@ -18,6 +18,7 @@ const MAX_RULES: usize = 250;
 pub(super) const TOP_LEVEL_KEYS: &[&str] = &[
     "extends", "mode", "branches", "tags", "git_notes", "protected", "hold_for", "hold_at", "lfs",
     "require_signed_push", "require_signed_commits", "creator_may_approve", "limits", "ci", "rules",
+    "tools",
 ];
 
 type Globs = Spanned<Vec<Spanned<PatternText>>>;
@@ -37,6 +38,7 @@ pub(super) struct PolicyFile {
     require_signed_push: Option<bool>,
     require_signed_commits: Option<bool>,
     creator_may_approve: Option<bool>,
+    tools: Option<Vec<ToolPattern>>,
     limits: Option<Table<LimitsTable>>,
     pub ci: Option<Spanned<Table<CiTable>>>,
     #[serde(default)]
@@ -123,6 +125,7 @@ impl PolicyFile {
         set!(policy, self, [git_notes], |it| globs(it, Subject::Notes, source)?);
         set!(policy, self, [lfs, creator_may_approve], |it| *it);
         set!(policy, self, [require_signed_push, require_signed_commits], |it| *it);
+        set!(policy, self, [tools], |list| Vec::from_iter(list.iter().map(|it| it.0.clone())));
         if let Some(Table(table)) = &self.limits {
             set!(policy.limits, table, [commits, paths, pushes_per_minute, pushes_per_day], |it| {
                 it.0

@@ -51,6 +51,7 @@ checked_types! {
         true => Err(format!("{text:?} has a no-break or zero-width space; type it again")),
         false => Ok(text),
     };
+    ToolPattern(String) = |text: Text| super::tools::pattern(&text.0);
     FilePath(RepoPath) = |text: Text| file_path(&text.0);
     RegexText(Regex) = |text: PatternText| regex(&text.0);
     ModeName(Mode) = |name: String| choice(&name, &[Mode::Enforce, Mode::Observe], Mode::as_str);

@@ -32,6 +32,7 @@ impl Policy {
         insert(&mut top, "hold_at", self.hold_at.as_str());
         put!(top, self, [lfs, require_signed_push, require_signed_commits], |it: bool| it);
         put!(top, self, [creator_may_approve], |it: bool| it);
+        put!(top, self, [tools], |it: Vec<String>| list(&it));
         put!(limits, self.limits, [commits, paths], |it: u64| count(it));
         put!(limits, self.limits, [file_size, pack_size], |it: u64| size(it));
         put!(limits, self.limits, [pushes_per_minute, pushes_per_day], |it: u64| count(it));
