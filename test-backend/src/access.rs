@@ -26,7 +26,7 @@ impl Permissions {
     pub fn all() -> Self {
         let mut all = Self::read_only();
         all.levels.extend(
-            ["contents", "workflows", "pull_requests", "issues"]
+            ["contents", "workflows", "pull_requests", "issues", "actions"]
                 .map(|name| (name.into(), Level::Write)),
         );
         all

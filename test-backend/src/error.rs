@@ -29,6 +29,9 @@ pub enum Error {
     /// The repository has no pull request with this number.
     #[error("there is no pull request {0}; open it first")]
     NoPullRequest(usize),
+    /// The repository has no issue with this number.
+    #[error("there is no issue {0}; open it first")]
+    NoIssue(usize),
     /// A local repository could not be copied.
     #[error("cannot copy the repository at {0:?}: {1}")]
     Import(PathBuf, String),

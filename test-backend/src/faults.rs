@@ -51,6 +51,8 @@ pub enum On {
     LfsTransfer,
     /// OAuth sign-in.
     SignIn,
+    /// The signed link to a job's log.
+    JobLog,
 }
 
 impl On {
@@ -80,6 +82,7 @@ impl On {
             Self::Lfs => kind == Lfs,
             Self::LfsTransfer => kind == LfsTransfer,
             Self::SignIn => kind == SignIn,
+            Self::JobLog => kind == JobLog,
         }
     }
 }

@@ -41,6 +41,12 @@ pub use error::Error;
 pub use faults::{Effect, Fault, FaultHandle, On};
 pub use log::{Kind, RefCommand, Request};
 pub use repository::RefMove;
-pub use rest::{app::App, people::Membership, pulls::PullRequest};
+pub use rest::{
+    app::App,
+    comments::Comment,
+    jobs::{Job, NewJob, Step},
+    people::Membership,
+    pulls::PullRequest,
+};
 pub use sign_in::OAuthApp;
 pub use switches::Switches;

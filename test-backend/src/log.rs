@@ -44,6 +44,8 @@ pub enum Kind {
     /// Nothing that the stand-in serves.
     #[default]
     Unknown,
+    /// The signed link to a job's log.
+    JobLog,
 }
 
 /// One ref update that a push asks for.

@@ -3,17 +3,20 @@
 use std::{
     collections::{BTreeMap, HashMap},
     fs,
-    sync::{Mutex, atomic::AtomicUsize},
+    sync::{
+        Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::{Duration, Instant},
 };
 
 use serde::Serialize;
 
 use crate::{
-    Error, PullRequest,
+    Comment, Error, Job, PullRequest,
     git::{Git, is_object_id},
     lfs::Locks,
-    rest::checks::Check,
+    rest::{checks::Check, issues::Issue},
     state::lock,
 };
 
@@ -46,8 +49,15 @@ pub(crate) struct Repository {
     pub writing: tokio::sync::Mutex<()>,
     pub pushes_in_flight: AtomicUsize,
     pub pulls: Mutex<Vec<PullRequest>>,
+    pub issues: Mutex<Vec<Issue>>,
+    pub comments: Mutex<Vec<Comment>>,
+    /// Each `author_association` that was set, by lower-case login.
+    pub associations: Mutex<HashMap<String, String>>,
     pub checks: Mutex<Vec<Check>>,
+    pub jobs: Mutex<Vec<Job>>,
     pub lfs_locks: Mutex<Locks>,
+    /// Of the newest issue or pull request.
+    last_number: AtomicUsize,
     name: Mutex<String>,
     moves: Mutex<Vec<(Instant, RefMove)>>,
 }
@@ -63,7 +73,12 @@ impl Repository {
             writing: Default::default(),
             pushes_in_flight: Default::default(),
             pulls: Default::default(),
+            issues: Default::default(),
+            comments: Default::default(),
+            associations: Default::default(),
             checks: Default::default(),
+            jobs: Default::default(),
+            last_number: Default::default(),
             lfs_locks: Default::default(),
             name: Mutex::new(name.into()),
             moves: Default::default(),
@@ -82,6 +97,23 @@ impl Repository {
     /// If this is a wiki, `OWNER/NAME.wiki`: the name of the repository that it belongs to.
     pub fn wiki_of(&self) -> Option<String> {
         self.name().to_lowercase().strip_suffix(".wiki").map(Into::into)
+    }
+
+    /// Takes the number for a new issue or pull request.
+    pub fn next_number(&self) -> usize {
+        self.last_number.fetch_add(1, Ordering::SeqCst) + 1
+    }
+
+    pub fn has_pull(&self, number: usize) -> bool {
+        lock(&self.pulls).iter().any(|pull| pull.number == number)
+    }
+
+    pub fn has_issue(&self, number: usize) -> bool {
+        lock(&self.issues).iter().any(|issue| issue.number == number)
+    }
+
+    pub fn association(&self, login: &str) -> String {
+        lock(&self.associations).get(&login.to_lowercase()).cloned().unwrap_or("MEMBER".into())
     }
 
     pub fn rename(&self, name: &str) {

@@ -16,6 +16,7 @@ pub(crate) enum Route {
     Rest(Kind),
     Lfs,
     LfsTransfer,
+    JobLog,
     SignIn,
     Unknown,
 }
@@ -37,6 +38,7 @@ impl Route {
             ["api", "v3", ..] => (Self::Rest(Kind::Api), None),
             ["login", "oauth", _] => (Self::SignIn, None),
             ["_lfs", ..] => (Self::LfsTransfer, None),
+            ["_logs", ..] => (Self::JobLog, None),
             [owner, name, rest @ ..] => {
                 let route = match (method, rest, service) {
                     ("GET", ["info", "refs"], Some("git-upload-pack")) => {
@@ -66,6 +68,7 @@ impl Route {
             Self::Rest(kind) => kind,
             Self::Lfs => Kind::Lfs,
             Self::LfsTransfer => Kind::LfsTransfer,
+            Self::JobLog => Kind::JobLog,
             Self::SignIn => Kind::SignIn,
             Self::Unknown => Kind::Unknown,
         }

@@ -8,8 +8,8 @@ use super::{
 };
 use crate::reply::Reply;
 
-/// The runs of the commit that the parameter `head_sha` names: one for each of its check runs, and
-/// one for each workflow that a `paths` filter started.
+/// The runs of the commit that the parameter `head_sha` names: one for each of its check runs, one
+/// for each workflow that a `paths` filter started, and those of its seeded jobs.
 pub(super) fn runs(context: &RepoContext) -> Reply {
     let commit = context.call.parameter("head_sha").unwrap_or_default();
     let checked =
@@ -23,7 +23,8 @@ pub(super) fn runs(context: &RepoContext) -> Reply {
             "created_at": CREATED_AT, "updated_at": CREATED_AT,
         })
     });
-    page_with_total(context, json!({}), "workflow_runs", &Vec::from_iter(runs))
+    let runs = Vec::from_iter(runs.chain(super::jobs::runs_of_commit(context, commit)));
+    page_with_total(context, json!({}), "workflow_runs", &runs)
 }
 
 /// The workflows that have a `paths` filter, if a push created a branch at `commit`. Every filter

@@ -105,7 +105,8 @@ pub(super) fn runs(context: &RepoContext, name: &str) -> Outcome {
             "output": { "title": summary.lines().next(), "summary": summary, "text": null, "annotations_count": 0 },
         })
     });
-    Ok(page_with_total(context, json!({}), "check_runs", &runs.collect::<Vec<_>>()))
+    let runs = Vec::from_iter(runs.chain(super::jobs::check_runs(context, &commit)));
+    Ok(page_with_total(context, json!({}), "check_runs", &runs))
 }
 
 pub(super) fn combined_status(context: &RepoContext, name: &str) -> Outcome {

@@ -3,10 +3,13 @@
 mod actions;
 pub(crate) mod app;
 pub(crate) mod checks;
+pub(crate) mod comments;
 mod commits;
 mod common_json;
 mod diff;
 mod git_data;
+pub(crate) mod issues;
+pub(crate) mod jobs;
 mod page;
 pub(crate) mod people;
 pub(crate) mod pulls;
@@ -15,6 +18,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use comments::List;
 pub(crate) use common_json::{CREATED_AT, merged};
 
 use crate::{
@@ -136,18 +140,28 @@ fn route(call: &Call) -> Outcome {
 
 fn route_in_repository(context: &RepoContext, path: &[&str]) -> Outcome {
     let method = context.call.method();
+    let level = if method == "GET" { Level::Read } else { Level::Write };
     let permission = match path {
         [] => "metadata",
-        ["pulls" | "issues", ..] => "pull_requests",
+        // A pull request's conversation is under `issues`, and either permission opens it.
+        ["issues", number, "comments"]
+            if number.parse().is_ok_and(|number| context.repository.has_pull(number))
+                && context.require("pull_requests", level).is_ok() =>
+        {
+            "pull_requests"
+        }
+        ["issues", ..] => "issues",
+        ["pulls", ..] => "pull_requests",
         ["commits", _, .., "check-runs"] => "checks",
         ["commits", _, .., "status"] => "statuses",
         ["actions", ..] => "actions",
         _ => "contents",
     };
-    context.require(permission, if method == "GET" { Level::Read } else { Level::Write })?;
+    context.require(permission, level)?;
     match (method, path) {
         ("GET", []) => Ok(context.with_scopes(Reply::json(200, &common_json::repository(context)))),
         ("GET", ["actions", "runs"]) => Ok(actions::runs(context)),
+        (_, ["actions", rest @ ..]) => jobs::route(context, rest),
         ("GET", ["compare", range @ ..]) => commits::compare(context, &range.join("/")),
         ("GET", ["commits"]) => commits::list(context),
         ("GET", ["commits", name @ .., "check-runs"]) => checks::runs(context, &name.join("/")),
@@ -161,10 +175,19 @@ fn route_in_repository(context: &RepoContext, path: &[&str]) -> Outcome {
         ("POST", ["pulls"]) => pulls::create(context),
         ("GET", ["pulls"]) => pulls::list(context),
         ("GET", ["pulls", number]) => pulls::get(context, number),
-        ("GET", ["pulls", number, "reviews"]) => pulls::comments(context, number, "pulls/reviews"),
-        ("GET", [kind @ ("pulls" | "issues"), number, "comments"]) => {
-            pulls::comments(context, number, &format!("{kind}/comments"))
+        ("GET", ["pulls", number, "reviews"]) => comments::list(context, number, List::Reviews),
+        ("PATCH", ["pulls", number]) => pulls::update(context, number),
+        ("GET", ["pulls", "comments", id]) => comments::get_on_diff(context, id),
+        ("GET", ["pulls", number, "comments"]) => comments::list(context, number, List::OnDiff),
+        ("POST", ["pulls", number, "comments", id, "replies"]) => {
+            comments::reply(context, number, id)
         }
+        ("GET", ["issues"]) => Ok(issues::list(context)),
+        ("GET", ["issues", number]) => issues::get(context, number),
+        ("GET", ["issues", number, "comments"]) => {
+            comments::list(context, number, List::Conversation)
+        }
+        ("POST", ["issues", number, "comments"]) => comments::create(context, number),
         _ => Err(Reply::not_found()),
     }
 }

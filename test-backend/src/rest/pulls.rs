@@ -1,10 +1,11 @@
-//! Pull requests, with their reviews and comments.
+//! Pull requests.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
     RepoContext,
+    comments::{self, List},
     commits::{self, Comparison, without_owner},
     common_json::{self, CREATED_AT, fields_with_value, merged},
     diff,
@@ -42,16 +43,7 @@ pub struct PullRequest {
     #[serde(skip)]
     opening_ids: [String; 2],
     #[serde(skip)]
-    comments: Vec<Comment>,
-}
-
-/// A review or a comment.
-#[derive(Clone, Debug)]
-struct Comment {
-    /// Which list it is in: `pulls/reviews`, `pulls/comments` or `issues/comments`.
-    list: &'static str,
-    author: String,
-    fields: Value,
+    created_at: jiff::Timestamp,
 }
 
 impl Backend {
@@ -63,44 +55,6 @@ impl Backend {
     /// Closes a pull request without merging it.
     pub fn close_pull_request(&self, repository: &str, number: usize) -> Result<(), Error> {
         self.change_pull(repository, number, |pull| pull.open = false)
-    }
-
-    /// Adds a review whose `state` is `APPROVED`, `CHANGES_REQUESTED` or `COMMENTED`.
-    pub fn add_review(
-        &self,
-        repository: &str,
-        number: usize,
-        author: &str,
-        state: &str,
-        body: &str,
-    ) -> Result<(), Error> {
-        let comment = Comment {
-            list: "pulls/reviews",
-            author: author.into(),
-            fields: json!({ "state": state, "body": body }),
-        };
-        self.change_pull(repository, number, |pull| pull.comments.push(comment))
-    }
-
-    /// Adds a comment on a pull request: on a path and line of its diff if `diff_line` is given, else in its conversation.
-    pub fn add_comment(
-        &self,
-        repository: &str,
-        number: usize,
-        author: &str,
-        diff_line: Option<(&str, u32)>,
-        body: &str,
-    ) -> Result<(), Error> {
-        let (list, fields) = match diff_line {
-            Some((path, line)) => (
-                "pulls/comments",
-                json!({ "body": body, "path": path, "line": line, "side": "RIGHT" }),
-            ),
-            None => ("issues/comments", json!({ "body": body })),
-        };
-        self.change_pull(repository, number, |pull| {
-            pull.comments.push(Comment { list, author: author.into(), fields })
-        })
     }
 
     fn change_pull(
@@ -164,7 +118,7 @@ pub(super) fn create(context: &RepoContext) -> Outcome {
         )));
     }
     let (number, draft, author) =
-        (pulls.len() + 1, draft.unwrap_or(false), context.token.actor().into());
+        (context.repository.next_number(), draft.unwrap_or(false), context.token.actor().into());
     let pull = PullRequest {
         number,
         title,
@@ -175,7 +129,7 @@ pub(super) fn create(context: &RepoContext) -> Outcome {
         open: true,
         author,
         opening_ids,
-        comments: Vec::new(),
+        created_at: jiff::Timestamp::now(),
     };
     pulls.push(pull.clone());
     drop(pulls);
@@ -211,24 +165,43 @@ pub(super) fn get(context: &RepoContext, number: &str) -> Outcome {
     Ok(Reply::json(200, &detail_json(context, &find(context, number)?)?))
 }
 
-/// Answers one of the lists that [`Comment::list`] names.
-pub(super) fn comments(context: &RepoContext, number: &str, list: &str) -> Outcome {
-    let pull = find(context, number)?;
-    let comments: Vec<_> =
-        (1..).zip(&pull.comments).filter(|(_, comment)| comment.list == list).collect();
-    Ok(Page::answer(context, &comments, |(id, comment): &(i64, _)| {
-        // Comments are dated a second apart, so that a client can merge the three lists in order.
-        let time = CREATED_AT.parse::<jiff::Timestamp>().unwrap_or_default()
-            + jiff::SignedDuration::from_secs(*id);
-        let times = if list == "pulls/reviews" { "submitted_at" } else { "created_at updated_at" };
-        let common = json!({
-            "id": id, "node_id": format!("PRC_{id}"), "user": common_json::user(&context.call.state.url, &comment.author),
-            "html_url": format!("{}/pull/{number}#comment-{id}", context.html_url), "author_association": "MEMBER",
-        });
-        [comment.fields.clone(), fields_with_value(times, time.to_string().into())]
-            .into_iter()
-            .fold(common, merged)
-    }))
+#[derive(Deserialize)]
+struct Edit {
+    title: Option<String>,
+    body: Option<String>,
+    base: Option<String>,
+    state: Option<String>,
+}
+
+pub(super) fn update(context: &RepoContext, number: &str) -> Outcome {
+    let (mut pull, edit) = (find(context, number)?, context.call.json::<Edit>()?);
+    let bad = |field| invalid(json!({ "field": field, "code": "invalid" }));
+    if let Some(base) = edit.base {
+        let tip = branch_tip(context, &base).filter(|_| pull.open && base != pull.head);
+        (pull.opening_ids[1], pull.base) = (tip.ok_or_else(|| bad("base"))?, base);
+    }
+    pull.open = match edit.state.as_deref() {
+        None => pull.open,
+        Some(state @ ("open" | "closed")) => state == "open",
+        Some(_) => return Err(bad("state")),
+    };
+    (pull.title, pull.body) = (edit.title.unwrap_or(pull.title), edit.body.or(pull.body));
+    if pull.title.is_empty() {
+        return Err(bad("title"));
+    }
+    let answer = detail_json(context, &pull)?;
+    if let Some(stored) =
+        lock(&context.repository.pulls).iter_mut().find(|it| it.number == pull.number)
+    {
+        *stored = pull;
+    }
+    Ok(Reply::json(200, &answer))
+}
+
+/// The tip of a pull request's head branch.
+pub(super) fn head_id(context: &RepoContext, number: usize) -> Option<String> {
+    let [head, _] = ids(context, &find(context, &number.to_string()).ok()?);
+    Some(head)
 }
 
 fn find(context: &RepoContext, number: &str) -> Outcome<PullRequest> {
@@ -268,7 +241,7 @@ fn summary_json(context: &RepoContext, pull: &PullRequest) -> Value {
         "id": number, "node_id": format!("PR_{number}"), "number": number, "url": url, "html_url": html_url,
         "state": if pull.open { "open" } else { "closed" }, "title": pull.title, "body": pull.body, "draft": pull.draft,
         "head": side(&pull.head, head), "base": side(&pull.base, base), "user": common_json::user(base_url, &pull.author),
-        "labels": [], "locked": false, "author_association": "MEMBER", "closed_at": (!pull.open).then_some(CREATED_AT),
+        "labels": [], "locked": false, "author_association": context.repository.association(&pull.author), "closed_at": (!pull.open).then_some(CREATED_AT),
         "_links": fields_with_value("self html issue comments review_comments review_comment commits statuses", json!({ "href": url })),
     });
     let parts = [
@@ -277,7 +250,7 @@ fn summary_json(context: &RepoContext, pull: &PullRequest) -> Value {
             "comments commits diff issue patch review_comment review_comments statuses",
         ),
         fields_with_value("assignee auto_merge merge_commit_sha merged_at milestone", Value::Null),
-        fields_with_value("created_at updated_at", CREATED_AT.into()),
+        fields_with_value("created_at updated_at", format!("{:.0}", pull.created_at).into()),
     ];
     parts.into_iter().fold(fields, merged)
 }
@@ -288,10 +261,10 @@ fn detail_json(context: &RepoContext, pull: &PullRequest) -> Outcome<Value> {
     let (files, changed_files) =
         diff::files(context, &comparison.merge_base.id, &head, 0..commits::MAX_FILES_OF_A_COMMIT)?;
     let lines = |sign| files.iter().map(|file| file.count(sign)).sum::<usize>();
-    let comments = |list| pull.comments.iter().filter(|comment| comment.list == list).count();
+    let comments = |list| comments::in_list(context, pull.number, list).len();
     let more = json!({
         "commits": comparison.ahead.len(), "changed_files": changed_files, "additions": lines('+'), "deletions": lines('-'),
-        "comments": comments("issues/comments"), "review_comments": comments("pulls/comments"),
+        "comments": comments(List::Conversation), "review_comments": comments(List::OnDiff),
         "merged": false, "merged_by": null, "mergeable": null, "mergeable_state": "unknown", "maintainer_can_modify": false,
     });
     Ok(merged(summary_json(context, pull), more))

@@ -4,6 +4,7 @@
 mod accounts;
 mod input;
 mod repositories;
+mod work;
 
 use std::sync::Arc;
 
@@ -31,8 +32,9 @@ const MIN_SEEDED_BYTES: usize = 4 << 10;
 
 const ROUTES: &str = "The control API has no such route. It has: \
     POST reset; GET and DELETE requests; POST and DELETE faults; GET and PATCH switches; GET ref-log/OWNER/NAME; \
-    POST repositories; PATCH repositories/OWNER/NAME, and below that POST check-runs, statuses, lfs-objects, \
-    pulls/NUMBER/comments, pulls/NUMBER/reviews and pulls/NUMBER/close; \
+    POST repositories; PATCH repositories/OWNER/NAME, and below that POST check-runs, statuses, lfs-objects, jobs, \
+    issues, issues/NUMBER/comments, issues/NUMBER/transfer, pulls/NUMBER/comments, pulls/NUMBER/reviews and \
+    pulls/NUMBER/close, and PUT associations; \
     POST tokens, apps and oauth-apps; PUT and DELETE tokens/TOKEN; DELETE app-tokens; \
     PUT memberships, sign-in and quota.";
 

@@ -145,6 +145,7 @@ async fn work(call: Call, body: &mut RequestBody) -> Response {
         Route::Rest(_) => blocking(move || Ok(rest::answer(&call))).await.map(Into::into),
         Route::Lfs => lfs::answer(&call).map(Into::into),
         Route::LfsTransfer => lfs::transfer(&call, body).await,
+        Route::JobLog => rest::jobs::log(&call).map(Into::into),
         Route::SignIn => sign_in::answer(&call).map(Into::into),
         Route::Unknown => Err(Reply::text(404, "Not Found")),
     };

@@ -55,6 +55,31 @@ fn a_repository_is_created_empty_or_with_a_first_commit() {
 }
 
 #[test]
+fn issues_and_jobs_are_seeded_and_a_log_takes_no_credential() {
+    let fixture = Fixture::new();
+    let tip = open_pull_request(&fixture);
+    let line = |method: &str, route: &str| format!("{method} repositories/acme/app/{route}");
+    let seed = |route: &str, body: Value| control(&fixture.github, &line("POST", route), body);
+    let outsider = json!({ "login": "Author", "association": "none" });
+    control(&fixture.github, &line("PUT", "associations"), outsider);
+    assert_eq!(seed("issues", json!({ "title": "Broken", "author": "author" }))["number"], 2);
+    seed("issues/2/comments", json!({ "body": "It is." }));
+    let issue = fixture.get("/issues/2").json;
+    assert_eq!((&issue["author_association"], &issue["comments"]), (&json!("NONE"), &json!(1)));
+    assert_eq!(seed("issues/2/transfer", json!({ "to": "acme/app" }))["number"], 3);
+
+    let steps = json!([{ "name": "make", "output": "no", "failed": true }]);
+    let job = seed("jobs", json!({ "commit": "fix", "name": "test", "steps": steps }));
+    let run = fixture.get(&format!("/actions/runs/{}", job["run_id"])).json;
+    assert_eq!([&run["head_branch"], &run["conclusion"]], ["fix", "failure"]);
+    let link = format!("{}/_logs/1000", fixture.github.url());
+    assert_eq!(send(request(Method::GET, &link).bearer_auth(fixture.github.token())).status, 400);
+    assert_eq!(send(request(Method::GET, &link)).status, 403);
+    let nameless = json!({ "commit": tip, "name": "test" });
+    assert_eq!(send(control_request(&fixture.github, &line("POST", "jobs"), nameless)).status, 422);
+}
+
+#[test]
 fn what_is_seeded_is_served_by_the_rest_api() {
     let fixture = Fixture::new();
     let tip = open_pull_request(&fixture);

@@ -2,7 +2,7 @@
 
 use reqwest::Method;
 use serde_json::{Value, json};
-use test_backend::{Membership, Permissions};
+use test_backend::{Membership, NewJob, Permissions};
 
 use crate::support::*;
 
@@ -105,11 +105,36 @@ fn answers_agree_with_githubs_schemas() {
         ),
         ("get REPO/pulls", fixture.get("/pulls")),
     ];
+    let issue = github.add_issue("acme/app", "author", "Broken", "It fails.", &["bug"]).unwrap();
+    github.add_comment("acme/app", 1, "reviewer", Some(("renamed", 1)), "Why?").unwrap();
+    let job = NewJob::new(&tip, "fix", "test").step("make", "no", true);
+    let run = format!("/actions/runs/{}", github.add_job("acme/app", job).unwrap().run_id);
+    let say = |path: &str| send(fixture.api(Method::POST, path).json(&json!({ "body": "So." })));
+    let of_the_loop = [
+        ("get REPO/issues/{issue_number}", fixture.get(&format!("/issues/{issue}"))),
+        ("get REPO/issues/{issue_number}", fixture.get("/issues/1")),
+        ("post REPO/issues/{issue_number}/comments", say("/issues/1/comments")),
+        ("get REPO/issues/{issue_number}/comments", fixture.get("/issues/1/comments")),
+        (
+            "post REPO/pulls/{pull_number}/comments/{comment_id}/replies",
+            say("/pulls/1/comments/1/replies"),
+        ),
+        (
+            "patch REPO/pulls/{pull_number}",
+            write(Method::PATCH, "/pulls/1", json!({ "title": "New" })),
+        ),
+        ("get REPO/actions/runs", fixture.get(&format!("/actions/runs?head_sha={tip}"))),
+        ("get REPO/actions/runs/{run_id}/jobs", fixture.get(&format!("{run}/jobs"))),
+        (
+            "post REPO/actions/runs/{run_id}/rerun-failed-jobs",
+            send(fixture.api(Method::POST, &format!("{run}/rerun-failed-jobs"))),
+        ),
+    ];
     let mut description = Description::load();
     let check = |(operation, answer): &(&str, _)| {
         description.violation(&operation.replace("REPO", "/repos/{owner}/{repo}"), answer)
     };
-    let objections: Vec<_> = answers.iter().filter_map(check).collect();
+    let objections: Vec<_> = answers.iter().chain(&of_the_loop).filter_map(check).collect();
     assert!(objections.is_empty(), "{}", objections.join("\n"));
     assert!(
         description.violation("get /user", &fixture.get("")).is_some(),

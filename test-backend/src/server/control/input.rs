@@ -84,7 +84,9 @@ pub(super) fn is_slug(text: &str) -> bool {
 
 pub(super) fn refusal(error: Error) -> Reply {
     match error {
-        Error::NoRepository(_) | Error::NoPullRequest(_) => unchanged(404, error),
+        Error::NoRepository(_) | Error::NoPullRequest(_) | Error::NoIssue(_) => {
+            unchanged(404, error)
+        }
         Error::Exists(_) => unchanged(409, error),
         Error::BadName(_) => invalid(error),
         Error::Git(said) => invalid(format!("git refused it ({said}); correct what git names")),

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{
     input::{filled, invalid, login, no_fields, one_of, parse, refusal, unchanged},
-    no_such_route,
+    no_such_route, work,
 };
 use crate::{
     Backend,
@@ -28,7 +28,7 @@ const CONCLUSIONS: &[&str] = &[
 ];
 const STATUS_STATES: &[&str] = &["pending", "success", "failure", "error"];
 const REVIEW_STATES: &[&str] = &["APPROVED", "CHANGES_REQUESTED", "COMMENTED"];
-const DEFAULT_AUTHOR: &str = "reviewer";
+pub(super) const DEFAULT_AUTHOR: &str = "reviewer";
 const MAX_NAME_BYTES: usize = 200;
 
 #[derive(Deserialize)]
@@ -118,7 +118,13 @@ pub(super) fn change(
         }
         ("POST", ["check-runs"]) => set_check_run(github, name, parse(body)?)?,
         ("POST", ["statuses"]) => set_status(github, name, parse(body)?)?,
-        ("POST", ["pulls", number, "comments"]) => {
+        ("POST", ["jobs"]) => return work::add_job(github, name, parse(body)?),
+        ("POST", ["issues"]) => return work::add_issue(github, name, parse(body)?),
+        ("POST", ["issues", number, "transfer"]) => {
+            return work::transfer_issue(github, name, pull_number(number)?, parse(body)?);
+        }
+        ("PUT", ["associations"]) => work::set_association(github, name, parse(body)?)?,
+        ("POST", ["pulls" | "issues", number, "comments"]) => {
             add_comment(github, name, pull_number(number)?, parse(body)?)?;
         }
         ("POST", ["pulls", number, "reviews"]) => {
@@ -169,7 +175,7 @@ fn add_review(github: &Backend, repository: &str, number: usize, review: Review)
 }
 
 /// The full id of the commit that a branch, a tag or an id names.
-fn commit_id(github: &Backend, repository: &str, commit: &str) -> Outcome<String> {
+pub(super) fn commit_id(github: &Backend, repository: &str, commit: &str) -> Outcome<String> {
     let git = &github.state.repository(repository).map_err(refusal)?.git;
     let peeled = format!("{}^{{commit}}", commit.trim());
     let found = git.text(&["rev-parse", "--verify", "--end-of-options", &peeled]);
