@@ -38,6 +38,10 @@ pub(crate) enum Access {
     Statuses,
     #[strum(to_string = "read access to Actions")]
     Actions,
+    #[strum(to_string = "write access to Actions")]
+    WriteActions,
+    #[strum(to_string = "read access to Issues")]
+    Issues,
 }
 
 impl Access {
@@ -55,6 +59,8 @@ impl Access {
             Self::Checks => [("checks", "read")].into(),
             Self::Statuses => [("statuses", "read")].into(),
             Self::Actions => [("actions", "read")].into(),
+            Self::WriteActions => [("actions", "write")].into(),
+            Self::Issues => [("issues", "read")].into(),
         }
     }
 }

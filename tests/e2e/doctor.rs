@@ -43,6 +43,9 @@ fn writing_tries_every_assumption_without_git_and_cleans_up() {
     workflows           ok       The credential may change workflows.
     pull-requests       ok       The credential may read pull requests.
     checks              ok       The credential may read checks and statuses.
+    issues              ok       The credential may read issues.
+    job-logs            ok       The credential may read Actions runs and their logs.
+    reruns              ok       The credential may rerun jobs.
     new-branch          ok       A push needs no advertisement first.
     custom-refs         ok       A ref under refs/vaubaan/ is accepted and listed.
     compare-staged      ok       The API listed the staged commit after [N] ms.

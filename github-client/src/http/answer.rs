@@ -90,7 +90,7 @@ impl Answer {
         Ok(())
     }
 
-    pub(super) fn with_body(self, body: Bytes) -> Answer<Bytes> {
+    pub fn with_body(self, body: Bytes) -> Answer<Bytes> {
         let Self { status, url, headers, credential, reporter, .. } = self;
         Answer { status, url, headers, body, credential, reporter }
     }

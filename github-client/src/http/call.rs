@@ -33,6 +33,8 @@ pub(crate) struct Call<'a> {
     pub payload: Option<Payload>,
     /// Whether the request may be sent again when GitHub may already have acted on it.
     pub repeatable: bool,
+    /// Whether a 302 is the answer, and is not followed: it holds a signed link.
+    pub answers_with_link: bool,
     /// How long an attempt may go without sending or receiving anything.
     pub idle_timeout: Duration,
     /// The largest body, in bytes, that is accepted when the answer is read into memory.
@@ -55,6 +57,7 @@ impl Call<'_> {
             headers: Vec::new(),
             payload: None,
             repeatable: true,
+            answers_with_link: false,
             idle_timeout: Duration::from_secs(60),
             limit: 128 << 20,
             transient: |_| None,
@@ -75,6 +78,11 @@ impl Call<'_> {
             .header("accept", LFS_JSON)
             .header("user-agent", LFS_USER_AGENT)
             .post(LFS_JSON, body.to_string())
+    }
+
+    /// Whether an answer with this status is what the call asked for.
+    pub fn is_served_by(&self, status: u16) -> bool {
+        (200..300).contains(&status) || (self.answers_with_link && status == 302)
     }
 
     pub fn header(mut self, name: &'static str, value: &'static str) -> Self {

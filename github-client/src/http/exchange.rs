@@ -105,7 +105,7 @@ impl Http {
             }
             let mut answer = result?;
             answer.credential = credential.cloned();
-            url = match location(&answer) {
+            url = match location(&answer).filter(|_| !call.is_served_by(answer.status)) {
                 None => return Ok(answer),
                 Some(next) if next.origin() == call.url.origin() => next,
                 Some(next) => {

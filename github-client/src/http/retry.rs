@@ -84,7 +84,7 @@ impl Http {
             let attempt = self.attempt(call, credential.as_ref(), meter).await;
             drop(permit);
             let retry = match attempt {
-                Ok(answer) if (200..300).contains(&answer.status) => {
+                Ok(answer) if call.is_served_by(answer.status) => {
                     answer.credential.iter().for_each(Credential::mark_accepted);
                     outcome.served();
                     return Ok(answer.reporting_to(&outcome.reporter));

@@ -1,4 +1,4 @@
-//! Which addresses an LFS transfer may go to.
+//! Which addresses an LFS transfer, or the download of a log, may go to.
 //!
 //! The upstream host supplies the addresses. Without these checks, that host could make the gateway
 //! send requests into the gateway's private network.

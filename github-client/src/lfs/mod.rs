@@ -13,7 +13,7 @@ use crate::app::Access;
 use crate::http::{Call, printable};
 use crate::{ByteStream, Error, Repository};
 use transfer::Link;
-pub(crate) use transfer::StorageClients;
+pub(crate) use transfer::{StorageClients, client_for_link};
 
 /// The most objects that GitHub takes in one batch request.
 const BATCH_SIZE: usize = 100;

@@ -66,10 +66,20 @@ impl StorageClients {
 }
 
 fn client_for(state: &ClientState, url: &Url) -> Result<reqwest::Client, Error> {
+    client_for_link(state, url, "an LFS transfer", "LFS")
+}
+
+/// A client with which a link that GitHub gave for `purpose` may be followed. `service` is for the error.
+pub(crate) fn client_for_link(
+    state: &ClientState,
+    url: &Url,
+    purpose: &str,
+    service: &str,
+) -> Result<reqwest::Client, Error> {
     let route = address::route(url, &state.urls.web("")).map_err(|why| {
         Error::Refused(format!(
-            "The address that GitHub gave for an LFS transfer {why}, so the gateway does not use \
-             it. The gateway's operator should check how upstream serves LFS."
+            "The address that GitHub gave for {purpose} {why}, so the gateway does not use \
+             it. The gateway's operator should check how upstream serves {service}."
         ))
     })?;
     let Route::PublicOnly(host) = route else { return Ok(state.http.client()) };

@@ -85,11 +85,12 @@ impl Repository {
 
     async fn probe_api(&self, branch: &str, tip: ObjectId) -> Vec<Probe> {
         let readable = |what: &str| format!("The credential may read {what}.");
-        let (compare, pulls, checks, workflows) = tokio::join!(
+        let (compare, pulls, checks, workflows, tools) = tokio::join!(
             self.compare(tip, tip),
             self.find_pull_request(branch),
             self.checks(tip),
-            self.workflows_granted(),
+            self.may_write("workflows", "workflow"),
+            self.probe_tools(),
         );
         let compare = compare.map(|_| "The compare API answers.".to_owned());
         let pulls = pulls.map(|_| readable("pull requests"));
@@ -110,7 +111,7 @@ impl Repository {
                 "GitHub does not list this token's permissions; --write tries it.",
             ),
         };
-        vec![
+        let probes = [
             Probe::required("compare", compare.map_err(String::from))
                 .or_fix("Check VAUBAAN_GITHUB_API_URL, or set VAUBAAN_COMPARE=off."),
             workflows.or_fix(GRANT_WORKFLOWS),
@@ -120,19 +121,20 @@ impl Repository {
                 "Grant read access to Checks and Commit statuses, for the MCP tools. A \
                  fine-grained token has no Checks permission: grant it Actions, or use an App.",
             ),
-        ]
+        ];
+        probes.into_iter().chain(tools).collect()
     }
 
-    /// Whether the credential may change workflows. `None` if that is unknown: GitHub lists the
-    /// permissions of an App and of a classic token, but not those of a fine-grained token.
-    async fn workflows_granted(&self) -> Option<bool> {
+    /// Whether an App has write access to `permission`, or a classic token has `scope`. `None` if
+    /// that is unknown: GitHub does not list the permissions of a fine-grained token.
+    pub(super) async fn may_write(&self, permission: &str, scope: &str) -> Option<bool> {
         if let Identity::App(app) = &self.state.identity {
             let installation = app.installation(&self.state, &self.name).await.ok()?;
-            return Some(installation.permissions.contains_key("workflows"));
+            return Some(installation.permissions.get(permission).is_some_and(|it| it == "write"));
         }
         let call = Call::rest(self.state.urls.api(&format!("repos/{}", self.name)));
         let answer = self.read(Access::Read, &call).await.ok()?;
-        Some(answer.header("x-oauth-scopes")?.split(',').any(|scope| scope.trim() == "workflow"))
+        Some(answer.header("x-oauth-scopes")?.split(',').any(|it| it.trim() == scope))
     }
 }
 

@@ -7,6 +7,7 @@ mod paths_filter;
 mod protection;
 mod rules;
 mod scratch;
+mod tools;
 
 use std::fmt::Display;
 

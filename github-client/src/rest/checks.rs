@@ -34,6 +34,10 @@ pub struct Check {
     pub summary: Option<String>,
     /// The address of the check's web page.
     pub url: Option<String>,
+    /// For a job of GitHub Actions, its id.
+    pub job_id: Option<u64>,
+    /// For a job or a run of GitHub Actions, the run's id.
+    pub run_id: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -43,10 +47,37 @@ struct Runs {
 
 #[derive(Deserialize)]
 struct Run {
+    id: Option<u64>,
+    app: Option<RunApp>,
+    details_url: Option<String>,
     name: String,
     conclusion: Option<String>,
     html_url: Option<String>,
     output: Option<Output>,
+}
+
+#[derive(Deserialize)]
+struct RunApp {
+    slug: Option<String>,
+}
+
+impl From<Run> for Check {
+    fn from(run: Run) -> Self {
+        // A job of Actions has the id of its check run, and its address is `…/actions/runs/RUN/job/ID`.
+        let is_job = run.app.and_then(|app| app.slug).is_some_and(|slug| slug == "github-actions");
+        let run_in = |url: &String| {
+            url.rsplit_once("/actions/runs/")?.1.split_once("/job")?.0.parse::<u64>().ok()
+        };
+        let run_id = run.html_url.iter().chain(&run.details_url).find_map(run_in);
+        Self {
+            name: run.name,
+            state: run.conclusion.unwrap_or_else(|| PENDING.into()),
+            summary: run.output.and_then(|output| output.summary.or(output.title)),
+            url: run.html_url,
+            job_id: run.id.filter(|_| is_job),
+            run_id: run_id.filter(|_| is_job),
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -75,6 +106,7 @@ struct WorkflowRuns {
 
 #[derive(Deserialize)]
 struct WorkflowRun {
+    id: Option<u64>,
     workflow_id: u64,
     name: Option<String>,
     event: String,
@@ -82,7 +114,7 @@ struct WorkflowRun {
     html_url: Option<String>,
 }
 
-const PENDING: &str = "pending";
+pub(super) const PENDING: &str = "pending";
 
 impl Repository {
     /// The check runs and statuses of `commit`, as far as they can be read. If the credential may
@@ -110,12 +142,7 @@ impl Repository {
             }
             failure => self.explain(Access::Checks, failure),
         })?;
-        let checks = pages.into_iter().flat_map(|page| page.check_runs).map(|run| Check {
-            name: run.name,
-            state: run.conclusion.unwrap_or_else(|| PENDING.into()),
-            summary: run.output.and_then(|output| output.summary.or(output.title)),
-            url: run.html_url,
-        });
+        let checks = pages.into_iter().flat_map(|page| page.check_runs).map(Check::from);
         Ok(Checks { checks: checks.collect(), cut, unread: Vec::new() })
     }
 
@@ -124,7 +151,14 @@ impl Repository {
         let Pages { pages, cut } = pages.map_err(|why| self.explain(Access::Statuses, why))?;
         let checks = pages.into_iter().flat_map(|page| page.statuses).map(|status| {
             let Status { context, state, description, target_url } = status;
-            Check { name: context, state, summary: description, url: target_url }
+            Check {
+                name: context,
+                state,
+                summary: description,
+                url: target_url,
+                job_id: None,
+                run_id: None,
+            }
         });
         Ok(Checks { checks: checks.collect(), cut, unread: Vec::new() })
     }
@@ -143,6 +177,8 @@ impl Repository {
             state: run.conclusion.unwrap_or_else(|| PENDING.into()),
             summary: Some(format!("An Actions run for the event {}.", run.event)),
             url: run.html_url,
+            job_id: None,
+            run_id: run.id,
         });
         Ok(Checks { checks: checks.collect(), cut, unread: Vec::new() })
     }

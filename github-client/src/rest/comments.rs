@@ -37,6 +37,10 @@ pub struct Comment {
     pub created_at: Option<String>,
     /// The address of the comment on the pull request's web page.
     pub url: Option<String>,
+    /// Its id among the comments of its kind.
+    pub id: Option<u64>,
+    /// For a reply in a review thread, the id of the thread's first comment.
+    pub in_reply_to: Option<u64>,
 }
 
 /// The kinds of [`Comment`].
@@ -52,7 +56,9 @@ pub enum CommentKind {
 }
 
 #[derive(Deserialize)]
-struct ApiComment {
+pub(super) struct ApiComment {
+    id: Option<u64>,
+    in_reply_to_id: Option<u64>,
     user: Option<User>,
     author_association: Option<String>,
     body: Option<String>,
@@ -65,8 +71,26 @@ struct ApiComment {
 }
 
 #[derive(Deserialize)]
-struct User {
-    login: String,
+pub(super) struct User {
+    pub login: String,
+}
+
+impl ApiComment {
+    pub fn of_kind(self, kind: CommentKind) -> Comment {
+        Comment {
+            kind,
+            author: self.user.map(|user| user.login),
+            author_association: self.author_association,
+            body: self.body.unwrap_or_default(),
+            state: self.state,
+            path: self.path,
+            line: self.line,
+            created_at: self.submitted_at.or(self.created_at),
+            url: self.html_url,
+            id: self.id,
+            in_reply_to: self.in_reply_to_id,
+        }
+    }
 }
 
 impl Repository {
@@ -85,19 +109,8 @@ impl Repository {
             all.cut |= list.cut;
             // A pending review is an unsent draft by the person whose token the gateway holds.
             let sent = |comment: &ApiComment| comment.state.as_deref() != Some("PENDING");
-            all.comments.extend(list.pages.into_iter().flatten().filter(sent).map(|comment| {
-                Comment {
-                    kind,
-                    author: comment.user.map(|user| user.login),
-                    author_association: comment.author_association,
-                    body: comment.body.unwrap_or_default(),
-                    state: comment.state,
-                    path: comment.path,
-                    line: comment.line,
-                    created_at: comment.submitted_at.or(comment.created_at),
-                    url: comment.html_url,
-                }
-            }));
+            let comments = list.pages.into_iter().flatten().filter(sent);
+            all.comments.extend(comments.map(|comment| comment.of_kind(kind)));
         }
         all.comments.sort_by(|a, b| a.created_at.cmp(&b.created_at));
         Ok(all)

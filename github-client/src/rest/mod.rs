@@ -1,14 +1,19 @@
 //! The REST API.
 
+pub(crate) mod actions;
 pub(crate) mod checks;
 pub(crate) mod comments;
 pub(crate) mod compare;
+pub(crate) mod issues;
+pub(crate) mod job_log;
+pub(crate) mod pull_writes;
 pub(crate) mod pulls;
 
+use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use crate::app::Access;
-use crate::http::{Call, Failure};
+use crate::http::{Answer, Call, Failure, Rejection};
 use crate::{Error, ObjectId, Repository};
 
 const PAGE_SIZE: &str = "100";
@@ -21,7 +26,41 @@ struct Pages<Page> {
     cut: bool,
 }
 
+/// Whether GitHub forbids a write for the state of what it is about, such as a locked conversation
+/// or a run that is too old, and not for a permission that the credential lacks.
+fn is_forbidden_by_state(rejection: &Rejection) -> bool {
+    let about_access = ["access", "permission", "must have"];
+    rejection.status == 403 && !about_access.iter().any(|phrase| rejection.mentions(phrase))
+}
+
 impl Repository {
+    /// Sends a write that must not happen twice. `if_lost` says what a lost answer leaves unknown.
+    async fn write_once(
+        &self,
+        access: Access,
+        call: Call<'_>,
+        if_lost: &str,
+    ) -> Result<Answer<Bytes>, Error> {
+        let lost = || {
+            Error::Lost(format!(
+                "GitHub gave no complete answer, so {if_lost}. Look before you try again."
+            ))
+        };
+        let call = Call { repeatable: false, expected: is_forbidden_by_state, ..call };
+        let mut backoff = self.state.http.backoff(tokio::time::Instant::now());
+        let sent = self.send(access, &call, &mut backoff).await;
+        let mut answer = sent.map_err(|failure| match failure {
+            Failure::Other(Error::Lost(_)) => lost(),
+            Failure::Rejected(rejection) if is_forbidden_by_state(&rejection) => Error::Refused(
+                format!("GitHub does not allow that now ({rejection}). Ask a person to look."),
+            ),
+            failure => self.explain(access, failure),
+        })?;
+        let mut body = Vec::new();
+        answer.collect(&mut body, call.limit).await.map_err(|_| lost())?;
+        Ok(answer.with_body(body.into()))
+    }
+
     async fn pages<Page: DeserializeOwned>(
         &self,
         access: Access,
@@ -54,6 +93,12 @@ impl Repository {
         }
         Ok(Pages { pages, cut: true })
     }
+}
+
+/// A repository in an answer.
+#[derive(PartialEq, serde::Deserialize)]
+struct Id {
+    id: u64,
 }
 
 /// An object that GitHub names by its `sha`.

@@ -1,12 +1,18 @@
 //! Opening and finding pull requests.
 
-use serde::{Deserialize, Serialize};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::json;
 
-use super::Sha;
+use super::{Id, Sha, comments::User};
 use crate::app::Access;
 use crate::http::{Call, Failure, Rejection, printable};
 use crate::{Error, ObjectId, Repository};
+
+/// How far the clocks of GitHub and the gateway may differ.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(30);
 
 /// A pull request to open, between two branches of one repository.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -47,6 +53,18 @@ pub struct PullRequest {
     /// The description, in Markdown.
     #[serde(skip)]
     pub body: String,
+    /// The author's login; `None` if the account was deleted.
+    #[serde(skip)]
+    pub author: Option<String>,
+    /// The author's association with the repository, such as `MEMBER` or `NONE`.
+    #[serde(skip)]
+    pub author_association: Option<String>,
+    /// Whether `head` is a branch of another repository.
+    #[serde(skip)]
+    pub is_from_fork: bool,
+    /// Whether somebody has set it to be merged as soon as its requirements are met.
+    #[serde(skip)]
+    pub merges_automatically: bool,
 }
 
 /// The state of a pull request.
@@ -66,7 +84,11 @@ fn as_hex<S: serde::Serializer>(id: &ObjectId, serializer: S) -> Result<S::Ok, S
 }
 
 #[derive(Deserialize)]
-struct ApiPullRequest {
+pub(super) struct ApiPullRequest {
+    user: Option<User>,
+    author_association: Option<String>,
+    auto_merge: Option<IgnoredAny>,
+    created_at: Option<Timestamp>,
     number: u64,
     html_url: String,
     state: PullRequestState,
@@ -85,6 +107,21 @@ struct ApiBranch {
     name: String,
     #[serde(flatten)]
     tip: Sha,
+    /// `None` for a fork that was deleted.
+    repo: Option<Id>,
+}
+
+impl ApiPullRequest {
+    fn is_from_fork(&self) -> bool {
+        self.head.repo != self.base.repo
+    }
+
+    /// Whether it has the very text of `new`, and was opened after `time`.
+    fn was_made_from(&self, new: &NewPullRequest, time: Timestamp) -> bool {
+        self.created_at.is_some_and(|created_at| time.duration_since(created_at) < CLOCK_SKEW)
+            && self.title.trim() == new.title.trim()
+            && self.body.as_deref().unwrap_or_default().trim() == new.body.trim()
+    }
 }
 
 impl TryFrom<ApiPullRequest> for PullRequest {
@@ -92,6 +129,10 @@ impl TryFrom<ApiPullRequest> for PullRequest {
 
     fn try_from(pull: ApiPullRequest) -> Result<Self, Error> {
         Ok(Self {
+            is_from_fork: pull.is_from_fork(),
+            merges_automatically: pull.auto_merge.is_some(),
+            author: pull.user.map(|user| user.login),
+            author_association: pull.author_association,
             number: pull.number,
             url: printable(&pull.html_url),
             state: if pull.merged_at.is_some() { PullRequestState::Merged } else { pull.state },
@@ -115,6 +156,14 @@ impl Repository {
     /// Opens a pull request, or returns the open one between the same branches. Retries while the
     /// API does not know a branch that git lists, as happens just after a push.
     pub async fn open_pull_request(&self, new: &NewPullRequest) -> Result<PullRequest, Error> {
+        self.open_or_find_pull_request(new).await.map(|(pull, _)| pull)
+    }
+
+    /// Like [`Self::open_pull_request`], and also says whether this call created the pull request.
+    pub async fn open_or_find_pull_request(
+        &self,
+        new: &NewPullRequest,
+    ) -> Result<(PullRequest, bool), Error> {
         // GitHub would read `owner:branch` as a branch of another repository.
         if new.head.contains(':') {
             return Err(Error::Refused(
@@ -125,7 +174,13 @@ impl Repository {
         }
         // This is safe to retry: GitHub refuses a duplicate, and the existing pull request is then
         // looked up below.
+        let (started, attempts) = (Timestamp::now(), AtomicU32::new(0));
+        let count_attempt = || {
+            attempts.fetch_add(1, Relaxed);
+            true
+        };
         let call = Call::rest(self.api_url("pulls")).json(&json!(new));
+        let call = Call { still_wanted: &count_attempt, ..call };
         let mut answer = self.read(Access::WritePulls, &call).await;
         if let Err(Failure::Rejected(rejection)) = &answer
             && is_unknown_branch(rejection)
@@ -135,14 +190,16 @@ impl Repository {
             answer = self.read(Access::WritePulls, &Call { transient, ..call }).await;
         }
         let failure = match answer {
-            Ok(answer) => return answer.json::<ApiPullRequest>()?.try_into(),
+            Ok(answer) => return Ok((answer.json::<ApiPullRequest>()?.try_into()?, true)),
             Err(failure) => failure,
         };
         if matches!(&failure, Failure::Rejected(rejection) if rejection.mentions("already exists"))
         {
             let open = self.pulls_from(Access::WritePulls, &new.head, "open").await?;
             if let Some(pull) = open.into_iter().find(|pull| pull.base.name == new.base) {
-                return pull.try_into();
+                // An earlier attempt may have opened it, and its answer been lost.
+                let is_new = attempts.load(Relaxed) > 1 && pull.was_made_from(new, started);
+                return Ok((pull.try_into()?, is_new));
             }
         }
         Err(self.explain(Access::WritePulls, failure))
@@ -196,7 +253,7 @@ impl Repository {
         let answer = self.read(access, &Call::rest(url)).await;
         let mut pulls: Vec<ApiPullRequest> =
             answer.map_err(|failure| self.explain(access, failure))?.json()?;
-        pulls.retain(|pull| pull.head.name == head);
+        pulls.retain(|pull| pull.head.name == head && !pull.is_from_fork());
         Ok(pulls)
     }
 

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use github_client::{Client, Config, Credentials, PushReport};
+use github_client::{Client, Config, Credentials, ProbeResult, PushReport};
 use test_backend::{On, Permissions};
 
 use crate::fixture::*;
@@ -70,6 +70,19 @@ async fn what_the_installation_lacks_is_named() {
     f.github.create_repository("acme/other", "main").unwrap();
     assert_error!(f.other("acme/other").refs(&[]).await, Refused, "not installed on acme/other");
     assert_error!(f.repository.push(f.branching("a")).await, Refused, "write access to Contents");
+}
+
+#[tokio::test]
+async fn an_app_without_issues_and_actions_pushes_and_hears_what_a_tool_lacks() {
+    let f = Fixture::new().with_app(Permissions::all().without("issues").without("actions"));
+    assert_accepted(f.repository.push(f.branching("a")).await);
+    assert_error!(f.repository.issue(1).await, Refused, "read access to Issues");
+    assert_error!(f.repository.job(1).await, Refused, "read access to Actions");
+    assert_error!(f.repository.rerun_failed_jobs(1).await, Refused, "write access to Actions");
+    assert!(f.client.troubles().is_empty());
+    let probes = f.repository.probe_access(true).await;
+    let warned = probes.iter().filter(|probe| probe.result == ProbeResult::Warning);
+    assert_eq!(Vec::from_iter(warned.map(|probe| probe.check)), ["issues", "job-logs", "reruns"]);
 }
 
 #[tokio::test]
