@@ -4,5 +4,6 @@ mod agents;
 mod mcp;
 mod rewriting;
 mod setup;
+mod the_loop;
 
 pub(crate) use setup::{files_with, setup};

@@ -32,6 +32,17 @@ fn the_tour_lands_holds_and_approves() {
 }
 
 #[test]
+#[ignore = "needs curl"]
+fn the_tour_goes_from_an_issue_to_an_answered_review() {
+    take_the_tour(&Sandbox::default(), &[])
+        .says("untrusted_title: The notes lack a heading")
+        .says("| Connection reset by peer")
+        .says("state: pending")
+        .says("| The issue asks for one.")
+        .says("Adds the heading that #1 asks for.");
+}
+
+#[test]
 fn the_demo_works_on_a_copy_of_a_local_repository() {
     let world = World::builder().prepare();
     let source = world.person();

@@ -104,6 +104,17 @@ impl Client {
         Self::with_token(values, url, token)
     }
 
+    /// A client for the MCP tools, with a mission's key.
+    pub fn for_agent(values: &Values, key: SecretString) -> Result<Self> {
+        Self::with_token(values, gateway_url(values)?, key)
+    }
+
+    pub fn mcp(&self) -> RequestBuilder {
+        let request = self.http.post(format!("{}/mcp", self.url));
+        let request = request.header("accept", "application/json, text/event-stream");
+        request.bearer_auth(self.token.expose_secret())
+    }
+
     fn with_token(values: &Values, url: Url, token: SecretString) -> Result<Self> {
         let http = settings::http_client_trusting(&trust::of_gateway(values, &url)?)?
             .read_timeout(Duration::from_secs(30 * 60));

@@ -139,6 +139,9 @@ impl Demo {
             clone: word(folder.join("app")),
             program: word(std::env::current_exe()?),
             token_file: word(folder.join("data/admin-token")),
+            key: shell_word(&self.mission.key),
+            control_url: format!("{}/_control/repositories/{REPOSITORY}", self.github.url()),
+            control_token: self.github.token(),
             is_sample,
         })
     }

@@ -17,6 +17,7 @@ mod reference;
 mod setup;
 mod stats;
 mod template;
+mod tool;
 mod undo;
 mod user;
 mod waiver;
@@ -130,6 +131,8 @@ enum Command {
     Audit(audit::Command),
     /// Print or apply an agent's git and MCP configuration
     Setup(setup::Args),
+    /// Call one of an agent's MCP tools, or list them
+    Tool(tool::Args),
     /// Print a shell's completion script
     #[command(
         after_help = "Example:\n  vaubaan completions bash > ~/.local/share/bash-completion/completions/vaubaan"
@@ -196,6 +199,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Login(args) => user::login(args, &Client::for_login(&for_client()?)?, out).await?,
         Command::Audit(command) => return audit::run(command, &for_client()?, out).await,
         Command::Setup(args) => setup::run(args, &for_client()?, out).await?,
+        Command::Tool(args) => return tool::run(args, &for_client()?, out).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "vaubaan", &mut script);

@@ -32,6 +32,13 @@ impl Meter {
     /// A flood of pushes past a limit must not fill the database with refusals.
     pub const RECORDED_REFUSALS: Self =
         Self { name: "recorded_refusals", limit: 60, window: MINUTE };
+    /// Comments, edits and reruns. GitHub lets all missions together create 80 things a minute and 500 an hour.
+    pub const WRITES: [Self; 2] = [
+        Self { name: "github_writes_per_minute", limit: 40, window: MINUTE },
+        Self { name: "github_writes_per_hour", limit: 100, window: HOUR },
+    ];
+    /// Each rerun costs minutes of CI.
+    pub const RERUNS: Self = Self { name: "reruns_per_hour", limit: 20, window: HOUR };
     const LFS_BYTES: &str = "lfs_bytes_per_day";
 
     pub fn pushes(limits: &Limits) -> [Self; 2] {

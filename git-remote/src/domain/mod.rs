@@ -8,6 +8,7 @@ pub(crate) mod form;
 pub(crate) mod groups;
 mod ids;
 pub(crate) mod job;
+pub(crate) mod job_log;
 pub(crate) mod labels;
 pub(crate) mod meter;
 pub(crate) mod mission;

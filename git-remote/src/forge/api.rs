@@ -1,9 +1,12 @@
-//! What a forge can do besides git: compare, pull requests and checks.
+//! What a forge can do besides git: compare, pull requests, issues and CI.
 
 use github_client::{CompareError, Repository};
 use pack_review::{Oid, RepoPath};
 
-use super::{Checks, Comments, PullRequest, Remote, objects::convert};
+use super::{
+    Checks, Comment, Comments, Issue, Job, JobLog, PullRequest, PullRequestEdit, Remote, Run,
+    objects::convert, or_not_found,
+};
 use crate::domain::{
     Kind, Result, pull_request::MAX_TITLE, push::NewPullRequest, refs::short_name, text,
 };
@@ -78,8 +81,12 @@ impl Api {
         self.0.rest_requests()
     }
 
-    /// Opens a pull request from the branch `head`, or finds the one that is open.
-    pub async fn open_pull_request(&self, head: &str, new: NewPullRequest) -> Result<PullRequest> {
+    /// Opens a pull request from the branch `head`, or finds the one that is open. Also says whether it is new.
+    pub async fn open_pull_request(
+        &self,
+        head: &str,
+        new: NewPullRequest,
+    ) -> Result<(PullRequest, bool)> {
         let base = match new.base {
             Some(base) => Some(base),
             None => self.0.refs(&["HEAD"]).await?.head,
@@ -92,7 +99,7 @@ impl Api {
             body: new.body.unwrap_or_default(),
             draft: new.draft,
         };
-        Ok(self.0.open_pull_request(&new).await?)
+        Ok(self.0.open_or_find_pull_request(&new).await?)
     }
 
     pub async fn pull_request(&self, number: u64) -> Result<PullRequest> {
@@ -105,6 +112,47 @@ impl Api {
 
     pub async fn comments(&self, pull_request: u64) -> Result<Comments> {
         Ok(self.0.pull_request_comments(pull_request).await?)
+    }
+
+    pub async fn edit_pull_request(
+        &self,
+        number: u64,
+        edit: &PullRequestEdit,
+    ) -> Result<PullRequest> {
+        Ok(self.0.edit_pull_request(number, edit).await?)
+    }
+
+    /// Comments in a pull request's conversation, or in the thread of its review comment `reply_to`.
+    pub async fn comment(&self, number: u64, reply_to: Option<u64>, body: &str) -> Result<Comment> {
+        match reply_to {
+            Some(comment) => self.0.reply(number, comment, body).await.map_err(or_not_found),
+            None => Ok(self.0.comment(number, body).await?),
+        }
+    }
+
+    pub async fn issue(&self, number: u64) -> Result<Issue> {
+        self.0.issue(number).await.map_err(or_not_found)
+    }
+
+    pub async fn run(&self, id: u64) -> Result<Run> {
+        self.0.run(id).await.map_err(or_not_found)
+    }
+
+    pub async fn jobs(&self, run: u64) -> Result<Vec<Job>> {
+        self.0.jobs(run).await.map_err(or_not_found)
+    }
+
+    pub async fn job(&self, id: u64) -> Result<Job> {
+        self.0.job(id).await.map_err(or_not_found)
+    }
+
+    /// The last `lines` lines of the job's failing step, or else of its log.
+    pub async fn job_log(&self, job: &Job, lines: usize) -> Result<JobLog> {
+        self.0.job_log(job, lines).await.map_err(or_not_found)
+    }
+
+    pub async fn rerun_failed_jobs(&self, run: u64) -> Result<()> {
+        Ok(self.0.rerun_failed_jobs(run).await?)
     }
 
     pub async fn checks(&self, commit: Oid) -> Result<Checks> {

@@ -9,7 +9,8 @@ use std::path::PathBuf;
 
 use bytes::Bytes;
 pub(crate) use github_client::{
-    ByteStream, Check, Checks, Comment, Comments, LfsObject, LfsOperation, LfsStatus, PullRequest,
+    ByteStream, Check, Checks, Comment, Comments, Issue, Job, JobLog, LfsObject, LfsOperation,
+    LfsStatus, PullRequest, PullRequestEdit, PullRequestState, Run,
 };
 use github_client::{Client, Repository};
 use pack_review::Cache;
@@ -89,11 +90,11 @@ impl Remote {
         operation: LfsOperation,
         objects: &[LfsObject],
     ) -> Result<Vec<LfsStatus>> {
-        self.repository.lfs_batch(operation, objects).await.map_err(lfs_error)
+        self.repository.lfs_batch(operation, objects).await.map_err(or_not_found)
     }
 
     pub async fn lfs_download(&self, object: &LfsObject) -> Result<ByteStream> {
-        self.repository.lfs_download(&object.oid, object.size).await.map_err(lfs_error)
+        self.repository.lfs_download(&object.oid, object.size).await.map_err(or_not_found)
     }
 
     pub async fn lfs_upload(&self, object: &LfsObject, content: ByteStream) -> Result<()> {
@@ -101,8 +102,8 @@ impl Remote {
     }
 }
 
-/// git-lfs must hear that an object does not exist as such, and not as a fault of the forge.
-fn lfs_error(error: github_client::Error) -> Error {
+/// A client must hear that what it named does not exist as such, and not as a fault of the forge.
+fn or_not_found(error: github_client::Error) -> Error {
     match error {
         github_client::Error::Missing(message) => Kind::NotFound.error(message),
         other => other.into(),

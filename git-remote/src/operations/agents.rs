@@ -43,9 +43,8 @@ impl Agents {
         Agent { mission, policy, .. }: &Agent,
     ) -> Result<Vec<(Meter, Usage)>> {
         let (mut conn, mut all) = (self.store.read().await?, Vec::new());
-        for meter in
-            Meter::pushes(&policy.limits).into_iter().chain([Meter::lfs_bytes(&policy.limits)])
-        {
+        let others = [Meter::lfs_bytes(&policy.limits), Meter::RERUNS];
+        for meter in Meter::pushes(&policy.limits).into_iter().chain(others).chain(Meter::WRITES) {
             all.push((meter, store::meters::usage(&mut conn, &mission.name, meter).await?));
         }
         Ok(all)

@@ -21,6 +21,7 @@ pub(crate) mod missions;
 pub(crate) mod names;
 pub(crate) mod packs;
 pub(crate) mod people;
+pub(crate) mod pull_requests;
 pub(crate) mod push_index;
 mod push_row;
 pub(crate) mod pushes;

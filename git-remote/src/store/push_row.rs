@@ -41,6 +41,8 @@ pub(super) struct Details {
     certificate: Option<Certificate>,
     pull_request_wish: Option<NewPullRequest>,
     pull_request_changes: u32,
+    inherited_for: Option<String>,
+    declines_pull_request: bool,
     undo_by: Option<PersonName>,
     undoes: BTreeSet<PushId>,
 
@@ -81,6 +83,8 @@ pub(super) fn flatten(push: &Push) -> (Option<KeyId>, Option<String>, Details) {
             (row.options, row.certificate) = (request.options, request.certificate);
             (row.pull_request_wish, row.pull_request_changes) =
                 (request.pull_request, request.pull_request_changes);
+            (row.inherited_for, row.declines_pull_request) =
+                (request.inherited_for, request.declines_pull_request);
         }
         Origin::Undo { by, undoes } => (row.undo_by, row.undoes) = (Some(by), undoes),
     }
@@ -148,6 +152,8 @@ impl FromRow<'_, AnyRow> for Push {
                 certificate: row.certificate,
                 pull_request: row.pull_request_wish,
                 pull_request_changes: row.pull_request_changes,
+                inherited_for: row.inherited_for,
+                declines_pull_request: row.declines_pull_request,
             })),
         };
         let hold = row.expires_at.map(|expires_at| Hold {

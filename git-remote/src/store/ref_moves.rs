@@ -42,7 +42,7 @@ from_row!(RefMove, |row| {
 });
 
 /// The latest move of a ref that is at `tip`. A ref with no tip continues no series, so nothing is read for it.
-async fn latest(
+pub(crate) async fn latest(
     conn: &mut Conn,
     repository: &RepoName,
     name: &str,

@@ -10,10 +10,10 @@ use rmcp::{
 };
 use tests::*;
 
-struct Tools(RunningService<RoleClient, ()>);
+pub(super) struct Tools(RunningService<RoleClient, ()>);
 
 impl Tools {
-    fn connect(world: &World, mission: &Mission) -> Self {
+    pub fn connect(world: &World, mission: &Mission) -> Self {
         Self::connect_by(world, mission, ClientLifecycleMode::Initialize)
     }
 
@@ -27,34 +27,37 @@ impl Tools {
         }))
     }
 
-    fn names(&self) -> String {
+    pub fn names(&self) -> String {
         let tools = block_on(self.0.list_all_tools()).unwrap();
         Vec::from_iter(tools.iter().map(|tool| &*tool.name)).join(" ")
     }
 
-    fn try_call(&self, name: &str, arguments: Value) -> Result<CallToolResult, ServiceError> {
+    pub fn try_call(&self, name: &str, arguments: Value) -> Result<CallToolResult, ServiceError> {
         let call = json!({ "name": name, "arguments": arguments });
         let call: CallToolRequestParams = serde_json::from_value(call).unwrap();
         block_on(self.0.call_tool(call))
     }
 
     #[track_caller]
-    fn call(&self, name: &str, arguments: Value) -> Value {
+    pub fn call(&self, name: &str, arguments: Value) -> Value {
         let result = self.try_call(name, arguments).unwrap();
         assert_eq!(result.is_error, Some(false), "{result:?}");
         result.structured_content.unwrap()
     }
 
+    /// Gives the refusal's message.
     #[track_caller]
-    fn refuses(&self, name: &str, arguments: Value, kind: &str) {
+    pub fn refuses(&self, name: &str, arguments: Value, kind: &str) -> String {
         let result = self.try_call(name, arguments).unwrap();
         assert_eq!(result.is_error, Some(true), "{result:?}");
-        assert_eq!(result.structured_content.unwrap()["error"], kind);
+        let refusal = result.structured_content.unwrap();
+        assert_eq!(refusal["error"], kind, "{refusal}");
+        refusal["message"].as_str().unwrap().to_owned()
     }
 }
 
 /// Pushes a workflow change to a new branch, and gives the id of the hold.
-fn hold(agent: &WorkingCopy, branch: &str) -> String {
+pub(super) fn hold(agent: &WorkingCopy, branch: &str) -> String {
     agent.commit_file(WORKFLOW, format!("name: {branch}\n"));
     agent.push(&format!("HEAD:refs/heads/{branch}")).fails().push_id()
 }
@@ -66,11 +69,13 @@ fn a_mission_has_only_the_tools_that_it_may_use() {
     let reader =
         Tools::connect(&world, &world.mission("reader", "extends = 'open'\nbranches = []"));
     let own = "get_mission list_pushes get_push wait_for_push";
-    let all = format!("{own} cancel_push open_pull_request get_pull_request get_checks");
+    let reads = "get_pull_request get_checks get_issue get_job_log";
+    let writes = "comment update_pull_request rerun_failed_jobs";
+    let all = format!("{own} cancel_push open_pull_request {reads} {writes}");
     assert_eq!(Tools::connect(&world, &writer).names(), all);
-    assert_eq!(reader.names(), format!("{own} get_pull_request get_checks"));
+    assert_eq!(reader.names(), format!("{own} {reads}"));
     let open = json!({ "repository": REPOSITORY, "branch": "main", "title": "A" });
-    for name in ["open_pull_request", "approve_push"] {
+    for name in ["open_pull_request", "comment", "approve_push"] {
         let error = reader.try_call(name, open.clone()).unwrap_err();
         assert!(error.to_string().contains("no such tool"), "{error}");
     }
@@ -142,6 +147,11 @@ fn another_missions_pushes_and_repositories_stay_out_of_reach() {
         ("open_pull_request", json!({ "branch": "main", "title": "A" })),
         ("get_pull_request", json!({ "number": 1 })),
         ("get_checks", json!({ "revision": "main" })),
+        ("get_issue", json!({ "number": 1 })),
+        ("get_job_log", json!({ "job_id": 1 })),
+        ("comment", json!({ "number": 1, "body": "A" })),
+        ("update_pull_request", json!({ "number": 1, "body": "A" })),
+        ("rerun_failed_jobs", json!({ "run_id": 1 })),
     ] {
         arguments["repository"] = REPOSITORY.into();
         other.refuses(name, arguments, "forbidden");

@@ -2,6 +2,7 @@
 
 use pack_review::Policy;
 
+use super::REPOSITORY;
 use crate::cli::say;
 
 const BRANCH: &str = "demo-work";
@@ -24,6 +25,10 @@ pub(super) struct Tour<'a> {
     /// The path of this binary.
     pub program: String,
     pub token_file: String,
+    pub key: String,
+    /// The address of the repository in the stand-in's control API, and the token for it.
+    pub control_url: String,
+    pub control_token: String,
     pub is_sample: bool,
 }
 
@@ -62,7 +67,38 @@ git ls-remote origin {BRANCH}"#
         let mut steps = vec![self.clone_step(BRANCH), safe];
         steps.extend(self.is_sample.then_some(script));
         steps.extend([workflow, review]);
+        steps.extend(self.loop_steps());
         steps
+    }
+
+    /// From an issue to an answered review, by the tools that an agent's MCP client would call.
+    fn loop_steps(&self) -> [String; 3] {
+        let Self { program, key, control_url, control_token, .. } = self;
+        [
+            format!(
+                r#"The agent reads its issue and opens a pull request. `github` needs curl, and plays the people and CI.
+export VAUBAAN_KEY={key}
+github() {{ curl -sS --noproxy '*' -H "Authorization: Bearer {control_token}" {control_url}/"$1" -d "$2"; echo; }}
+tool() {{ {program} tool "$1" "{{\"repository\": \"{REPOSITORY}\", $2}}"; }}
+github issues '{{"title": "The notes lack a heading", "body": "Please add one to NOTES.md."}}'
+tool get_issue '"number": 1'
+echo '# Notes' > NOTES.md && git commit -am 'Add a heading' && git push -o pr
+git ls-remote origin {BRANCH}"#
+            ),
+            format!(
+                r#"CI fails. The agent reads the failing step's log, and reruns the job.
+github jobs '{{"commit": "{BRANCH}", "name": "test", "steps": [{{"name": "pip install", "output": "Connection reset by peer", "failed": true}}]}}'
+tool get_checks '"revision": "{BRANCH}"' | tee .git/checks
+tool get_job_log "\"job_id\": $(sed -n 's/.*job_id: //p' .git/checks)"
+tool rerun_failed_jobs "\"run_id\": $(sed -n 's/.*run_id: //p' .git/checks)""#
+            ),
+            r#"A reviewer asks. The agent replies in the thread, and describes its work.
+github pulls/2/comments '{"path": "NOTES.md", "line": 1, "body": "Why this heading?"}'
+tool comment '"number": 2, "reply_to": 1, "body": "The issue asks for one."'
+tool update_pull_request '"number": 2, "body": "Adds the heading that #1 asks for."'
+tool get_pull_request '"number": 2'"#
+                .to_owned(),
+        ]
     }
 
     fn steps_under(&self, policy: &Policy) -> Vec<String> {

@@ -30,8 +30,8 @@ around it; `git push -o wait` waits for the decision. Run `git fetch` once it ha
 means that the policy forbids it, and `rejected` that a reviewer does: take the change out of every
 commit, as the lines show. `git push -o check` tells you the verdict beforehand, `-o note=TEXT`
 explains a risky change to the reviewer, and `-o pr` opens a pull request. The `vaubaan` MCP tools
-show your rules, your pushes and your pull request's checks and comments. Never print or commit
-`VAUBAAN_KEY`.
+show your rules, your pushes, issues, and your pull request's checks, logs and comments, and let you
+answer there. Never print or commit `VAUBAAN_KEY`.
 ";
 
 #[derive(clap::Args)]

@@ -8,7 +8,7 @@ use super::Warning;
 use crate::domain::text;
 
 /// GitHub's limit, in characters.
-const MAX_BODY: usize = 65_536;
+pub(super) const MAX_BODY: usize = 65_536;
 /// The rules that are listed, and the bytes that their items share.
 const MAX_RULES: usize = 20;
 const ITEM_BYTES: usize = 16_000;
@@ -17,6 +17,7 @@ const MAX_TEXT: usize = 500;
 
 const HEADING: &str = "### Warnings from vaubaan\n\n\
     The gateway found these in the pushes that brought this work. They stopped nothing, so read them before you merge.\n";
+const DIVIDER: &str = "\n---\n\n";
 const CUT: &str = "\n\n(The description was cut to fit.)";
 
 /// A keyword with which GitHub closes the issue that follows it. It does so even for quoted code, once
@@ -40,13 +41,23 @@ pub(crate) fn body(warnings: &[Warning], own: Option<String>) -> Option<String> 
         body += &format!("\nAnd {}.\n", text::count(warnings.len() - listed.len(), "more rule"));
     }
     if let Some(own) = own.filter(|own| !own.trim().is_empty()) {
-        body += "\n---\n\n";
+        body += DIVIDER;
         body += &own;
     }
     if body.chars().count() > MAX_BODY {
         body = body.chars().take(MAX_BODY - CUT.len()).chain(CUT.chars()).collect();
     }
     Some(body)
+}
+
+/// A description without `warnings`, if it starts with them as `body` wrote them.
+pub(crate) fn without_warnings(warnings: &[Warning], description: &str) -> String {
+    // A description that was saved in a browser has CRLF.
+    let text = description.replace("\r\n", "\n");
+    match body(warnings, None).and_then(|start| text.strip_prefix(start.trim_end())) {
+        Some(rest) => rest.trim_start().strip_prefix(DIVIDER.trim_start()).unwrap_or(rest).into(),
+        None => description.to_owned(),
+    }
 }
 
 /// One rule, with as many of its items as fit `room` bytes.

@@ -26,7 +26,7 @@ pub(crate) fn not_applied(
     (!kept.is_empty()).then(|| {
         format!(
             "The pull request was already open, so the {} that you gave was not applied. \
-             Ask a person to edit it.",
+             Use update_pull_request if it is your own, or ask a person to edit it.",
             kept.join(" and ")
         )
     })

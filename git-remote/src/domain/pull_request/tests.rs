@@ -93,3 +93,17 @@ fn the_warnings_come_first_and_whole_in_a_body_that_github_takes() {
     assert_eq!(both.chars().count(), 65_536);
     assert_eq!(body(&[], Some("Own".into())).as_deref(), Some("Own"));
 }
+
+#[test]
+fn an_edit_keeps_every_warning_once() {
+    let (old, found) = (vec![warning("Old.", &["a", "b"])], vec![warning("Old.", &["c", "b"])]);
+    let all = joined(old.clone(), found.clone());
+    assert_eq!(String::from_iter(all[0].items.iter().map(|it| &*it.0)), "abc");
+    assert!(joined(all.clone(), found) == all && joined(all.clone(), Vec::new()) == all);
+
+    let description = body(&old, Some("Own\n".into())).unwrap();
+    for sent in [&description, &description.replace('\n', "\r\n"), "Own\n"] {
+        assert_eq!(without_warnings(&old, sent), "Own\n");
+    }
+    assert_eq!(without_warnings(&old, body(&old, None).unwrap().trim()), "");
+}

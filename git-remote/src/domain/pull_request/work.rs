@@ -3,13 +3,15 @@
 use std::collections::HashSet;
 
 use pack_review::{Action, Finding, Oid, Report};
+use serde::{Deserialize, Serialize};
 
 use crate::domain::{PushId, push::view::Evidence, refs::short_name};
 
 /// The most sentences that are kept of one rule.
 const MAX_ITEMS: usize = 50;
 
-/// What one rule has warned of, in any of the pushes.
+/// What one rule has warned of, in any of the pushes. It is stored as JSON.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Warning {
     pub rule: String,
     pub reason: String,
@@ -17,6 +19,21 @@ pub(crate) struct Warning {
     pub items: Vec<(String, PushId)>,
     /// How many more were found. One that several pushes had may be counted for each.
     pub unlisted: usize,
+}
+
+/// The warnings that a description has, followed by what of `found` they lack. Nothing is taken out.
+pub(crate) fn joined(mut kept: Vec<Warning>, found: Vec<Warning>) -> Vec<Warning> {
+    for mut new in found {
+        let Some(old) = kept.iter_mut().find(|old| old.rule == new.rule) else {
+            kept.push(new);
+            continue;
+        };
+        new.items.retain(|(item, _)| old.items.iter().all(|(known, _)| known != item));
+        old.items.extend(new.items);
+        old.unlisted = old.unlisted.max(new.unlisted + old.items.len().saturating_sub(MAX_ITEMS));
+        old.items.truncate(MAX_ITEMS);
+    }
+    kept
 }
 
 /// Follows a branch's commits back through the reports of landed pushes, on whichever ref they arrived.

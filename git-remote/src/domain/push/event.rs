@@ -5,7 +5,8 @@ use std::{collections::BTreeSet, time::Duration};
 use pack_review::Update;
 
 use super::{
-    AgentRequest, Attempts, Objects, OwnRef, PullRequestOutcome, Refusal, Staging, Summary, Vote,
+    AgentRequest, Attempts, NewPullRequest, Objects, OwnRef, PullRequestOutcome, Refusal, Staging,
+    Summary, Vote,
 };
 use crate::domain::{PersonName, PushId, Time, audit::Entry, job::JobKind};
 
@@ -45,6 +46,12 @@ pub(crate) enum Event {
     Expire,
     Supersede {
         by: PushId,
+    },
+    /// The push takes over the pull request that a push which it supersedes asked for.
+    Inherit {
+        from: PushId,
+        branch: String,
+        wanted: NewPullRequest,
     },
     /// Someone calls back a push that is waiting.
     Cancel(String),

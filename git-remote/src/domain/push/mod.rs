@@ -39,7 +39,7 @@ pub(crate) use view::PushView;
 use super::{
     Agent, KeyId, Labels, MissionName, Person, PersonName, PushId, RepoName, Time,
     audit::{Actor, Entry},
-    refs::OWN_REFS,
+    refs::{BRANCHES, OWN_REFS},
     text, token,
 };
 
@@ -91,6 +91,10 @@ pub(crate) struct AgentRequest {
     pub pull_request: Option<NewPullRequest>,
     /// How often the agent has changed `pull_request` by sending a held push again.
     pub pull_request_changes: u32,
+    /// If `pull_request` was taken over from a superseded push, the branch that it is for.
+    pub inherited_for: Option<String>,
+    /// The agent gave `-o pr=false`, so the push takes over no pull request.
+    pub declines_pull_request: bool,
 }
 
 /// A verified push certificate.
@@ -248,6 +252,29 @@ impl Push {
     pub fn owed_pull_request(&self) -> Option<&NewPullRequest> {
         let State::Landed(Landed { pull_request: None, .. }) = self.state else { return None };
         self.request()?.pull_request.as_ref()
+    }
+
+    /// The branch that the requested pull request is from, and the tip that the push gives it.
+    pub fn pull_request_branch(&self) -> Option<(&str, Oid)> {
+        let inherited_for = self.request()?.inherited_for.as_ref();
+        let is_meant =
+            |name: &String| inherited_for.map_or(name.starts_with(BRANCHES), |it| it == name);
+        self.updates
+            .iter()
+            .filter(|it| is_meant(&it.name))
+            .find_map(|it| Some((&*it.name, it.new?)))
+    }
+
+    /// The event by which this push takes over the pull request of one that it supersedes. `None` if it has its
+    /// own wish, does not bring that branch, or has ended without landing.
+    pub fn inheritance_from(&self, earlier: &Push) -> Option<Event> {
+        let (own, wanted) = (self.request()?, earlier.request()?.pull_request.clone()?);
+        let (branch, _) = earlier.pull_request_branch()?;
+        let inherits = own.pull_request.is_none()
+            && !own.declines_pull_request
+            && !matches!(self.state, State::Ended(_))
+            && self.updates.iter().any(|it| it.name == branch && it.new.is_some());
+        inherits.then(|| Event::Inherit { from: earlier.id.clone(), branch: branch.into(), wanted })
     }
 
     /// Whether it has restore points that are no longer to be kept.

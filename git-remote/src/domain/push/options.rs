@@ -29,6 +29,8 @@ pub(crate) struct Options {
     pub check: bool,
     pub note: Option<String>,
     pub pull_request: Option<NewPullRequest>,
+    /// `-o pr=false` was given.
+    pub declines_pull_request: bool,
     pub others: Vec<String>,
 }
 
@@ -81,6 +83,7 @@ impl Options {
                     options.note = Some(earlier + &words()?);
                 }
                 "pr" => {
+                    options.declines_pull_request = !switch()?;
                     options.pull_request =
                         switch()?.then(|| options.pull_request.take().unwrap_or_default())
                 }
@@ -123,6 +126,7 @@ mod tests {
             check: false,
             note: Some("a=b".to_owned()),
             pull_request: Some(NewPullRequest { draft: true, ..NewPullRequest::default() }),
+            declines_pull_request: false,
             others: vec!["ci.skip".to_owned()],
         };
         assert_eq!(options, expected);

@@ -54,6 +54,8 @@ fn request() -> Box<AgentRequest> {
         certificate: None,
         pull_request: None,
         pull_request_changes: 0,
+        inherited_for: None,
+        declines_pull_request: false,
     })
 }
 

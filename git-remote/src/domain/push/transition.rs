@@ -7,6 +7,7 @@
 //! | reviewing, landing | `Hold` | held |
 //! | reviewing, held | `StartLanding` | landing |
 //! | reviewing, held, landing | `Supersede` | superseded |
+//! | reviewing, held, landing, landed | `Inherit` | unchanged |
 //! | held, landing, rejected | `Repeat` | unchanged |
 //! | held | `Approve`; held or landing: `VoidVotes` | unchanged |
 //! | held | `Reject`, `Expire`, `Refuse` | rejected, expired, refused |
@@ -158,6 +159,18 @@ impl Change<'_> {
             (_, Event::Supersede { by }) if !status.is_final() => {
                 let why = format!("A later push took its place: {}", urls.push(&by));
                 return Some(self.end(Outcome::Superseded { by: Some(by) }, why, Vec::new()));
+            }
+            (State::Ended(_), Event::Inherit { .. }) => return None,
+            (state, Event::Inherit { from, branch, wanted }) => {
+                self.audit("push.pull_request_inherited", json!({ "from": from, "ref": branch }));
+                let Origin::Agent(kept) = &mut self.push.origin else { return None };
+                (kept.pull_request, kept.inherited_for) = (Some(wanted), Some(branch));
+                if let State::Held(hold) = state {
+                    kept.pull_request_changes += 1;
+                    self.void_votes(hold, "pull_request_changed", |_| true);
+                } else if status == Status::Landed {
+                    self.effects.push(self.next_job());
+                }
             }
             (_, Event::Cancel(why)) if is_waiting => {
                 return Some(self.end(Outcome::Cancelled, why, Vec::new()));

@@ -5,7 +5,10 @@ use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{ToolContext, tools::Call};
+use super::{
+    ToolContext,
+    tools::{self, Call},
+};
 use crate::domain::{Agent, Result};
 
 #[derive(Deserialize, JsonSchema)]
@@ -23,7 +26,8 @@ impl Call for GetMission {
         it (warn), its limits, and how much of each allowance remains. \
         To try one push against the rules, run `git push -o check`.";
 
-    async fn run(self, ToolContext { front, agent }: &ToolContext) -> Result<Value> {
+    async fn run(self, tool_context: &ToolContext) -> Result<Value> {
+        let ToolContext { front, agent } = tool_context;
         let Agent { mission, policy, .. } = agent;
         let mut allowances = serde_json::Map::new();
         for (meter, usage) in front.agents.allowances(agent).await? {
@@ -52,6 +56,7 @@ impl Call for GetMission {
             "require_signed_push": policy.require_signed_push,
             "require_signed_commits": policy.require_signed_commits,
             "rules": Vec::from_iter(rules),
+            "tools": Vec::from_iter(tools::offered(tool_context).map(|tool| tool.name)),
             "limits": policy.limits,
             "allowances": allowances,
         });

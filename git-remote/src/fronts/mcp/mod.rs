@@ -3,8 +3,10 @@
 mod github;
 mod mission;
 mod pushes;
+mod reads;
 mod refused;
 mod tools;
+mod writes;
 
 use std::sync::Arc;
 
@@ -45,8 +47,8 @@ use refused::Refused;
 const MAX_REQUEST: usize = 512 << 10;
 
 const INSTRUCTIONS: &str = "Your git remote is a gateway that reviews each push: it lands, is held for a person, or \
-    is denied. Push with git as usual. These tools read your mission's rules, follow your pushes and work with pull \
-    requests. None can approve a push. A held push lands by itself once approved, so wait for it; do not work around it.";
+    is denied. Push with git as usual. These tools read your mission's rules, follow your pushes, read issues and CI's \
+    logs, and work with pull requests. None can approve a push. A held push lands by itself once approved, so wait for it; do not work around it.";
 
 pub(crate) struct McpFront {
     pub agents: Arc<Agents>,
@@ -157,9 +159,7 @@ impl ServerHandler for ToolContext {
             return Ok(failure(&error).into());
         }
         let Some(tool) = tools::offered(self).find(|tool| tool.name == call.name) else {
-            let names: Vec<_> = tools::offered(self).map(|tool| tool.name).collect();
-            let words = format!("This mission has no such tool. It has {}.", names.join(", "));
-            return Err(ErrorData::invalid_params(words, None));
+            return Err(ErrorData::invalid_params(tools::not_offered(self, &call.name), None));
         };
         let running = (tool.run)(self, arguments);
         // What only reads ends when the client leaves. What writes is finished, and so recorded.

@@ -8,7 +8,7 @@ use rmcp::{
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{ToolContext, github, mission, pushes};
+use super::{ToolContext, github, mission, pushes, reads, writes};
 use crate::domain::{Kind, Result, text};
 
 /// A tool, as the type of its arguments.
@@ -17,6 +17,10 @@ pub(super) trait Call: DeserializeOwned + JsonSchema + Send + 'static {
     const DESCRIPTION: &str;
     /// It changes something, so a read-only mission does not have it.
     const WRITES: bool = false;
+    /// What it changes is lost.
+    const OVERWRITES: bool = false;
+    /// A second call with the same arguments changes nothing more.
+    const IS_IDEMPOTENT: bool = true;
     /// It needs GitHub's REST API.
     const ASKS_GITHUB: bool = false;
 
@@ -40,12 +44,38 @@ const TOOLS: &[Tool] = &[
     tool::<github::OpenPullRequest>(),
     tool::<github::GetPullRequest>(),
     tool::<github::GetChecks>(),
+    tool::<reads::GetIssue>(),
+    tool::<reads::GetJobLog>(),
+    tool::<writes::Comment>(),
+    tool::<writes::UpdatePullRequest>(),
+    tool::<writes::RerunFailedJobs>(),
 ];
 
 pub(super) fn offered(tool_context: &ToolContext) -> impl Iterator<Item = &'static Tool> {
-    let may_write = tool_context.agent.policy.may_write();
-    let has_api = tool_context.front.pull_requests.are_available();
-    TOOLS.iter().filter(move |tool| (may_write || !tool.writes) && (has_api || !tool.asks_github))
+    TOOLS.iter().filter(move |tool| why_withheld(tool_context, tool).is_none())
+}
+
+/// `None` if the mission has the tool.
+fn why_withheld(ToolContext { front, agent }: &ToolContext, tool: &Tool) -> Option<&'static str> {
+    if tool.asks_github && !front.pull_requests.are_available() {
+        Some("This gateway makes no calls to GitHub's API, so ask a person to do it.")
+    } else if tool.writes && !agent.policy.may_write() {
+        Some("It is read-only, so ask a person to do it.")
+    } else if !agent.policy.allows_tool(tool.name) {
+        Some("Its policy does not list it. Ask an admin to add it to the policy's `tools`.")
+    } else {
+        None
+    }
+}
+
+/// The answer to a call of a tool that the mission does not have.
+pub(super) fn not_offered(tool_context: &ToolContext, name: &str) -> String {
+    let tool = TOOLS.iter().find(|tool| tool.name == name);
+    let why = tool.and_then(|tool| why_withheld(tool_context, tool));
+    let why = why.map(|why| format!(" {why}")).unwrap_or_default();
+    let names = Vec::from_iter(offered(tool_context).map(|tool| tool.name)).join(", ");
+    let names = if names.is_empty() { "none" } else { &names };
+    format!("This mission has no such tool.{why} It has {names}.")
 }
 
 const fn tool<T: Call>() -> Tool {
@@ -61,8 +91,8 @@ const fn tool<T: Call>() -> Tool {
 fn describe<T: Call>() -> model::Tool {
     let hints = ToolAnnotations::new()
         .read_only(!T::WRITES)
-        .destructive(false)
-        .idempotent(true)
+        .destructive(T::OVERWRITES)
+        .idempotent(T::IS_IDEMPOTENT)
         .open_world(T::ASKS_GITHUB);
     model::Tool::new(T::NAME, T::DESCRIPTION, JsonObject::new())
         .with_input_schema::<T>()
@@ -76,4 +106,12 @@ fn run<T: Call>(tool_context: &ToolContext, arguments: Value) -> BoxFuture<'_, R
             .error(format!("The arguments do not fit: {why}. See the schema of {}.", T::NAME))
     });
     async move { call?.run(tool_context).await }.boxed()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_policy_can_name_exactly_these_tools() {
+        assert!(super::TOOLS.iter().map(|tool| tool.name).eq(pack_review::Policy::tool_names()));
+    }
 }

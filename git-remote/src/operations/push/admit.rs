@@ -84,6 +84,8 @@ impl Intake {
             certificate,
             pull_request: request.options.pull_request.clone(),
             pull_request_changes: 0,
+            inherited_for: None,
+            declines_pull_request: request.options.declines_pull_request,
         }));
         let (mission, version) = (agent.mission.name.clone(), agent.mission.policy_version);
         let labels = agent.mission.labels.clone();

@@ -7,7 +7,6 @@ use crate::{
         audit::Actor,
         pull_request::{self, BranchWork},
         push::{Event, NewPullRequest, PullRequestOutcome, Push},
-        refs::BRANCHES,
         time::DAY,
     },
     forge::{Forge, PullRequest, Remote, Sent},
@@ -66,8 +65,7 @@ async fn open_pull_request(
     push: &Push,
     mut new: NewPullRequest,
 ) -> Result<PullRequest> {
-    let mut branches = push.updates.iter().filter(|it| it.name.starts_with(BRANCHES));
-    let branch = branches.find_map(|it| Some((&it.name, it.new?)));
+    let branch = push.pull_request_branch();
     let (name, tip) = branch.ok_or_else(|| Kind::Invalid.error("The push has no branch."))?;
     let mut conn = lifecycle.read().await?;
     if new.title.is_none() {
@@ -83,7 +81,13 @@ async fn open_pull_request(
         pull_requests::warnings(&mut conn, &push.mission, &push.repository, work).await?;
     drop(conn);
     new.body = pull_request::body(&warnings, new.body);
-    remote.api()?.open_pull_request(name, new).await
+    let (opened, is_new) = remote.api()?.open_pull_request(name, new).await?;
+    if is_new {
+        let mut tx = lifecycle.begin().await?;
+        pull_requests::record(&mut tx, &push.mission, &push.repository, &opened, warnings).await?;
+        tx.commit().await?;
+    }
+    Ok(opened)
 }
 
 async fn remove_refs(remote: &Remote, prefixes: &[&str]) -> Result<()> {

@@ -16,8 +16,9 @@ use crate::{
 /// push supersedes earlier holds, and is itself superseded by a later push. Returns the superseded holds.
 pub(super) async fn hold(tx: &mut PushTx<'_>, push: &mut Push, by: Actor<'_>) -> Result<Vec<Push>> {
     let mut superseded = Vec::new();
-    let event = if let Some(later) = later_push(tx, push).await? {
-        Event::Supersede { by: later }
+    let event = if let Some(mut later) = later_push(tx, push).await? {
+        pass_on_pull_request(tx, push, &mut later).await?;
+        Event::Supersede { by: later.id }
     } else if push.objects == Objects::Nowhere {
         Event::Refuse(
             Cause::Unavailable
@@ -32,7 +33,7 @@ pub(super) async fn hold(tx: &mut PushTx<'_>, push: &mut Push, by: Actor<'_>) ->
     tx.apply(push, event, by).await.map(|()| superseded)
 }
 
-async fn later_push(conn: &mut Conn, push: &Push) -> Result<Option<PushId>> {
+async fn later_push(conn: &mut Conn, push: &Push) -> Result<Option<Push>> {
     let names = HashSet::<_>::from_iter(push.updates.iter().map(|update| &update.name));
     let holds = store::pushes::holds_on_refs_of(conn, push).await?;
     for id in store::pushes::later_than(conn, push).await?.into_iter().chain(holds) {
@@ -40,24 +41,33 @@ async fn later_push(conn: &mut Conn, push: &Push) -> Result<Option<PushId>> {
         if push.sent_at() < later.sent_at()
             && later.updates.iter().any(|update| names.contains(&update.name))
         {
-            return Ok(Some(id));
+            return Ok(Some(later));
         }
     }
     Ok(None)
 }
 
 /// Ends the mission's holds that share a ref with `push`, and were not sent after it.
-pub(super) async fn supersede_earlier(tx: &mut PushTx<'_>, push: &Push) -> Result<Vec<Push>> {
+pub(super) async fn supersede_earlier(tx: &mut PushTx<'_>, push: &mut Push) -> Result<Vec<Push>> {
     let mut superseded = Vec::new();
     for id in store::pushes::holds_on_refs_of(tx, push).await? {
         let mut earlier = store::pushes::get(tx, &id).await?;
         if earlier.sent_at() <= push.sent_at() {
             tx.apply(&mut earlier, Event::Supersede { by: push.id.clone() }, Actor::Gateway)
                 .await?;
+            pass_on_pull_request(tx, &earlier, push).await?;
             superseded.push(earlier);
         }
     }
     Ok(superseded)
+}
+
+/// Has `later` open the pull request that `earlier`, which it supersedes, asked for.
+async fn pass_on_pull_request(tx: &mut PushTx<'_>, earlier: &Push, later: &mut Push) -> Result<()> {
+    match later.inheritance_from(earlier) {
+        Some(event) => tx.apply(later, event, Actor::Gateway).await,
+        None => Ok(()),
+    }
 }
 
 /// Marks the votes of people who have been disabled since as void. Returns whether the push still has its approvals.

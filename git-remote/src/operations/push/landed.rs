@@ -65,7 +65,7 @@ impl Confirmed {
         let (mut tx, mut push) = self.lifecycle.resume(&self.lease).await?;
         let mut superseded = Vec::new();
         if push.request().is_some() {
-            superseded = holds::supersede_earlier(&mut tx, &push).await?;
+            superseded = holds::supersede_earlier(&mut tx, &mut push).await?;
         }
         if !push.summary.asking.is_empty() {
             covering::trust_tips(&mut tx, &push, &self.report).await?;

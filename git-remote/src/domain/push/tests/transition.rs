@@ -63,6 +63,14 @@ fn every_event_in_every_state() {
             Event::Supersede { by: PushId::random() },
             "superseded superseded superseded superseded - - -",
         ),
+        (
+            Event::Inherit {
+                from: PushId::random(),
+                branch: "a".into(),
+                wanted: Default::default(),
+            },
+            "= = = = = - -",
+        ),
         (Event::Cancel(String::new()), "- cancelled cancelled - - - -"),
         (Event::Withdraw(String::new()), "- - cancelled cancelled - - -"),
         (Event::StartLanding, "landing landing - - - - -"),

@@ -1,22 +1,26 @@
-//! An agent's pull requests and checks. Each mission has a share of the forge's API quota.
+//! An agent's pull requests, issues and CI. Each mission has a share of the forge's API quota.
+
+mod ci;
+mod writes;
 
 use std::sync::Arc;
 
 use pack_review::{Oid, Scanner};
 use serde_json::json;
 
-pub(crate) use crate::forge::{Check, Checks, Comment, Comments, PullRequest};
+pub(crate) use crate::forge::{Check, Checks, Comment, Comments, Issue, Job, PullRequest, Run};
 use crate::{
     domain::{
         Agent, Error, Kind, MissionName, PushId, RepoName, Result, Urls,
         meter::Meter,
-        pull_request::{self, BranchWork, Warning, notes},
+        pull_request::{self, BranchWork, Opened, Warning, notes},
         push::NewPullRequest,
         refs::{BRANCHES, short_name},
     },
     forge::{Api, Forge, Remote},
-    store::{self, Conn, Store},
+    store::{self, Conn, Store, Tx},
 };
+pub(crate) use writes::{Changes, Which};
 
 /// The most pushes whose reports are read for the warnings of one pull request.
 const MAX_PUSHES: u32 = 500;
@@ -128,10 +132,14 @@ impl PullRequests {
         let asked = new.clone();
         new.body = pull_request::body(&warnings, new.body);
         let api = remote.api()?;
-        let opened = self.charged(agent, &api, 1, api.open_pull_request(&head, new)).await?;
+        let (opened, is_new) =
+            self.charged(agent, &api, 1, api.open_pull_request(&head, new)).await?;
 
         let detail = json!({ "number": opened.number, "url": opened.url, "ref": head });
         let mut tx = self.store.write().await?;
+        if is_new {
+            record(&mut tx, &agent.mission.name, &repository, &opened, warnings).await?;
+        }
         store::audit::record(
             &mut tx,
             agent.audit("mcp.pull_request").repository(&repository).detail(detail),
@@ -151,17 +159,16 @@ impl PullRequests {
     ) -> Result<(PullRequest, Comments)> {
         let api = self.reach(agent, repository)?.1.api()?;
         let call = async {
-            let found = match (number, branch) {
-                (Some(number), None) => api.pull_request(number).await?,
-                (None, Some(branch)) => (api.pull_request_from(&full_name(branch)?).await?)
-                    .ok_or_else(|| {
-                        Kind::NotFound.error("That branch has no pull request. Open one first.")
-                    })?,
-                _ => return Err(Kind::Invalid.error("Give either number or branch.")),
-            };
+            let found = find(&api, number, branch).await?;
             api.comments(found.number).await.map(|comments| (found, comments))
         };
         self.charged(agent, &api, 4, call).await
+    }
+
+    /// An issue, with its comments.
+    pub async fn issue(&self, agent: &Agent, repository: &str, number: u64) -> Result<Issue> {
+        let api = self.reach(agent, repository)?.1.api()?;
+        self.charged(agent, &api, 2, api.issue(number)).await
     }
 
     /// The checks of a branch's tip or of a commit, and that commit.
@@ -185,6 +192,31 @@ impl PullRequests {
         let api = remote.api()?;
         Ok((commit, self.charged(agent, &api, 2, api.checks(commit)).await?))
     }
+}
+
+async fn find(api: &Api, number: Option<u64>, branch: Option<&str>) -> Result<PullRequest> {
+    match (number, branch) {
+        (Some(number), None) => api.pull_request(number).await,
+        (None, Some(branch)) => {
+            (api.pull_request_from(&full_name(branch)?).await?).ok_or_else(|| {
+                Kind::NotFound.error("That branch has no pull request. Open one first.")
+            })
+        }
+        _ => Err(Kind::Invalid.error("Give either number or branch.")),
+    }
+}
+
+/// Makes a pull request that the gateway has just created the mission's own.
+pub(super) async fn record(
+    tx: &mut Tx,
+    mission: &MissionName,
+    repository: &RepoName,
+    pull: &PullRequest,
+    warnings: Vec<Warning>,
+) -> Result<()> {
+    let (mission, repository, number) = (mission.clone(), repository.clone(), pull.number);
+    let branch = format!("{BRANCHES}{}", pull.head);
+    store::pull_requests::save(tx, &Opened { repository, number, mission, branch, warnings }).await
 }
 
 /// What the mission's landed pushes were warned of, as far as the branch has their work.
