@@ -1,41 +1,8 @@
-//! `/api/v1`: its description, who may call it, and how it pages and fails.
+//! `/api/v1`: its description, and how it pages and fails. `roles.rs` has who may call it.
 
 use std::collections::BTreeSet;
 
 use tests::*;
-
-pub(crate) fn operations(world: &World) -> Vec<(Method, String)> {
-    let description =
-        world.gateway.request(Method::GET, "/api/v1/openapi.json").call().has_status(200).json();
-    let paths = description["paths"].as_object().unwrap().iter();
-    let each = |(path, item): (&String, &Value)| -> Vec<_> {
-        item.as_object()
-            .unwrap()
-            .keys()
-            .map(|method| (method.to_uppercase().parse().unwrap(), path.clone()))
-            .collect()
-    };
-    paths.flat_map(each).collect()
-}
-
-#[test]
-fn no_route_answers_a_stranger_or_an_agents_key() {
-    let world = World::new();
-    let mission = world.mission("m", "guarded");
-    let agent = world.clone_as(&mission);
-    agent.commit_file("a", "a");
-    let id = agent.push("main").push_id();
-    let operations = operations(&world);
-    assert!(operations.len() >= 20);
-    for (method, path) in operations {
-        let request = || {
-            world.gateway.request(method.clone(), &path.replace("{id}", &id).replace("{name}", "m"))
-        };
-        request().call().has_status(401);
-        request().bearer_auth(&mission.key).call().has_status(401).says("agent's key");
-    }
-    assert_eq!(world.push_record(&id)["state"], "held");
-}
 
 #[test]
 fn the_description_defines_every_schema_that_it_names() {
@@ -146,4 +113,7 @@ fn every_error_has_a_code_and_a_message() {
         let problem = request.call().has_status(status).json();
         assert!(problem["code"] == code && problem["message"].is_string(), "{problem}");
     }
+    let key = world.mission("m", "guarded").key;
+    let request = world.gateway.request(Method::GET, "/api/v1/pushes").bearer_auth(key);
+    request.call().has_status(401).says("agent's key");
 }

@@ -5,6 +5,7 @@ mod admin;
 mod auditor;
 mod filters;
 mod forms;
+mod launcher;
 mod missions;
 pub(crate) mod people;
 mod push_page;

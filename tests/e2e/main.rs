@@ -42,6 +42,7 @@ mod push;
 mod push_options;
 mod push_wait;
 mod replicas;
+mod roles;
 mod secrets;
 mod server;
 mod sign_in;

@@ -7,7 +7,6 @@ use tests::*;
 
 use super::{agent, hold, visitor::Visitor};
 use crate::{
-    api::operations,
     audit::verify,
     people::{self, add},
     waivers::{assert_denied, commit_secret, push_and_waive},
@@ -17,7 +16,6 @@ use crate::{
 struct Scene {
     world: World,
     token: String,
-    refused: Value,
     held: String,
 }
 
@@ -32,10 +30,10 @@ impl Scene {
         let held = hold(&agent);
         let other = world.clone_as(&world.mission("leak", "guarded"));
         commit_secret(&other, "settings.py");
-        let refused = push_and_waive(&world, &other, &token);
+        push_and_waive(&world, &other, &token);
         world.cli(&["user", "update", "auditor-1", "--role", "Auditor"]).succeeds();
         assert_denied(&world, &other);
-        Self { world, token, refused, held }
+        Self { world, token, held }
     }
 
     /// The actions of the entries by `auditor-1` that follow their change of role.
@@ -48,38 +46,9 @@ impl Scene {
 }
 
 #[test]
-fn every_api_route_reads_for_an_auditor_or_refuses_them() {
+fn an_auditor_exports_the_log_and_changes_only_their_own_tokens() {
     let scene = Scene::new();
-    let Scene { world, token, refused, held } = &scene;
-    let first_id = |command: &[&str]| world.cli_json(command)[0]["id"].as_str().unwrap().to_owned();
-    for (method, route) in operations(world) {
-        let (name, id) = match route.split('/').nth(3).unwrap() {
-            "users" => ("dba", first_id(&["user", "token", "list", "dba"])),
-            "keys" => ("", first_id(&["key", "list"])),
-            "waivers" => ("", first_id(&["waiver", "list"])),
-            _ if route.ends_with("/waive") => ("", refused["id"].as_str().unwrap().to_owned()),
-            _ => ("fix-ci", held.clone()),
-        };
-        let body = match route.rsplit('/').next().unwrap() {
-            "missions" | "templates" => json!({ "name": "new", "repositories": [REPOSITORY] }),
-            "users" => json!({ "name": "new" }),
-            "move" => json!({ "issuer": "https://id.example.com", "subject": "1" }),
-            "login-links" => json!({ "user": "dba" }),
-            "pause" => json!({ "paused": true }),
-            "reject" => json!({ "reason": "No" }),
-            "waive" => {
-                json!({ "fingerprint": refused["findings"][0]["secrets"][0]["fingerprint"] })
-            }
-            _ => json!({}),
-        };
-        let path = route.replace("{name}", name).replace("{id}", &id);
-        let path = path.replace("/why", "/why?commit=abcd");
-        let request = world.gateway.request(method.clone(), &path).bearer_auth(token);
-        let (request, expected) =
-            if method == Method::GET { (request, 200) } else { (request.json(&body), 403) };
-        let answer = request.call();
-        assert_eq!(answer.status, expected, "{method} {route}: {answer:?}");
-    }
+    let Scene { world, token, .. } = &scene;
     let cli = |words: &str| world.gateway.cli_as(token, &Vec::from_iter(words.split(' ')));
     cli("user update auditor-1 --role admin").exits(1).says("Only an admin");
     verify(world, &cli("audit export").succeeds().stdout, &[]).succeeds();
@@ -91,7 +60,9 @@ fn every_api_route_reads_for_an_auditor_or_refuses_them() {
 }
 
 /// Follows every link from the inbox on. Gives each page's address, and the fields of each form by its address.
-fn crawl(visitor: &Visitor) -> (BTreeSet<String>, BTreeMap<String, BTreeMap<String, String>>) {
+pub(super) fn crawl(
+    visitor: &Visitor,
+) -> (BTreeSet<String>, BTreeMap<String, BTreeMap<String, String>>) {
     let [link, form, action, field] = [
         r#"<a [^>]*href="(/[^"\#]*)"#,
         r#"(?s)<form [^>]*method="post".*?</form>"#,
