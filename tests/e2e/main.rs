@@ -26,6 +26,7 @@ mod gitea;
 mod github;
 mod gone_refs;
 mod holds;
+mod idempotency;
 mod in_passing;
 mod labels;
 mod lfs;

@@ -17,7 +17,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use url::Url;
 
 use crate::{
-    fronts::api::Problem,
+    fronts::api::{Problem, idempotency},
     settings::{self, Values},
 };
 
@@ -188,6 +188,17 @@ impl Client {
             }
         }
         Ok(items)
+    }
+
+    /// A POST that happens once for its `Idempotency-Key`, if it has one.
+    pub fn post_once(
+        &self,
+        path: &str,
+        key: Option<&str>,
+        body: &impl Serialize,
+    ) -> RequestBuilder {
+        let request = self.request(Method::POST, path).json(body);
+        key.into_iter().fold(request, |request, key| request.header(idempotency::HEADER, key))
     }
 
     pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {

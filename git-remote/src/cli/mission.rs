@@ -58,6 +58,9 @@ pub(super) enum Command {
         labels: Vec<Label>,
         #[command(flatten)]
         options: MissionOptions,
+        /// Make a retry safe: with the same text, it prints the same mission with a fresh key
+        #[arg(long, value_name = "TEXT", value_parser = checked_idempotency_key)]
+        idempotency_key: Option<String>,
     },
     /// List missions, newest first
     #[command(after_help = "Example:\n  vaubaan mission list --search acme/app --state active")]
@@ -133,6 +136,10 @@ pub(super) fn checked_duration(text: &str) -> domain::Result<String> {
     time::duration(text).map(|_| text.to_owned())
 }
 
+pub(super) fn checked_idempotency_key(text: &str) -> domain::Result<String> {
+    domain::idempotency::checked_key(text.as_bytes()).map(|_| text.trim().to_owned())
+}
+
 /// The text and lint of `--policy`, if it names a file. That is expanded here, where the files that it extends are.
 pub(super) fn read_policy(typed: Option<&str>) -> Result<(Option<String>, Vec<Warning>)> {
     let Some(file) = typed.filter(|name| Policy::preset(name).is_none()) else {
@@ -173,7 +180,7 @@ struct Draft {
 
 pub(super) async fn run(command: Command, client: &Client, out: Output) -> Result<ExitCode> {
     match command {
-        Command::Create { name, template, repositories, labels, options } => {
+        Command::Create { name, template, repositories, labels, options, idempotency_key } => {
             let labels = Labels::new(labels)?;
             let Draft { change, mut warnings } = options.read(Some(repositories.clone()), out)?;
             if template.is_none() {
@@ -190,7 +197,8 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
                 signing_keys: signing_keys.unwrap_or_default(),
                 labels,
             };
-            let mut created: CreatedMission = client.post("/missions", &new).await?;
+            let request = client.post_once("/missions", idempotency_key.as_deref(), &new);
+            let mut created: CreatedMission = client.send(request).await?;
             warnings.print(&mut created.warnings);
             out.print(&created, print_created)?;
         }

@@ -6,6 +6,7 @@ pub(crate) mod diff;
 mod error;
 pub(crate) mod form;
 pub(crate) mod groups;
+pub(crate) mod idempotency;
 mod ids;
 pub(crate) mod job;
 pub(crate) mod job_log;

@@ -51,6 +51,8 @@ pub(crate) struct Person {
     pub groups: Vec<String>,
     /// `None`: every repository. A launcher has the empty set, so that it sees nothing for being in a repository.
     pub repositories: Option<RepoPatterns>,
+    /// The API request that they are making, if it carries an `Idempotency-Key`.
+    pub request: Option<super::idempotency::KeyedRequest>,
 }
 
 /// The pushes that someone may see. Every list, count and search of pushes is limited by it.
@@ -264,6 +266,7 @@ impl Account {
                 Role::Launcher => Some(RepoPatterns::NONE),
                 _ => self.limit(now).cloned(),
             },
+            request: None,
         })
     }
 
@@ -293,6 +296,12 @@ pub(crate) struct Credential {
     pub digest: String,
     pub created_at: Time,
     pub expires_at: Option<Time>,
+}
+
+impl Credential {
+    pub fn is_live(&self, now: Time) -> bool {
+        self.expires_at.is_none_or(|end| now < end)
+    }
 }
 
 #[cfg(test)]

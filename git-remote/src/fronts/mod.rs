@@ -16,6 +16,7 @@ use crate::{
     operations::{
         audit::AuditLog,
         forms::Forms,
+        idempotency::Idempotency,
         insights::Insights,
         missions::Missions,
         people::People,
@@ -33,6 +34,7 @@ pub(crate) struct ForPeople {
     pub diffs: Arc<Diffs>,
     pub forms: Arc<Forms>,
     pub hosts: Hosts,
+    pub idempotency: Arc<Idempotency>,
     pub insights: Arc<Insights>,
     pub missions: Arc<Missions>,
     pub people: Arc<People>,

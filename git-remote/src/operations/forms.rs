@@ -22,7 +22,7 @@ const AFTER_SESSION: Duration = Duration::from_secs(7 * DAY.as_secs());
 const WAIT_FOR: Duration = Duration::from_secs(120);
 const LOOK_EVERY: Duration = Duration::from_millis(150);
 /// A larger result or draft is not kept.
-const MAX_SEALED: usize = 256 << 10;
+pub(super) const MAX_KEPT: usize = 256 << 10;
 
 pub(crate) struct Forms {
     pub store: Store,
@@ -36,15 +36,9 @@ impl Forms {
 
     /// Waits a while for a submission to end, and gives its state and when it was sent. `None` if it was never sent, or was refused.
     pub async fn wait_for(&self, digest: &str) -> Result<Option<(SubmissionState, Time)>> {
-        loop {
-            let found = store::forms::submission(&mut self.store.read().await?, digest).await?;
-            match found {
-                Some((SubmissionState::Running, at)) if self.store.now() < at + WAIT_FOR => {
-                    tokio::time::sleep(LOOK_EVERY).await
-                }
-                _ => return Ok(found),
-            }
-        }
+        let look =
+            || async { store::forms::submission(&mut self.store.read().await?, digest).await };
+        wait_while_running(&self.store, look).await
     }
 
     /// Takes the sole right to carry out a submission. False if another request has taken it.
@@ -110,6 +104,24 @@ impl Forms {
     }
 }
 
+/// Looks at a request's state and the time it was sent, until it has ended or has run for too long.
+pub(super) async fn wait_while_running<F>(
+    store: &Store,
+    look: impl Fn() -> F,
+) -> Result<Option<(SubmissionState, Time)>>
+where
+    F: Future<Output = Result<Option<(SubmissionState, Time)>>>,
+{
+    loop {
+        match look().await? {
+            Some((SubmissionState::Running, at)) if store.now() < at + WAIT_FOR => {
+                tokio::time::sleep(LOOK_EVERY).await
+            }
+            found => return Ok(found),
+        }
+    }
+}
+
 /// False if the value is too large to keep.
 async fn keep(
     tx: &mut Tx,
@@ -118,13 +130,13 @@ async fn keep(
     value: impl Serialize,
     lasts: Duration,
 ) -> Result<bool> {
-    let json = serde_json::to_vec(&value).ok().filter(|json| json.len() <= MAX_SEALED);
+    let json = serde_json::to_vec(&value).ok().filter(|json| json.len() <= MAX_KEPT);
     let Some(sealed) = json.and_then(|json| seal.close(json)) else { return Ok(false) };
     store::forms::add_sealed(tx, by, &seal.digest(), sealed, lasts).await.map(|()| true)
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use std::sync::{
         Arc,
         atomic::{AtomicI64, Ordering::Relaxed},
@@ -134,12 +146,17 @@ mod tests {
     use crate::domain::Time;
 
     /// Also gives a function that moves the clock on.
-    async fn forms(folder: &tempfile::TempDir) -> (Forms, impl Fn(Duration)) {
+    pub async fn store_with_clock(folder: &tempfile::TempDir) -> (Store, impl Fn(Duration)) {
         let millis = Arc::new(AtomicI64::new(0));
         let (now, url) = (millis.clone(), format!("sqlite://{}/db", folder.path().display()));
         let store = Store::open(&url, Arc::new(move || Time::from_millis(now.load(Relaxed)))).await;
         let skip = move |time: Duration| _ = millis.fetch_add(time.as_millis() as i64, Relaxed);
-        (Forms { store: store.unwrap(), session_for: DAY }, skip)
+        (store.unwrap(), skip)
+    }
+
+    async fn forms(folder: &tempfile::TempDir) -> (Forms, impl Fn(Duration)) {
+        let (store, skip) = store_with_clock(folder).await;
+        (Forms { store, session_for: DAY }, skip)
     }
 
     #[tokio::test]
@@ -174,7 +191,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (forms, skip) = forms(&folder).await;
         let (by, other) = (&PersonName::first_admin(), &"other".parse().unwrap());
-        assert_eq!(forms.keep_draft(by, "a".repeat(MAX_SEALED)).await.unwrap(), None);
+        assert_eq!(forms.keep_draft(by, "a".repeat(MAX_KEPT)).await.unwrap(), None);
         let mut drafts = Vec::new();
         for owner in [other].into_iter().chain([by; 51]) {
             drafts.push((owner, Seal::new(forms.keep_draft(owner, 7).await.unwrap().unwrap())));

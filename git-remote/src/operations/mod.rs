@@ -7,6 +7,7 @@ pub(crate) mod audit;
 pub(crate) mod disk;
 pub(crate) mod fetch;
 pub(crate) mod forms;
+pub(crate) mod idempotency;
 pub(crate) mod insights;
 pub(crate) mod jobs;
 pub(crate) mod lfs;

@@ -2,44 +2,15 @@
 
 use std::time::Duration;
 
-use sqlx::AssertSqlSafe;
-
-use super::{Conn, Text, Tx};
+use super::{Conn, Text, Tx, bounded::Bounded, idempotency::ANSWERS};
 use crate::domain::{PersonName, Result, Time, form::SubmissionState};
-
-/// A table whose rows expire, and of which a further row past either bound ends the oldest.
-struct Bounded {
-    table: &'static str,
-    each_person: i64,
-    in_all: i64,
-}
 
 const SUBMISSIONS: Bounded =
     Bounded { table: "form_submissions", each_person: 2000, in_all: 100_000 };
 const SEALED: Bounded = Bounded { table: "sealed_values", each_person: 50, in_all: 2000 };
 
 /// The tables whose rows backups leave out.
-pub(super) const NOT_BACKED_UP: [&str; 2] = [SUBMISSIONS.table, SEALED.table];
-
-impl Bounded {
-    /// Makes room for one more row of this person's.
-    async fn make_room(&self, tx: &mut Tx, person: &PersonName) -> Result<()> {
-        let Self { table, each_person, in_all } = self;
-        let oldest = |filter: &str, most: i64| {
-            format!(
-                "DELETE FROM {table} WHERE digest IN (SELECT digest FROM {table} {filter}
-                 ORDER BY created_at DESC LIMIT {most} OFFSET {})",
-                most - 1
-            )
-        };
-        let expired = format!("DELETE FROM {table} WHERE expires_at <= $1");
-        sqlx::query(AssertSqlSafe(expired)).bind(tx.now()).execute(tx.sql()).await?;
-        let own = oldest("WHERE person = $1", *each_person);
-        sqlx::query(AssertSqlSafe(own)).bind(person).execute(tx.sql()).await?;
-        sqlx::query(AssertSqlSafe(oldest("", *in_all))).execute(tx.sql()).await?;
-        Ok(())
-    }
-}
+pub(super) const NOT_BACKED_UP: [&str; 3] = [SUBMISSIONS.table, SEALED.table, ANSWERS.table];
 
 /// The state of a submission, and when it was sent.
 pub(crate) async fn submission(

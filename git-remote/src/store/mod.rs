@@ -5,6 +5,7 @@
 
 pub(crate) mod audit;
 pub(crate) mod backup;
+mod bounded;
 pub(crate) mod cards;
 mod column;
 pub(crate) mod commits;
@@ -12,6 +13,7 @@ mod conditions;
 pub(crate) mod distrusted;
 pub(crate) mod ended_holds;
 pub(crate) mod forms;
+pub(crate) mod idempotency;
 pub(crate) mod jobs;
 mod labels;
 mod login;

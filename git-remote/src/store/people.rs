@@ -91,6 +91,11 @@ pub(crate) async fn credentials(
 }
 
 /// Also forgets everyone's expired credentials.
+pub(crate) async fn credential_by_id(conn: &mut Conn, id: &str) -> Result<Option<Credential>> {
+    let query = sqlx::query_as("SELECT * FROM credentials WHERE id = $1");
+    Ok(query.bind(id).fetch_optional(conn.sql()).await?)
+}
+
 pub(crate) async fn add_credential(tx: &mut Tx, credential: &Credential) -> Result<()> {
     let expired = sqlx::query("DELETE FROM credentials WHERE expires_at <= $1");
     expired.bind(tx.now()).execute(tx.sql()).await?;

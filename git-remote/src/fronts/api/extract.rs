@@ -52,10 +52,9 @@ impl FromRequestParts<ForPeople> for Person {
             Kind::Unauthenticated
                 .error("The API needs a token. Send the header `Authorization: Bearer TOKEN`.")
         };
-        state
-            .people
-            .authenticate(http::presented(&parts.headers, "Bearer").ok_or_else(missing)?)
-            .await
+        let token = http::presented(&parts.headers, "Bearer").ok_or_else(missing)?;
+        let person = state.people.authenticate(token).await?;
+        Ok(Self { request: parts.extensions.get().cloned(), ..person })
     }
 }
 
@@ -105,14 +104,19 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Error;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Error> {
-        let bad = |why: String| {
-            Kind::Invalid
-                .error(format!("The request cannot be read: {why}. See /api/v1/openapi.json"))
-        };
-        let bytes =
-            Reservation::new(Sender::People).read(request.into_body(), MAX_BODY, bad).await?;
-        serde_json::from_slice(if bytes.is_empty() { b"{}" } else { &bytes })
-            .map(Self)
-            .map_err(|why| bad(why.to_string()))
+        parse_body(&read_body(request.into_body()).await?).map(Self)
     }
+}
+
+pub(super) async fn read_body(body: axum::body::Body) -> Result<bytes::Bytes, Error> {
+    Reservation::new(Sender::People).read(body, MAX_BODY, unreadable).await
+}
+
+pub(super) fn parse_body<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
+    serde_json::from_slice(if bytes.is_empty() { b"{}" } else { bytes })
+        .map_err(|why| unreadable(why.to_string()))
+}
+
+pub(super) fn unreadable(why: String) -> Error {
+    Kind::Invalid.error(format!("The request cannot be read: {why}. See /api/v1/openapi.json"))
 }

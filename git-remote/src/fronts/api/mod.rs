@@ -2,6 +2,7 @@
 
 mod audit;
 mod extract;
+pub(crate) mod idempotency;
 mod insights;
 mod missions;
 mod people;
@@ -13,7 +14,7 @@ mod waivers;
 use std::sync::Arc;
 
 use axum::{
-    Router,
+    Router, middleware,
     routing::{any, get},
 };
 use utoipa::openapi::{
@@ -46,6 +47,7 @@ pub(crate) fn routes(operations: ForPeople) -> Router {
         Kind::NotFound.error("There is no such route. /api/v1/openapi.json lists them.")
     };
     router
+        .route_layer(middleware::from_fn_with_state(operations.clone(), idempotency::once))
         .route("/api/v1/openapi.json", get(axum::Json(description)))
         .route("/api/{*rest}", any(unknown))
         .with_state(operations)
@@ -70,6 +72,9 @@ fn describe(mut api: OpenApi) -> OpenApi {
         .content("application/json", problem)
         .build();
     for item in api.paths.paths.values_mut() {
+        if let Some(post) = &mut item.post {
+            post.parameters.get_or_insert_default().push(idempotency::parameter().into());
+        }
         for operation in
             [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete]
                 .into_iter()

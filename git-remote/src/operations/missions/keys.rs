@@ -13,7 +13,10 @@ use crate::{
         push::Push,
         time, token,
     },
-    operations::push::{self, PushTx},
+    operations::{
+        idempotency,
+        push::{self, PushTx},
+    },
     store::{self, Conn, Tx},
 };
 
@@ -30,6 +33,7 @@ impl Missions {
         let mission = store::missions::get(&mut tx, mission).await?;
         let expires_at = life.map(|life| tx.now() + life);
         let issued = add(&mut tx, by.actor(), &mission, expires_at).await?;
+        idempotency::record_issued(&mut tx, by, &issued.view.id).await?;
         tx.commit().await?;
         Ok(issued)
     }
@@ -83,6 +87,7 @@ impl Missions {
         let issued_expiry = store::missions::issued_expiry(&mut tx, &old).await?;
         let expires_at = issued_expiry.map(|end| tx.now() + end.since(old.created_at));
         let mut issued = add(&mut tx, by.actor(), &mission, expires_at).await?;
+        idempotency::record_issued(&mut tx, by, &issued.view.id).await?;
         let was_rotated =
             store::missions::graced_keys(&mut tx, Some(&mission.name)).await?.contains(id);
         let grace_end = grace.map(|grace| tx.now() + grace);
@@ -142,7 +147,7 @@ fn rotation_notes(
     again.into_iter().chain(cut)
 }
 
-async fn get(conn: &mut Conn, id: &KeyId) -> Result<(Key, Mission)> {
+pub(super) async fn get(conn: &mut Conn, id: &KeyId) -> Result<(Key, Mission)> {
     let key = store::missions::key(conn, id).await?;
     let mission = store::missions::get(conn, &key.mission).await?;
     Ok((key, mission))
@@ -189,7 +194,7 @@ pub(super) async fn add(
 }
 
 /// Revokes a key, and cancels its pushes that have not been sent to land.
-async fn revoke(tx: &mut PushTx<'_>, by: &Person, key: &mut Key) -> Result<Vec<Push>> {
+pub(super) async fn revoke(tx: &mut PushTx<'_>, by: &Person, key: &mut Key) -> Result<Vec<Push>> {
     if key.revoked_at.is_none() {
         key.revoked_at = Some(tx.now());
         save(tx, by.actor(), "key.revoked", key).await?;

@@ -9,6 +9,7 @@ use crate::{
         template::{Narrowed, Request, Template},
         time,
     },
+    operations::idempotency,
     store::{self, Tx},
 };
 
@@ -32,6 +33,7 @@ impl Missions {
         let narrowed = template.narrow(self.request(&template, &new)?)?;
         let created =
             self.launch(&mut tx, &template, new.name, narrowed, &by.name, by.actor()).await?;
+        idempotency::record_issued(&mut tx, by, &created.key_id).await?;
         tx.commit().await.map(|()| created)
     }
 

@@ -4,6 +4,7 @@ mod keys;
 mod launch;
 mod list;
 mod policy;
+mod repeat;
 mod templates;
 mod types;
 
@@ -17,7 +18,10 @@ pub(crate) use templates::{NewTemplate, TemplateChange, TemplateInFull, Template
 pub(crate) use types::*;
 
 use self::policy::ChosenPolicy;
-use super::push::{self, Lifecycle};
+use super::{
+    idempotency,
+    push::{self, Lifecycle},
+};
 use crate::{
     domain::{
         Hosts, Kind, MissionName, Person, RepoPatterns, Result, Time, Urls,
@@ -76,6 +80,7 @@ impl Missions {
         )));
         }
         let created = self.add(&mut tx, by.actor(), mission, policy).await?;
+        idempotency::record_issued(&mut tx, by, &created.key_id).await?;
         tx.commit().await?;
         Ok(CreatedMission { warnings, ..created })
     }

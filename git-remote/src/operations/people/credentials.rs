@@ -12,6 +12,7 @@ use crate::{
         person::{Account, Credential, CredentialKind},
         time, token,
     },
+    operations::idempotency,
     store::{self, Conn, Tx},
 };
 
@@ -54,6 +55,7 @@ impl People {
         expires_at: Option<Time>,
     ) -> Result<IssuedToken> {
         let (credential, token) = self.issue(tx, owner, CredentialKind::Token, expires_at).await?;
+        idempotency::record_issued(tx, by, &credential.id).await?;
         let view = credential.into();
         record(tx, by, "token.issued", &view).await?;
         Ok(IssuedToken { view, token })
@@ -106,10 +108,7 @@ impl People {
                     "{name} has no token with that id. See: vaubaan user token list {name}"
                 ))
             })?;
-        store::people::delete_credential(&mut tx, &token.id).await?;
-        store::people::delete_credentials(&mut tx, &name, SIGN_INS).await?;
-        let view = token.into();
-        record(&mut tx, by, "token.revoked", &view).await?;
+        let view = revoke(&mut tx, by, token).await?;
         tx.commit().await?;
         Ok(view)
     }
@@ -117,17 +116,29 @@ impl People {
     pub async fn link(&self, by: &Person, new: NewLink) -> Result<Link> {
         let mut tx = self.lifecycle.begin().await?;
         let owner = get_for(&mut tx, by, new.user.as_ref().unwrap_or(&by.name)).await?;
+        let (_, link) = self.add_link(&mut tx, by, owner).await?;
+        tx.commit().await?;
+        Ok(link)
+    }
+
+    /// Stores a new link, and gives it with its id.
+    pub(super) async fn add_link(
+        &self,
+        tx: &mut Tx,
+        by: &Person,
+        owner: Account,
+    ) -> Result<(String, Link)> {
         let expires_at = tx.now() + LINK_FOR;
-        let (_, secret) =
-            self.issue(&mut tx, &owner, CredentialKind::Link, Some(expires_at)).await?;
+        let (credential, secret) =
+            self.issue(tx, &owner, CredentialKind::Link, Some(expires_at)).await?;
+        idempotency::record_issued(tx, by, &credential.id).await?;
         store::audit::record(
-            &mut tx,
+            tx,
             Entry::new(by.actor(), "link.issued").detail(json!({ "user": owner.name })),
         )
         .await?;
-        tx.commit().await?;
         let url = format!("{}{LINK_PATH}?token={secret}", self.urls.base());
-        Ok(Link { url, user: owner.name, expires_at })
+        Ok((credential.id, Link { url, user: owner.name, expires_at }))
     }
 
     /// The first admin's digests include the admin token, so that changing it ends their links and sessions.
@@ -181,9 +192,7 @@ impl People {
         for is_first_admin in [false, true] {
             let found =
                 store::people::credential(conn, &self.digest(secret, is_first_admin)).await?;
-            let live = found.filter(|found| {
-                found.kind == kind && found.expires_at.is_none_or(|end| conn.now() < end)
-            });
+            let live = found.filter(|found| found.kind == kind && found.is_live(conn.now()));
             if let Some(credential) = live {
                 let owner = get(conn, &credential.person).await?;
                 return Ok(Some((credential, owner)));
@@ -191,6 +200,14 @@ impl People {
         }
         Ok(None)
     }
+}
+
+pub(super) async fn revoke(tx: &mut Tx, by: &Person, token: Credential) -> Result<TokenView> {
+    store::people::delete_credential(tx, &token.id).await?;
+    store::people::delete_credentials(tx, &token.person, SIGN_INS).await?;
+    let view = token.into();
+    record(tx, by, "token.revoked", &view).await?;
+    Ok(view)
 }
 
 async fn record(tx: &mut Tx, by: &Person, action: &str, token: &TokenView) -> Result<()> {

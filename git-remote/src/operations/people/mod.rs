@@ -2,6 +2,7 @@
 
 mod change;
 mod credentials;
+mod repeat;
 mod sign_in;
 mod types;
 
