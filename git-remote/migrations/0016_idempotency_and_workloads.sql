@@ -29,3 +29,15 @@ CREATE TABLE keyed_answers (
 CREATE INDEX keyed_answers_by_person ON keyed_answers (person, created_at);
 CREATE INDEX keyed_answers_by_age ON keyed_answers (created_at);
 CREATE INDEX keyed_answers_by_expiry ON keyed_answers (expires_at);
+
+-- Which workloads may exchange their OIDC token for a mission, as JSON. NULL: none.
+ALTER TABLE templates ADD COLUMN trust TEXT;
+
+-- The tokens that have been exchanged, until some time after they expire.
+CREATE TABLE used_tokens (
+    -- Of the token's issuer and id, or of its claims.
+    digest TEXT PRIMARY KEY,
+    mission TEXT NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+CREATE INDEX used_tokens_by_expiry ON used_tokens (expires_at);

@@ -10,6 +10,7 @@ mod push;
 mod signs;
 mod templates;
 mod troubles;
+mod trust;
 
 use std::{env, fs, path::Path};
 

@@ -121,3 +121,16 @@ fn each_secret_that_is_shown_once_is_replaced_by_a_repeat() {
     let keys = [created, first, second].map(|it| works(&world, &it["key"]));
     assert_eq!(keys, [false, false, true]);
 }
+
+#[test]
+fn a_launcher_gets_a_fresh_key_only_while_its_template_names_it() {
+    let world = World::new();
+    let added = world.cli_json(&["user", "add", "runner", "--role", "launcher"]);
+    world.cli(&["template", "create", "ci", "--repo", "acme/*", "--launcher", "runner"]).succeeds();
+    let args = ["mission", "create", "m", "--template", "ci", "--idempotency-key", "k", "--json"];
+    let create = || world.gateway.cli_as(added["token"].as_str().unwrap(), &args);
+    let [first, second] = [(); 2].map(|()| create().succeeds().json());
+    world.cli(&["template", "update", "ci", "--no-launchers"]).succeeds();
+    create().fails().says("names you as a launcher");
+    assert_eq!([first, second].map(|it| works(&world, &it["key"])), [false, true]);
+}

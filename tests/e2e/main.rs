@@ -58,6 +58,7 @@ mod votes;
 mod waivers;
 mod why;
 mod wikis;
+mod workloads;
 
 #[test]
 fn every_file_here_is_declared() {

@@ -88,7 +88,8 @@ impl Case {
         let (subject, before) = ((self.subject)(scene, Admin), scene.changes());
         for caller in CALLERS.into_iter().filter(|caller| !self.allowed.contains(caller)) {
             let answer = self.send(scene, caller, &subject);
-            let expected: &[u16] = if caller.person().is_some() { &[403, 404] } else { &[401] };
+            let is_known = caller.person().is_some() && !self.allowed.is_empty();
+            let expected: &[u16] = if is_known { &[403, 404] } else { &[401] };
             if !expected.contains(&answer.status) || !answer.json()["message"].is_string() {
                 faults.push(format!("{route} does not refuse {caller:?}: {answer:?}"));
             }

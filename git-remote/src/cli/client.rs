@@ -17,6 +17,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use url::Url;
 
 use crate::{
+    domain::is_loopback,
     fronts::api::{Problem, idempotency},
     settings::{self, Values},
 };
@@ -46,14 +47,6 @@ pub(super) fn gateway_url(values: &Values) -> Result<Url> {
     Ok(local.parse()?)
 }
 
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(url::Host::Ipv4(address)) => address.is_loopback(),
-        Some(url::Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(url::Host::Domain("localhost")),
-    }
-}
-
 fn proxy_for(url: &Url) -> Option<String> {
     let proxy = Matcher::from_system().intercept(&url.as_str().parse().ok()?)?;
     Some(proxy.uri().to_string())
@@ -69,6 +62,11 @@ fn token(values: &Values, url: &Url) -> Result<Option<SecretString>> {
     let is_local = is_loopback(url)
         || data_dir.gateway_url()?.is_some_and(|local| local.parse().as_ref() == Ok(url));
     if is_local { data_dir.admin_token() } else { Ok(None) }
+}
+
+pub(super) fn mission_key() -> Option<SecretString> {
+    let key = std::env::var("VAUBAAN_KEY").ok()?;
+    (!key.trim().is_empty()).then(|| key.trim().into())
 }
 
 /// Reads a token from the terminal, which does not show it.
@@ -115,7 +113,16 @@ impl Client {
         request.bearer_auth(self.token.expose_secret())
     }
 
-    fn with_token(values: &Values, url: Url, token: SecretString) -> Result<Self> {
+    /// A client that falls back on the mission's key in `VAUBAAN_KEY` if there is no API token.
+    pub fn for_finish(values: &Values) -> Result<Self> {
+        let url = gateway_url(values)?;
+        match (token(values, &url)?, mission_key()) {
+            (None, Some(key)) => Self::with_token(values, url, key),
+            _ => Self::new(values),
+        }
+    }
+
+    pub fn with_token(values: &Values, url: Url, token: SecretString) -> Result<Self> {
         let http = settings::http_client_trusting(&trust::of_gateway(values, &url)?)?
             .read_timeout(Duration::from_secs(30 * 60));
         let (http, proxy) =
@@ -150,7 +157,12 @@ impl Client {
     }
 
     pub async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
-        let response = self.response(request).await?;
+        self.read(self.any_response(request).await?).await
+    }
+
+    /// The data in a successful response.
+    pub async fn read<T: DeserializeOwned>(&self, response: Response) -> Result<T> {
+        let response = self.successful(response).await?;
         let foreign = failure::foreign(&response, &self.url);
         let body = response.bytes().await;
         let body = body.map_err(|error| anyhow!(failure::broken_off(&error, &self.url)))?;

@@ -1,5 +1,7 @@
 //! `vaubaan key`.
 
+mod exchange;
+
 use anyhow::Result;
 use clap::Subcommand;
 use reqwest::Method;
@@ -9,6 +11,7 @@ use super::{Client, Output, mission::checked_duration, output::table, say};
 use crate::{
     domain::{KeyId, MissionName, mission::Validity},
     operations::missions::{IssuedKey, KeyView, NewKey, Rotation},
+    settings::Values,
 };
 
 #[derive(Subcommand)]
@@ -22,6 +25,8 @@ pub(super) enum Command {
         #[arg(long, value_name = "DURATION", value_parser = checked_duration)]
         expires: Option<String>,
     },
+    /// Start a mission from a template with a workload's OIDC token, and print its key
+    Exchange(exchange::Args),
     /// List keys, newest first
     List {
         /// Only this mission's
@@ -39,22 +44,26 @@ pub(super) enum Command {
     Revoke { id: KeyId },
 }
 
-pub(super) async fn run(command: Command, client: &Client, out: Output) -> Result<()> {
+pub(super) async fn run(command: Command, values: &Values, out: Output) -> Result<()> {
+    let client = || Client::new(values);
     match command {
+        Command::Exchange(args) => exchange::run(args, values, out).await,
         Command::Issue { name, expires } => out.print(
-            &client.post(&format!("/missions/{name}/keys"), &NewKey { expires }).await?,
+            &client()?.post(&format!("/missions/{name}/keys"), &NewKey { expires }).await?,
             print_issued,
         ),
         Command::List { mission } => {
+            let client = client()?;
             let request = client.request(Method::GET, "/keys").query(&[("mission", mission)]);
             out.print(&client.send::<Vec<_>>(request).await?, |keys| print_list(keys))
         }
         Command::Rotate { id, grace } => out.print(
-            &client.post(&format!("/keys/{id}/rotate"), &Rotation { grace }).await?,
+            &client()?.post(&format!("/keys/{id}/rotate"), &Rotation { grace }).await?,
             print_issued,
         ),
         Command::Revoke { id } => {
-            let revoked: KeyView = client.post(&format!("/keys/{id}/revoke"), &json!({})).await?;
+            let revoked: KeyView =
+                client()?.post(&format!("/keys/{id}/revoke"), &json!({})).await?;
             out.print(&revoked, |key| say!("Revoked key {id} of mission {}.", key.mission))
         }
     }

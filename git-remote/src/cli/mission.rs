@@ -108,6 +108,9 @@ pub(super) enum Command {
         adopt_rules: bool,
     },
     /// End a mission whose run is over: its keys stop working, and its held pushes still land on approval
+    #[command(
+        after_help = "With no API token, it uses the key in VAUBAAN_KEY, which can finish a mission from `key exchange`."
+    )]
     Finish { name: MissionName },
     /// End a mission for good: its keys stop working and its waiting pushes are cancelled
     Stop { name: MissionName },
@@ -247,7 +250,7 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
     Ok(ExitCode::SUCCESS)
 }
 
-fn print_created(CreatedMission { mission, key, key_id, .. }: &CreatedMission) {
+pub(super) fn print_created(CreatedMission { mission, key, key_id, .. }: &CreatedMission) {
     say!(
         "Created mission {}, with the policy {}, until {}.",
         mission.name,

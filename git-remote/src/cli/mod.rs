@@ -183,9 +183,12 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Restore(args) => {
             backup::restore(args, &for_server(Layer::new())?, &common, out).await?
         }
+        Command::Mission(command @ mission::Command::Finish { .. }) => {
+            return mission::run(command, &Client::for_finish(&for_client()?)?, out).await;
+        }
         Command::Mission(command) => return mission::run(command, &client()?, out).await,
         Command::Template(command) => template::run(command, &client()?, out).await?,
-        Command::Key(command) => key::run(command, &client()?, out).await?,
+        Command::Key(command) => key::run(command, &for_client()?, out).await?,
         Command::Push(command) => return push::run(command, &client()?, out).await,
         Command::Why(args) => return why::run(args, &client()?, out).await,
         Command::Stats(args) => stats::run(args, &client()?, out).await?,

@@ -1,8 +1,8 @@
 //! `vaubaan template`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 use reqwest::Method;
 
@@ -13,8 +13,14 @@ use super::{
     say,
 };
 use crate::{
-    domain::{Labels, PersonName, TemplateName, labels::Label, text},
+    domain::{
+        Labels, PersonName, TemplateName,
+        labels::Label,
+        text,
+        workload::{KeySet, Trust, TrustFile},
+    },
     operations::missions::{TemplateChange, TemplateInFull, TemplateView},
+    settings,
 };
 
 #[derive(Subcommand)]
@@ -52,7 +58,7 @@ pub(super) enum Command {
 
 #[derive(Args)]
 pub(super) struct TemplateOptions {
-    /// A repository that its missions may reach; `*` matches any name
+    /// A repository that its missions may reach; `*` matches any name, and {claims.NAME} stands for a trusted token's claim
     #[arg(long = "repo", value_name = "OWNER/REPO", num_args = 1.., value_delimiter = ',')]
     repositories: Option<Vec<String>>,
     /// The policy of its missions, as in `mission create`. Default, or '': what a mission gets when none is named
@@ -64,6 +70,9 @@ pub(super) struct TemplateOptions {
     /// A launcher who may use it; repeat it to give all
     #[arg(long = "launcher", value_name = "USER", value_delimiter = ',')]
     launchers: Option<Vec<PersonName>>,
+    /// A TOML file that says which workloads may exchange their OIDC token for a mission
+    #[arg(long, value_name = "FILE")]
+    trust: Option<PathBuf>,
     /// A label that each of its missions gets, and that a launcher cannot change; repeat it to give all
     #[arg(long = "label", value_name = "NAME=VALUE")]
     labels: Option<Vec<Label>>,
@@ -80,6 +89,9 @@ pub(super) struct Emptied {
     /// Remove all its launchers
     #[arg(long, conflicts_with = "launchers")]
     no_launchers: bool,
+    /// Trust no workload any more
+    #[arg(long, conflicts_with = "trust")]
+    no_trust: bool,
     /// Remove all its labels
     #[arg(long, conflicts_with = "labels")]
     no_labels: bool,
@@ -100,11 +112,25 @@ impl TemplateOptions {
             labels: self.labels.map(Labels::new).transpose()?,
             signing_keys: read_signing_keys(&self.signing_keys)?,
             launchers: self.launchers,
+            trust: self.trust.as_deref().map(read_trust).transpose()?,
+            remove_trust: false,
             max_active: self.max_active,
             seen_version: None,
         };
         Ok((change, Warnings::new(lint, false)))
     }
+}
+
+/// The keys that the file names are read here, and stored with the trust.
+fn read_trust(path: &Path) -> Result<Trust> {
+    let named = |path: &Path| path.display().to_string();
+    let file = TrustFile::parse(&settings::read_text(path)?).with_context(|| named(path))?;
+    let read_keys = |name: &String| {
+        let path = path.parent().unwrap_or(path).join(name);
+        KeySet::parse(&settings::read_text(&path)?).with_context(|| named(&path))
+    };
+    let keys = file.jwks_file.as_ref().map(read_keys).transpose()?;
+    Ok(file.with_keys(keys))
 }
 
 pub(super) async fn run(command: Command, client: &Client, out: Output) -> Result<()> {
@@ -121,6 +147,7 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
         Command::Update { name, options, emptied } => {
             let (mut change, warnings) = options.read()?;
             change.launchers = change.launchers.or(emptied.no_launchers.then(Vec::new));
+            change.remove_trust = emptied.no_trust;
             change.labels = change.labels.or(emptied.no_labels.then(Labels::default));
             change.signing_keys = change.signing_keys.or(emptied.no_signing_keys.then(Vec::new));
             (client.send(request(Method::PATCH, &name).json(&change)).await?, warnings)
@@ -169,12 +196,20 @@ fn print_one(template: &TemplateView) {
     say!("Policy:       {}", template.policy_name());
     say!("Expires:      after at most {}", template.expires);
     say!("Launchers:    {}", launchers(template));
+    if let Some(trust) = &template.trust {
+        say!("Issuer:       {} (keys: {})", trust.issuer, trust.key_source());
+        say!("Audience:     {}", trust.audience_in_words());
+        trust.claims_in_words().for_each(|(name, globs)| say!("Claim:        {name} = {globs}"));
+    }
     template.labels.iter().for_each(|label| say!("Label:        {label}"));
     if !template.signing_keys.is_empty() {
         say!("Signing:      {}", text::count(template.signing_keys.len(), "key"));
     }
     say!("Missions:     {} active, of at most {}", template.active_missions, template.max_active);
-    say!("To use it: vaubaan mission create NAME --template {name} --repo OWNER/REPO");
+    match template.trust {
+        Some(_) => say!("To use it, in a trusted workload: vaubaan key exchange {name}"),
+        None => say!("To use it: vaubaan mission create NAME --template {name} --repo OWNER/REPO"),
+    }
 }
 
 fn print_removed(TemplateView { name, active_missions, .. }: &TemplateView) {

@@ -20,9 +20,9 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, values: &Values, out: Output) -> Result<ExitCode> {
-    let key = std::env::var("VAUBAAN_KEY").ok().filter(|key| !key.trim().is_empty());
-    let key = key.context("There is no key. Set VAUBAAN_KEY to the mission's key.")?;
-    let client = Client::for_agent(values, key.trim().into())?;
+    let key = super::client::mission_key()
+        .context("There is no key. Set VAUBAAN_KEY to the mission's key.")?;
+    let client = Client::for_agent(values, key)?;
     let Some(name) = args.name else {
         let tools = ask(&client, "tools/list", json!({})).await?["tools"].take();
         out.print(&tools, |tools| {

@@ -65,6 +65,11 @@ impl KeyedRequest {
         })
     }
 
+    /// The same request, with its key meaning nothing outside `scope`.
+    pub fn within(self, scope: &str) -> Self {
+        Self { digest: token::digest(format!("{} {scope}", self.digest)), ..self }
+    }
+
     /// Fails unless this is the request that its key was first sent with.
     pub fn check_repeats(&self, first: &Record) -> Result<()> {
         if first.content == self.content {

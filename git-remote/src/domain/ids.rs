@@ -48,6 +48,8 @@ macro_rules! checked_text {
 }
 
 const ID_LENGTH: usize = 16;
+/// Starts the name under which workloads act. No account can have such a name.
+const WORKLOAD: &str = "workload:";
 
 fn is_id(text: &str) -> bool {
     text.len() == ID_LENGTH && text.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())
@@ -86,7 +88,7 @@ checked_text!(
 checked_text!(
     /// A person's name at the gateway. It never changes and is never reused.
     PersonName,
-    |text| is_name(text, b"-_.@+"),
+    |text: &str| is_name(text.strip_prefix(WORKLOAD).unwrap_or(text), b"-_.@+"),
     "a person's name (up to 100 letters, digits and `-_.@+`, starting with a letter or digit)"
 );
 
@@ -120,6 +122,15 @@ impl PersonName {
     /// Whoever holds `VAUBAAN_ADMIN_TOKEN`.
     pub fn first_admin() -> Self {
         Self("admin".to_owned())
+    }
+
+    /// Stands for the workloads that a template trusts.
+    pub fn workload(template: &TemplateName) -> Self {
+        Self(format!("{WORKLOAD}{template}"))
+    }
+
+    pub fn is_workload(&self) -> bool {
+        self.starts_with(WORKLOAD)
     }
 }
 

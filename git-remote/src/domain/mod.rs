@@ -30,6 +30,7 @@ pub(crate) mod token;
 mod urls;
 pub(crate) mod waiver;
 pub(crate) mod why;
+pub(crate) mod workload;
 
 pub(crate) use address::{Hosts, RepoAddress, RepoPart};
 pub(crate) use error::{Error, Kind, Result};
@@ -44,4 +45,4 @@ pub(crate) use patterns::RepoPatterns;
 pub(crate) use pause::Pause;
 pub(crate) use person::Person;
 pub(crate) use time::Time;
-pub(crate) use urls::Urls;
+pub(crate) use urls::{Urls, is_loopback};

@@ -65,6 +65,12 @@ pub(crate) enum Sight<'a> {
 }
 
 impl Person {
+    /// A workload acts as a launcher that has no account.
+    pub fn workload(name: PersonName) -> Self {
+        let repositories = Some(RepoPatterns::NONE);
+        Self { name, role: Role::Launcher, groups: Vec::new(), repositories, request: None }
+    }
+
     pub fn actor(&self) -> Actor<'_> {
         Actor::Person(&self.name)
     }

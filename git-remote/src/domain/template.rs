@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use super::{
-    Kind, Labels, Person, PersonName, RepoPatterns, Result, TemplateName, Time, labels::Label,
+    Kind, Labels, Person, PersonName, RepoPatterns, Result, TemplateName, Time,
+    labels::Label,
     text, time,
+    workload::{Claims, Trust, repositories},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -12,7 +14,7 @@ pub(crate) struct Template {
     pub name: TemplateName,
     /// 1 at first, and one more after each change.
     pub version: i64,
-    /// Patterns, as text.
+    /// Patterns, as text. One that has `{claims.NAME}` counts only for a workload.
     pub repositories: Vec<String>,
     /// A policy's name or, with `policy_text`, a name for that text. With neither, a mission gets the default.
     pub policy: Option<String>,
@@ -23,6 +25,8 @@ pub(crate) struct Template {
     pub labels: Labels,
     pub signing_keys: Vec<String>,
     pub launchers: Vec<PersonName>,
+    /// Which workloads may exchange their token for a mission.
+    pub trust: Option<Trust>,
     /// How many of its missions may be active at once.
     pub max_active: i64,
     pub created_by: PersonName,
@@ -54,6 +58,30 @@ impl Template {
             || self.launchers.iter().any(|name| name.eq_ignore_ascii_case(&person.name))
     }
 
+    /// The template with the workload's claims in its repositories.
+    pub fn for_workload(&self, claims: &Claims) -> Result<Self> {
+        let filled = self.repositories.iter().map(|it| repositories::fill(it, claims));
+        Ok(Self { repositories: filled.collect::<Result<_>>()?, ..self.clone() })
+    }
+
+    /// All that its missions could reach, whatever their claims.
+    pub fn widest_repositories(&self) -> Result<RepoPatterns> {
+        let widest = self.repositories.iter().map(|it| repositories::widest(it));
+        RepoPatterns::parse(&widest.collect::<Result<Vec<_>>>()?)
+    }
+
+    /// Fails for repositories that are written wrongly, or that nothing could ever fill in.
+    pub fn check_repositories(&self) -> Result<()> {
+        self.widest_repositories()?;
+        match self.repositories.iter().find(|it| repositories::has_claim(it)) {
+            Some(pattern) if self.trust.is_none() => Err(Kind::Invalid.error(format!(
+                "{pattern} needs a workload's token, and the template would trust none. \
+                 Give it a trust (--trust FILE), or repositories without claims."
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     /// Fails if the request asks for more than the template allows.
     pub fn narrow(&self, request: Request) -> Result<Narrowed> {
         Ok(Narrowed {
@@ -64,7 +92,15 @@ impl Template {
     }
 
     fn narrow_repositories(&self, wanted: Option<RepoPatterns>) -> Result<RepoPatterns> {
-        let allowed = RepoPatterns::parse(&self.repositories)?;
+        let plain = self.repositories.iter().filter(|it| !repositories::has_claim(it));
+        let plain = Vec::from_iter(plain.cloned());
+        if plain.is_empty() {
+            return Err(Kind::Forbidden.error(format!(
+                "Template {0} takes its repositories from a workload's token. In that workload, run: vaubaan key exchange {0}",
+                self.name
+            )));
+        }
+        let allowed = RepoPatterns::parse(&plain)?;
         let Some(wanted) = wanted else { return Ok(allowed) };
         let Some(beyond) = allowed.first_beyond(&wanted) else { return Ok(wanted) };
         let about_wikis = match beyond.ends_with(".wiki") {
@@ -137,6 +173,7 @@ mod tests {
             labels: Labels::parse(["team=web"]).unwrap(),
             signing_keys: Vec::new(),
             launchers: Vec::new(),
+            trust: None,
             max_active: 2,
             created_by: admin.clone(),
             created_at: start,

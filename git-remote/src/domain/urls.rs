@@ -32,6 +32,14 @@ impl Urls {
     }
 }
 
+pub(crate) fn is_loopback(url: &url::Url) -> bool {
+    match url.host() {
+        Some(url::Host::Ipv4(address)) => address.is_loopback(),
+        Some(url::Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(url::Host::Domain("localhost")),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

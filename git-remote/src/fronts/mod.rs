@@ -4,6 +4,7 @@ pub(crate) mod api;
 pub(crate) mod console;
 pub(crate) mod git;
 pub(crate) mod http;
+pub(crate) mod issuer_keys;
 pub(crate) mod lfs;
 pub(crate) mod mcp;
 pub(crate) mod notify;
@@ -36,6 +37,7 @@ pub(crate) struct ForPeople {
     pub hosts: Hosts,
     pub idempotency: Arc<Idempotency>,
     pub insights: Arc<Insights>,
+    pub issuer_keys: Arc<issuer_keys::IssuerKeys>,
     pub missions: Arc<Missions>,
     pub people: Arc<People>,
     pub pushes: Arc<Pushes>,

@@ -17,6 +17,8 @@ use crate::{
     fronts::{
         ForPeople, api, console,
         git::{self, GitFront, Nonces},
+        http::oidc,
+        issuer_keys::IssuerKeys,
         lfs::{self, LfsFront},
         mcp::{self, McpFront},
         notify::{self, Clicks, Slack, Webhook},
@@ -162,6 +164,7 @@ impl Parts {
             forms: Arc::new(build!(Forms { store, session_for })),
             idempotency: Arc::new(build!(Idempotency { store })),
             insights: Arc::new(build!(Insights { lifecycle; indexer: Indexer::new(store.clone()) })),
+            issuer_keys: Arc::new(IssuerKeys::new(oidc::client(values)?)),
             missions: Arc::new(build!(Missions { lifecycle, hosts, urls })),
             tasks: requests.clone(),
             undoer: Arc::new(build!(Undoer { lifecycle, forge })),

@@ -144,7 +144,7 @@ pub(crate) async fn save(tx: &mut Tx, mission: &Mission) -> Result<()> {
     Ok(())
 }
 
-/// The person who did `action` to the mission, such as `mission.stopped`. Only the audit log has that.
+/// The person or workload who did `action` to the mission, such as `mission.stopped`. Only the audit log has that.
 pub(crate) async fn done_by(
     conn: &mut Conn,
     name: &MissionName,
@@ -152,8 +152,9 @@ pub(crate) async fn done_by(
 ) -> Result<Option<PersonName>> {
     // The `|| ''` keeps the planner on the index by mission.
     let query = sqlx::query_scalar(
-        "SELECT substr(actor, length('person:') + 1) FROM audit
-         WHERE mission = $1 AND action || '' = $2 AND actor LIKE 'person:%' ORDER BY seq DESC LIMIT 1",
+        "SELECT replace(actor, 'person:', '') FROM audit
+         WHERE mission = $1 AND action || '' = $2 AND (actor LIKE 'person:%' OR actor LIKE 'workload:%')
+         ORDER BY seq DESC LIMIT 1",
     );
     Ok(query.bind(name).bind(action).fetch_optional(conn.sql()).await?)
 }

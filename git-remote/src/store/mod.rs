@@ -34,6 +34,7 @@ pub(crate) mod shared;
 mod sight;
 pub(crate) mod stats;
 pub(crate) mod templates;
+pub(crate) mod used_tokens;
 pub(crate) mod waivers;
 
 use std::{

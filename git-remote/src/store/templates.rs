@@ -9,7 +9,7 @@ use crate::domain::{Result, TemplateName, template::Template};
 from_row!(Template, |row| {
     name, version, repositories: row.json("repositories")?, policy, policy_text, expires,
     labels: row.json("labels")?, signing_keys: row.json("signing_keys")?, launchers: row.json("launchers")?,
-    max_active, created_by, created_at, updated_by, updated_at,
+    trust: row.json_or_null("trust")?, max_active, created_by, created_at, updated_by, updated_at,
 });
 
 pub(crate) async fn find(conn: &mut Conn, name: &TemplateName) -> Result<Option<Template>> {
@@ -40,8 +40,8 @@ pub(crate) async fn save(tx: &mut Tx, template: &Template) -> Result<()> {
     delete(tx, &template.name).await?;
     sqlx::query(
         "INSERT INTO templates (name, version, repositories, policy, policy_text, expires, labels, signing_keys,
-             launchers, max_active, created_by, created_at, updated_by, updated_at)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)",
+             launchers, max_active, created_by, created_at, updated_by, updated_at, trust)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)",
     )
     .bind(&template.name)
     .bind(template.version)
@@ -57,6 +57,7 @@ pub(crate) async fn save(tx: &mut Tx, template: &Template) -> Result<()> {
     .bind(template.created_at)
     .bind(&template.updated_by)
     .bind(template.updated_at)
+    .bind(template.trust.as_ref().map(Json))
     .execute(tx.sql())
     .await?;
     Ok(())

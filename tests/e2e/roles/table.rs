@@ -93,6 +93,8 @@ fn templates() -> Vec<Case> {
             it.template().body(json!({ "policy": "open" }))
         }),
         case("DELETE /templates/{name}", ADMINS, |it, _| it.template()),
+        // It takes only a workload's OIDC token, which `workloads.rs` sends.
+        case("POST /templates/{name}/exchange", &[], |it, _| it.template()),
     ]
 }
 

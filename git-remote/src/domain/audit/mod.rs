@@ -28,6 +28,7 @@ pub(crate) enum Actor<'a> {
 impl fmt::Display for Actor<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Person(name) if name.is_workload() => f.write_str(name),
             Self::Person(name) => write!(f, "person:{name}"),
             Self::Key(id) => write!(f, "key:{id}"),
             Self::Gateway => f.write_str("gateway"),

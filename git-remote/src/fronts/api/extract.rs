@@ -117,6 +117,6 @@ pub(super) fn parse_body<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> 
         .map_err(|why| unreadable(why.to_string()))
 }
 
-pub(super) fn unreadable(why: String) -> Error {
+fn unreadable(why: String) -> Error {
     Kind::Invalid.error(format!("The request cannot be read: {why}. See /api/v1/openapi.json"))
 }

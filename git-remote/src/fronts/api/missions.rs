@@ -7,6 +7,7 @@ use utoipa_axum::routes;
 
 use super::{
     Answer, Routes, Use,
+    exchange::Finisher,
     extract::{Body, Labelled, Path, Query},
 };
 use crate::{
@@ -119,12 +120,13 @@ async fn check_policy(
 
 /// Finish a mission: its keys stop working, and its held pushes still land on approval.
 ///
-/// A mission that was finished or stopped already stays as it is.
+/// A mission that was finished or stopped already stays as it is. For a mission that a workload's
+/// token started, the Bearer token may be the mission's own key.
 #[utoipa::path(post, path = "/missions/{name}/finish", tag = "missions", params(("name" = String, Path)),
     responses((status = OK, body = MissionInFull)))]
 async fn finish_mission(
     State(missions): Use<Missions>,
-    by: Person,
+    Finisher(by): Finisher,
     Path(name): Path<MissionName>,
 ) -> Answer<MissionInFull> {
     missions.finish(&by, &name).await.map(Json)

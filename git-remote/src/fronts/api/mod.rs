@@ -1,6 +1,7 @@
 //! `/api/v1`: a thin front on the operations, for the CLI and scripts. Its OpenAPI follows from these routes.
 
 mod audit;
+mod exchange;
 mod extract;
 pub(crate) mod idempotency;
 mod insights;
@@ -19,7 +20,7 @@ use axum::{
 };
 use utoipa::openapi::{
     ContentBuilder, InfoBuilder, OpenApi, Ref, ResponseBuilder,
-    security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
+    security::{Http, HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme},
 };
 use utoipa_axum::router::OpenApiRouter;
 
@@ -35,6 +36,7 @@ pub(crate) fn routes(operations: ForPeople) -> Router {
     let all = Routes::new()
         .merge(missions::routes())
         .merge(templates::routes())
+        .merge(exchange::routes())
         .merge(pushes::routes())
         .merge(insights::routes())
         .merge(waivers::routes())
@@ -55,7 +57,7 @@ pub(crate) fn routes(operations: ForPeople) -> Router {
 
 /// Adds what every route has in common: the Bearer token, and the form of an error.
 fn describe(mut api: OpenApi) -> OpenApi {
-    let about = "Manage missions, keys and people, and decide pushes. Takes a person's API token, never an agent's key.";
+    let about = "Manage missions, keys and people, and decide pushes. Takes a person's API token, never an agent's key, unless a route says otherwise.";
     api.info = InfoBuilder::new()
         .title("vaubaan")
         .version(env!("CARGO_PKG_VERSION"))
@@ -65,6 +67,8 @@ fn describe(mut api: OpenApi) -> OpenApi {
     let components = api.components.get_or_insert_default();
     components
         .add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+    let jwt = HttpBuilder::new().scheme(HttpAuthScheme::Bearer).bearer_format("JWT").build();
+    components.add_security_scheme("oidc", SecurityScheme::Http(jwt));
     components.schemas.insert("Problem".to_owned(), <Problem as utoipa::PartialSchema>::schema());
     let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
     let problem = ResponseBuilder::new()

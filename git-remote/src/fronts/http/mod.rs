@@ -2,6 +2,7 @@
 
 mod buffers;
 mod connections;
+pub(crate) mod oidc;
 
 use axum::http::{HeaderMap, StatusCode, header};
 

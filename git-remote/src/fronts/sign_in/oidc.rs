@@ -2,24 +2,22 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use aws_lc_rs::digest;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation, jwk::Jwk};
-use reqwest::RequestBuilder;
+use jsonwebtoken::{AlgorithmFamily, Validation};
 use secrecy::{ExposeSecret, SecretString};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::Mutex;
 use url::Url;
 
 use super::provider::{Attempt, Claims};
 use crate::{
-    domain::{person::Identity, text},
+    domain::{person::Identity, workload::KeySet},
+    fronts::http::oidc::{discover, fetch},
     operations::people::MissingGroups,
 };
-
-const MAX_ANSWER: usize = 1 << 20;
 
 pub(super) struct Oidc {
     pub http: reqwest::Client,
@@ -67,8 +65,7 @@ impl Oidc {
 
     async fn discover(&self) -> Result<Discovery> {
         let base = self.issuer.as_str().trim_end_matches('/');
-        let request = self.http.get(format!("{base}/.well-known/openid-configuration"));
-        let found: Discovery = fetch(request).await.context("discovery failed")?;
+        let found: Discovery = discover(&self.http, base).await?;
         ensure!(
             found.issuer.trim_end_matches('/') == base,
             "the provider calls itself {:?}; set VAUBAAN_OIDC_ISSUER to that",
@@ -172,11 +169,10 @@ impl Oidc {
         fetch(request.form(&form)).await
     }
 
-    fn verify(&self, token: &str, keys: &Value, issuer: &str, nonce: &str) -> Result<Value> {
+    fn verify(&self, token: &str, keys: &KeySet, issuer: &str, nonce: &str) -> Result<Value> {
         let header = jsonwebtoken::decode_header(token)?;
-        let family = header.alg.family();
         ensure!(
-            family != AlgorithmFamily::Hmac,
+            header.alg.family() != AlgorithmFamily::Hmac,
             "it must be signed with one of the provider's public keys"
         );
         let mut rules = Validation::new(header.alg);
@@ -185,15 +181,7 @@ impl Oidc {
         rules.set_required_spec_claims(&["iss", "aud", "exp", "sub"]);
         rules.validate_nbf = true;
 
-        let keys = keys["keys"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(|key| Jwk::deserialize(key).ok());
-        let keys = keys.filter(|key| header.kid.is_none() || key.common.key_id == header.kid);
-        let key = keys
-            .filter_map(|key| DecodingKey::from_jwk(&key).ok())
-            .find(|key| key.family() == family);
+        let key = keys.candidates(header.alg, header.kid.as_deref()).next();
         let key = key.context("the provider does not list the key that signed it")?;
         let claims = jsonwebtoken::decode::<Value>(token, &key, &rules)?.claims;
         ensure!(claims["nonce"] == nonce, "it answers another sign-in");
@@ -210,22 +198,4 @@ fn names(claim: &Value) -> Option<Vec<String>> {
     let items = claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice);
     let names = Vec::from_iter(items.iter().filter_map(Value::as_str).map(str::to_owned));
     (items.is_empty() || !names.is_empty()).then_some(names)
-}
-
-/// An error quotes only the answer's error code, since the rest may repeat a secret.
-async fn fetch<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
-    let mut response = request.header("accept", "application/json").send().await?;
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        body.extend_from_slice(&chunk);
-        ensure!(body.len() <= MAX_ANSWER, "the answer is over {}", text::size(MAX_ANSWER as u64));
-    }
-    let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
-    if !response.status().is_success() {
-        let code = text::cut(answer["error"].as_str().unwrap_or_default(), 40);
-        bail!("{} answered {} {code}", response.url(), response.status());
-    }
-    T::deserialize(answer)
-        .ok()
-        .with_context(|| format!("{} did not answer as OpenID Connect says", response.url()))
 }

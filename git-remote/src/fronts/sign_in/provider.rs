@@ -12,6 +12,7 @@ use crate::{
         person::{Identity, Role},
         token,
     },
+    fronts::http,
     operations::people::{MissingGroups, ProviderUser},
     settings::{self, Setting, Values},
 };
@@ -148,7 +149,7 @@ fn oidc(values: &Values) -> Result<Option<Provider>> {
         client(values, &settings::OIDC_CLIENT_ID, &settings::OIDC_CLIENT_SECRET)?;
     let label = issuer.host_str().unwrap_or_default().to_owned();
     let oidc = Oidc {
-        http: settings::http_client(values)?.timeout(std::time::Duration::from_secs(10)).build()?,
+        http: http::oidc::client(values)?,
         issuer,
         client_id,
         client_secret,

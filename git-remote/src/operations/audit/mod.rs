@@ -32,7 +32,7 @@ pub(crate) struct EntryView {
     /// Counts from 1, with no gaps.
     pub seq: i64,
     pub at: Time,
-    /// `person:NAME`, `key:ID` or `gateway`.
+    /// `person:NAME`, `workload:TEMPLATE`, `key:ID` or `gateway`.
     pub actor: String,
     pub action: String,
     /// The person whose account, token, link or session the entry is about. It is read from the other fields, and

@@ -3,7 +3,7 @@
 use super::{CreatedMission, Missions, NewMission, policy::ChosenPolicy, templates};
 use crate::{
     domain::{
-        Kind, MissionName, Person, PersonName, RepoPatterns, Result, TemplateName,
+        Kind, Labels, MissionName, Person, PersonName, RepoPatterns, Result, TemplateName,
         audit::Actor,
         mission::Mission,
         template::{Narrowed, Request, Template},
@@ -30,14 +30,14 @@ impl Missions {
             return Err(Kind::Forbidden.error("Your role has just changed. Ask an admin."));
         }
         let template = templates::get_for(&mut tx, by, template).await?;
-        let narrowed = template.narrow(self.request(&template, &new)?)?;
+        let narrowed = template.narrow(self.request_of(&template, &new)?)?;
         let created =
             self.launch(&mut tx, &template, new.name, narrowed, &by.name, by.actor()).await?;
         idempotency::record_issued(&mut tx, by, &created.key_id).await?;
         tx.commit().await.map(|()| created)
     }
 
-    fn request(&self, template: &Template, new: &NewMission) -> Result<Request> {
+    fn request_of(&self, template: &Template, new: &NewMission) -> Result<Request> {
         if new.policy.is_some() || new.policy_text.is_some() || !new.signing_keys.is_empty() {
             return Err(Kind::Forbidden.error(format!(
                 "A mission from template {} has the template's policy and signing keys. Give neither, \
@@ -45,11 +45,20 @@ impl Missions {
                 template.name
             )));
         }
-        let typed = self.hosts.patterns(&new.repositories)?;
+        self.request(&new.repositories, new.expires.as_deref(), new.labels.clone())
+    }
+
+    pub(super) fn request(
+        &self,
+        repositories: &[String],
+        expires: Option<&str>,
+        labels: Labels,
+    ) -> Result<Request> {
+        let typed = self.hosts.patterns(repositories)?;
         Ok(Request {
             repositories: (!typed.is_empty()).then(|| RepoPatterns::parse(&typed)).transpose()?,
-            life: new.expires.as_deref().map(time::duration).transpose()?,
-            labels: new.labels.clone(),
+            life: expires.map(time::duration).transpose()?,
+            labels,
         })
     }
 

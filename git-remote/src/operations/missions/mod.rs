@@ -1,5 +1,6 @@
 //! What admins and launchers do with missions.
 
+mod exchange;
 mod keys;
 mod launch;
 mod list;
@@ -13,6 +14,7 @@ use std::{sync::Arc, time::Duration};
 use pack_review::Signers;
 use serde_json::json;
 
+pub(crate) use exchange::{Exchange, Exchanged};
 pub(crate) use list::MAX_MISSIONS_LISTED;
 pub(crate) use templates::{NewTemplate, TemplateChange, TemplateInFull, TemplateView};
 pub(crate) use types::*;

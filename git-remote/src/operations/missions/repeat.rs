@@ -32,6 +32,8 @@ impl Missions {
         let id: KeyId = id.parse().map_err(|why| Error::internal("stored key id", why))?;
         let (mut old, mission) = keys::get(&mut tx, &id).await?;
         match &mission.template {
+            // The exchange has just verified its token again.
+            Some(_) if by.name.is_workload() => {}
             // A launcher that its template no longer names gets no further key.
             Some(template) if by.is_launcher() => {
                 templates::get_for(&mut tx, by, template).await?;

@@ -60,6 +60,11 @@ impl People {
     pub async fn add(&self, by: &Person, new: NewUser) -> Result<AddedUser> {
         by.require_admin()?;
         let NewUser { name, role, groups, repositories, slack_id, identity } = new;
+        if name.is_workload() {
+            return Err(Kind::Invalid.error(format!(
+                "The name {name} stands for a template's workloads. Choose one without `:`."
+            )));
+        }
         let mut account = Account::new(name, Some(Role::Reviewer), self.lifecycle.now());
         let (groups, repositories) = (Some(groups), Some(self.hosts.patterns(&repositories)?));
         UserChange { role, groups, repositories, slack_id, ..UserChange::default() }

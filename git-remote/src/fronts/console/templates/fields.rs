@@ -3,7 +3,10 @@
 use serde::Deserialize;
 
 use crate::{
-    domain::{Error, Kind, Labels, Result, TemplateName, token},
+    domain::{
+        Error, Kind, Labels, Result, TemplateName, token,
+        workload::{KeySet, Trust, TrustFile},
+    },
     fronts::console::{filled, items},
     operations::missions::{NewMission, NewTemplate, TemplateChange, TemplateInFull},
 };
@@ -20,6 +23,8 @@ pub(super) struct Fields {
     pub expires: String,
     pub launchers: String,
     pub labels: String,
+    pub trust: String,
+    pub trust_keys: String,
     pub max_active: String,
     /// Of the template that the form was filled from.
     pub version: Option<i64>,
@@ -45,6 +50,7 @@ impl Fields {
         let name = template.policy.clone().unwrap_or_default();
         let (policy, text_name) =
             if policy_text.is_some() { (String::new(), name) } else { (name, String::new()) };
+        let keys = template.trust.as_ref().and_then(|trust| trust.jwks.as_ref());
         let mut fields = Self {
             name: String::new(),
             repositories: template.repositories.join(" "),
@@ -54,6 +60,8 @@ impl Fields {
             expires: template.expires.clone(),
             launchers: template.launcher_names().join(" "),
             labels: template.labels.to_string(),
+            trust: template.trust.as_ref().map(Trust::to_toml).unwrap_or_default(),
+            trust_keys: keys.and_then(|keys| serde_json::to_string(keys).ok()).unwrap_or_default(),
             max_active: template.max_active.to_string(),
             version: Some(template.version),
             seen: String::new(),
@@ -62,7 +70,7 @@ impl Fields {
         fields
     }
 
-    fn editable(&mut self) -> [&mut String; 8] {
+    fn editable(&mut self) -> [&mut String; 10] {
         [
             &mut self.repositories,
             &mut self.policy,
@@ -71,6 +79,8 @@ impl Fields {
             &mut self.expires,
             &mut self.launchers,
             &mut self.labels,
+            &mut self.trust,
+            &mut self.trust_keys,
             &mut self.max_active,
         ]
     }
@@ -91,6 +101,20 @@ impl Fields {
         Ok(self.as_change()?.into_new(self.name.parse().map_err(invalid)?))
     }
 
+    fn trust(&self) -> Result<Option<Trust>> {
+        if filled(&self.trust).is_none() {
+            return Ok(None);
+        }
+        let file = TrustFile::parse(&self.trust)?;
+        let keys = filled(&self.trust_keys).map(|keys| KeySet::parse(&keys)).transpose()?;
+        if file.jwks_file.is_some() && keys.is_none() {
+            return Err(Kind::Invalid.error(
+                "The console cannot read a jwks_file. Paste that file into the box for the issuer's keys.",
+            ));
+        }
+        Ok(Some(file.with_keys(keys)))
+    }
+
     pub fn as_change(&self) -> Result<TemplateChange> {
         let text = filled(&self.policy_text).map(|_| with_plain_breaks(&self.policy_text));
         if text.is_some() && filled(&self.policy).is_some() {
@@ -104,6 +128,7 @@ impl Fields {
             Kind::Invalid.error("Write the most active missions as a whole number, such as 500.")
         };
         let max_active = filled(&self.max_active).map(|it| it.parse().map_err(not_a_number));
+        let trust = self.trust()?;
         Ok(TemplateChange {
             repositories: Some(items(&self.repositories)),
             policy: Some(if text.is_some() { &self.text_name } else { &self.policy }.clone()),
@@ -112,6 +137,8 @@ impl Fields {
             labels: Some(Labels::parse_line(&self.labels)?),
             signing_keys: None,
             launchers: Some(launchers.collect::<Result<_>>()?),
+            remove_trust: trust.is_none(),
+            trust,
             max_active: max_active.transpose()?,
             seen_version: self.version,
         })

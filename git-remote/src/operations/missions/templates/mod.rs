@@ -14,6 +14,7 @@ use crate::{
         person::{Account, Role},
         template::Template,
         text, time, token,
+        workload::{Trust, repositories::has_claim},
     },
     store::{self, Conn, Tx},
 };
@@ -47,6 +48,7 @@ impl Missions {
             labels: Labels::default(),
             signing_keys: Vec::new(),
             launchers: Vec::new(),
+            trust: None,
             max_active: DEFAULT_MAX_ACTIVE,
             created_by: by.name.clone(),
             created_at: tx.now(),
@@ -116,12 +118,31 @@ impl Missions {
         tx.commit().await.map(|()| removed)
     }
 
+    /// Those with a claim come last and stay as written, since a claim's name has its letter case.
+    fn template_repositories(&self, typed: Vec<String>) -> Result<Vec<String>> {
+        let (with_claims, mut plain): (Vec<_>, Vec<_>) =
+            typed.into_iter().partition(|it| has_claim(it));
+        if !plain.is_empty() {
+            plain = RepoPatterns::parse(&self.hosts.patterns(&plain)?)?.as_slice().to_vec();
+        }
+        Ok(plain.into_iter().chain(with_claims.iter().map(|it| it.trim().to_owned())).collect())
+    }
+
     /// After an error, the template must not be saved.
     fn apply(&self, template: &mut Template, change: TemplateChange) -> Result<()> {
         if let Some(typed) = change.repositories {
-            let patterns = RepoPatterns::parse(&self.hosts.patterns(&typed)?)?;
-            template.repositories = patterns.as_slice().to_vec();
+            template.repositories = self.template_repositories(typed)?;
         }
+        template.trust = match (change.trust, change.remove_trust) {
+            (Some(_), true) => {
+                return Err(
+                    Kind::Invalid.error("remove_trust goes with no trust. Leave one of them out.")
+                );
+            }
+            (Some(trust), false) => Some(trust.checked()?),
+            (None, remove) => template.trust.take().filter(|_| !remove),
+        };
+        template.check_repositories()?;
         if change.policy.is_some() || change.policy_text.is_some() {
             let name = change.policy.as_deref().filter(|name| !name.trim().is_empty());
             let chosen = ChosenPolicy::read(name, change.policy_text.as_deref())?;
@@ -190,6 +211,7 @@ fn audit(by: &Person, action: &str, template: &Template) -> Entry {
         "labels": template.labels,
         "signing_keys": template.signing_keys,
         "launchers": template.launchers,
+        "trust": template.trust.as_ref().map(Trust::to_record),
         "max_active": template.max_active,
     }))
 }
@@ -206,9 +228,11 @@ async fn in_full(conn: &mut Conn, by: &Person, template: Template) -> Result<Tem
         for name in &template.launchers {
             notes.extend(launcher_note(name, store::people::find(conn, name).await?));
         }
+        notes.extend(template.trust.as_ref().and_then(Trust::warning).map(str::to_owned));
         let chosen = ChosenPolicy::of_template(&template)?;
-        let creator = template.launchers.first().unwrap_or(&by.name);
-        let repositories = RepoPatterns::parse(&template.repositories)?;
+        let workload = template.trust.as_ref().map(|_| PersonName::workload(&template.name));
+        let creator = template.launchers.first().or(workload.as_ref()).unwrap_or(&by.name);
+        let repositories = template.widest_repositories()?;
         warnings = chosen.warnings(conn, creator, &repositories).await?;
     }
     let policy_text = template.policy_text.clone();

@@ -4,14 +4,18 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::domain::{
-    Labels, Person, PersonName, TemplateName, Time, policy_warnings::Warning, template::Template,
+    Labels, Person, PersonName, TemplateName, Time,
+    policy_warnings::Warning,
+    template::Template,
+    workload::{Trust, repositories::has_claim},
 };
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct NewTemplate {
     pub name: TemplateName,
-    /// The most that its missions may reach: `OWNER/REPO`, with `*` and `?` as wildcards.
+    /// The most that its missions may reach: `OWNER/REPO`, with `*` and `?` as wildcards. With a `trust`,
+    /// `{claims.NAME}` stands for the text of a token's claim.
     pub repositories: Vec<String>,
     /// The policy of its missions, as in `NewMission`. Default: what a mission gets when none is named.
     pub policy: Option<String>,
@@ -27,6 +31,8 @@ pub(crate) struct NewTemplate {
     /// The launchers who may use it. Admins always may.
     #[serde(default)]
     pub launchers: Vec<PersonName>,
+    /// The workloads that may exchange their OIDC token for a mission. Default: none.
+    pub trust: Option<Trust>,
     /// How many of its missions may be active at once. Default: 10,000.
     pub max_active: Option<i64>,
 }
@@ -43,6 +49,10 @@ pub(crate) struct TemplateChange {
     pub labels: Option<Labels>,
     pub signing_keys: Option<Vec<String>>,
     pub launchers: Option<Vec<PersonName>>,
+    pub trust: Option<Trust>,
+    /// Trust no workload any more. Not with `trust`.
+    #[serde(default)]
+    pub remove_trust: bool,
     pub max_active: Option<i64>,
     /// The `version` that you last read. The change is refused if the template has another by now.
     pub seen_version: Option<i64>,
@@ -62,6 +72,8 @@ pub(crate) struct TemplateView {
     pub signing_keys: Vec<String>,
     /// A launcher sees only its own name here.
     pub launchers: Vec<PersonName>,
+    /// Null if it trusts no workload, and for a launcher.
+    pub trust: Option<Trust>,
     pub max_active: i64,
     pub active_missions: i64,
     pub created_by: PersonName,
@@ -78,7 +90,7 @@ pub(crate) struct TemplateInFull {
     pub policy_text: Option<String>,
     /// About the policy, with the people that there are now. Empty for a launcher.
     pub warnings: Vec<Warning>,
-    /// About each name in `launchers` that cannot use the template now.
+    /// About each name in `launchers` that cannot use the template now, and a trust that strangers may match.
     pub notes: Vec<String>,
 }
 
@@ -92,6 +104,8 @@ impl NewTemplate {
             labels: Some(self.labels),
             signing_keys: Some(self.signing_keys),
             launchers: Some(self.launchers),
+            trust: self.trust,
+            remove_trust: false,
             max_active: self.max_active,
             seen_version: None,
         }
@@ -110,6 +124,7 @@ impl TemplateChange {
             labels: self.labels.unwrap_or_default(),
             signing_keys: self.signing_keys.unwrap_or_default(),
             launchers: self.launchers.unwrap_or_default(),
+            trust: self.trust,
             max_active: self.max_active,
         }
     }
@@ -127,6 +142,7 @@ impl TemplateView {
             labels: template.labels,
             signing_keys: template.signing_keys,
             launchers: template.launchers,
+            trust: template.trust.filter(|_| !by.is_launcher()),
             max_active: template.max_active,
             active_missions,
             created_by: template.created_by,
@@ -138,6 +154,10 @@ impl TemplateView {
 
     pub fn policy_name(&self) -> &str {
         self.policy.as_deref().unwrap_or("default")
+    }
+
+    pub fn is_only_for_workloads(&self) -> bool {
+        self.repositories.iter().all(|pattern| has_claim(pattern))
     }
 
     pub fn launcher_names(&self) -> Vec<String> {
