@@ -37,3 +37,11 @@ CREATE TABLE rule_holds (
 CREATE INDEX rule_holds_by_day
 ON rule_holds ((created_at / 86400000), rule, outcome, mission, repository, created_at, wait_seconds);
 CREATE INDEX pushes_by_hour ON pushes ((created_at / 3600000), state, mission, repository, created_at);
+
+-- With one more column each, a list that is limited to some repositories skips the other rows without reading them.
+DROP INDEX pushes_by_state;
+CREATE INDEX pushes_by_state ON pushes (state, created_at, id, repository);
+DROP INDEX pushes_by_mission;
+CREATE INDEX pushes_by_mission ON pushes (mission, created_at, id, repository);
+DROP INDEX pushes_by_repository;
+CREATE INDEX pushes_by_repository ON pushes (repository, created_at, id, state);

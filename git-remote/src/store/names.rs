@@ -3,7 +3,9 @@
 //! A part of a name is first turned into whole names, so that the list itself is still read by an index.
 
 use super::{Conn, conditions::Conditions, sight};
-use crate::domain::{NamePart, PersonName, Result, name_part::MAX_NAMES, person::Sight};
+use crate::domain::{
+    NamePart, PersonName, RepoPatterns, Result, name_part::MAX_NAMES, person::Sight,
+};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Names<'a> {
@@ -29,13 +31,14 @@ fn distinct(table: &str, column: &str) -> String {
     )
 }
 
+/// A query for the repositories that have a push, and that one of the patterns covers.
+pub(super) fn pushed_within(conditions: &mut Conditions, patterns: &RepoPatterns) -> String {
+    format!("{} WHERE {}", distinct("pushes", "repository"), conditions.covered_by(Some(patterns)))
+}
+
 impl Names<'_> {
     /// A query with the one column `name`.
-    pub(super) async fn query(
-        self,
-        conn: &mut Conn,
-        conditions: &mut Conditions,
-    ) -> Result<String> {
+    async fn query(self, conn: &mut Conn, conditions: &mut Conditions) -> Result<String> {
         let repositories = || distinct("pushes", "repository");
         Ok(match self {
             Self::Missions => "SELECT name FROM missions ORDER BY lower(name)".to_owned(),
@@ -48,9 +51,10 @@ impl Names<'_> {
             Self::PushingMissions(within) => {
                 let (of_mission, of_push) = match within {
                     Sight::Everything => ("TRUE".to_owned(), "TRUE".to_owned()),
-                    Sight::Repositories(patterns) => {
-                        ("TRUE".to_owned(), conditions.covered_by(Some(patterns)))
-                    }
+                    Sight::Repositories(patterns) => (
+                        "TRUE".to_owned(),
+                        sight::in_repositories(conn, conditions, patterns).await?,
+                    ),
                     Sight::MissionsOf(creator) => {
                         (sight::created_by(conditions, creator), "TRUE".to_owned())
                     }
@@ -62,7 +66,7 @@ impl Names<'_> {
             }
             Self::PushedRepositories(Sight::Everything) => repositories(),
             Self::PushedRepositories(Sight::Repositories(patterns)) => {
-                format!("{} WHERE {}", repositories(), conditions.covered_by(Some(patterns)))
+                pushed_within(conditions, patterns)
             }
             Self::PushedRepositories(Sight::MissionsOf(creator)) => {
                 match sight::few_missions(conn, creator).await? {

@@ -1,11 +1,12 @@
 //! Limiting a query of pushes to those that someone may see.
 
-use super::{Conn, conditions::Conditions};
-use crate::domain::{PersonName, Result, person::Sight};
+use super::{Conn, conditions::Conditions, names};
+use crate::domain::{PersonName, RepoPatterns, Result, person::Sight};
 
 /// Up to so many missions of one creator are looked up by name. With more, it is quicker to read the pushes in
 /// their own order, and to look up the mission of each.
 const FEW_MISSIONS: u32 = 1000;
+const FEW_REPOSITORIES: u32 = 1000;
 
 /// Keeps the rows of the table `pushes` that are within sight.
 pub(super) async fn narrow(
@@ -15,7 +16,7 @@ pub(super) async fn narrow(
 ) -> Result<()> {
     let condition = match sight {
         Sight::Everything => conditions.covered_by(None),
-        Sight::Repositories(patterns) => conditions.covered_by(Some(patterns)),
+        Sight::Repositories(patterns) => in_repositories(conn, conditions, patterns).await?,
         Sight::MissionsOf(creator) => match few_missions(conn, creator).await? {
             Some(names) => format!("pushes.mission IN {}", conditions.list(names)),
             None => has_creator(conditions, creator),
@@ -23,6 +24,23 @@ pub(super) async fn narrow(
     };
     conditions.add(|_| condition);
     Ok(())
+}
+
+/// A condition on the column `repository`. It has whole names unless there are many, since no index finds a pattern.
+pub(super) async fn in_repositories(
+    conn: &mut Conn,
+    conditions: &mut Conditions,
+    patterns: &RepoPatterns,
+) -> Result<String> {
+    let mut known = Conditions::default();
+    let select =
+        format!("SELECT name FROM ({}) AS covered", names::pushed_within(&mut known, patterns));
+    known.add(|_| "TRUE".to_owned());
+    let found: Vec<(String,)> = known.fetch(conn, &select, "", FEW_REPOSITORIES + 1).await?;
+    Ok(match found.len() <= FEW_REPOSITORIES as usize {
+        true => format!("repository IN {}", conditions.list(found.into_iter().map(|(name,)| name))),
+        false => conditions.covered_by(Some(patterns)),
+    })
 }
 
 /// The names of the creator's missions, unless there are many.

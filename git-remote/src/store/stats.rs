@@ -2,7 +2,13 @@
 
 use std::time::Duration;
 
-use super::{Conn, Text, Tx, conditions::Conditions, labels, names::Names, sight};
+use super::{
+    Conn, Text, Tx,
+    conditions::Conditions,
+    labels,
+    names::{self, Names},
+    sight,
+};
 use crate::domain::{
     Result, Time,
     person::Sight,
@@ -45,8 +51,9 @@ impl Selection<'_> {
         let (filter, within) = (self.filter, self.within);
         let missions = Names::PushingMissions(within).meant_by(conn, filter.mission_part.as_ref());
         let missions = missions.await?;
-        let repositories = Names::PushedRepositories(within);
-        let named = repositories.meant_by(conn, filter.repository_part.as_ref()).await?;
+        let named = Names::PushedRepositories(within)
+            .meant_by(conn, filter.repository_part.as_ref())
+            .await?;
         let (since, unit) = (self.since.millis(), unit.as_millis() as i64);
         let (number, mut conditions) = (format!("created_at / {unit}"), Conditions::default());
         conditions.add(|it| format!("{number} >= {}", it.number(since / unit)));
@@ -58,9 +65,10 @@ impl Selection<'_> {
         match within {
             Sight::Everything => {}
             // Matching the patterns once for each repository is cheaper than once for each push.
-            Sight::Repositories(_) => {
-                let visible = repositories.query(conn, &mut conditions).await?;
-                conditions.add(|_| format!("repository || '' IN ({visible})"));
+            Sight::Repositories(patterns) => {
+                conditions.add(|it| {
+                    format!("repository || '' IN ({})", names::pushed_within(it, patterns))
+                });
             }
             Sight::MissionsOf(creator) => conditions.add(|it| {
                 let own = sight::created_by(it, creator);

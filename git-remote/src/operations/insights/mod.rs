@@ -91,11 +91,13 @@ impl Insights {
         check_may_see(by, filter.repository.as_ref())?;
         let part = Part { repository: filter.repository.as_ref(), since: Some(since) };
         self.indexer.catch_up(part).await?;
-        let mut conn = self.lifecycle.read().await?;
-        filter.mission = store::missions::spelling(&mut conn, filter.mission).await?;
+        let read = || self.lifecycle.read();
+        filter.mission = store::missions::spelling(&mut read().await?, filter.mission).await?;
         let selection = Selection { within: by.sight(), filter: &filter, since };
         let (hours, holds) =
-            (selection.pushes(&mut conn).await?, selection.holds(&mut conn).await?);
-        Ok(Stats::new(since, conn.now(), hours, holds))
+            tokio::try_join!(async { selection.pushes(&mut read().await?).await }, async {
+                selection.holds(&mut read().await?).await
+            },)?;
+        Ok(Stats::new(since, self.lifecycle.now(), hours, holds))
     }
 }
