@@ -64,7 +64,7 @@ impl Search {
             labels: Labels::parse_line(&self.label)?,
             ..Filter::default()
         };
-        insights.stats(&viewer.person, Some(&self.since), filter).await
+        insights.stats(&viewer.person, filled(&self.since).as_deref(), filter).await
     }
 }
 
@@ -73,9 +73,8 @@ async fn overview(
     State(pushes): Use<Pushes>,
     State(hosts): State<Hosts>,
     viewer: Viewer,
-    Query(mut search): Query<Search>,
+    Query(search): Query<Search>,
 ) -> Answer {
-    search.since = filled(&search.since).unwrap_or(DEFAULT_SINCE.to_owned());
     let (names, stats) =
         tokio::join!(pushes.names(&viewer.person), search.run(&insights, &hosts, &viewer));
     let (repositories, missions) = &names?;

@@ -113,7 +113,7 @@ impl Timeline {
         let (format, interval) = match stats.interval_seconds {
             seconds if seconds == HOUR.as_secs() => ("%a %H:%M", "hour".to_owned()),
             seconds if seconds == DAY.as_secs() => ("%-d %b", "day".to_owned()),
-            seconds => ("%Y-%m-%d", format!("{} days", seconds / DAY.as_secs())),
+            seconds => ("%-d %b %y", format!("{} days", seconds / DAY.as_secs())),
         };
         let every = count.div_ceil(TIME_LABELS);
         let column = |(place, Interval { start, pushes }): (usize, &Interval)| Column {
