@@ -83,7 +83,9 @@ impl Conditions {
     ) -> Result<Vec<T>> {
         let limit = self.number(limit.into());
         let sql = format!("{select} WHERE {} {order} LIMIT {limit}", self.all.join(" AND "));
-        let mut query = sqlx::query_as::<Any, T>(AssertSqlSafe(sql));
+        // After five runs of a statement that is kept, PostgreSQL may plan it without its values. A plan for few
+        // rows is then used for a million.
+        let mut query = sqlx::query_as::<Any, T>(AssertSqlSafe(sql)).persistent(false);
         for parameter in self.parameters {
             query = match parameter {
                 Parameter::Text(text) => query.bind(text),
