@@ -3,7 +3,7 @@
 mod example;
 pub(crate) mod issuer;
 
-use std::thread;
+use std::{thread, time::Duration};
 
 use issuer::{ACTIONS_CLAIMS, Issuer};
 use tests::*;
@@ -210,4 +210,14 @@ fn a_new_key_is_fetched_at_once_and_further_unknown_ones_are_not() {
     send(&third).has_status(201);
     world.gateway.restart();
     send(&third).has_status(503).says("cannot get the keys");
+}
+
+#[test]
+fn a_client_that_hangs_up_does_not_keep_the_keys_from_others() {
+    let (world, issuer) = trusting_actions();
+    issuer.delay_keys(Duration::from_secs(2));
+    let send = || exchange(&world.gateway, "agents", &issuer.actions_token(&world, json!({})));
+    assert!(send().timeout(Duration::from_secs(1)).try_call().is_err());
+    send().call().has_status(201);
+    assert_eq!(issuer.key_fetches(), 1);
 }

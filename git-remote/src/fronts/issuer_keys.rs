@@ -49,6 +49,29 @@ impl Issuer {
         let (keys, fetched_at) = &*self.latest.load_full()?;
         (fetched_at.elapsed() < KEEP_FOR).then(|| keys.clone())
     }
+
+    /// Fetches the keys, unless it is too soon or others than `seen` have arrived meanwhile.
+    async fn refresh(
+        self: Arc<Self>,
+        http: reqwest::Client,
+        trust: Trust,
+        seen: Option<Arc<KeySet>>,
+    ) {
+        let mut paused_at = self.paused_at.lock().await;
+        let present = self.keys();
+        let has_arrived = present.is_some() && present != seen;
+        if has_arrived || paused_at.is_some_and(|at| at.elapsed() < PAUSE) {
+            return;
+        }
+        let fetched = fetch_keys(&http, &trust).await;
+        *paused_at = (present.is_some() || fetched.is_err()).then(Instant::now);
+        match fetched {
+            Ok(keys) => self.latest.store(Some(Arc::new((Arc::new(keys), Instant::now())))),
+            Err(why) => {
+                tracing::warn!(issuer = trust.issuer, "cannot get an issuer's keys: {why:#}")
+            }
+        }
+    }
 }
 
 impl IssuerKeys {
@@ -65,24 +88,12 @@ impl IssuerKeys {
             let mut issuers = self.issuers.lock().unwrap_or_else(PoisonError::into_inner);
             issuers.entry(trust.issuer.clone()).or_default().clone()
         };
-        let with_its_key = || issuer.keys().filter(|keys| jwt.has_key_in(keys));
-        if let Some(keys) = with_its_key() {
+        let seen = issuer.keys();
+        if let Some(keys) = seen.clone().filter(|keys| jwt.has_key_in(keys)) {
             return Ok(keys);
         }
-        let mut paused_at = issuer.paused_at.lock().await;
-        if with_its_key().is_none() && paused_at.is_none_or(|at| at.elapsed() >= PAUSE) {
-            // Set before the fetch too, which ends if the client hangs up.
-            *paused_at = Some(Instant::now());
-            let is_routine = issuer.keys().is_none();
-            let fetched = self.fetch(trust).await;
-            *paused_at = (!is_routine || fetched.is_err()).then(Instant::now);
-            match fetched {
-                Ok(keys) => issuer.latest.store(Some(Arc::new((Arc::new(keys), Instant::now())))),
-                Err(why) => {
-                    tracing::warn!(issuer = trust.issuer, "cannot get an issuer's keys: {why:#}")
-                }
-            }
-        }
+        // In a task of its own, or a stranger could keep the keys from ever arriving by hanging up.
+        tokio::spawn(issuer.clone().refresh(self.http.clone(), trust.clone(), seen)).await?;
         issuer.keys().ok_or_else(|| {
             Kind::Unavailable.error(
                 "The gateway cannot get the keys of the token's issuer, and the token is not used up. \
@@ -90,11 +101,11 @@ impl IssuerKeys {
             )
         })
     }
+}
 
-    async fn fetch(&self, trust: &Trust) -> anyhow::Result<KeySet> {
-        let Discovery { issuer, jwks_uri } = discover(&self.http, &trust.issuer).await?;
-        ensure!(trust.has_issuer(&issuer), "it calls itself {issuer:?}; put that in the trust");
-        ensure!(trust.may_fetch(&jwks_uri), "its jwks_uri {jwks_uri} is not https");
-        fetch(self.http.get(jwks_uri)).await.context("its jwks_uri failed")
-    }
+async fn fetch_keys(http: &reqwest::Client, trust: &Trust) -> anyhow::Result<KeySet> {
+    let Discovery { issuer, jwks_uri } = discover(http, &trust.issuer).await?;
+    ensure!(trust.has_issuer(&issuer), "it calls itself {issuer:?}; put that in the trust");
+    ensure!(trust.may_fetch(&jwks_uri), "its jwks_uri {jwks_uri} is not https");
+    fetch(http.get(jwks_uri)).await.context("its jwks_uri failed")
 }

@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use aws_lc_rs::{
@@ -38,6 +39,8 @@ struct Ledger {
     /// What a job presents to get a token.
     request_token: String,
     key_fetches: usize,
+    /// How long the keys take to come.
+    delay: Duration,
 }
 
 fn new_key() -> (String, KeyPair) {
@@ -51,6 +54,7 @@ impl Issuer {
             key: new_key(),
             request_token: made_up(""),
             key_fetches: 0,
+            delay: Duration::ZERO,
         };
         let ledger = Arc::new(Mutex::new(ledger));
         let routes = Router::new()
@@ -101,6 +105,10 @@ impl Issuer {
 
     pub fn replace_key(&self) {
         self.ledger.lock().unwrap().key = new_key();
+    }
+
+    pub fn delay_keys(&self, delay: Duration) {
+        self.ledger.lock().unwrap().delay = delay;
     }
 
     pub fn key_fetches(&self) -> usize {
@@ -157,9 +165,13 @@ async fn describe(State(ledger): Shared) -> Json<Value> {
 }
 
 async fn keys(State(ledger): Shared) -> Json<Value> {
-    let mut ledger = ledger.lock().unwrap();
-    ledger.key_fetches += 1;
-    Json(ledger.key_set())
+    let (keys, delay) = {
+        let mut ledger = ledger.lock().unwrap();
+        ledger.key_fetches += 1;
+        (ledger.key_set(), ledger.delay)
+    };
+    tokio::time::sleep(delay).await;
+    Json(keys)
 }
 
 async fn give_token(
