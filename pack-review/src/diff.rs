@@ -205,7 +205,8 @@ pub fn word_edits(old: &[u8], new: &[u8]) -> Vec<[Range<usize>; 2]> {
     diff.hunks().map(|edit| [bytes(0, edit.before), bytes(1, edit.after)]).collect()
 }
 
-fn hunks(old: &[u8], new: &[u8]) -> Vec<Hunk> {
+/// The lines in which two texts differ.
+pub fn hunks(old: &[u8], new: &[u8]) -> Vec<Hunk> {
     let (input, diff) = line_diff(old, new);
     let edits: Vec<_> = diff.hunks().collect();
     let hunk = |edits: &[blob::Hunk]| {

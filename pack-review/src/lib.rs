@@ -35,7 +35,7 @@ mod upstream;
 pub mod workflow;
 
 pub use cache::Cache;
-pub use diff::{DiffReader, FileDiff, Hunk, LineKind, diff_each, diffs, word_edits};
+pub use diff::{DiffReader, FileDiff, Hunk, LineKind, diff_each, diffs, hunks, word_edits};
 pub use error::Error;
 pub use graph::is_ancestor;
 pub use local::exposure;
@@ -45,8 +45,8 @@ pub use moves::{
 };
 pub use names::{Oid, RepoPath};
 pub use policy::{
-    CaseResult, Diagnostic, HoldAt, Limits, Mode, Policy, PolicyError, PresetAdditions, Rule,
-    RuleEffect, run_policy_cases,
+    CaseResult, Diagnostic, HoldAt, Limits, LoadedPolicy, Mode, Policy, PolicyError,
+    PresetAdditions, Rule, RuleEffect, SharedPolicies, run_policy_cases, run_policy_cases_with,
 };
 pub use push::{Command, Push, ReviewInput, check_ref_name};
 pub use remedy::{Remedy, Rewrite, RewriteBase};

@@ -6,6 +6,7 @@ mod live;
 mod missions;
 mod overview;
 mod people;
+mod policies;
 mod push;
 mod signs;
 mod templates;

@@ -46,6 +46,7 @@ mod replicas;
 mod roles;
 mod secrets;
 mod server;
+mod shared_policies;
 mod sign_in;
 mod signed;
 mod signs;

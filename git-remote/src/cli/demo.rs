@@ -46,7 +46,7 @@ pub(super) struct Args {
     /// Start from a copy of this local repository, instead of a sample
     #[arg(long, value_name = "PATH")]
     from: Option<PathBuf>,
-    /// The mission's policy: open, guarded, hardened or a policy file. Default: guarded
+    /// The mission's policy: open, guarded, hardened, a policy file, or your gateway's @NAME. Default: guarded
     #[arg(long, value_name = "PRESET|FILE", default_value = USUAL_POLICY, hide_default_value = true)]
     policy: String,
     /// A loopback address and port. Default: 127.0.0.1:8417, or a free port if that is taken or with --json
@@ -64,9 +64,9 @@ struct Demo {
     sign_in_url: String,
 }
 
-pub(super) async fn run(args: Args, out: Output) -> Result<()> {
+pub(super) async fn run(args: Args, policies: &policy::Loader<'_>, out: Output) -> Result<()> {
     let listen = listen_address(args.listen, out)?;
-    let policy = policy::load(&args.policy)?;
+    let policy = policies.load(&args.policy)?;
     // They are caught before there is a folder, so that a signal during the start leaves none behind.
     let mut signals = Signals::catch()?;
     let folder = tempfile::Builder::new().prefix("vaubaan-demo-").tempdir()?;

@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use pack_review::{ExposedJob, Exposure};
 
-use super::output::{Output, say};
+use super::{
+    output::{Output, say},
+    policy::Loader,
+};
 use crate::domain::text::count;
 
 /// How many of a job's chains, and of the files at the end of each, are shown without `--all`.
@@ -13,7 +16,7 @@ const SHOWN_FILES: usize = 6;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  vaubaan exposure --repo ~/src/app\n\n\
-    It reads the clone's committed files, and needs no gateway and no token.")]
+    It reads the clone's committed files, and needs no gateway and no token, except to get a shared policy.")]
 pub(super) struct Args {
     /// The clone to read
     #[arg(long, value_name = "PATH", default_value = ".")]
@@ -21,7 +24,7 @@ pub(super) struct Args {
     /// The branch, tag or commit whose files are read
     #[arg(long, default_value = "HEAD")]
     rev: String,
-    /// open, guarded, hardened, or a policy file
+    /// open, guarded, hardened, a policy file, or @NAME for a shared policy
     #[arg(long, value_name = "PRESET|FILE", default_value = "guarded")]
     policy: String,
     /// List every file of each job
@@ -29,8 +32,8 @@ pub(super) struct Args {
     all: bool,
 }
 
-pub(super) fn run(args: &Args, out: Output) -> anyhow::Result<()> {
-    let policy = super::policy::load(&args.policy)?;
+pub(super) fn run(args: &Args, loader: &Loader, out: Output) -> anyhow::Result<()> {
+    let policy = loader.load(&args.policy)?.for_any_mission()?;
     let exposure = pack_review::exposure(&args.repo, &args.rev, &policy)?;
     out.print(&exposure, |exposure| print(exposure, args))
 }

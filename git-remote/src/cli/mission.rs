@@ -18,6 +18,7 @@ use super::{
     labels::{self, LabelFilter},
     one_of,
     output::table,
+    policy::Loader,
     say, undo,
 };
 use crate::{
@@ -106,6 +107,9 @@ pub(super) enum Command {
         /// Add the rules that its preset has gained, and keep all else in its policy
         #[arg(long, conflicts_with = "policy")]
         adopt_rules: bool,
+        /// Change nothing unless its policy is at this version
+        #[arg(long, value_name = "VERSION")]
+        base_version: Option<i64>,
     },
     /// End a mission whose run is over: its keys stop working, and its held pushes still land on approval
     #[command(
@@ -121,7 +125,7 @@ pub(super) enum Command {
 
 #[derive(Args)]
 pub(super) struct MissionOptions {
-    /// open, guarded, hardened or a policy file. A new mission's default is guarded
+    /// open, guarded, hardened, a policy file, or @NAME for a shared policy. A new mission's default is @default if there is one, else guarded
     #[arg(long, value_name = "PRESET|FILE")]
     policy: Option<String>,
     /// How long from now it lasts. A new mission's default is 30d
@@ -143,13 +147,16 @@ pub(super) fn checked_idempotency_key(text: &str) -> domain::Result<String> {
     domain::idempotency::checked_key(text.as_bytes()).map(|_| text.trim().to_owned())
 }
 
-/// The text and lint of `--policy`, if it names a file. That is expanded here, where the files that it extends are.
-pub(super) fn read_policy(typed: Option<&str>) -> Result<(Option<String>, Vec<Warning>)> {
-    let Some(file) = typed.filter(|name| Policy::preset(name).is_none()) else {
+/// The text and lint of `--policy`, if it names a file. That is merged here with the files that it extends.
+pub(super) fn read_policy(
+    typed: Option<&str>,
+    policies: &Loader,
+) -> Result<(Option<String>, Vec<Warning>)> {
+    let Some(name) = typed.filter(|name| Policy::shared_name(name).is_none()) else {
         return Ok((None, Vec::new()));
     };
-    let (policy, warnings) = Policy::load(file)?;
-    Ok((Some(policy.to_toml()), Warning::of_lint(warnings)))
+    let loaded = policies.read(name)?;
+    Ok((policies.text(&loaded)?, Warning::of_lint(loaded.warnings)))
 }
 
 /// `None` for no file.
@@ -160,8 +167,13 @@ pub(super) fn read_signing_keys(files: &[PathBuf]) -> Result<Option<Vec<String>>
 
 impl MissionOptions {
     /// Reads the files.
-    fn read(self, repositories: Option<Vec<String>>, out: Output) -> Result<Draft> {
-        let (policy_text, lint) = read_policy(self.policy.as_deref())?;
+    fn read(
+        self,
+        repositories: Option<Vec<String>>,
+        policies: &Loader,
+        out: Output,
+    ) -> Result<Draft> {
+        let (policy_text, lint) = read_policy(self.policy.as_deref(), policies)?;
         let signing_keys = read_signing_keys(&self.signing_keys)?;
         let change = MissionChange {
             repositories,
@@ -169,7 +181,7 @@ impl MissionOptions {
             policy_text,
             expires: self.expires,
             signing_keys,
-            adopt_rules: false,
+            ..MissionChange::default()
         };
         Ok(Draft { change, warnings: Warnings::new(lint, !self.yes && !out.json) })
     }
@@ -181,11 +193,17 @@ struct Draft {
     warnings: Warnings,
 }
 
-pub(super) async fn run(command: Command, client: &Client, out: Output) -> Result<ExitCode> {
+pub(super) async fn run(
+    command: Command,
+    client: &Client,
+    policies: &Loader<'_>,
+    out: Output,
+) -> Result<ExitCode> {
     match command {
         Command::Create { name, template, repositories, labels, options, idempotency_key } => {
             let labels = Labels::new(labels)?;
-            let Draft { change, mut warnings } = options.read(Some(repositories.clone()), out)?;
+            let Draft { change, mut warnings } =
+                options.read(Some(repositories.clone()), policies, out)?;
             if template.is_none() {
                 warnings.confirm(client, None, &change).await?;
             }
@@ -226,11 +244,18 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
             Warnings::default().print(&mut shown.warnings);
             out.print(&shown, print_in_full)?
         }
-        Command::Update { name, repositories, options, no_signing_keys, adopt_rules } => {
-            let Draft { mut change, mut warnings } = options.read(repositories, out)?;
+        Command::Update {
+            name,
+            repositories,
+            options,
+            no_signing_keys,
+            adopt_rules,
+            base_version,
+        } => {
+            let Draft { mut change, mut warnings } = options.read(repositories, policies, out)?;
             warnings.confirm(client, Some(&name), &change).await?;
             change.signing_keys = change.signing_keys.or(no_signing_keys.then(Vec::new));
-            change.adopt_rules = adopt_rules;
+            (change.adopt_rules, change.base_version) = (adopt_rules, base_version);
             let request = client.request(Method::PATCH, &format!("/missions/{name}")).json(&change);
             let mut updated: MissionInFull = client.send(request).await?;
             warnings.print(&mut updated.warnings);
@@ -331,6 +356,7 @@ fn print_in_full(in_full: &MissionInFull) {
         [p.version.to_string(), p.name.clone(), p.created_at.to_string(), p.created_by.to_string()]
     });
     table(["VERSION", "POLICY", "SINCE", "BY"], rows, "");
+    in_full.shared_policy.iter().for_each(|shared| say!("It follows {shared}."));
     if let Some(additions) = &in_full.preset_additions {
         say!("{additions}");
         say!("To adopt them: {}", additions.command);

@@ -116,7 +116,7 @@ enum Command {
     },
     /// Take pushes again after `pause`
     Resume,
-    /// Read, check and try out policies, offline
+    /// Read, check and try out policies offline, and share them between missions
     #[command(subcommand)]
     Policy(policy::Command),
     /// Manage reviewers, admins, auditors and launchers
@@ -172,10 +172,13 @@ async fn run(cli: Cli) -> Result<ExitCode> {
     let for_server =
         |flags: Layer| settings::gather(common.clone().into_iter().chain(flags).collect(), true);
     let client = || Client::new(&for_client()?);
+    let policies = policy::Loader::new(&client);
     match cli.command {
         Command::Serve(flags) => serve(&for_server(flags.0)?).await?,
-        Command::Demo(args) => demo::run(args, out).await?,
-        Command::Exposure(args) => tokio::task::block_in_place(|| exposure::run(&args, out))?,
+        Command::Demo(args) => demo::run(args, &policies, out).await?,
+        Command::Exposure(args) => {
+            tokio::task::block_in_place(|| exposure::run(&args, &policies, out))?
+        }
         Command::Doctor { args, flags } => {
             return doctor::run(args, &for_server(flags.0)?, out).await;
         }
@@ -184,10 +187,13 @@ async fn run(cli: Cli) -> Result<ExitCode> {
             backup::restore(args, &for_server(Layer::new())?, &common, out).await?
         }
         Command::Mission(command @ mission::Command::Finish { .. }) => {
-            return mission::run(command, &Client::for_finish(&for_client()?)?, out).await;
+            return mission::run(command, &Client::for_finish(&for_client()?)?, &policies, out)
+                .await;
         }
-        Command::Mission(command) => return mission::run(command, &client()?, out).await,
-        Command::Template(command) => template::run(command, &client()?, out).await?,
+        Command::Mission(command) => {
+            return mission::run(command, &client()?, &policies, out).await;
+        }
+        Command::Template(command) => template::run(command, &client()?, &policies, out).await?,
         Command::Key(command) => key::run(command, &for_client()?, out).await?,
         Command::Push(command) => return push::run(command, &client()?, out).await,
         Command::Why(args) => return why::run(args, &client()?, out).await,
@@ -195,9 +201,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Waiver(command) => waiver::run(command, &client()?, out).await?,
         Command::Pause { reason } => push::pause(true, reason, &client()?, out).await?,
         Command::Resume => push::pause(false, None, &client()?, out).await?,
-        Command::Policy(command) => {
-            return tokio::task::block_in_place(|| policy::run(command, out.json));
-        }
+        Command::Policy(command) => return policy::run(command, &policies, out).await,
         Command::User(command) => user::run(command, &client()?, out).await?,
         Command::Login(args) => user::login(args, &Client::for_login(&for_client()?)?, out).await?,
         Command::Audit(command) => return audit::run(command, &for_client()?, out).await,

@@ -1,30 +1,43 @@
-//! `vaubaan policy`: reads, checks and tries out policies, with no gateway.
+//! `vaubaan policy`: reads, checks and tries out policies, and shares them through a gateway.
 
+mod loader;
 mod replay;
+mod shared;
 
 use std::{
     collections::BTreeSet,
+    io::{IsTerminal, stdout},
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
+use anyhow::Context;
 use pack_review::{CaseResult, Effect, Policy};
 use serde_json::json;
+use tokio::task::block_in_place;
+
+pub(super) use loader::Loader;
 
 use super::output::{self, Output, say};
-use crate::domain::text::{count, plain};
+use crate::domain::{PolicyName, text::count};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     /// Print a policy with all that it inherits
     Show {
-        /// open, guarded, hardened, or a policy file
+        /// open, guarded, hardened, a policy file, or @NAME for a shared policy
         #[arg(value_name = "PRESET|FILE")]
         policy: String,
+        /// Print a shared policy as its author wrote it
+        #[arg(long)]
+        written: bool,
+        /// Print this version of a shared policy, as it was when it was put
+        #[arg(long)]
+        version: Option<i64>,
     },
     /// Check a policy for mistakes
     Lint {
-        /// open, guarded, hardened, or a policy file
+        /// open, guarded, hardened, a policy file, or @NAME for a shared policy
         #[arg(value_name = "PRESET|FILE")]
         policy: String,
         /// Exit 1 on a warning too
@@ -41,24 +54,52 @@ pub(super) enum Command {
     },
     /// Show what a policy would have held or denied in a clone's history
     Replay(replay::Options),
+    #[command(flatten)]
+    Shared(shared::Command),
 }
 
-pub(super) fn run(command: Command, json: bool) -> anyhow::Result<ExitCode> {
-    let out = Output { json };
+pub(super) async fn run(
+    command: Command,
+    loader: &Loader<'_>,
+    out: Output,
+) -> anyhow::Result<ExitCode> {
     let passed = match command {
-        Command::Show { policy } => show(&load(&policy)?, out).map(|()| true),
-        Command::Lint { policy, strict } => lint(&policy, strict, out),
-        Command::Test { file, policy } => test(&file, policy.as_deref(), out),
-        Command::Replay(options) => replay::run(&options, out).map(|()| true),
+        Command::Show { policy, written: false, version: None } => {
+            block_in_place(|| show(&loader.load(&policy)?, out)).map(|()| true)
+        }
+        Command::Show { policy, written, version } => {
+            show_shared(loader, &policy, written, version, out).map(|()| true)
+        }
+        Command::Lint { policy, strict } => block_in_place(|| lint(loader, &policy, strict, out)),
+        Command::Test { file, policy } => {
+            block_in_place(|| test(loader, &file, policy.as_deref(), out))
+        }
+        Command::Replay(options) => {
+            block_in_place(|| replay::run(&options, loader, out)).map(|()| true)
+        }
+        Command::Shared(command) => shared::run(command, loader, out).await.map(|()| true),
     };
     Ok(if passed? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// Loads a policy, and prints its warnings on standard error.
-pub(super) fn load(preset_or_file: &str) -> anyhow::Result<Policy> {
-    let (policy, warnings) = Policy::load(preset_or_file)?;
-    warnings.iter().for_each(|warning| eprintln!("warning: {}", plain(warning)));
-    Ok(policy)
+fn show_shared(
+    loader: &Loader,
+    reference: &str,
+    written: bool,
+    version: Option<i64>,
+    out: Output,
+) -> anyhow::Result<()> {
+    let name = PolicyName::in_reference(reference)?
+        .context("--written and --version are for a shared policy. Name one as @NAME.")?;
+    let found = loader.fetch(&name, version)?;
+    match written {
+        // A terminal gets the text with its controls escaped, and a file gets it exactly.
+        true => out.print(&found, |found| match stdout().is_terminal() {
+            true => found.written.text.lines().for_each(|line| say!("{line}")),
+            false => output::raw(found.written.text.as_bytes()),
+        }),
+        false => show(&Policy::parse(&found.expanded)?, out),
+    }
 }
 
 fn show(policy: &Policy, out: Output) -> anyhow::Result<()> {
@@ -66,9 +107,17 @@ fn show(policy: &Policy, out: Output) -> anyhow::Result<()> {
     out.print(&text.parse::<toml::Table>()?, |_| output::raw(text.as_bytes()))
 }
 
-fn lint(preset_or_file: &str, strict: bool, out: Output) -> anyhow::Result<bool> {
-    let (errors, warnings) = match Policy::load(preset_or_file) {
-        Ok((_, warnings)) => (Vec::new(), warnings),
+/// A shared policy is linted by its text.
+fn lint(loader: &Loader, reference: &str, strict: bool, out: Output) -> anyhow::Result<bool> {
+    let found = match PolicyName::in_reference(reference)? {
+        Some(name) => {
+            let text = loader.fetch(&name, None)?.written.text;
+            Policy::parse_with(&text, &|name| loader.shared(name)).map(|(_, warnings)| warnings)
+        }
+        None => loader.read(reference).map(|loaded| loaded.warnings),
+    };
+    let (errors, warnings) = match found {
+        Ok(warnings) => (Vec::new(), warnings),
         Err(error) if out.json => (vec![error.0], Vec::new()),
         Err(error) => return Err(error.into()),
     };
@@ -79,8 +128,9 @@ fn lint(preset_or_file: &str, strict: bool, out: Output) -> anyhow::Result<bool>
     Ok(errors.is_empty() && (warnings.is_empty() || !strict))
 }
 
-fn test(file: &Path, policy: Option<&str>, out: Output) -> anyhow::Result<bool> {
-    let cases = pack_review::run_policy_cases(file, policy.map(load).transpose()?)?;
+fn test(loader: &Loader, file: &Path, policy: Option<&str>, out: Output) -> anyhow::Result<bool> {
+    let policy = policy.map(|reference| loader.load(reference)).transpose()?;
+    let cases = pack_review::run_policy_cases_with(file, policy, &|name| loader.shared(name))?;
     let failed = cases.iter().filter(|case| !case.passed).count();
     out.print(&cases, |cases| {
         cases.iter().for_each(|case| print_case(file, case));

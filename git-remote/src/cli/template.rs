@@ -10,6 +10,7 @@ use super::{
     Client, Output,
     mission::{Warnings, checked_duration, read_policy, read_signing_keys},
     output::table,
+    policy::Loader,
     say,
 };
 use crate::{
@@ -102,8 +103,9 @@ pub(super) struct Emptied {
 
 impl TemplateOptions {
     /// Reads the files.
-    fn read(self) -> Result<(TemplateChange, Warnings)> {
-        let (policy_text, lint) = read_policy(self.policy.as_deref().filter(|it| !it.is_empty()))?;
+    fn read(self, policies: &Loader) -> Result<(TemplateChange, Warnings)> {
+        let (policy_text, lint) =
+            read_policy(self.policy.as_deref().filter(|it| !it.is_empty()), policies)?;
         let change = TemplateChange {
             repositories: self.repositories,
             policy: self.policy,
@@ -133,19 +135,24 @@ fn read_trust(path: &Path) -> Result<Trust> {
     Ok(file.with_keys(keys))
 }
 
-pub(super) async fn run(command: Command, client: &Client, out: Output) -> Result<()> {
+pub(super) async fn run(
+    command: Command,
+    client: &Client,
+    policies: &Loader<'_>,
+    out: Output,
+) -> Result<()> {
     let request =
         |method, name: &TemplateName| client.request(method, &format!("/templates/{name}"));
     let (mut shown, mut warnings): (TemplateInFull, _) = match command {
         Command::Create { name, options } => {
-            let (change, warnings) = options.read()?;
+            let (change, warnings) = options.read(policies)?;
             (client.post("/templates", &change.into_new(name)).await?, warnings)
         }
         Command::Show { name } => {
             (client.send(request(Method::GET, &name)).await?, Warnings::default())
         }
         Command::Update { name, options, emptied } => {
-            let (mut change, warnings) = options.read()?;
+            let (mut change, warnings) = options.read(policies)?;
             change.launchers = change.launchers.or(emptied.no_launchers.then(Vec::new));
             change.remove_trust = emptied.no_trust;
             change.labels = change.labels.or(emptied.no_labels.then(Labels::default));

@@ -19,6 +19,8 @@ pub(crate) enum JobKind {
     FailReview,
     /// Ends a hold that nobody has decided.
     Expire,
+    /// Reviews a hold under the policy that its mission has now. It then gives way to `Expire`.
+    JudgeAgain,
     Land,
     /// After a push has ended: removes its refs under `refs/vaubaan/`, and opens its pull request.
     CleanUp,
@@ -49,7 +51,8 @@ pub(crate) struct Job {
 impl JobKind {
     /// How long a job waits after `tries` earlier failures and one more.
     pub fn retry_delay(self, tries: i64) -> Duration {
-        let longest = if self == Self::Land { Duration::from_secs(15) } else { HOUR };
+        let is_urgent = matches!(self, Self::Land | Self::JudgeAgain);
+        let longest = if is_urgent { Duration::from_secs(15) } else { HOUR };
         back_off(Duration::from_secs(1), longest, tries)
     }
 }

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    KeyId, Kind, Labels, MissionName, PersonName, RepoName, RepoPatterns, Result, TemplateName,
-    Time,
+    KeyId, Kind, Labels, MissionName, PersonName, PolicyName, RepoName, RepoPatterns, Result,
+    TemplateName, Time,
     audit::{Actor, Entry},
+    shared_policy::{Difference, PolicyStamp, SharedVersion},
 };
 
 #[derive(Clone, Debug)]
@@ -49,8 +50,39 @@ pub(crate) struct PolicyVersion {
     pub name: String,
     /// The policy, expanded.
     pub text: String,
+    /// The policy as its author wrote it. Null for a preset or a shared policy, and if only `text` was kept.
+    #[serde(default)]
+    pub written: Option<String>,
+    /// The shared policy that it is, or extends. `text` is then what it comes to now or, for an
+    /// earlier version, what it came to when it was set.
+    #[serde(default)]
+    pub follows: Option<PolicyName>,
     pub created_by: PersonName,
     pub created_at: Time,
+}
+
+impl PolicyVersion {
+    pub fn difference_from(&self, earlier: &Self) -> Difference {
+        Difference::new([&earlier.editable(), &self.editable()], [&earlier.text, &self.text])
+    }
+
+    /// Whether it would be a new version after `earlier`. A new comment makes one.
+    pub fn differs_from(&self, earlier: &Self) -> bool {
+        let is_restated =
+            self.written.is_none() && self.follows.is_none() && earlier.follows.is_none();
+        self.text != earlier.text || !(is_restated || self.difference_from(earlier).is_empty())
+    }
+
+    /// The text from which an edit of this policy starts.
+    pub fn editable(&self) -> String {
+        let is_preset = Policy::preset(&self.name).is_some_and(|it| it.to_toml() == self.text);
+        match (&self.written, &self.follows) {
+            (Some(written), _) => written.clone(),
+            (None, Some(name)) => format!("extends = \"@{name}\"\n"),
+            (None, None) if is_preset => format!("extends = \"{}\"\n", self.name),
+            (None, None) => self.text.clone(),
+        }
+    }
 }
 
 /// The rules that a preset has gained since a mission's policy was made from it.
@@ -178,11 +210,18 @@ impl Key {
 pub(crate) struct Agent {
     pub key: Key,
     pub mission: Mission,
+    /// With the mission's name in the place of `{mission}`.
     pub policy: Arc<Policy>,
+    /// The shared policy that `policy` is, or extends.
+    pub shared_policy: Option<SharedVersion>,
     pub as_of: Time,
 }
 
 impl Agent {
+    pub fn policy_stamp(&self) -> PolicyStamp {
+        PolicyStamp::new(self.mission.policy_version, self.shared_policy.as_ref())
+    }
+
     pub fn actor(&self) -> Actor<'_> {
         Actor::Key(&self.key.id)
     }

@@ -85,6 +85,12 @@ pub(crate) fn of_mission(
     warnings
 }
 
+/// The warnings about `policy` that hold in every mission.
+pub(crate) fn of_policy(policy: &Policy, mut people: Vec<Person>) -> Vec<Warning> {
+    people.retain(|person| person.require_reviewer().is_ok());
+    guards_nothing(policy).into_iter().chain(unknown_reviewers(policy, &people)).collect()
+}
+
 fn guards_nothing(policy: &Policy) -> Option<Warning> {
     let (cause, remedy) = match policy.mode {
         Mode::Observe => ("it only observes", "Set `mode = \"enforce\"`."),

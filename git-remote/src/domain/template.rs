@@ -52,6 +52,14 @@ pub(crate) struct Narrowed {
 }
 
 impl Template {
+    /// The shared policy that it names, or that its own text extends.
+    pub fn follows(&self) -> Option<super::PolicyName> {
+        match (&self.policy_text, &self.policy) {
+            (Some(text), _) => super::PolicyName::extended_by(text).ok()?,
+            (None, name) => super::PolicyName::in_reference(name.as_deref()?).ok()?,
+        }
+    }
+
     /// A launcher may see and use only a template that names it. Other roles are not limited by the list.
     pub fn is_open_to(&self, person: &Person) -> bool {
         !person.is_launcher()

@@ -50,13 +50,6 @@ impl Agents {
         Ok(all)
     }
 
-    pub async fn policy_text(&self, Agent { mission, .. }: &Agent) -> Result<String> {
-        let mut conn = self.store.read().await?;
-        Ok(store::missions::policy_version(&mut conn, &mission.name, mission.policy_version)
-            .await?
-            .text)
-    }
-
     /// Counts and records a call of an MCP tool, before it runs.
     pub async fn record_tool_call(
         &self,

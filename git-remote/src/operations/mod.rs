@@ -16,5 +16,6 @@ pub(crate) mod notifications;
 pub(crate) mod people;
 pub(crate) mod pull_requests;
 pub(crate) mod push;
+pub(crate) mod shared_policies;
 pub(crate) mod status;
 pub(crate) mod waivers;

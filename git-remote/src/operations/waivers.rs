@@ -165,7 +165,7 @@ async fn load(conn: &mut Conn, by: &Person, id: &PushId) -> Result<(Push, Approv
 
 async fn rules_of(conn: &mut Conn, push: &Push) -> Result<ApprovalRules> {
     let mission = store::missions::get(conn, &push.mission).await?;
-    store::missions::approval_rules(conn, &mission, push.policy_version).await
+    store::missions::approval_rules(conn, &mission, push.arrived_under()).await
 }
 
 fn audit(by: &Person, action: &str, waiver: &Waiver) -> Entry {

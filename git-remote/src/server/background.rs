@@ -55,10 +55,10 @@ pub(super) fn start(parts: &Parts, reloader: Reloader, drained: &CancellationTok
     let clones = parts.for_people.status.clones.clone();
     supervise("disk", metrics, stopping, clones, SharedClones::give_way_forever);
     supervise("slack_socket", metrics, stopping, parts.clicks.clone(), notify::listen);
-    for kinds in PushJobs::GROUPS {
+    for (kinds, at_once) in PushJobs::GROUPS {
         let needs = (worker.clone(), parts.push_jobs.clone());
         supervise("push_jobs", metrics, drained, needs, move |(worker, jobs)| {
-            worker.run(kinds, PushJobs::AT_ONCE, move |lease| jobs.clone().run(lease))
+            worker.run(kinds, at_once, move |lease| jobs.clone().run(lease))
         });
     }
     if let Some(first) = parts.webhook.load_full() {

@@ -43,6 +43,7 @@ use crate::{
             Capacity, Decisions, Diffs, Intake, Lander, Lifecycle, PushJobs, Pushes, Receivers,
             Reviewer, Undoer,
         },
+        shared_policies::SharedPolicies,
         status::Status,
         waivers::Waivers,
     },
@@ -166,6 +167,7 @@ impl Parts {
             insights: Arc::new(build!(Insights { lifecycle; indexer: Indexer::new(store.clone()) })),
             issuer_keys: Arc::new(IssuerKeys::new(oidc::client(values)?)),
             missions: Arc::new(build!(Missions { lifecycle, hosts, urls })),
+            policies: Arc::new(build!(SharedPolicies { lifecycle })),
             tasks: requests.clone(),
             undoer: Arc::new(build!(Undoer { lifecycle, forge })),
             waivers: Arc::new(build!(Waivers { store }))

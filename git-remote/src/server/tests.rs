@@ -153,7 +153,13 @@ impl World {
     /// Moves the clock, and runs the push jobs that are then due. Gives how many there were.
     async fn jobs_after(&self, time: Duration) -> usize {
         self.skip(time);
-        let leases = self.parts.worker.leases.claim(&PushJobs::GROUPS.concat(), 10).await.unwrap();
+        let leases = self
+            .parts
+            .worker
+            .leases
+            .claim(&PushJobs::GROUPS.map(|(kinds, _)| kinds).concat(), 10)
+            .await
+            .unwrap();
         let count = leases.len();
         for lease in leases {
             self.parts.push_jobs.clone().run(lease).await.unwrap();
@@ -212,7 +218,14 @@ async fn another_replica_takes_a_push_over_only_once_its_lease_has_run_out() {
     let world = World::new().await;
     let (admitted, replica) =
         (world.admit(&["a"]).await, World::open(&world.values, &world.millis).await);
-    let claim = async || replica.worker.leases.claim(&PushJobs::GROUPS.concat(), 10).await.unwrap();
+    let claim = async || {
+        replica
+            .worker
+            .leases
+            .claim(&PushJobs::GROUPS.map(|(kinds, _)| kinds).concat(), 10)
+            .await
+            .unwrap()
+    };
     world.skip(4 * SECOND);
     world.parts.worker.leases.renew().await.unwrap();
     world.skip(4 * SECOND);

@@ -7,7 +7,9 @@ use sqlx::{
     Any, Database, Decode, Encode, Row, Type, any::AnyRow, encode::IsNull, error::BoxDynError,
 };
 
-use crate::domain::{KeyId, MissionName, PersonName, PushId, TemplateName, Time, WaiverId};
+use crate::domain::{
+    KeyId, MissionName, PersonName, PolicyName, PushId, TemplateName, Time, WaiverId,
+};
 
 /// Stored as JSON.
 #[derive(Clone, Debug, Default)]
@@ -98,6 +100,7 @@ stored_as!(
     KeyId,
     MissionName,
     PersonName,
+    PolicyName,
     PushId,
     TemplateName,
     WaiverId

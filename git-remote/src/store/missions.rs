@@ -2,40 +2,29 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    num::NonZeroUsize,
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
 };
 
-use lru::LruCache;
 use pack_review::Policy;
 
 use super::{
     Conn, Json, Tx,
     column::{Columns, from_row},
+    policies::{self, Resolved},
 };
 use crate::domain::{
     Agent, Error, KeyId, Kind, MissionName, Person, PersonName, Result, Time,
     mission::{Key, Mission, PolicyVersion},
     push::ApprovalRules,
+    shared_policy::PolicyStamp,
 };
-
-const CACHED_POLICIES: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 
 from_row!(Mission, |row| {
     name, repositories: row.json("repositories")?, policy_version, signing_keys: row.json("signing_keys")?,
     labels: row.json("labels")?, template, created_by, created_at, expires_at, finished_at, stopped_at,
 });
 from_row!(Key, |row| { id, mission, digest, created_at, expires_at, revoked_at });
-from_row!(PolicyVersion, |row| { version, name, text, created_by, created_at });
-
-/// Compiled policies, by their text. Most missions have one of a few.
-pub(super) struct PolicyCache(Mutex<LruCache<String, Arc<Policy>>>);
-
-impl Default for PolicyCache {
-    fn default() -> Self {
-        Self(Mutex::new(LruCache::new(CACHED_POLICIES)))
-    }
-}
+from_row!(PolicyVersion, |row| { version, name, text, written, follows, created_by, created_at });
 
 pub(crate) async fn find(conn: &mut Conn, name: &MissionName) -> Result<Option<Mission>> {
     let query = sqlx::query_as("SELECT * FROM missions WHERE lower(name) = lower($1)");
@@ -67,49 +56,38 @@ pub(crate) async fn spelling(
 /// The holder of a key, with the key's mission and that mission's current policy.
 pub(crate) async fn agent(conn: &mut Conn, key: Key) -> Result<Agent> {
     let mission = get(conn, &key.mission).await?;
-    let policy = policy(conn, &mission.name, mission.policy_version).await?;
-    Ok(Agent { key, mission, policy, as_of: conn.now() })
+    let Resolved { policy, shared, .. } = policies::current(conn, &mission).await?;
+    Ok(Agent { key, mission, policy, shared_policy: shared, as_of: conn.now() })
 }
 
-/// Who may approve a push of the mission that was reviewed under this version of its policy.
+/// Who may approve a push of the mission that was reviewed under the policy with this stamp.
 pub(crate) async fn approval_rules(
     conn: &mut Conn,
     mission: &Mission,
-    version: i64,
+    stamp: PolicyStamp,
 ) -> Result<ApprovalRules> {
-    let current = policy(conn, &mission.name, mission.policy_version).await?;
-    let reviewed = match version == mission.policy_version {
+    let Resolved { policy: current, shared, .. } = policies::current(conn, mission).await?;
+    let reviewed = match stamp == PolicyStamp::new(mission.policy_version, shared.as_ref()) {
         true => current.clone(),
-        false => policy(conn, &mission.name, version).await?,
+        false => policies::at(conn, &mission.name, stamp).await?,
     };
     Ok(ApprovalRules { current, reviewed, creator: mission.created_by.clone() })
 }
 
-pub(crate) async fn policy(
-    conn: &mut Conn,
-    mission: &MissionName,
-    version: i64,
-) -> Result<Arc<Policy>> {
-    let text = policy_version(conn, mission, version).await?.text;
-    let cache = || conn.policies.0.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(policy) = cache().get(&text) {
-        return Ok(policy.clone());
-    }
-    let policy =
-        Arc::new(Policy::parse(&text).map_err(|cause| Error::internal("stored policy", cause))?);
-    cache().put(text, policy.clone());
-    Ok(policy)
-}
-
-/// Each active mission, by name, with its policy. Every schema has these columns, and a finished mission has expired.
+/// Each active mission that follows no shared policy, by name, with its policy. Every schema has the
+/// columns that are named here, and a finished mission has expired.
 pub(crate) async fn active_policies(conn: &mut Conn) -> Result<Vec<(MissionName, Arc<Policy>)>> {
+    use sqlx::Row;
     let query = sqlx::query_as::<_, (MissionName, i64)>(
         "SELECT name, policy_version FROM missions WHERE stopped_at IS NULL AND expires_at > $1 ORDER BY name",
     );
     let mut all = Vec::new();
     for (name, version) in query.bind(conn.now()).fetch_all(conn.sql()).await? {
-        let policy = policy(conn, &name, version).await?;
-        all.push((name, policy));
+        let query = sqlx::query("SELECT * FROM policies WHERE mission = $1 AND version = $2");
+        let row = query.bind(&name).bind(version).fetch_one(conn.sql()).await?;
+        if row.try_get::<String, _>("follows").is_err() {
+            all.push((name, policies::compiled(conn, row.try_get("text")?)?));
+        }
     }
     Ok(all)
 }
@@ -190,13 +168,18 @@ pub(crate) async fn add_policy(
     mission: &MissionName,
     policy: &PolicyVersion,
 ) -> Result<()> {
-    sqlx::query("INSERT INTO policies VALUES ($1, $2, $3, $4, $5, $6)")
+    sqlx::query(
+        "INSERT INTO policies (mission, version, name, text, created_by, created_at, follows, written)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+    )
         .bind(mission)
         .bind(policy.version)
         .bind(&policy.name)
         .bind(&policy.text)
         .bind(&policy.created_by)
         .bind(policy.created_at)
+        .bind(&policy.follows)
+        .bind(&policy.written)
         .execute(tx.sql())
         .await?;
     Ok(())

@@ -23,6 +23,7 @@ pub(crate) mod missions;
 pub(crate) mod names;
 pub(crate) mod packs;
 pub(crate) mod people;
+pub(crate) mod policies;
 pub(crate) mod pull_requests;
 pub(crate) mod push_index;
 mod push_row;
@@ -31,6 +32,7 @@ pub(crate) mod ref_moves;
 pub(crate) mod reports;
 pub(crate) mod served;
 pub(crate) mod shared;
+pub(crate) mod shared_policies;
 mod sight;
 pub(crate) mod stats;
 pub(crate) mod templates;
@@ -68,7 +70,7 @@ pub(crate) struct Store {
     write_pool: AnyPool,
     dialect: Dialect,
     clock: Clock,
-    policies: Arc<missions::PolicyCache>,
+    policies: Arc<policies::PolicyCache>,
     /// Held by this process's one writer, since SQLite would make others sleep and retry.
     writer: Arc<Mutex<()>>,
     /// Ordinary writers wait here for `writer`, so that an urgent one waits for one transaction at most.
@@ -95,7 +97,7 @@ impl Dialect {
 pub(crate) struct Conn {
     inner: Inner,
     now: Time,
-    policies: Arc<missions::PolicyCache>,
+    policies: Arc<policies::PolicyCache>,
 }
 
 enum Inner {

@@ -11,10 +11,11 @@ use crate::domain::{
     KeyId, Labels, PersonName, PushId, Time,
     job::GIVE_UP_AFTER,
     push::{
-        AgentRequest, Attempts, Authority, Cause, Certificate, Code, Ended, Hold, Landed, Landing,
-        NewPullRequest, Objects, Origin, Outcome, OwnRef, PullRequestOutcome, Push, Staging, State,
-        Status, Summary, Vote,
+        AgentRequest, Attempts, Authority, Cause, Certificate, Code, Ended, Hold, JudgedAgain,
+        Landed, Landing, NewPullRequest, Objects, Origin, Outcome, OwnRef, PullRequestOutcome,
+        Push, Staging, State, Status, Summary, Vote,
     },
+    shared_policy::SharedVersion,
 };
 
 /// The column `details`. Its field names are a stored format: fields are only ever added, with a default.
@@ -32,6 +33,10 @@ pub(super) struct Details {
     supersedes: Vec<PushId>,
     #[serde(skip_serializing_if = "Labels::is_empty")]
     labels: Labels,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shared_policy: Option<SharedVersion>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    judged_again: Option<JudgedAgain>,
 
     /// `None`: when the push was created.
     sent_at: Option<Time>,
@@ -74,6 +79,8 @@ pub(super) fn flatten(push: &Push) -> (Option<KeyId>, Option<String>, Details) {
         staging_unsure_until: push.staging.unanswered_until,
         supersedes: push.supersedes,
         labels: push.labels,
+        shared_policy: push.shared_policy,
+        judged_again: push.judged_again,
         ..Details::default()
     };
     match push.origin {
@@ -198,6 +205,8 @@ impl FromRow<'_, AnyRow> for Push {
             labels: row.labels,
             repository: columns.text("repository")?,
             policy_version: columns.try_get("policy_version")?,
+            shared_policy: row.shared_policy,
+            judged_again: row.judged_again,
             identity: columns.try_get("identity")?,
             origin,
             update_count: row.update_count.unwrap_or(row.updates.len()),

@@ -109,14 +109,15 @@ pub(crate) async fn same_as(conn: &mut Conn, identity: &str) -> Result<Option<Pu
 pub(crate) async fn rejected_like(conn: &mut Conn, push: &Push) -> Result<Option<Push>> {
     let Some(digest) = &push.summary.changes_digest else { return Ok(None) };
     // In JSON, no text that the agent wrote has a quote that is not escaped.
-    let query = sqlx::query_as(
+    let query = sqlx::query_as::<_, Push>(
         "SELECT * FROM pushes WHERE state = 'rejected' AND mission = $1 AND repository || '' = $2
-             AND policy_version = $3 AND details LIKE $4
+             AND details LIKE $3
          ORDER BY created_at DESC LIMIT 1",
     );
-    let query = query.bind(&push.mission).bind(push.repository.as_str()).bind(push.policy_version);
+    let query = query.bind(&push.mission).bind(push.repository.as_str());
     let field = format!("%\"changes_digest\":\"{digest}\"%");
-    Ok(query.bind(field).fetch_optional(conn.sql()).await?)
+    let latest = query.bind(field).fetch_optional(conn.sql()).await?;
+    Ok(latest.filter(|it| it.last_judged_under() == push.last_judged_under()))
 }
 
 /// A mission's pushes that are held or landing.

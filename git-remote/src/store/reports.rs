@@ -45,7 +45,7 @@ pub(crate) async fn pack(mut report: Report) -> Result<Packed> {
 
 pub(crate) async fn save(tx: &mut Tx, id: &PushId, report: Packed, is_refused: bool) -> Result<()> {
     let bytes = report.short.filter(|_| is_refused).unwrap_or(report.whole);
-    sqlx::query("INSERT INTO reports VALUES ($1, $2)")
+    sqlx::query("INSERT INTO reports VALUES ($1, $2) ON CONFLICT (push) DO UPDATE SET report = excluded.report")
         .bind(id)
         .bind(bytes)
         .execute(tx.sql())

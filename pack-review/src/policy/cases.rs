@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::{
-    Policy, RuleEffect,
+    Policy, RuleEffect, SharedPolicies,
     load::Loader,
     source::{self, Diagnostic, PolicyError, Result, Source},
     values::{ActionName, Count, EffectName, FilePath, SignName, Size, Table, Text},
@@ -25,6 +25,7 @@ const MAX_COMMITS: u64 = 1_000_000;
 struct CasesFile {
     policy: Option<Spanned<Text>>,
     default_branch: Option<Text>,
+    mission: Option<Text>,
     cases: Vec<Spanned<Table<Case>>>,
 }
 
@@ -75,6 +76,19 @@ pub struct CaseResult {
 
 /// Runs a file of cases against the policy that it names, or against `policy` if one is given.
 pub fn run_policy_cases(file: &Path, policy: Option<Policy>) -> Result<Vec<CaseResult>> {
+    run_file(file, policy, Loader::default())
+}
+
+/// Like [`run_policy_cases`], but the file's policy may be, or extend, a shared policy.
+pub fn run_policy_cases_with(
+    file: &Path,
+    policy: Option<Policy>,
+    shared: SharedPolicies,
+) -> Result<Vec<CaseResult>> {
+    run_file(file, policy, Loader { shared: Some(shared), ..Loader::default() })
+}
+
+fn run_file(file: &Path, policy: Option<Policy>, mut loader: Loader) -> Result<Vec<CaseResult>> {
     let name = file.display().to_string();
     let text = source::read_file(file).map_err(|message| {
         PolicyError(Diagnostic { file: Some(name.clone()), line: None, message })
@@ -90,7 +104,7 @@ pub fn run_policy_cases(file: &Path, policy: Option<Policy>) -> Result<Vec<CaseR
         (Some(policy), _) => policy,
         (None, Some(name)) => {
             let fail = |fault| source.error(name.span(), fault);
-            Loader::default().load(&name.get_ref().0, file.parent().unwrap_or(file), &fail)?
+            loader.load(&name.get_ref().0, file.parent().unwrap_or(file), &fail)?
         }
         (None, None) => {
             return Err(
@@ -98,6 +112,7 @@ pub fn run_policy_cases(file: &Path, policy: Option<Policy>) -> Result<Vec<CaseR
             );
         }
     };
+    let policy = policy.for_mission(written.mission.as_ref().map_or("mission", |name| &name.0))?;
     let default_branch = written.default_branch.as_ref().map_or("main", |name| &name.0);
     written.cases.iter().map(|case| run(case, &policy, default_branch, source)).collect()
 }

@@ -10,7 +10,7 @@ use std::{
 use toml::Spanned;
 
 use super::{
-    HoldAt, Limits, Mode, Policy, Rule, RuleEffect, SECRETS, lint,
+    HoldAt, Limits, Mode, Policy, Rule, RuleEffect, SECRETS, SharedPolicies, lint,
     patterns::{DEFAULT_BRANCH, Patterns, Subject},
     read::PolicyFile,
     source::{self, Diagnostic, MAX_TEXT, PolicyError, Result, Source},
@@ -63,7 +63,7 @@ impl Policy {
     }
 
     /// The preset that `file` extends, or the defaults.
-    fn base_of(file: &PolicyFile, source: Source) -> Result<Self> {
+    pub(super) fn base_of(file: &PolicyFile, source: Source) -> Result<Self> {
         match &file.extends {
             None => Ok(Self::defaults()),
             Some(extends) => {
@@ -105,7 +105,7 @@ impl Policy {
         }
     }
 
-    fn extended(mut self, file: &PolicyFile, source: Source) -> Result<Self> {
+    pub(super) fn extended(mut self, file: &PolicyFile, source: Source) -> Result<Self> {
         file.apply(&mut self, source)?;
         if let Some(secrets) = self.rule(SECRETS)
             && secrets.effect == Effect::Ask
@@ -137,13 +137,16 @@ fn suggest_preset(name: &str) -> String {
 }
 
 #[derive(Default)]
-pub(super) struct Loader {
-    /// The files being read, outermost first.
-    chain: Vec<PathBuf>,
-    warnings: Vec<Diagnostic>,
+pub(super) struct Loader<'a> {
+    /// Without it, `@NAME` is the name of a file.
+    pub shared: Option<SharedPolicies<'a>>,
+    /// The files being read, outermost first, and their texts.
+    pub chain: Vec<PathBuf>,
+    pub texts: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
 }
 
-impl Loader {
+impl Loader<'_> {
     /// Loads a preset, or a file relative to `folder`. `fail` gives an error the file and line of `name`.
     pub fn load(
         &mut self,
@@ -153,6 +156,9 @@ impl Loader {
     ) -> Result<Policy> {
         if let Some(preset) = Policy::preset(name) {
             return Ok(preset);
+        }
+        if let Some((shared, name)) = self.shared.zip(Policy::shared_name(name)) {
+            return shared(name).map_err(fail);
         }
         let path = folder.join(name);
         let file = path.display().to_string();
@@ -173,6 +179,7 @@ impl Loader {
             return Err(fail(format!("`extends` goes through more than {MAX_FILES} files")));
         }
         self.chain.push(identity);
+        self.texts.push(text.clone());
 
         let source = Source { file: Some(&file), text: &text };
         let file = PolicyFile::parse(source)?;

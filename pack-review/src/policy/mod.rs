@@ -9,9 +9,11 @@ mod faults;
 mod judge;
 mod lint;
 mod load;
+mod mission;
 mod patterns;
 mod read;
 mod rule;
+mod shared;
 mod source;
 mod tools;
 mod values;
@@ -26,11 +28,12 @@ use serde::Serialize;
 
 pub(crate) use self::{coverage::with_versions, faults::Faults};
 pub use additions::PresetAdditions;
-pub use cases::{CaseResult, run_policy_cases};
+pub use cases::{CaseResult, run_policy_cases, run_policy_cases_with};
 use ci::CiSettings;
 pub(crate) use judge::Judgement;
 use patterns::{CaseFolded, Patterns};
 pub use rule::{Rule, RuleEffect};
+pub use shared::{LoadedPolicy, SharedPolicies};
 pub use source::{Diagnostic, PolicyError};
 
 use crate::{Effect, RepoPath, Sign, push::NOTES};

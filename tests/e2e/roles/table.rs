@@ -47,7 +47,10 @@ fn body(body: Value) -> Subject {
 }
 
 pub fn cases() -> Vec<Case> {
-    [missions(), templates(), pushes(), people(), gateway()].into_iter().flatten().collect()
+    [missions(), templates(), policies(), pushes(), people(), gateway()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn missions() -> Vec<Case> {
@@ -95,6 +98,24 @@ fn templates() -> Vec<Case> {
         case("DELETE /templates/{name}", ADMINS, |it, _| it.template()),
         // It takes only a workload's OIDC token, which `workloads.rs` sends.
         case("POST /templates/{name}/exchange", &[], |it, _| it.template()),
+    ]
+}
+
+fn policies() -> Vec<Case> {
+    fn policy(scene: &Scene, _: Caller) -> Subject {
+        let name = scene.fresh("policy");
+        let text = json!({ "text": "extends = 'guarded'" });
+        scene.call(Admin, Method::PUT, &format!("/policies/{name}"), text);
+        Subject::named(&name)
+    }
+    vec![
+        case("GET /policies", AUDITORS, plain),
+        case("GET /policies/{name}", AUDITORS, policy),
+        case("GET /policies/{name}/history", AUDITORS, policy),
+        case("PUT /policies/{name}", ADMINS, |it, caller| {
+            policy(it, caller).body(json!({ "text": "extends = 'open'" }))
+        }),
+        case("DELETE /policies/{name}", ADMINS, policy),
     ]
 }
 

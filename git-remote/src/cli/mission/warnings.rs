@@ -17,7 +17,7 @@ use crate::{
 /// Prints each warning about a policy once.
 #[derive(Default)]
 pub(in crate::cli) struct Warnings {
-    /// Of the policy file. The gateway lints the expanded text, whose lines are not the file's.
+    /// Of the policy file. The gateway does not know the file's name, nor the lines of files that were merged.
     lint: Vec<Warning>,
     may_ask: bool,
     printed: Vec<Warning>,
@@ -58,7 +58,16 @@ impl Warnings {
             policy: change.policy.clone(),
             policy_text: change.policy_text.clone(),
         };
-        let CheckedPolicy { mut warnings } = client.post("/policy-check", &check).await?;
+        let CheckedPolicy { warnings, .. } = client.post("/policy-check", &check).await?;
+        self.ask_about(warnings)
+    }
+
+    pub fn may_ask(&self) -> bool {
+        self.may_ask
+    }
+
+    /// Prints the warnings, and fails if one needs confirmation and the person does not give it.
+    pub fn ask_about(&mut self, mut warnings: Vec<Warning>) -> Result<()> {
         self.print(&mut warnings);
         if warnings.iter().any(Warning::needs_confirmation) && !agrees("Use this policy anyway?")? {
             bail!("Nothing was changed. Change the policy, or run the command again with --yes.");

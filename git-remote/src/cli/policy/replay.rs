@@ -25,7 +25,7 @@ const EXAMPLES: usize = 3;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Options {
-    /// open, guarded, hardened, or a policy file
+    /// open, guarded, hardened, a policy file, or @NAME for a shared policy
     #[arg(value_name = "PRESET|FILE")]
     policy: String,
     /// The clone to read
@@ -78,8 +78,8 @@ struct Stop {
     evidence: Vec<Evidence>,
 }
 
-pub(super) fn run(options: &Options, out: Output) -> anyhow::Result<()> {
-    let policy = super::load(&options.policy)?;
+pub(super) fn run(options: &Options, loader: &super::Loader, out: Output) -> anyhow::Result<()> {
+    let policy = loader.load(&options.policy)?;
     let only = options.rule.as_deref();
     only.map_or(Ok(()), |name| check_rule_name(&policy, name))?;
     let scanner =

@@ -25,6 +25,8 @@ pub(super) fn print_record(record: &PushView) {
     record.messages.iter().for_each(|line| say!("             {line}"));
     say!("Repository:  {}", record.repository);
     say!("Mission:     {} (policy version {})", record.mission, record.policy_version);
+    record.shared_policy.iter().for_each(|shared| say!("Policy:      {shared}"));
+    record.judged_again.iter().for_each(|again| say!("Judged:      again at {} {again}", again.at));
     record.labels.iter().for_each(|label| say!("Label:       {label}"));
     say!("Pushed:      {}", record.created_at);
     record
@@ -56,7 +58,7 @@ pub(super) fn print_record(record: &PushView) {
     }
     record.void_votes.iter().for_each(|vote| {
         say!(
-            "Void vote:   {} at {} (they were disabled, or the pull request changed)",
+            "Void vote:   {} at {} (they were disabled, the pull request changed, or the push gained a finding)",
             vote.person,
             vote.at
         )

@@ -78,7 +78,7 @@ impl Ballot {
         let mut digests = push.vote_digests().take(if approves { 1 } else { usize::MAX });
         if self.updates_digest.as_ref().is_some_and(|seen| !digests.any(|it| it == *seen)) {
             return Err(Kind::Conflict.error(
-                "Your vote was not counted. It is for other updates, or the agent has changed its pull request since. Look at the push again.",
+                "Your vote was not counted. It is for other updates, or since then the agent has changed its pull request or the push has gained a finding. Look at the push again.",
             ));
         }
         let reason = self.typed_reason();

@@ -8,7 +8,9 @@ use super::{
     AgentRequest, Attempts, NewPullRequest, Objects, OwnRef, PullRequestOutcome, Refusal, Staging,
     Summary, Vote,
 };
-use crate::domain::{PersonName, PushId, Time, audit::Entry, job::JobKind};
+use crate::domain::{
+    PersonName, PushId, Time, audit::Entry, job::JobKind, shared_policy::SharedVersion,
+};
 
 /// All that the review of a push has found so far, and where it has put the objects.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +19,17 @@ pub(crate) struct ReviewResult {
     pub summary: Summary,
     pub objects: Objects,
     pub staging: Staging,
+}
+
+/// The result of reviewing a waiting push under the policy that its mission has now.
+#[derive(Clone, Debug)]
+pub(crate) struct Judgement {
+    pub policy_version: i64,
+    pub shared_policy: Option<SharedVersion>,
+    /// The policy's `hold_for`, if it is not that of the policy before.
+    pub hold_for: Option<Duration>,
+    /// The rules that have found something new, if any have, and the summary with their findings.
+    pub gain: Option<(BTreeSet<String>, Summary)>,
 }
 
 #[derive(Clone, Debug)]
@@ -39,6 +52,7 @@ pub(crate) enum Event {
         hold_for: Duration,
         supersedes: Vec<PushId>,
     },
+    JudgeAgain(Box<Judgement>),
     Approve(Vote),
     Reject(Vote),
     /// These people have been disabled since they voted.

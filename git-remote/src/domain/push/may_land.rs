@@ -4,8 +4,8 @@ use pack_review::Signers;
 
 use super::{ApprovalRules, Cause, Push, Refusal, State, Tally};
 use crate::domain::{
-    Agent, Kind, Pause, Person, PersonName, RepoName, Result, Time, mission::Mission,
-    person::Account,
+    Agent, Kind, Pause, Person, PersonName, RepoName, Result, Time, person::Account,
+    shared_policy::PolicyStamp,
 };
 
 /// All that decides whether an agent's push may land, as it was at `agent.as_of`.
@@ -23,7 +23,7 @@ pub(crate) struct Facts {
 /// The parts of a mission that a review's verdict depends on.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Terms {
-    policy_version: i64,
+    policy: PolicyStamp,
     signing_keys: Vec<String>,
 }
 
@@ -31,16 +31,16 @@ pub(crate) struct Terms {
 pub(crate) enum Obstacle {
     /// The push must end.
     Refused(Refusal),
-    /// The mission's terms may have changed since the review, so the deny rules must be applied again.
+    /// The mission's terms may have changed since the review, so the push must be judged again.
     NeedsReview,
     NeedsApproval,
     /// The push must wait until pushes are resumed.
     Paused(Refusal),
 }
 
-impl Mission {
+impl Agent {
     pub fn terms(&self) -> Terms {
-        Terms { policy_version: self.policy_version, signing_keys: self.signing_keys.clone() }
+        Terms { policy: self.policy_stamp(), signing_keys: self.mission.signing_keys.clone() }
     }
 }
 
@@ -55,14 +55,14 @@ impl Account {
 impl Facts {
     /// `reviewed_under` gives the terms of a review that the caller itself has just made of the push.
     pub fn may_land(&self, push: &Push, reviewed_under: Option<&Terms>) -> Result<(), Obstacle> {
-        let Agent { mission, policy, .. } = &self.agent;
+        let policy = &self.agent.policy;
         self.check_access(push).map_err(|error| Obstacle::Refused(error.into()))?;
         let paused = self.pause.check().err().map(Refusal::from);
         let is_outdated = match reviewed_under {
-            Some(terms) => *terms != mission.terms(),
+            Some(terms) => *terms != self.agent.terms(),
             // Signing keys and waivers change without a new policy version.
             None => {
-                mission.policy_version != push.policy_version
+                self.agent.policy_stamp() != push.last_judged_under()
                     || policy.require_signed_commits
                     || push.summary.has_waived_secrets
             }

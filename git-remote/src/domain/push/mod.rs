@@ -5,6 +5,7 @@ pub(crate) mod checks;
 pub(crate) mod command_line;
 mod event;
 pub(crate) mod history;
+pub(crate) mod judged_again;
 mod may_land;
 mod options;
 pub(crate) mod read_back;
@@ -26,7 +27,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub(crate) use approval::{ApprovalRules, Ballot, Requirement, Tally, Vote};
-pub(crate) use event::{Effect, Event, ReviewResult};
+pub(crate) use event::{Effect, Event, Judgement, ReviewResult};
+pub(crate) use judged_again::JudgedAgain;
 pub(crate) use may_land::{Facts, Obstacle, Terms};
 pub(crate) use options::{NewPullRequest, Options};
 pub(crate) use ref_move::RefMove;
@@ -40,6 +42,7 @@ use super::{
     Agent, KeyId, Labels, MissionName, Person, PersonName, PushId, RepoName, Time,
     audit::{Actor, Entry},
     refs::{BRANCHES, OWN_REFS},
+    shared_policy::SharedVersion,
     text, token,
 };
 
@@ -53,6 +56,9 @@ pub(crate) struct Push {
     pub repository: RepoName,
     /// The version of the mission's policy that the push was reviewed under.
     pub policy_version: i64,
+    /// The shared policy which that version is, or extends, as it was then.
+    pub shared_policy: Option<SharedVersion>,
+    pub judged_again: Option<JudgedAgain>,
     /// A digest of the mission, the repository and the exact updates.
     pub identity: String,
     pub origin: Origin,
@@ -199,6 +205,8 @@ impl Push {
             labels,
             repository,
             policy_version,
+            shared_policy: None,
+            judged_again: None,
             identity: token::digest(identity.to_string()),
             origin,
             updates: summary::first_updates(updates, &Summary::default()),
@@ -235,14 +243,16 @@ impl Push {
         Entry::new(actor, action).mission(&self.mission).repository(&self.repository).push(&self.id)
     }
 
-    /// What a vote is bound to. It changes whenever the agent changes the pull request that it asks for.
+    /// What a vote is bound to. It changes whenever the agent changes the pull request that it asks
+    /// for, and whenever the push gains a finding.
     pub fn vote_digest(&self) -> String {
         self.vote_digests().next().unwrap_or_default()
     }
 
     /// Every digest that the push has had, the present one first.
     fn vote_digests(&self) -> impl Iterator<Item = String> {
-        let changes = self.request().map_or(0, |request| request.pull_request_changes);
+        let changes =
+            self.request().map_or(0, |request| request.pull_request_changes) + self.gains();
         let later =
             (1..=changes).rev().map(|change| token::digest(format!("{} {change}", self.identity)));
         later.chain([self.identity.clone()])

@@ -179,6 +179,11 @@ impl Summary {
         self.shorten_explanations();
     }
 
+    /// Whether a rule denies the push. Every rule that fired has a listed finding.
+    pub(super) fn has_denial(&self) -> bool {
+        self.findings.iter().any(|it| it.finding.effect == Effect::Deny && !it.finding.observed)
+    }
+
     /// Cuts the evidence and the notes until they fit `EXPLANATION_BYTES`. The counts stay.
     fn shorten_explanations(&mut self) {
         let all = self.findings.iter_mut().chain(&mut self.warnings);

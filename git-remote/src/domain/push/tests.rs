@@ -143,8 +143,13 @@ fn facts(settings: &str, terms: &str) -> Facts {
         expires_at: None,
         revoked_at: None,
     };
-    let agent =
-        Agent { key, mission, policy: Arc::new(Policy::parse(&policy).unwrap()), as_of: start() };
+    let agent = Agent {
+        key,
+        mission,
+        policy: Arc::new(Policy::parse(&policy).unwrap()),
+        shared_policy: None,
+        as_of: start(),
+    };
     let account = |(name, group): (&str, &str)| Account {
         groups: vec![group.to_owned()],
         ..Account::new(name.parse().unwrap(), Some(Role::Reviewer), start())

@@ -9,7 +9,7 @@
 //! | reviewing, held, landing | `Supersede` | superseded |
 //! | reviewing, held, landing, landed | `Inherit` | unchanged |
 //! | held, landing, rejected | `Repeat` | unchanged |
-//! | held | `Approve`; held or landing: `VoidVotes` | unchanged |
+//! | held | `Approve`; held or landing: `VoidVotes`, `JudgeAgain` | unchanged |
 //! | held | `Reject`, `Expire`, `Refuse` | rejected, expired, refused |
 //! | held, landing | `Cancel` | cancelled |
 //! | landing | `SkipGone`, `Send`, `Postpone` | landing |
@@ -22,9 +22,10 @@ use pack_review::Scanner;
 use serde_json::json;
 
 use super::{
-    AgentRequest, Attempts, Authority, Cause, Effect, Ended, Event, Hold, Landed, Landing, Objects,
-    Origin, Outcome, OwnRef, PullRequestOutcome, Push, Refusal, ReviewResult, State, Status, Vote,
-    deletes_nothing, drops_old_tip, history, refusal::one_line, summary, view,
+    AgentRequest, Attempts, Authority, Cause, Effect, Ended, Event, Hold, JudgedAgain, Judgement,
+    Landed, Landing, Objects, Origin, Outcome, OwnRef, PullRequestOutcome, Push, Refusal,
+    ReviewResult, State, Status, Summary, Vote, deletes_nothing, drops_old_tip, history,
+    refusal::one_line, summary, view,
 };
 use crate::domain::{
     Kind, Result, Time, Urls,
@@ -130,6 +131,9 @@ impl Change<'_> {
                 self.effects.clear();
                 self.audit_request("push.repeated", sent.note);
             }
+            (State::Held(_) | State::Landing(_), Event::JudgeAgain(judgement)) => {
+                self.judge_again(&mut state, *judgement);
+            }
             (State::Held(hold), Event::Approve(vote)) => {
                 if !hold.votes.iter().any(|earlier| earlier.person == vote.person) {
                     let detail =
@@ -227,6 +231,37 @@ impl Change<'_> {
             self.void_votes(hold, "pull_request_changed", |_| true);
         }
         Some(())
+    }
+
+    /// New findings void the votes so far, and are announced like a new hold.
+    fn judge_again(&mut self, state: &mut State, judgement: Judgement) {
+        let Judgement { policy_version, shared_policy, hold_for, gain } = judgement;
+        let gained = gain.as_ref().map(|(rules, _)| rules.clone()).unwrap_or_default();
+        let detail = json!({ "policy_version": policy_version, "shared_policy": shared_policy, "gained_rules": gained });
+        self.audit("push.judged_again", detail);
+        let gains = self.push.gains() + u32::from(gain.is_some());
+        let earlier = self.push.judged_again.take().into_iter().flat_map(|it| it.gained_rules);
+        let (at, gained_rules) = (self.context.now, earlier.chain(gained).collect());
+        self.push.judged_again =
+            Some(JudgedAgain { at, policy_version, shared_policy, gained_rules, gains });
+        if let (State::Held(hold), Some(hold_for)) = (&mut *state, hold_for) {
+            hold.expires_at = self.push.updated_at + hold_for;
+        }
+        if let Some((_, summary)) = gain {
+            let is_denied = summary.has_denial();
+            self.push.summary = Summary { covered_by: BTreeSet::new(), ..summary };
+            if let (State::Held(_), false) = (&*state, is_denied) {
+                self.effects.extend([Effect::Webhook("push.held"), Effect::PostCards]);
+            }
+            if let State::Held(hold)
+            | State::Landing(Landing { authority: Authority::Votes(hold), .. }) = state
+            {
+                self.void_votes(hold, "new_findings", |_| true);
+            }
+        }
+        if let State::Held(hold) = state {
+            self.effects.push(Effect::Schedule(JobKind::Expire, hold.expires_at));
+        }
     }
 
     fn void_votes(&mut self, hold: &mut Hold, cause: &str, is_void: impl Fn(&Vote) -> bool) {
@@ -331,6 +366,7 @@ impl Change<'_> {
             "rules": BTreeSet::from_iter(push.summary.findings.iter().map(|it| &it.finding.rule)),
             "warnings": BTreeSet::from_iter(push.summary.warnings.iter().map(|it| &it.finding.rule)),
             "policy_version": push.policy_version,
+            "shared_policy": push.shared_policy,
             "compare": push.summary.compare,
             "covered_by": push.summary.covered_by,
         });

@@ -33,7 +33,14 @@ pub(crate) struct PushView {
     pub labels: Labels,
     pub key_id: Option<KeyId>,
     pub repository: String,
+    /// The version of the mission's policy when the push arrived.
     pub policy_version: i64,
+    /// The shared policy which that version is, or extends, as it was then.
+    #[serde(default)]
+    pub shared_policy: Option<crate::domain::shared_policy::SharedVersion>,
+    /// Null unless the push was judged under another policy, or gained a finding, while it waited.
+    #[serde(default)]
+    pub judged_again: Option<super::JudgedAgain>,
     /// Of a push that was refused on arrival, only the first 24 KiB and those with a listed finding.
     pub updates: Vec<Update>,
     pub update_count: usize,
@@ -165,6 +172,10 @@ pub(crate) fn reason(push: &Push, urls: &Urls) -> Option<String> {
 }
 
 impl PushView {
+    pub fn has_gained_findings(&self) -> bool {
+        self.judged_again.as_ref().is_some_and(|it| it.gains > 0)
+    }
+
     /// The form for lists.
     pub fn new(push: &Push, urls: &Urls, now: Time) -> Self {
         let (request, hold, summary) = (push.request(), push.state.hold(), push.summary.clone());
@@ -190,6 +201,8 @@ impl PushView {
             key_id: request.map(|it| it.key.clone()),
             repository: push.repository.to_string(),
             policy_version: push.policy_version,
+            shared_policy: push.shared_policy.clone(),
+            judged_again: push.judged_again.clone(),
             updates: push.updates.iter().cloned().map(Into::into).collect(),
             update_count: push.update_count,
             updates_digest: push.vote_digest(),

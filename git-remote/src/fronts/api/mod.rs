@@ -7,6 +7,7 @@ pub(crate) mod idempotency;
 mod insights;
 mod missions;
 mod people;
+mod policies;
 mod pushes;
 mod status;
 mod templates;
@@ -37,6 +38,7 @@ pub(crate) fn routes(operations: ForPeople) -> Router {
         .merge(missions::routes())
         .merge(templates::routes())
         .merge(exchange::routes())
+        .merge(policies::routes())
         .merge(pushes::routes())
         .merge(insights::routes())
         .merge(waivers::routes())

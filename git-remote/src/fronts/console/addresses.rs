@@ -26,6 +26,8 @@ pub(super) fn page_of(action: &str) -> String {
         ] => {
             format!("/{list}")
         }
+        ["policies", item, "edit" | "remove"] => format!("/policies/{item}"),
+        ["policies", ..] => "/policies".to_owned(),
         ["keys", _, _] => action.to_owned(),
         _ => "/".to_owned(),
     }

@@ -35,13 +35,14 @@ const HEADERS: [(header::HeaderName, &str); 5] = [
     (header::CACHE_CONTROL, "no-store"),
 ];
 
-const TABS: [(&str, &str); 8] = [
+const TABS: [(&str, &str); 9] = [
     ("/", "Inbox"),
     ("/pushes", "Pushes"),
     ("/overview", "Overview"),
     ("/waivers", "Waivers"),
     ("/missions", "Missions"),
     ("/templates", "Templates"),
+    ("/policies", "Policies"),
     ("/people", "People"),
     ("/audit", "Audit log"),
 ];

@@ -18,6 +18,7 @@ mod overview;
 mod paging;
 mod pause;
 mod people;
+mod policies;
 mod push;
 mod templates;
 mod tokens;
@@ -43,6 +44,7 @@ pub(crate) fn routes(operations: ForPeople) -> Router {
         .merge(waivers::routes())
         .merge(missions::routes())
         .merge(templates::routes())
+        .merge(policies::routes())
         .merge(people::routes())
         .merge(tokens::routes())
         .merge(audit::routes())

@@ -61,7 +61,7 @@ impl Call for GetMission {
             "allowances": allowances,
         });
         if self.with_policy {
-            answer["policy"] = front.agents.policy_text(agent).await?.into();
+            answer["policy"] = policy.to_toml().into();
         }
         Ok(answer)
     }

@@ -79,7 +79,7 @@ impl Missions {
                 "The name {name} is taken, and a mission's name is never reused. Choose another."
             )));
         }
-        let policy = ChosenPolicy::of_template(template)?.version(1, creator, tx.now());
+        let policy = ChosenPolicy::of_template(tx, template).await?.version(1, creator, tx.now());
         let mission = Mission {
             name,
             repositories,

@@ -29,6 +29,7 @@ use crate::{
         Hosts, Kind, MissionName, Person, RepoPatterns, Result, Time, Urls,
         audit::{Actor, Entry},
         mission::{Mission, PolicyVersion, PresetAdditions},
+        shared_policy::check_base_version,
         time,
     },
     store::{self, Tx},
@@ -57,12 +58,10 @@ impl Missions {
         }
         by.require_admin()?;
         let now = self.lifecycle.now();
-        let chosen = ChosenPolicy::of_new(new.policy.as_deref(), new.policy_text.as_deref())?;
-        let policy = chosen.version(1, &by.name, now);
         let mission = Mission {
             name: new.name,
             repositories: RepoPatterns::parse(&self.hosts.patterns(&new.repositories)?)?,
-            policy_version: policy.version,
+            policy_version: 1,
             signing_keys: checked_signing_keys(new.signing_keys)?,
             labels: new.labels,
             template: None,
@@ -73,6 +72,8 @@ impl Missions {
             stopped_at: None,
         };
         let mut conn = self.lifecycle.read().await?;
+        let (policy, text) = (new.policy.as_deref(), new.policy_text.as_deref());
+        let chosen = ChosenPolicy::of_new(&mut conn, policy, text).await?;
         let warnings = chosen.warnings(&mut conn, &by.name, &mission.repositories).await?;
         drop(conn);
         let mut tx = self.lifecycle.begin().await?;
@@ -81,6 +82,7 @@ impl Missions {
             "There is a mission {name} already. Choose another name, or get a key to it: vaubaan key issue {name}"
         )));
         }
+        let policy = chosen.confirmed(&mut tx).await?.version(1, &by.name, now);
         let created = self.add(&mut tx, by.actor(), mission, policy).await?;
         idempotency::record_issued(&mut tx, by, &created.key_id).await?;
         tx.commit().await?;
@@ -119,8 +121,9 @@ impl Missions {
         change: MissionChange,
     ) -> Result<MissionInFull> {
         by.require_admin()?;
+        let (policy, text) = (change.policy.as_deref(), change.policy_text.as_deref());
         let mut chosen =
-            ChosenPolicy::read(change.policy.as_deref(), change.policy_text.as_deref())?;
+            ChosenPolicy::read(&mut self.lifecycle.read().await?, policy, text).await?;
         if change.adopt_rules && chosen.is_some() {
             return Err(Kind::Invalid.error(
                 "adopt_rules adds to the stored policy. Leave it out, or give no other policy.",
@@ -132,6 +135,12 @@ impl Missions {
         if mission.stopped_at.is_some() || change.expires.is_some() {
             mission.check_not_ended()?;
         }
+        let what = format!("The policy of mission {}", mission.name);
+        check_base_version(change.base_version, mission.policy_version, &what)?;
+        let current = ChosenPolicy::current(&mut tx, &mission).await?;
+        if chosen.is_none() && change.expires.is_some() {
+            ChosenPolicy::check_it_resolves(&mut tx, &mission).await?;
+        }
         if let Some(repositories) = change.repositories {
             mission.repositories = RepoPatterns::parse(&self.hosts.patterns(&repositories)?)?;
         }
@@ -141,24 +150,29 @@ impl Missions {
         if let Some(keys) = change.signing_keys {
             mission.signing_keys = checked_signing_keys(keys)?;
         }
+        let before = current.version(mission.policy_version, &by.name, tx.now());
         if change.adopt_rules {
-            chosen = ChosenPolicy::current(&mut tx, &mission).await?.with_preset_additions();
+            chosen = current.with_preset_additions()?;
         }
-        let current =
-            store::missions::policy_version(&mut tx, &mission.name, mission.policy_version).await?;
-        let next =
-            chosen.as_ref().map(|it| it.version(mission.policy_version + 1, &by.name, tx.now()));
-        if let Some(policy) = next.filter(|policy| policy.text != current.text) {
-            mission.policy_version = policy.version;
-            store::missions::add_policy(&mut tx, &mission.name, &policy).await?;
+        let (mut lint, mut holds) = (Vec::new(), Vec::new());
+        if let Some(chosen) = chosen {
+            let chosen = chosen.confirmed(&mut tx).await?;
+            let next = chosen.version(mission.policy_version + 1, &by.name, tx.now());
+            lint = chosen.lint;
+            if next.differs_from(&before) {
+                mission.policy_version = next.version;
+                store::missions::add_policy(&mut tx, &mission.name, &next).await?;
+                holds = push::judge_holds_again(&mut tx, &mission.name).await?;
+            }
         }
         store::missions::save(&mut tx, &mission).await?;
         store::audit::record(&mut tx, audit(by.actor(), "mission.updated", &mission)).await?;
         let waiting = store::pushes::waiting(&mut tx, &mission.name).await?;
         push::recount(&mut tx, waiting).await?;
         tx.commit().await?;
+        self.lifecycle.wait_until_judged(&holds).await;
         let mut updated = self.in_full(by, name).await?;
-        updated.warnings.splice(..0, chosen.into_iter().flat_map(|it| it.lint));
+        updated.warnings.splice(..0, lint);
         Ok(updated)
     }
 
@@ -220,7 +234,7 @@ impl Missions {
     async fn in_full(&self, by: &Person, name: &MissionName) -> Result<MissionInFull> {
         let conn = &mut self.lifecycle.read().await?;
         let mission = store::missions::get_for(conn, by, name).await?;
-        let policies = store::missions::policies(conn, &mission.name).await?;
+        let mut policies = store::missions::policies(conn, &mission.name).await?;
         let keys = store::missions::keys(conn, Some(&mission.name)).await?;
         let graced = store::missions::graced_keys(conn, Some(&mission.name)).await?;
         let view =
@@ -230,12 +244,19 @@ impl Missions {
         let push_counts = store::missions::push_counts(conn, &mission.name).await?;
         let undo_count = store::ref_moves::undo_count(conn, &mission.name).await?;
         let (mut stopped_by, mut warnings, mut preset_additions) = (None, Vec::new(), None);
+        let mut shared_policy = None;
+        if let Some(latest) = policies.first_mut().filter(|it| it.follows.is_some()) {
+            let now = store::policies::current(conn, &mission).await?;
+            (latest.text, shared_policy) = (now.as_written.to_toml(), now.shared);
+        }
         if mission.stopped_at.is_some() {
             stopped_by = store::missions::done_by(conn, &mission.name, STOPPED).await?;
         } else if !by.is_launcher() {
             // The warnings name people, whom a launcher may not list.
             let current = ChosenPolicy::current(conn, &mission).await?;
-            preset_additions = PresetAdditions::of(&mission.name, &current.policy);
+            if shared_policy.is_none() {
+                preset_additions = PresetAdditions::of(&mission.name, &current.policy);
+            }
             warnings = current.warnings(conn, &mission.created_by, &mission.repositories).await?;
         }
         let finished_by = match mission.finished_at {
@@ -247,6 +268,7 @@ impl Missions {
             mission,
             keys,
             policies,
+            shared_policy,
             finished_by,
             stopped_by,
             push_counts,

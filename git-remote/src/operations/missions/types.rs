@@ -10,6 +10,7 @@ use crate::domain::{
     mission::{Key, Mission, PolicyVersion, PresetAdditions, Validity},
     policy_warnings::Warning,
     push::Status,
+    shared_policy::{Difference, SharedVersion},
     text,
 };
 
@@ -23,10 +24,10 @@ pub(crate) struct NewMission {
     /// `OWNER/REPO`, with `*` and `?` as wildcards. With a template, none means the template's.
     #[serde(default)]
     pub repositories: Vec<String>,
-    /// A preset's name or, with `policy_text`, a name for that text, which becomes `custom` if it is
-    /// another policy's. Default: `guarded`.
+    /// A preset's name, `@NAME` for a shared policy or, with `policy_text`, a name for that text, which
+    /// becomes `custom` if it is another policy's. Default: `@default` if there is one, else `guarded`.
     pub policy: Option<String>,
-    /// A policy in TOML. It may extend a preset, but not a file.
+    /// A policy in TOML. It may extend a preset or `@NAME`, but not a file.
     pub policy_text: Option<String>,
     /// How long from now the mission lasts. Default: as long as its template allows, or else `30d`.
     pub expires: Option<String>,
@@ -51,6 +52,9 @@ pub(crate) struct MissionChange {
     /// else. Not with `policy` or `policy_text`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt_rules: bool,
+    /// The `policy_version` at which the edit began. If the mission has another by now, nothing is changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_version: Option<i64>,
 }
 
 /// A policy and repositories that a mission might get. Fields are as in `NewMission`.
@@ -67,6 +71,9 @@ pub(crate) struct PolicyCheck {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub(crate) struct CheckedPolicy {
     pub warnings: Vec<Warning>,
+    /// From the mission's present policy. Null unless the request has both a mission and a policy.
+    #[serde(default)]
+    pub difference: Option<Difference>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -110,6 +117,9 @@ pub(crate) struct MissionInFull {
     pub keys: Vec<KeyView>,
     /// Newest first.
     pub policies: Vec<PolicyVersion>,
+    /// The shared policy that it follows, as that is now. Null if it follows none.
+    #[serde(default)]
+    pub shared_policy: Option<SharedVersion>,
     pub finished_by: Option<PersonName>,
     pub stopped_by: Option<PersonName>,
     /// How many pushes it has in each state. A state with none is left out.

@@ -92,6 +92,7 @@ impl Intake {
 
         let mut push =
             Push::new(mission, labels, repository, version, origin, &review.updates, tx.now());
+        push.shared_policy.clone_from(&agent.shared_policy);
         if let Err(refusal) = self.check(&mut tx, &agent, &push, &request).await {
             if refusal.cause == Cause::Limit
                 && store::meters::spend(&mut tx, &push.mission, Meter::RECORDED_REFUSALS, 1)
@@ -143,7 +144,7 @@ impl Intake {
             return Err(Cause::Invalid
                 .because("The push certificate was used before. Run git push --signed again."));
         }
-        match facts::obstacle(tx, push, Some(&agent.mission.terms())).await? {
+        match facts::obstacle(tx, push, Some(&agent.terms())).await? {
             Some(Obstacle::Refused(why)) => Err(why),
             _ => Ok(()),
         }
@@ -161,7 +162,9 @@ pub(super) async fn repeat(
     let stands = |earlier: &Push, now: Time| match &earlier.state {
         State::Landing(_) => true,
         State::Held(hold) if hold.expires_at <= now => false,
-        _ => earlier.policy_version == push.policy_version,
+        // Under a new policy a hold may no longer be needed, which only a new review can tell.
+        State::Held(_) => earlier.arrived_under() == push.arrived_under(),
+        _ => earlier.last_judged_under() == push.arrived_under(),
     };
     let same = store::pushes::same_as(tx, &push.identity).await?;
     let Some(mut earlier) = same.filter(|earlier| stands(earlier, tx.now())) else {

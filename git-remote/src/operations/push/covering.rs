@@ -33,7 +33,7 @@ pub(super) async fn approvals(
             return none;
         };
         if !approved.contains_key(&id) {
-            if store::pushes::get(conn, &id).await?.policy_version != push.policy_version {
+            if store::pushes::get(conn, &id).await?.last_judged_under() != push.arrived_under() {
                 return none;
             }
             approved.insert(id.clone(), store::reports::get(conn, &id).await?.vouched);

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use pack_review::Scanner;
 
-use super::{Lifecycle, PushTx, Reviewer, facts, holds};
+use super::{Lifecycle, PushTx, Reviewer, facts, holds, judge_again::Judged};
 use crate::{
     domain::{
         Error, Kind, Person, PushId, Result,
@@ -73,7 +73,12 @@ impl Decisions {
         if outcome.as_ref().is_err_and(|error| error.kind == Kind::Conflict) {
             let mut conn = self.lifecycle.read().await?;
             let push = store::pushes::get_for(&mut conn, Caller::Person(by), id).await?;
-            if ballot.repeats(by, approves, &push, &self.scanner) {
+            // An approval gets the same answer whether it or the job was first to apply a new policy.
+            let is_denied = approves
+                && push.status() == Status::Refused
+                && push.judged_again.is_some()
+                && by.require_reviewer().is_ok();
+            if is_denied || ballot.repeats(by, approves, &push, &self.scanner) {
                 return Ok(push);
             }
         }
@@ -89,22 +94,41 @@ impl Decisions {
     async fn record_approval(&self, by: &Person, id: &PushId, ballot: &Ballot) -> Result<Push> {
         let (seen, facts, _) =
             self.vote(&mut self.lifecycle.read().await?, by, id, ballot, true).await?;
-        let reviewed = match facts.may_land(&seen, None) {
-            Err(Obstacle::NeedsReview) => Some(self.reviewer.review_again(&seen).await?),
+        let again = match facts.may_land(&seen, None) {
+            Err(Obstacle::NeedsReview) => Some(self.reviewer.judge_again(&seen).await?),
             _ => None,
         };
 
         let mut tx = self.lifecycle.begin().await?;
         let (mut push, _, vote) = self.vote(&mut tx, by, id, ballot, true).await?;
-        if push.vote_digest() != seen.vote_digest() {
+        let has_gained = || {
+            Kind::Conflict.error(
+                "Your vote was not counted. The mission's policy has changed, and the push has new findings. \
+                 Look at the push again.",
+            )
+        };
+        if push.gains() != seen.gains() {
+            return Err(has_gained());
+        } else if push.vote_digest() != seen.vote_digest() {
             return Err(Kind::Conflict
                 .error("The agent changed its pull request just now. Look at the push again."));
         }
+        let reviewed = match again {
+            None => Ok(None),
+            Some(again) => match again.record(&mut tx, &mut push).await? {
+                Judged::Passed { has_gained: true, .. } => {
+                    return tx.commit().await.and(Err(has_gained()));
+                }
+                Judged::Passed { terms, .. } => Ok(Some(terms)),
+                Judged::Refused(why) => Err(Obstacle::Refused(why)),
+                Judged::Outdated => Err(Obstacle::NeedsReview),
+            },
+        };
         holds::void_disabled_votes(&mut tx, &mut push).await?;
         tx.apply(&mut push, Event::Approve(vote), by.actor()).await?;
-        let obstacle = match reviewed.transpose() {
+        let obstacle = match reviewed {
             Ok(terms) => facts::obstacle(&mut tx, &push, terms.as_ref()).await?,
-            Err(why) => Some(Obstacle::Refused(why)),
+            Err(obstacle) => Some(obstacle),
         };
         match obstacle {
             None | Some(Obstacle::Paused(_)) => {

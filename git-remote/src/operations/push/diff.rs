@@ -83,9 +83,10 @@ impl Selection {
     }
 }
 
-type OutlineCells = LruCache<(PushId, Scope), Arc<OnceCell<Arc<Outline>>>>;
+type OutlineCells = LruCache<(PushId, u32, Scope), Arc<OnceCell<Arc<Outline>>>>;
 
-/// The outlines that were last asked for, or are being worked out. The outline of a push never changes.
+/// The outlines that were last asked for, or are being worked out. The outline of a push changes only
+/// when it gains findings, so the count of those gains is in the key.
 pub(crate) struct Outlines(Mutex<OutlineCells>);
 
 impl Default for Outlines {
@@ -212,7 +213,8 @@ impl Diffs {
         id: &PushId,
         scope: Scope,
     ) -> Result<Arc<Outline>> {
-        let (diffs, push, key) = (self.clone(), self.push(by, id).await?, (id.clone(), scope));
+        let (diffs, push) = (self.clone(), self.push(by, id).await?);
+        let key = (id.clone(), push.gains(), scope);
         let cell = self.outlines.lock().get_or_insert(key.clone(), Arc::default).clone();
         let shared = async move {
             let work = async || {

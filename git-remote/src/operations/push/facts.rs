@@ -15,7 +15,10 @@ pub(super) async fn load(conn: &mut Conn, push: &Push) -> Result<Option<Facts>> 
     let Some(request) = push.request() else { return Ok(None) };
     let key = store::missions::key(conn, &request.key).await?;
     let agent = store::missions::agent(conn, key).await?;
-    let rules = store::missions::approval_rules(conn, &agent.mission, push.policy_version).await?;
+    let mut rules = agent.approval_rules();
+    if push.arrived_under() != agent.policy_stamp() {
+        rules.reviewed = store::policies::at(conn, &push.mission, push.arrived_under()).await?;
+    }
     let (mut covering, mut voters) = (Vec::new(), Vec::new());
     for id in &push.summary.covered_by {
         covering.push(store::pushes::get(conn, id).await?);

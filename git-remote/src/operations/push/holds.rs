@@ -7,7 +7,9 @@ use crate::{
     domain::{
         KeyId, MissionName, Person, PushId, Result,
         audit::Actor,
+        job::JobKind,
         push::{Cause, Event, Objects, Push, State},
+        shared_policy::PolicyStamp,
     },
     store::{self, Conn},
 };
@@ -15,22 +17,30 @@ use crate::{
 /// Holds a push that lacks an approval. Of two pushes of a mission to one ref the later wins, so the
 /// push supersedes earlier holds, and is itself superseded by a later push. Returns the superseded holds.
 pub(super) async fn hold(tx: &mut PushTx<'_>, push: &mut Push, by: Actor<'_>) -> Result<Vec<Push>> {
-    let mut superseded = Vec::new();
+    let (mut superseded, mut is_outdated) = (Vec::new(), false);
     let event = if let Some(mut later) = later_push(tx, push).await? {
         pass_on_pull_request(tx, push, &mut later).await?;
         Event::Supersede { by: later.id }
     } else if push.objects == Objects::Nowhere {
-        Event::Refuse(
-            Cause::Unavailable
-                .because("The approval that covered this push no longer counts. Push again."),
-        )
+        Event::Refuse(Cause::Unavailable.because(match push.gains() {
+            0 => "The approval that covered this push no longer counts. Push again.",
+            _ => "The mission's policy has changed, and now holds this push. Push again.",
+        }))
     } else {
-        let version = store::missions::get(tx, &push.mission).await?.policy_version;
-        let hold_for = store::missions::policy(tx, &push.mission, version).await?.hold_for;
+        let mission = store::missions::get(tx, &push.mission).await?;
+        let current = store::policies::current(tx, &mission).await?;
+        is_outdated = push.last_judged_under()
+            != PolicyStamp::new(mission.policy_version, current.shared.as_ref());
         superseded = supersede_earlier(tx, push).await?;
-        Event::Hold { hold_for, supersedes: superseded.iter().map(|it| it.id.clone()).collect() }
+        let supersedes = superseded.iter().map(|it| it.id.clone()).collect();
+        Event::Hold { hold_for: current.policy.hold_for, supersedes }
     };
-    tx.apply(push, event, by).await.map(|()| superseded)
+    tx.apply(push, event, by).await?;
+    if is_outdated {
+        let now = tx.now();
+        store::jobs::schedule(tx, &push.id, JobKind::JudgeAgain, now).await?;
+    }
+    Ok(superseded)
 }
 
 async fn later_push(conn: &mut Conn, push: &Push) -> Result<Option<Push>> {

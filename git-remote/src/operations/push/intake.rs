@@ -78,7 +78,7 @@ impl Admitted {
         mut spool: Result<Spool>,
         listed: Option<Arc<Refs>>,
     ) -> Result<PushView> {
-        let (intake, terms, mut report) = (self.intake.clone(), self.agent.mission.terms(), None);
+        let (intake, terms, mut report) = (self.intake.clone(), self.agent.terms(), None);
         let judged = match &mut spool {
             Ok(spool) => self.judge(spool.file.take(), listed, &mut report).await,
             Err(error) => Err(error.clone().into()),
@@ -246,7 +246,7 @@ impl Admitted {
             // The record names the refs first, so that a crash leaves no ref that nobody knows of.
             let (mut tx, mut push) = intake.lifecycle.resume(&self.lease).await?;
             if let Some(Obstacle::Refused(why)) =
-                facts::obstacle(&mut tx, &push, Some(&self.agent.mission.terms())).await?
+                facts::obstacle(&mut tx, &push, Some(&self.agent.terms())).await?
             {
                 return Err(why);
             }

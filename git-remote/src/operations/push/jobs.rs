@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Lander, Lifecycle, clean_up::clean_up, stage};
+use super::{Lander, Lifecycle, clean_up::clean_up, judge_again, stage};
 use crate::{
     domain::{Result, audit::Actor, job::JobKind, push::Event},
     forge::Forge,
@@ -17,15 +17,21 @@ pub(crate) struct PushJobs {
 }
 
 impl PushJobs {
-    /// Each group has its own `AT_ONCE`, so that clean-ups at a slow repository hold up no landing.
-    pub const GROUPS: [&[JobKind]; 2] =
-        [&[JobKind::FailReview, JobKind::Expire, JobKind::Land], &[JobKind::CleanUp]];
-    pub const AT_ONCE: usize = 128;
+    /// Each group with how many of its jobs run at once, so that clean-ups at a slow repository hold
+    /// up no landing, and a new policy for many holds leaves room for the reviews of new pushes.
+    pub const GROUPS: [(&[JobKind], usize); 3] = [
+        (&[JobKind::FailReview, JobKind::Expire, JobKind::Land], 128),
+        (&[JobKind::CleanUp], 128),
+        (&[JobKind::JudgeAgain], 2),
+    ];
 
     pub async fn run(self, lease: Lease) -> Result<RetryAfter> {
         let done = match lease.job.kind {
             JobKind::Land => self.lander.land(lease).await,
             JobKind::CleanUp => clean_up(&self.lifecycle, &self.forge, lease).await,
+            JobKind::JudgeAgain => {
+                judge_again::run(&self.lifecycle, &self.lander.reviewer, lease).await
+            }
             kind => {
                 let (mut tx, mut push) = self.lifecycle.resume(&lease).await?;
                 let interrupted = Event::Interrupt(tx.now() + stage::APPLIED_WITHIN);

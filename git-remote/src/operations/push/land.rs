@@ -8,7 +8,7 @@
 //! | The refs show that somebody else moved one | Stale |
 //! | GitHub declines for good | Failed |
 //! | The push has lost its key, its mission or its policy's consent | Cancelled, or failed if a request ever went unanswered |
-//! | The push has lost an approval | Held again |
+//! | The push has lost an approval, or gained a finding that needs one | Held again |
 //! | GitHub stays away, while git waits for the review's answer | Failed, so that the agent pushes again |
 //! | GitHub stays away, after an approval or a crash | Postponed, and failed after three days |
 //! | Pushes are paused | Postponed for as long as the pause lasts, with no request to GitHub |
@@ -20,7 +20,8 @@ use std::{collections::BTreeSet, fs::File, ops::ControlFlow, sync::Arc, time::Du
 use pack_review::{Report, Version};
 
 use super::{
-    ATTEMPTS, Lifecycle, PushTx, Reviewer, facts, holds, landed::Confirmed, wait_before_attempt,
+    ATTEMPTS, Lifecycle, PushTx, Reviewer, facts, holds, judge_again::Judged, landed::Confirmed,
+    wait_before_attempt,
 };
 use crate::{
     domain::{
@@ -305,9 +306,14 @@ impl Attempt<'_> {
                     Err(Obstacle::Paused(why)) => return Ok(Some(Stop::Paused(why))),
                     Err(Obstacle::NeedsReview) => {
                         drop(tx);
-                        match reviewer.review_again(&push).await? {
-                            Ok(terms) => self.reviewed_under = Some(terms),
-                            Err(why) => return Ok(Some(Stop::Withdrawn(why))),
+                        let again = reviewer.judge_again(&push).await?;
+                        let (mut tx, mut push) = lifecycle.resume(&self.lease).await?;
+                        let judged = again.record(&mut tx, &mut push).await?;
+                        tx.commit().await?;
+                        match judged {
+                            Judged::Passed { terms, .. } => self.reviewed_under = Some(terms),
+                            Judged::Refused(why) => return Ok(Some(Stop::Withdrawn(why))),
+                            Judged::Outdated => {}
                         }
                         continue;
                     }

@@ -316,7 +316,7 @@ impl PushTx<'_> {
 
 /// A hold gets one card in the channel of each rule that asks.
 async fn add_cards(tx: &mut Tx, push: &Push, default_channel: &str) -> Result<()> {
-    let policy = store::missions::policy(tx, &push.mission, push.policy_version).await?;
+    let policy = store::policies::at(tx, &push.mission, push.last_judged_under()).await?;
     let named = push.summary.asking.iter().map(|rule| policy.rule(rule)?.slack_channel.as_deref());
     let channels = named.map(|channel| channel.unwrap_or(default_channel).trim());
     let by_name =

@@ -17,11 +17,11 @@ use pack_review::{
 };
 use tokio::time::{Instant, timeout_at};
 
-use super::{Capacity, facts};
+use super::Capacity;
 use crate::{
     domain::{
         Agent, Error, Kind, Result,
-        push::{Push, Refusal, Terms, checks, effective},
+        push::{Push, Refusal, checks, effective},
         refs::{BRANCHES, PUSHABLE, Refs},
     },
     forge::Forge,
@@ -114,12 +114,13 @@ impl Reviewer {
         Ok(outcome?)
     }
 
-    /// Applies the mission's present deny rules to a push that is held or landing. Gives
-    /// the terms that it passed under.
-    pub(super) async fn review_again(&self, push: &Push) -> Result<Result<Terms, Refusal>> {
-        let facts = facts::load(&mut self.store.read().await?, push).await?;
-        let agent =
-            facts.ok_or_else(|| Error::internal("review", "an undo is never reviewed"))?.agent;
+    /// Reviews a push that is held or landing under the agent's policy. Gives the report, if the
+    /// review got that far, and the refusal, if the push must end.
+    pub(super) async fn review_again(
+        &self,
+        agent: &Agent,
+        push: &Push,
+    ) -> Result<(Option<Report>, Option<Refusal>)> {
         let refs = self.forge.remote(&push.repository).refs(&PUSHABLE).await?;
         let mut commands = Vec::from_iter(effective(&push.updates).map(|it| Command {
             name: it.name.clone(),
@@ -128,9 +129,9 @@ impl Reviewer {
         }));
         checks::skip_gone_refs(&mut commands, &refs);
         if let Err(why) = checks::check_old_ids(&commands, &refs)
-            .and_then(|()| checks::check_scope(&agent, &commands, &refs))
+            .and_then(|()| checks::check_scope(agent, &commands, &refs))
         {
-            return Ok(Err(why));
+            return Ok((None, Some(why)));
         }
         // A mission that is at its limit of pushes is no reason to refuse this one.
         let share = self
@@ -139,10 +140,12 @@ impl Reviewer {
             .map_err(|busy| Kind::Unavailable.error(busy.message))?;
         let _permits = share.wait_to_review().await?;
         let pack = store::packs::load(&self.store, &push.id, &self.scratch).await?;
-        match self.review(&agent, push, commands, pack, &refs).await.map(|again| again.report()) {
-            Ok(report) if report.verdict == Effect::Deny => Ok(Err(checks::denial(&report))),
-            Ok(_) => Ok(Ok(agent.mission.terms())),
-            Err(error) if error.kind == Kind::Limit => Ok(Err(error.into())),
+        match self.review(agent, push, commands, pack, &refs).await.map(|again| again.report()) {
+            Ok(report) => {
+                let denial = (report.verdict == Effect::Deny).then(|| checks::denial(&report));
+                Ok((Some(report), denial))
+            }
+            Err(error) if error.kind == Kind::Limit => Ok((None, Some(error.into()))),
             Err(error) => Err(error),
         }
     }

@@ -180,11 +180,12 @@ impl Undoer {
             Vec::from_iter(lines.map(|it| update(it.name.clone(), it.from, it.to, Action::Force)));
         let undoes = steps.iter().flat_map(|step| step.undoes.iter().cloned()).collect();
         let mut tx = self.lifecycle.begin().await?;
-        let Push { mission, labels, repository, policy_version, .. } =
+        let Push { mission, labels, repository, policy_version, shared_policy, .. } =
             store::pushes::get(&mut tx, first_push).await?;
         let origin = Origin::Undo { by: by.name.clone(), undoes };
         let mut push =
             Push::new(mission, labels, repository, policy_version, origin, &updates, tx.now());
+        push.shared_policy = shared_policy;
         let review = ReviewResult { updates, objects: Objects::Github, ..ReviewResult::default() };
         tx.apply(&mut push, Event::Review(Box::new(review)), by.actor()).await?;
         tx.apply(&mut push, Event::StartLanding, by.actor()).await?;

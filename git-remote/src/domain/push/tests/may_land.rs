@@ -6,8 +6,7 @@ use crate::domain::{Kind, person::ProviderGrant};
 type Alter<'a> = &'a dyn Fn(&mut Facts);
 
 fn answer(facts: &Facts, push: &Push) -> String {
-    let own_terms =
-        (push.status() == Status::Reviewing).then(|| self::facts("", "").agent.mission.terms());
+    let own_terms = (push.status() == Status::Reviewing).then(|| self::facts("", "").agent.terms());
     match facts.may_land(push, own_terms.as_ref()) {
         Ok(()) => "yes".to_owned(),
         Err(Obstacle::Refused(why)) => why.cause.code().to_string(),
@@ -86,7 +85,7 @@ fn a_certificate_counts_only_while_its_key_is_the_missions() {
     assert_eq!(answer(&facts, &push), "denied");
     facts.agent.mission.signing_keys.push(key.to_owned());
     // Other signing keys are other terms, so the push is reviewed under them first.
-    assert_eq!(facts.may_land(&push, Some(&facts.agent.mission.terms())), Ok(()));
+    assert_eq!(facts.may_land(&push, Some(&facts.agent.terms())), Ok(()));
 }
 
 #[test]
@@ -153,7 +152,7 @@ fn a_push_with_a_waived_secret_is_reviewed_again_before_it_lands() {
     let (facts, mut push) = (facts("", ""), held(&["r1"]));
     push.summary.has_waived_secrets = true;
     assert_eq!(facts.may_land(&push, None), Err(Obstacle::NeedsReview));
-    assert_eq!(facts.may_land(&push, Some(&facts.agent.mission.terms())), Ok(()));
+    assert_eq!(facts.may_land(&push, Some(&facts.agent.terms())), Ok(()));
 }
 
 #[test]

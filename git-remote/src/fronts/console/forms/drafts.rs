@@ -21,8 +21,16 @@ const ID_PREFIX: &str = "draft_";
 /// No form of the console has nearly so many.
 const MAX_FIELDS: usize = 100;
 /// Hidden fields and buttons, which mean nothing to a person.
-const NOT_TYPED: [&str; 7] =
-    ["updates_digest", "fingerprint", "from", "seen", "paused", "confirmed", "until"];
+const NOT_TYPED: [&str; 8] = [
+    "updates_digest",
+    "fingerprint",
+    "from",
+    "seen",
+    "paused",
+    "confirmed",
+    "until",
+    "base_version",
+];
 
 #[derive(Serialize, Deserialize)]
 pub(in crate::fronts::console) struct Draft {

@@ -7,13 +7,16 @@ use serde_json::json;
 
 use super::keys::first_key_page;
 use crate::{
-    domain::{Kind, Labels, Result, policy_warnings::Warning, token},
+    domain::{Kind, Labels, PolicyName, Result, policy_warnings::Warning, token},
     fronts::console::{
         Use, filled, filters,
         frame::{Answer, Page, Viewer},
         items,
     },
-    operations::missions::{CreatedMission, Missions, NewMission, PolicyCheck},
+    operations::{
+        missions::{CreatedMission, Missions, NewMission, PolicyCheck},
+        shared_policies::SharedPolicies,
+    },
 };
 
 /// The value of `policy` that chooses `policy_text`.
@@ -90,9 +93,23 @@ struct NewMissionForm<'a> {
     viewer: &'a Viewer,
     draft: Fields,
     warnings: Vec<Warning>,
+    /// Each shared policy, as `@NAME`.
+    shared: Vec<String>,
 }
 
-impl NewMissionForm<'_> {
+impl<'a> NewMissionForm<'a> {
+    async fn new(policies: &SharedPolicies, viewer: &'a Viewer, mut draft: Fields) -> Result<Self> {
+        let shared = policies.current_versions(&viewer.person).await?;
+        let default = shared.iter().find(|it| it.name == PolicyName::of_default());
+        if let Some(default) =
+            default.filter(|_| draft.policy.trim().is_empty() && draft.choice() != OWN)
+        {
+            draft.policy = format!("@{}", default.name);
+        }
+        let shared = shared.iter().map(|it| format!("@{}", it.name)).collect();
+        Ok(Self { viewer, draft, warnings: Vec::new(), shared })
+    }
+
     /// `None` if no warning needs confirmation. It is a digest, so a tick counts only for the policy and warnings shown.
     fn confirmation(&self) -> Option<String> {
         let shown = json!([self.draft.choice(), self.draft.pasted_policy(), self.warnings]);
@@ -122,18 +139,19 @@ impl NewMissionForm<'_> {
     }
 }
 
-pub(super) async fn form(viewer: Viewer) -> Answer {
+pub(super) async fn form(State(policies): Use<SharedPolicies>, viewer: Viewer) -> Answer {
     viewer.person.require_admin()?;
-    Ok(NewMissionForm { viewer: &viewer, draft: Fields::default(), warnings: Vec::new() }.page()?)
+    Ok(NewMissionForm::new(&policies, &viewer, Fields::default()).await?.page()?)
 }
 
 pub(super) async fn submit(
     State(missions): Use<Missions>,
+    State(policies): Use<SharedPolicies>,
     viewer: Viewer,
     Form(draft): Form<Fields>,
 ) -> Answer {
     viewer.person.require_admin()?;
-    let mut form = NewMissionForm { viewer: &viewer, draft, warnings: Vec::new() };
+    let mut form = NewMissionForm::new(&policies, &viewer, draft).await?;
     Ok(match form.create(&missions).await {
         Ok(created) => first_key_page(&viewer, created)?,
         Err(error) => form.page()?.with_error(error),

@@ -55,7 +55,7 @@ impl Missions {
             updated_by: by.name.clone(),
             updated_at: tx.now(),
         };
-        self.apply(&mut template, new.into_change())?;
+        self.apply(&mut tx, &mut template, new.into_change()).await?;
         save(&mut tx, by, "template.created", &template).await?;
         tx.commit().await?;
         in_full(&mut self.lifecycle.read().await?, by, template).await
@@ -97,7 +97,7 @@ impl Missions {
             )));
         }
         let mut template = before.clone();
-        self.apply(&mut template, change)?;
+        self.apply(&mut tx, &mut template, change).await?;
         if template != before {
             template.version += 1;
             (template.updated_by, template.updated_at) = (by.name.clone(), tx.now());
@@ -129,7 +129,12 @@ impl Missions {
     }
 
     /// After an error, the template must not be saved.
-    fn apply(&self, template: &mut Template, change: TemplateChange) -> Result<()> {
+    async fn apply(
+        &self,
+        conn: &mut Conn,
+        template: &mut Template,
+        change: TemplateChange,
+    ) -> Result<()> {
         if let Some(typed) = change.repositories {
             template.repositories = self.template_repositories(typed)?;
         }
@@ -145,7 +150,7 @@ impl Missions {
         template.check_repositories()?;
         if change.policy.is_some() || change.policy_text.is_some() {
             let name = change.policy.as_deref().filter(|name| !name.trim().is_empty());
-            let chosen = ChosenPolicy::read(name, change.policy_text.as_deref())?;
+            let chosen = ChosenPolicy::read(conn, name, change.policy_text.as_deref()).await?;
             template.policy = chosen.map(|chosen| chosen.shown_name());
             template.policy_text = change.policy_text;
         }
@@ -229,7 +234,7 @@ async fn in_full(conn: &mut Conn, by: &Person, template: Template) -> Result<Tem
             notes.extend(launcher_note(name, store::people::find(conn, name).await?));
         }
         notes.extend(template.trust.as_ref().and_then(Trust::warning).map(str::to_owned));
-        let chosen = ChosenPolicy::of_template(&template)?;
+        let chosen = ChosenPolicy::of_template(conn, &template).await?;
         let workload = template.trust.as_ref().map(|_| PersonName::workload(&template.name));
         let creator = template.launchers.first().or(workload.as_ref()).unwrap_or(&by.name);
         let repositories = template.widest_repositories()?;
