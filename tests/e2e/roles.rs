@@ -13,6 +13,10 @@ enum Caller {
     NoToken,
     /// A key of the mission that the request is about.
     AgentKey,
+    /// An unused OIDC token that the template `workloads` trusts.
+    WorkloadToken,
+    /// The key of another mission, which such a token started.
+    WorkloadKey,
     /// The launcher who created that mission.
     Launcher,
     /// Another launcher of the same template.
@@ -26,14 +30,24 @@ enum Caller {
 
 use Caller::*;
 
-const CALLERS: [Caller; 8] =
-    [NoToken, AgentKey, Launcher, OtherLauncher, Auditor, Reviewer, OtherReviewer, Admin];
+const CALLERS: [Caller; 10] = [
+    NoToken,
+    AgentKey,
+    WorkloadToken,
+    WorkloadKey,
+    Launcher,
+    OtherLauncher,
+    Auditor,
+    Reviewer,
+    OtherReviewer,
+    Admin,
+];
 
 impl Caller {
     /// The name of the person, if the caller is one.
     fn person(self) -> Option<&'static str> {
         Some(match self {
-            NoToken | AgentKey => return None,
+            NoToken | AgentKey | WorkloadToken | WorkloadKey => return None,
             Launcher => "runner",
             OtherLauncher => "nightly",
             Auditor => "auditor-1",
@@ -88,7 +102,7 @@ impl Case {
         let (subject, before) = ((self.subject)(scene, Admin), scene.changes());
         for caller in CALLERS.into_iter().filter(|caller| !self.allowed.contains(caller)) {
             let answer = self.send(scene, caller, &subject);
-            let is_known = caller.person().is_some() && !self.allowed.is_empty();
+            let is_known = caller.person().is_some() && self.allowed != [WorkloadToken];
             let expected: &[u16] = if is_known { &[403, 404] } else { &[401] };
             if !expected.contains(&answer.status) || !answer.json()["message"].is_string() {
                 faults.push(format!("{route} does not refuse {caller:?}: {answer:?}"));

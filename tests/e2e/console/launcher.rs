@@ -15,6 +15,8 @@ fn no_page_shows_a_launcher_anothers_work_and_no_form_of_an_admin_takes_it() {
     let template = "template create ci --repo acme/app --launcher runner";
     world.cli(&Vec::from_iter(template.split(' '))).succeeds();
     world.cli(&["template", "create", "secluded-template", "--repo", REPOSITORY]).succeeds();
+    let policy = world.api(Method::PUT, "/policies/secluded-policy");
+    policy.json(&json!({ "text": "extends = 'guarded'" })).call().has_status(200);
     add(&world, "secluded-person");
     let other = world.clone_as(&world.mission("secluded-mission", "guarded"));
     commit_secret(&other, "settings.py");

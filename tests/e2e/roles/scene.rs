@@ -5,12 +5,18 @@ use std::{cell::Cell, collections::BTreeMap};
 use tests::*;
 
 use super::Caller::{self, *};
-use crate::{people::add, waivers::commit_secret};
+use crate::{
+    people::add,
+    waivers::commit_secret,
+    workloads::issuer::{ACTIONS_CLAIMS, Issuer},
+};
 
 /// What the name of each of the launcher's missions starts with.
 pub const MISSION_PREFIX: &str = "private-run";
 /// The template that both launchers may use.
 pub const TEMPLATE: &str = "ci";
+/// The template that trusts the scene's issuer.
+pub const WORKLOADS: &str = "workloads";
 
 /// What a request is about.
 #[derive(Clone)]
@@ -46,6 +52,8 @@ impl Subject {
 pub struct Scene {
     pub world: World,
     tokens: BTreeMap<&'static str, String>,
+    issuer: Issuer,
+    workload_key: String,
     copy: WorkingCopy,
     /// A held push that no case changes.
     pub held: Subject,
@@ -71,18 +79,27 @@ impl Scene {
             let name = caller.person().unwrap();
             tokens.insert(name, add(&world, &format!("{name} {flags}")));
         }
-        let copy = world.person();
-        let mut scene = Self { world, tokens, copy, held: Subject::none(), count: Cell::new(0) };
+        let (copy, issuer) = (world.person(), Issuer::start());
+        let trust = issuer.trust_file(&world, ACTIONS_CLAIMS);
+        world
+            .cli(&["template", "create", WORKLOADS, "--repo", REPOSITORY, "--trust", &trust])
+            .succeeds();
+        let (workload_key, count) = Default::default();
+        let mut scene =
+            Self { world, tokens, issuer, workload_key, copy, held: Subject::none(), count };
+        scene.workload_key = scene.workloads_mission().key.unwrap();
         scene.template_named(TEMPLATE);
         scene.held = scene.hold();
         scene.waiver(Reviewer);
         scene
     }
 
-    pub fn token<'a>(&'a self, caller: Caller, subject: &'a Subject) -> Option<&'a str> {
+    pub fn token(&self, caller: Caller, subject: &Subject) -> Option<String> {
         match caller {
-            AgentKey => subject.key.as_deref().or(self.held.key.as_deref()),
-            _ => caller.person().map(|name| self.tokens[name].as_str()),
+            AgentKey => subject.key.clone().or(self.held.key.clone()),
+            WorkloadToken => Some(self.issuer.actions_token(&self.world, json!({}))),
+            WorkloadKey => Some(self.workload_key.clone()),
+            _ => caller.person().map(|name| self.tokens[name].clone()),
         }
     }
 
@@ -95,7 +112,8 @@ impl Scene {
     #[track_caller]
     pub fn call(&self, caller: Caller, method: Method, path: &str, body: Value) -> Value {
         let request = self.world.gateway.request(method, &format!("/api/v1{path}"));
-        let answer = request.bearer_auth(&self.tokens[caller.person().unwrap()]).json(&body).call();
+        let answer =
+            request.bearer_auth(self.token(caller, &Subject::none()).unwrap()).json(&body).call();
         assert!((200..300).contains(&answer.status), "{path}: {answer:?}");
         answer.json()
     }
@@ -124,6 +142,12 @@ impl Scene {
         let created = self.call(Launcher, Method::POST, "/missions", body);
         let (id, key) = (text(&created["key_id"]), Some(text(&created["key"])));
         Subject { id, key, ..Subject::named(&name) }
+    }
+
+    pub fn workloads_mission(&self) -> Subject {
+        let path = format!("/templates/{WORKLOADS}/exchange");
+        let created = self.call(WorkloadToken, Method::POST, &path, json!({}));
+        Subject { key: Some(text(&created["key"])), ..Subject::named(&text(&created["name"])) }
     }
 
     /// A new mission pushes the working copy's commit to a branch of the mission's name, with each

@@ -5,7 +5,7 @@ use tests::*;
 use super::{
     Caller::{self, *},
     Case,
-    scene::{MISSION_PREFIX, Scene, Subject, TEMPLATE},
+    scene::{MISSION_PREFIX, Scene, Subject, TEMPLATE, WORKLOADS},
 };
 
 const PEOPLE: &[Caller] = &[Launcher, OtherLauncher, Auditor, Reviewer, OtherReviewer, Admin];
@@ -67,7 +67,9 @@ fn missions() -> Vec<Case> {
             it.mission().body(json!({ "policy": "open" }))
         }),
         case("POST /missions/{name}/finish", OWNERS, mission),
+        case("POST /missions/{name}/finish", &[AgentKey, Admin], |it, _| it.workloads_mission()),
         case("POST /missions/{name}/stop", OWNERS, mission),
+        case("POST /missions/{name}/stop", ADMINS, |it, _| it.workloads_mission()),
         case("POST /missions/{name}/undo", ADMINS, |it, _| it.landed()),
         case("POST /missions/{name}/keys", ADMINS, mission),
         case("POST /policy-check", ADMINS, |_, _| body(json!({ "repositories": [REPOSITORY] }))),
@@ -96,8 +98,7 @@ fn templates() -> Vec<Case> {
             it.template().body(json!({ "policy": "open" }))
         }),
         case("DELETE /templates/{name}", ADMINS, |it, _| it.template()),
-        // It takes only a workload's OIDC token, which `workloads.rs` sends.
-        case("POST /templates/{name}/exchange", &[], |it, _| it.template()),
+        case("POST /templates/{name}/exchange", &[WorkloadToken], |_, _| Subject::named(WORKLOADS)),
     ]
 }
 
