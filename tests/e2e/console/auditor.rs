@@ -87,6 +87,23 @@ pub(super) fn crawl(
     (pages, forms)
 }
 
+/// Sends a form that `crawl` found for someone else, with its empty fields filled in.
+pub(super) fn submit(
+    visitor: &Visitor,
+    path: &str,
+    mut fields: BTreeMap<String, String>,
+) -> Response {
+    let typed = [
+        ("name", "new"),
+        ("repositories", REPOSITORY),
+        ("reason", "No"),
+        ("text", "extends = 'open'"),
+    ];
+    fields.extend(typed.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    fields.remove("csrf");
+    visitor.post(path, &Vec::from_iter(fields.iter().map(|(name, value)| (&**name, &**value))))
+}
+
 #[test]
 fn every_page_opens_for_an_auditor_and_every_form_of_an_admin_refuses_them() {
     let scene = Scene::new();
@@ -105,12 +122,8 @@ fn every_page_opens_for_an_auditor_and_every_form_of_an_admin_refuses_them() {
     let (_, mut forms) = crawl(&Visitor::admin(&scene.world));
     forms.retain(|path, _| path != "/logout" && !is_own(path));
     assert!(forms.len() >= 20, "{forms:?}");
-    for (path, mut fields) in forms {
-        let typed = [("name", "new"), ("repositories", REPOSITORY), ("reason", "No")];
-        fields.extend(typed.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        fields.remove("csrf");
-        let fields = Vec::from_iter(fields.iter().map(|(name, value)| (&**name, &**value)));
-        let answer = auditor.post(&path, &fields);
+    for (path, fields) in forms {
+        let answer = submit(&auditor, &path, fields);
         assert_eq!(answer.status, 403, "{path}: {answer:?}");
         let is_for_the_role = |why| answer.text().contains(why);
         assert!(["Only an admin", "You are an auditor"].into_iter().any(is_for_the_role), "{path}");

@@ -2,7 +2,11 @@
 
 use tests::*;
 
-use super::{auditor::crawl, hold, visitor::Visitor};
+use super::{
+    auditor::{crawl, submit},
+    hold,
+    visitor::Visitor,
+};
 use crate::{
     people::add,
     waivers::{commit_secret, push_and_waive},
@@ -51,12 +55,8 @@ fn no_page_shows_a_launcher_anothers_work_and_no_form_of_an_admin_takes_it() {
     };
     assert!(offered.keys().all(|path| is_own(path)), "{offered:?}");
     let audited = world.cli_json(&["audit", "list"]);
-    for (path, mut fields) in all_forms.into_iter().filter(|(path, _)| !is_own(path)) {
-        let typed = [("name", "new"), ("repositories", REPOSITORY), ("reason", "No")];
-        fields.extend(typed.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        fields.remove("csrf");
-        let fields = Vec::from_iter(fields.iter().map(|(name, value)| (&**name, &**value)));
-        let answer = launcher.post(&path, &fields);
+    for (path, fields) in all_forms.into_iter().filter(|(path, _)| !is_own(path)) {
+        let answer = submit(&launcher, &path, fields);
         assert!([403, 404].contains(&answer.status), "{path}: {answer:?}");
         assert!(!answer.text().contains("Load the page again"), "{path}: {answer:?}");
     }
