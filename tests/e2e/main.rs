@@ -22,6 +22,7 @@ mod earlier_pushes;
 mod exposure;
 mod fault_run;
 mod fetch;
+mod fleet;
 mod gitea;
 mod github;
 mod gone_refs;
