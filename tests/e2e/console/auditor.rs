@@ -25,6 +25,7 @@ impl Scene {
         let (token, agent) = (add(&world, "auditor-1"), agent(&world, "guarded"));
         add(&world, "dba");
         world.cli(&["template", "create", "fix-ci", "--repo", REPOSITORY]).succeeds();
+        world.cli(&["policy", "put", "company", "guarded"]).succeeds();
         agent.commit_file("a", "a");
         agent.push("fix:landed").succeeds();
         let held = hold(&agent);

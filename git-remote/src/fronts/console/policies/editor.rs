@@ -49,13 +49,12 @@ enum Subject {
 }
 
 #[derive(Default, Deserialize)]
+#[serde(default)]
 struct Fields {
-    #[serde(default)]
     name: String,
     text: String,
     base_version: i64,
     /// `Preview::digest` of the preview under which Save was pressed. Empty for Check.
-    #[serde(default)]
     seen: String,
 }
 
