@@ -66,11 +66,15 @@ impl PolicyVersion {
         Difference::new([&earlier.editable(), &self.editable()], [&earlier.text, &self.text])
     }
 
-    /// Whether it would be a new version after `earlier`. A new comment makes one.
+    /// Whether it would be a new version after `earlier`. Other words for the same policy make none.
+    ///
+    /// What extends a shared policy must also set the same keys, or the two could come to differ later.
     pub fn differs_from(&self, earlier: &Self) -> bool {
-        let is_restated =
-            self.written.is_none() && self.follows.is_none() && earlier.follows.is_none();
-        self.text != earlier.text || !(is_restated || self.difference_from(earlier).is_empty())
+        let keys = |it: &Self| {
+            let text = it.follows.is_some().then(|| it.editable());
+            text.map(|text| text.trim_start_matches('\u{feff}').parse::<toml::Table>().ok())
+        };
+        self.text != earlier.text || self.follows != earlier.follows || keys(self) != keys(earlier)
     }
 
     /// The text from which an edit of this policy starts.

@@ -79,8 +79,7 @@ pub(crate) fn of_mission(
     people.retain(|person| person.require_reviewer().is_ok());
     let mut warnings = Vec::from_iter(guards_nothing(&policy));
     warnings.extend(unknown_reviewers(&policy, &people));
-    let rules =
-        ApprovalRules { current: policy.clone(), reviewed: policy, creator: creator.clone() };
+    let rules = ApprovalRules::of(policy, creator.clone());
     warnings.extend(cannot_be_approved(&rules, repositories, &people));
     warnings
 }

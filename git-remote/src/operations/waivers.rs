@@ -165,7 +165,9 @@ async fn load(conn: &mut Conn, by: &Person, id: &PushId) -> Result<(Push, Approv
 
 async fn rules_of(conn: &mut Conn, push: &Push) -> Result<ApprovalRules> {
     let mission = store::missions::get(conn, &push.mission).await?;
-    store::missions::approval_rules(conn, &mission, push.arrived_under()).await
+    let current = store::policies::current(conn, &mission).await?;
+    let stamp = current.stamp(&mission);
+    store::missions::approval_rules(conn, push, &mission, (current.policy, stamp)).await
 }
 
 fn audit(by: &Person, action: &str, waiver: &Waiver) -> Entry {

@@ -15,7 +15,7 @@ use super::{
 use crate::domain::{
     Agent, Error, KeyId, Kind, MissionName, Person, PersonName, Result, Time,
     mission::{Key, Mission, PolicyVersion},
-    push::ApprovalRules,
+    push::{ApprovalRules, Push},
     shared_policy::PolicyStamp,
 };
 
@@ -60,18 +60,25 @@ pub(crate) async fn agent(conn: &mut Conn, key: Key) -> Result<Agent> {
     Ok(Agent { key, mission, policy, shared_policy: shared, as_of: conn.now() })
 }
 
-/// Who may approve a push of the mission that was reviewed under the policy with this stamp.
+/// Who may approve a push of the mission. `current` is the policy that the mission has, with its stamp.
 pub(crate) async fn approval_rules(
     conn: &mut Conn,
+    push: &Push,
     mission: &Mission,
-    stamp: PolicyStamp,
+    (current, stamp): (Arc<Policy>, PolicyStamp),
 ) -> Result<ApprovalRules> {
-    let Resolved { policy: current, shared, .. } = policies::current(conn, mission).await?;
-    let reviewed = match stamp == PolicyStamp::new(mission.policy_version, shared.as_ref()) {
-        true => current.clone(),
-        false => policies::at(conn, &mission.name, stamp).await?,
-    };
-    Ok(ApprovalRules { current, reviewed, creator: mission.created_by.clone() })
+    let mut rules = ApprovalRules::of(current, mission.created_by.clone());
+    if push.arrived_under() != stamp {
+        rules.reviewed = policies::at(conn, &mission.name, push.arrived_under()).await?;
+    }
+    for (rule, &under) in &push.summary.stopped_under {
+        let policy = match under == stamp {
+            true => rules.current.clone(),
+            false => policies::at(conn, &mission.name, under).await?,
+        };
+        rules.stopped_under.insert(rule.clone(), policy);
+    }
+    Ok(rules)
 }
 
 /// Each active mission that follows no shared policy, by name, with its policy. Every schema has the
@@ -182,6 +189,13 @@ pub(crate) async fn add_policy(
         .bind(&policy.written)
         .execute(tx.sql())
         .await?;
+    Ok(())
+}
+
+/// Replaces the written text of the mission's current policy by one that means the same.
+pub(crate) async fn reword_policy(tx: &mut Tx, mission: &Mission, written: &str) -> Result<()> {
+    let query = sqlx::query("UPDATE policies SET written = $1 WHERE mission = $2 AND version = $3");
+    query.bind(written).bind(&mission.name).bind(mission.policy_version).execute(tx.sql()).await?;
     Ok(())
 }
 

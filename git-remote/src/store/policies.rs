@@ -81,6 +81,13 @@ pub(crate) struct Resolved {
     pub shared: Option<SharedVersion>,
 }
 
+impl Resolved {
+    /// For the mission whose current policy it is.
+    pub fn stamp(&self, mission: &Mission) -> PolicyStamp {
+        PolicyStamp::new(mission.policy_version, self.shared.as_ref())
+    }
+}
+
 fn damaged(cause: PolicyError) -> Error {
     Error::internal("stored policy", cause)
 }

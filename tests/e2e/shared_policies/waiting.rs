@@ -3,7 +3,7 @@
 use tests::*;
 
 use super::{follower, put};
-use crate::people::add;
+use crate::{people::add, waivers::commit_secret};
 
 const BASE: &str = "extends = 'guarded'\n";
 const FOR_DBA: &str =
@@ -104,4 +104,120 @@ fn new_terms_recount_a_hold_and_keep_its_votes() {
     assert_eq!(world.upstream().tip("fix"), None);
     put(&world, "company", &terms(3, 1), &[]).succeeds();
     world.upstream().wait_for_tip("fix", &agent.head());
+}
+
+#[test]
+fn a_denial_still_stands_after_a_landing_was_postponed() {
+    let (world, _, id) = held("@company", BASE);
+    world.gateway.set("VAUBAAN_GITHUB_PATIENCE", "4s").restart();
+    let request = world.github.inject(Fault::new(On::BranchPush, Effect::DropRequest));
+    let approve = ["push", "approve", &id];
+    let _approval = world.gateway.cli_command(&world.gateway.admin_token(), &approve).start();
+    request.wait_for_hit();
+    put(&world, "company", &FOR_DBA.replace("ask", "deny"), &[]).succeeds();
+    let says_why =
+        || world.push_record(&id)["reason"].as_str().is_some_and(|it| it.contains("sql"));
+    eventually("the landing meets the denial", says_why);
+    let sent = request.hits();
+    world.wait_for_state(&id, "failed");
+    assert_eq!(request.hits(), sent);
+    assert!(says_why());
+    assert_eq!(world.push_record(&id)["judged_again"]["gained_rules"], json!(["sql"]));
+}
+
+#[test]
+fn a_waiver_that_a_later_review_relied_on_can_be_revoked() {
+    let world = World::new();
+    let asks = format!("{BASE}hold_at = 'gateway'\n[rules.secrets]\neffect = 'ask'");
+    put(&world, "company", &asks, &[]).succeeds();
+    let agent = follower(&world, "m", "@company");
+    commit_secret(&agent, "fixture");
+    let id = agent.push("fix").fails().says("(held: ").push_id();
+    let secret = world.push_record(&id)["findings"][0]["secrets"][0]["fingerprint"].take();
+    world.cli(&["push", "waive", &id, secret.as_str().unwrap()]).succeeds();
+    put(&world, "company", BASE, &[]).succeeds();
+    eventually("it is judged again", || world.push_record(&id)["judged_again"].is_object());
+    let waiver = world.cli_json(&["waiver", "list"])[0]["id"].take();
+    world.cli(&["waiver", "revoke", waiver.as_str().unwrap()]).succeeds();
+    world.cli(&["push", "approve", &id]).exits(1);
+    assert_eq!(world.push_record(&id)["state"], "refused");
+    assert_eq!(world.upstream().tip("fix"), None);
+}
+
+/// The pause keeps the hold from being judged before the votes are counted.
+#[test]
+fn no_vote_lands_a_hold_that_is_older_than_a_new_hold_for() {
+    let needs = |approvals| format!("[rules.workflows]\napprovals = {approvals}");
+    for is_cast_before in [false, true] {
+        let (world, _, id) = held("@company", &format!("{BASE}{}", needs(2)));
+        if is_cast_before {
+            world.cli(&["push", "approve", &id]).succeeds();
+        }
+        world.cli(&["pause"]).succeeds();
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        give_own(&world, &format!("{BASE}hold_for = '1s'\n{}", needs(1)));
+        if !is_cast_before {
+            world.cli(&["push", "approve", &id]).exits(1).says("has expired");
+        }
+        assert_eq!(world.push_record(&id)["state"], "held");
+        world.cli(&["resume"]).succeeds();
+        world.wait_for_state(&id, "expired");
+        assert_eq!(world.upstream().tip("fix"), None);
+    }
+}
+
+#[test]
+fn a_gained_rule_keeps_its_terms_once_it_is_dropped() {
+    let (world, agent, id) = held("@company", BASE);
+    let [first, second] = ["r1", "r2"].map(|name| add(&world, &format!("{name} --group dba")));
+    put(&world, "company", &format!("{FOR_DBA}approvals = 2"), &[]).succeeds();
+    eventually("the hold has the rule", || required(&world, &id) == ["sql", "workflows"]);
+    world.gateway.cli_as(&first, &["push", "approve", &id]).succeeds();
+    put(&world, "company", BASE, &[]).succeeds();
+    let version = || world.push_record(&id)["judged_again"]["shared_policy"]["version"].take();
+    eventually("it is judged again", || version() == 3);
+    assert_eq!(world.push_record(&id)["state"], "held");
+    world.cli(&["push", "approve", &id]).succeeds();
+    assert_eq!(world.upstream().tip("fix"), None);
+    world.gateway.cli_as(&second, &["push", "approve", &id]).succeeds();
+    assert_eq!(world.upstream().tip("fix"), Some(agent.head()));
+}
+
+#[test]
+fn a_comment_in_a_missions_own_policy_is_kept_and_ends_no_rejection() {
+    for (policy, text) in [("guarded", BASE), ("@company", "extends = '@company'\n")] {
+        let (world, agent, id) = held(policy, BASE);
+        world.cli(&["push", "reject", &id, "--reason", "Not this."]).succeeds();
+        let commented = format!("# Agreed with security.\n{text}");
+        give_own(&world, &commented);
+        let mission = world.cli_json(&["mission", "show", "m"]);
+        assert_eq!(mission["policy_version"], 1);
+        assert_eq!(mission["policies"][0]["written"], commented);
+        agent.push("fix").fails().says("(rejected: ");
+    }
+}
+
+/// It comes to the same today, but no longer follows the shared policy in that key.
+#[test]
+fn restating_a_key_of_a_shared_policy_makes_a_version() {
+    let (world, _, _) = held("@company", &format!("{BASE}lfs = false"));
+    give_own(&world, "extends = '@company'\nlfs = false");
+    assert_eq!(world.cli_json(&["mission", "show", "m"])["policy_version"], 2);
+}
+
+#[test]
+fn why_names_only_those_whose_approval_counted() {
+    let terms = |terms: &str| format!("{BASE}[rules.workflows]\n{terms}");
+    let (world, agent, id) = held("@company", &terms("approvals = 2"));
+    let dba = add(&world, "r1 --group dba");
+    world.cli(&["push", "approve", &id]).succeeds();
+    put(&world, "company", &terms("reviewers = ['dba']"), &[]).succeeds();
+    world.gateway.cli_as(&dba, &["push", "approve", &id]).succeeds();
+    let first = agent.head();
+    agent.git(&["commit", "--amend", "-m", "Reworded"]);
+    agent.push("--force fix").succeeds();
+    put(&world, "company", BASE, &[]).succeeds();
+    for commit in [first, agent.head()] {
+        assert_eq!(world.cli_json(&["why", &commit])["approvers"], json!(["r1"]));
+    }
 }

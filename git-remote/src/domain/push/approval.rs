@@ -1,13 +1,16 @@
 //! Whose approval a push needs, and whose votes count.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use pack_review::{Effect, Policy, Scanner};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Push, State};
-use crate::domain::{Agent, Kind, Person, PersonName, Result, Time};
+use crate::domain::{Agent, Error, Kind, Person, PersonName, PushId, Result, Time};
 
 const MAX_REASON: usize = 2000;
 
@@ -70,9 +73,7 @@ impl Ballot {
             )));
         };
         if hold.expires_at <= now {
-            return Err(
-                Kind::Conflict.error(format!("Push {id} has expired. The agent must push again."))
-            );
+            return Err(expired(id));
         }
         // An agent must not be able to put off a rejection by changing its pull request.
         let mut digests = push.vote_digests().take(if approves { 1 } else { usize::MAX });
@@ -94,6 +95,11 @@ impl Ballot {
         let reason = reason.map(|reason| scanner.mask(&reason));
         Ok(Vote { person: by.name.clone(), approves, reason, at: now })
     }
+}
+
+/// The answer to a vote that comes too late.
+pub(super) fn expired(id: &PushId) -> Error {
+    Kind::Conflict.error(format!("Push {id} has expired. The agent must push again."))
 }
 
 /// What one rule that fired needs, and has so far.
@@ -141,7 +147,9 @@ impl Requirement {
 pub(crate) struct ApprovalRules {
     /// The mission's policy now. A rule's terms come from here if the rule still asks.
     pub current: Arc<Policy>,
-    /// The policy that the push was reviewed under, for every other rule.
+    /// For a rule that no longer asks, the last policy under which it stopped the waiting push.
+    pub stopped_under: BTreeMap<String, Arc<Policy>>,
+    /// The policy that the push arrived under, for every other rule.
     pub reviewed: Arc<Policy>,
     /// Who created the mission.
     pub creator: PersonName,
@@ -150,12 +158,20 @@ pub(crate) struct ApprovalRules {
 impl Agent {
     /// The rules for a push that is reviewed under the mission's current policy.
     pub fn approval_rules(&self) -> ApprovalRules {
-        let (current, reviewed) = (self.policy.clone(), self.policy.clone());
-        ApprovalRules { current, reviewed, creator: self.mission.created_by.clone() }
+        ApprovalRules::of(self.policy.clone(), self.mission.created_by.clone())
     }
 }
 
 impl ApprovalRules {
+    /// The rules for a push that only this policy has judged.
+    pub fn of(policy: Arc<Policy>, creator: PersonName) -> Self {
+        Self { current: policy.clone(), stopped_under: BTreeMap::new(), reviewed: policy, creator }
+    }
+
+    fn earlier(&self, rule: &str) -> &Arc<Policy> {
+        self.stopped_under.get(rule).unwrap_or(&self.reviewed)
+    }
+
     /// Where the approval of these rules stands, given the people who have approved.
     pub fn tally<'a>(
         &self,
@@ -165,8 +181,8 @@ impl ApprovalRules {
         let barred = (!self.current.creator_may_approve).then(|| self.creator.clone());
         let requirement = |name: &String| {
             let current = self.current.rule(name).filter(|rule| rule.effect == Effect::Ask);
-            let rule =
-                current.or(self.reviewed.rule(name).filter(|rule| rule.effect != Effect::Allow));
+            let rule = current
+                .or(self.earlier(name).rule(name).filter(|rule| rule.effect != Effect::Allow));
             let mut requirement = Requirement {
                 rule: name.clone(),
                 reviewers: rule.map(|rule| rule.reviewers.clone()).unwrap_or_default(),
@@ -195,10 +211,9 @@ impl ApprovalRules {
         for rule in rules {
             // A rule that denies has terms for waivers, and the current ones apply.
             let is_in_force = self.current.rule(rule).is_some_and(|it| it.effect != Effect::Allow);
-            let (current, creator) = (self.current.clone(), self.creator.clone());
-            let reviewed = if is_in_force { &self.current } else { &self.reviewed }.clone();
-            let tally =
-                Self { current, reviewed, creator }.tally([rule], std::slice::from_ref(person));
+            let reviewed = if is_in_force { &self.current } else { self.earlier(rule) }.clone();
+            let rules = Self { reviewed, ..Self::of(self.current.clone(), self.creator.clone()) };
+            let tally = rules.tally([rule], std::slice::from_ref(person));
             tally.may_approve(person)?;
             if !tally.is_met() {
                 return Err(Kind::Forbidden.error(format!(

@@ -30,6 +30,10 @@ pub(crate) struct Judgement {
     pub hold_for: Option<Duration>,
     /// The rules that have found something new, if any have, and the summary with their findings.
     pub gain: Option<(BTreeSet<String>, Summary)>,
+    /// Those of the push's earlier rules that ask in this policy too.
+    pub still_asking: BTreeSet<String>,
+    /// A waiver kept a secret out of this review's findings.
+    pub has_waived_secrets: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -74,8 +78,13 @@ pub(crate) enum Event {
     StartLanding,
     /// Somebody else has deleted these refs, which the push was to delete.
     SkipGone(BTreeSet<String>),
-    /// A landing request is about to be sent. These of the staging refs exist.
-    Send(Vec<OwnRef>),
+    /// A landing request is about to be sent.
+    Send {
+        /// The staging refs that exist.
+        staged: Vec<OwnRef>,
+        /// Those whose approval counts now.
+        approvers: BTreeSet<PersonName>,
+    },
     Postpone(Attempts),
     Land {
         messages: Vec<String>,

@@ -1,8 +1,10 @@
 //! Whether a push may land now. Admission, the end of a review, each approval and each landing request ask here.
 
+use std::{collections::BTreeSet, time::Duration};
+
 use pack_review::Signers;
 
-use super::{ApprovalRules, Cause, Push, Refusal, State, Tally};
+use super::{ApprovalRules, Cause, Push, Refusal, State, Tally, approval};
 use crate::domain::{
     Agent, Kind, Pause, Person, PersonName, RepoName, Result, Time, person::Account,
     shared_policy::PolicyStamp,
@@ -18,6 +20,8 @@ pub(crate) struct Facts {
     pub covering: Vec<Push>,
     /// The accounts of all who voted on the push, or on one of those.
     pub voters: Vec<Account>,
+    /// The policy's `hold_for`, if the push was last judged under another.
+    pub new_hold_for: Option<Duration>,
 }
 
 /// The parts of a mission that a review's verdict depends on.
@@ -111,6 +115,22 @@ impl Facts {
             _ if self.covering.is_empty() => push.summary.asking.is_empty(),
             _ => self.covering.iter().all(has_its_votes),
         }
+    }
+
+    /// Fails if the push's hold is over, also by a `hold_for` that has not been applied to it yet.
+    pub fn check_not_expired(&self, push: &Push) -> Result<()> {
+        let State::Held(hold) = &push.state else { return Ok(()) };
+        let new_expiry = self.new_hold_for.map(|hold_for| push.updated_at + hold_for);
+        match new_expiry.into_iter().chain([hold.expires_at]).any(|at| at <= self.agent.as_of) {
+            true => Err(approval::expired(&push.id)),
+            false => Ok(()),
+        }
+    }
+
+    /// Those whose approval counts now, of the push or of the pushes that cover it.
+    pub fn approvers(&self, push: &Push) -> BTreeSet<PersonName> {
+        let tallies = self.covering.iter().chain([push]).map(|push| self.tally(push));
+        tallies.flat_map(|it| it.requirements).flat_map(|it| it.approved_by).collect()
     }
 
     pub fn tally(&self, push: &Push) -> Tally {

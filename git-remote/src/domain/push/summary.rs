@@ -1,12 +1,12 @@
 //! What a push's record keeps of its review. The report has the rest.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use pack_review::{Action, Effect, Finding, Oid, Remedy, RepoPath, Report, Update};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::domain::PushId;
+use crate::domain::{PersonName, PushId, shared_policy::PolicyStamp};
 
 const LISTED_PATHS: usize = 100;
 const LISTED_FINDINGS: usize = 50;
@@ -43,6 +43,9 @@ pub(crate) struct Summary {
     pub warning_count: usize,
     /// The rules that need approval.
     pub asking: BTreeSet<String>,
+    /// For each rule, the last policy under which it stopped the push, if that is not the policy at arrival.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub stopped_under: BTreeMap<String, PolicyStamp>,
     pub compare: Compare,
     /// Why compare disagreed, or gave no answer.
     pub compare_notes: Vec<String>,
@@ -52,6 +55,9 @@ pub(crate) struct Summary {
     pub has_waived_secrets: bool,
     /// Earlier approved pushes that cover its findings, so that nobody is asked.
     pub covered_by: BTreeSet<PushId>,
+    /// Those whose approval counted when the last landing request was sent. Older records lack it.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub approvers: BTreeSet<PersonName>,
 }
 
 /// A new branch on which the agent can propose what a rule keeps off one of the pushed branches.

@@ -156,5 +156,12 @@ fn facts(settings: &str, terms: &str) -> Facts {
     };
     let voters = [("r1", "dba"), ("r2", "DBA"), ("r3", "web")].map(account).to_vec();
     let pause = Pause { paused: false, reason: None };
-    Facts { rules: agent.approval_rules(), agent, pause, covering: Vec::new(), voters }
+    Facts {
+        rules: agent.approval_rules(),
+        agent,
+        pause,
+        covering: Vec::new(),
+        voters,
+        new_hold_for: None,
+    }
 }

@@ -31,6 +31,7 @@ use crate::domain::{
     Kind, Result, Time, Urls,
     audit::Actor,
     job::{GIVE_UP_AFTER, JobKind},
+    shared_policy::PolicyStamp,
     text,
 };
 
@@ -190,7 +191,8 @@ impl Change<'_> {
                 gone.for_each(|update| update.old = None);
                 landing.restore_points = restore_points(&self.push);
             }
-            (State::Landing(landing), Event::Send(staged)) => {
+            (State::Landing(landing), Event::Send { staged, approvers }) => {
+                self.push.summary.approvers = approvers;
                 (landing.attempts.sent, self.push.staging.refs) = (true, staged);
             }
             (State::Landing(landing), Event::Postpone(attempts)) => {
@@ -235,13 +237,21 @@ impl Change<'_> {
 
     /// New findings void the votes so far, and are announced like a new hold.
     fn judge_again(&mut self, state: &mut State, judgement: Judgement) {
-        let Judgement { policy_version, shared_policy, hold_for, gain } = judgement;
+        let Judgement {
+            policy_version,
+            shared_policy,
+            hold_for,
+            gain,
+            still_asking,
+            has_waived_secrets,
+        } = judgement;
+        let stamp = PolicyStamp::new(policy_version, shared_policy.as_ref());
         let gained = gain.as_ref().map(|(rules, _)| rules.clone()).unwrap_or_default();
         let detail = json!({ "policy_version": policy_version, "shared_policy": shared_policy, "gained_rules": gained });
         self.audit("push.judged_again", detail);
         let gains = self.push.gains() + u32::from(gain.is_some());
         let earlier = self.push.judged_again.take().into_iter().flat_map(|it| it.gained_rules);
-        let (at, gained_rules) = (self.context.now, earlier.chain(gained).collect());
+        let (at, gained_rules) = (self.context.now, earlier.chain(gained.clone()).collect());
         self.push.judged_again =
             Some(JudgedAgain { at, policy_version, shared_policy, gained_rules, gains });
         if let (State::Held(hold), Some(hold_for)) = (&mut *state, hold_for) {
@@ -259,6 +269,9 @@ impl Change<'_> {
                 self.void_votes(hold, "new_findings", |_| true);
             }
         }
+        let summary = &mut self.push.summary;
+        summary.has_waived_secrets |= has_waived_secrets;
+        summary.stopped_under.extend(still_asking.into_iter().chain(gained).map(|it| (it, stamp)));
         if let State::Held(hold) = state {
             self.effects.push(Effect::Schedule(JobKind::Expire, hold.expires_at));
         }

@@ -143,7 +143,7 @@ impl fmt::Display for SharedVersion {
 }
 
 /// Which policy a mission had at some moment. It is enough to read that policy again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct PolicyStamp {
     pub version: i64,
     pub shared_revision: Option<i64>,

@@ -137,11 +137,17 @@ pub(crate) struct Sighting {
     pub undone_by: Option<PushId>,
 }
 
-/// Those whose votes let a push land: its own voters, or those of the pushes that cover it.
+/// Those whose approval counted when a push landed. A record that does not say gives all who approved
+/// the push, or the pushes that cover it.
 pub(crate) fn approvers(push: &Push, covering: &[Push]) -> Vec<PersonName> {
+    if push.status() != Status::Landed {
+        return Vec::new();
+    } else if !push.summary.approvers.is_empty() {
+        return push.summary.approvers.iter().cloned().collect();
+    }
     let votes = covering.iter().chain([push]).flat_map(|push| push.state.votes());
-    let counted = votes.filter(|vote| vote.approves && push.status() == Status::Landed);
-    Vec::from_iter(BTreeSet::from_iter(counted.map(|vote| vote.person.clone())))
+    let approvals = votes.filter(|vote| vote.approves);
+    Vec::from_iter(BTreeSet::from_iter(approvals.map(|vote| vote.person.clone())))
 }
 
 impl From<Sighting> for OtherPush {

@@ -150,7 +150,9 @@ impl Missions {
         if let Some(keys) = change.signing_keys {
             mission.signing_keys = checked_signing_keys(keys)?;
         }
-        let before = current.version(mission.policy_version, &by.name, tx.now());
+        let mut before =
+            store::missions::policy_version(&mut tx, &mission.name, mission.policy_version).await?;
+        before.text = current.policy.to_toml();
         if change.adopt_rules {
             chosen = current.with_preset_additions()?;
         }
@@ -163,6 +165,8 @@ impl Missions {
                 mission.policy_version = next.version;
                 store::missions::add_policy(&mut tx, &mission.name, &next).await?;
                 holds = push::judge_holds_again(&mut tx, &mission.name).await?;
+            } else if let Some(written) = &next.written {
+                store::missions::reword_policy(&mut tx, &mission, written).await?;
             }
         }
         store::missions::save(&mut tx, &mission).await?;

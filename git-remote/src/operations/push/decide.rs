@@ -56,6 +56,9 @@ impl Decisions {
         let facts = facts::load(conn, &push)
             .await?
             .ok_or_else(|| Error::internal("record", "an undo is held"))?;
+        if approves {
+            facts.check_not_expired(&push)?;
+        }
         let tally = facts.tally(&push);
         if approves { tally.may_approve(&by) } else { tally.may_reject(&by) }?;
         Ok((push, facts, vote))

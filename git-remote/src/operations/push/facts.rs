@@ -1,10 +1,10 @@
 //! Loading what the domain needs in order to say whether a push may land.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use crate::{
     domain::{
-        Result,
+        Agent, Result,
         push::{Facts, Obstacle, Push, Terms},
     },
     store::{self, Conn},
@@ -15,10 +15,9 @@ pub(super) async fn load(conn: &mut Conn, push: &Push) -> Result<Option<Facts>> 
     let Some(request) = push.request() else { return Ok(None) };
     let key = store::missions::key(conn, &request.key).await?;
     let agent = store::missions::agent(conn, key).await?;
-    let mut rules = agent.approval_rules();
-    if push.arrived_under() != agent.policy_stamp() {
-        rules.reviewed = store::policies::at(conn, &push.mission, push.arrived_under()).await?;
-    }
+    let current = (agent.policy.clone(), agent.policy_stamp());
+    let rules = store::missions::approval_rules(conn, push, &agent.mission, current).await?;
+    let new_hold_for = new_hold_for(conn, push, &agent).await?;
     let (mut covering, mut voters) = (Vec::new(), Vec::new());
     for id in &push.summary.covered_by {
         covering.push(store::pushes::get(conn, id).await?);
@@ -28,7 +27,20 @@ pub(super) async fn load(conn: &mut Conn, push: &Push) -> Result<Option<Facts>> 
         voters.extend(store::people::find(conn, name).await?);
     }
     let pause = store::shared::pause(conn).await?;
-    Ok(Some(Facts { agent, rules, pause, covering, voters }))
+    Ok(Some(Facts { agent, rules, pause, covering, voters, new_hold_for }))
+}
+
+/// The `hold_for` of the agent's policy, if the push was last judged under another.
+pub(super) async fn new_hold_for(
+    conn: &mut Conn,
+    push: &Push,
+    agent: &Agent,
+) -> Result<Option<Duration>> {
+    if push.last_judged_under() == agent.policy_stamp() {
+        return Ok(None);
+    }
+    let before = store::policies::at(conn, &push.mission, push.last_judged_under()).await?;
+    Ok(Some(agent.policy.hold_for).filter(|it| *it != before.hold_for))
 }
 
 /// What keeps the push from landing now, if anything does.

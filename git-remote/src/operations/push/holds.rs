@@ -9,7 +9,6 @@ use crate::{
         audit::Actor,
         job::JobKind,
         push::{Cause, Event, Objects, Push, State},
-        shared_policy::PolicyStamp,
     },
     store::{self, Conn},
 };
@@ -29,8 +28,7 @@ pub(super) async fn hold(tx: &mut PushTx<'_>, push: &mut Push, by: Actor<'_>) ->
     } else {
         let mission = store::missions::get(tx, &push.mission).await?;
         let current = store::policies::current(tx, &mission).await?;
-        is_outdated = push.last_judged_under()
-            != PolicyStamp::new(mission.policy_version, current.shared.as_ref());
+        is_outdated = push.last_judged_under() != current.stamp(&mission);
         superseded = supersede_earlier(tx, push).await?;
         let supersedes = superseded.iter().map(|it| it.id.clone()).collect();
         Event::Hold { hold_for: current.policy.hold_for, supersedes }
@@ -101,8 +99,11 @@ pub(crate) async fn recount(tx: &mut PushTx<'_>, ids: Vec<PushId>) -> Result<()>
         }
         let is_approved = void_disabled_votes(tx, &mut push).await?;
         match (&push.state, is_approved) {
-            (State::Held(hold), true) if tx.now() < hold.expires_at => {
-                tx.apply(&mut push, Event::StartLanding, Actor::Gateway).await?;
+            (State::Held(_), true) => {
+                let facts = facts::load(tx, &push).await?;
+                if facts.is_some_and(|facts| facts.check_not_expired(&push).is_ok()) {
+                    tx.apply(&mut push, Event::StartLanding, Actor::Gateway).await?;
+                }
             }
             (State::Landing(_), false) => drop(hold(tx, &mut push, Actor::Gateway).await?),
             _ => {}

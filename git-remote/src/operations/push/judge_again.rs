@@ -5,7 +5,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use pack_review::Report;
+use pack_review::{Effect, Report};
 use tokio::time::timeout;
 
 use super::{Lifecycle, PushTx, Reviewer, facts, holds};
@@ -20,7 +20,7 @@ use crate::{
         },
     },
     operations::jobs::Lease,
-    store::{self, reports::Packed},
+    store::{self, Conn, reports::Packed},
 };
 
 /// How long the answer to a change of policy waits for the holds, which are then judged without it.
@@ -32,7 +32,8 @@ pub(super) struct Again {
     /// Of the push as it was reviewed.
     gains: u32,
     gain: Option<(BTreeSet<String>, Summary, Packed)>,
-    refusal: Option<Refusal>,
+    has_waived_secrets: bool,
+    pub refusal: Option<Refusal>,
 }
 
 pub(super) enum Judged {
@@ -51,12 +52,13 @@ impl Reviewer {
         let facts = facts::load(&mut self.store.read().await?, push).await?;
         let agent =
             facts.ok_or_else(|| Error::internal("review", "an undo is never reviewed"))?.agent;
-        let (report, refusal) = self.review_again(&agent, push).await?;
-        let gain = match report {
+        let (reviewed, refusal) = self.review_again(&agent, push).await?;
+        let has_waived_secrets = reviewed.as_ref().is_some_and(|it| it.has_waived_secrets);
+        let gain = match reviewed.map(|it| it.report()) {
             Some(report) => self.gain(push, report).await?,
             None => None,
         };
-        Ok(Again { agent, gains: push.gains(), gain, refusal })
+        Ok(Again { agent, gains: push.gains(), gain, has_waived_secrets, refusal })
     }
 
     async fn gain(
@@ -76,23 +78,35 @@ impl Reviewer {
 }
 
 impl Again {
+    /// Whether the mission or the push has changed since the review.
+    pub async fn is_outdated(&self, conn: &mut Conn, push: &Push) -> Result<bool> {
+        let now = store::missions::agent(conn, self.agent.key.clone()).await?;
+        Ok(now.terms() != self.agent.terms() || push.gains() != self.gains)
+    }
+
     /// Adds the new findings to the push. Ending or landing it is left to the caller.
+    ///
+    /// The push then counts as judged under the present policy. So after a refusal, the caller must end
+    /// it in the same transaction.
     pub async fn record(self, tx: &mut PushTx<'_>, push: &mut Push) -> Result<Judged> {
-        let Self { agent, gains, gain, refusal } = self;
-        let terms = agent.terms();
-        if store::missions::agent(tx, agent.key.clone()).await?.terms() != terms
-            || push.gains() != gains
-        {
+        if self.is_outdated(tx, push).await? {
             return Ok(Judged::Outdated);
         }
-        let has_gained = gain.is_some();
-        if has_gained || push.last_judged_under() != agent.policy_stamp() {
-            let before = store::policies::at(tx, &push.mission, push.last_judged_under()).await?;
+        let Self { agent, gain, has_waived_secrets, refusal, .. } = self;
+        let (terms, has_gained) = (agent.terms(), gain.is_some());
+        if has_gained
+            || push.last_judged_under() != agent.policy_stamp()
+            || (has_waived_secrets && !push.summary.has_waived_secrets)
+        {
+            let asks =
+                |name: &&String| agent.policy.rule(name).is_some_and(|it| it.effect == Effect::Ask);
             let mut judgement = Judgement {
                 policy_version: agent.mission.policy_version,
+                hold_for: facts::new_hold_for(tx, push, &agent).await?,
+                still_asking: push.summary.asking.iter().filter(asks).cloned().collect(),
                 shared_policy: agent.shared_policy,
-                hold_for: Some(agent.policy.hold_for).filter(|it| *it != before.hold_for),
                 gain: None,
+                has_waived_secrets,
             };
             if let Some((rules, summary, report)) = gain {
                 store::reports::save(tx, &push.id, report, false).await?;

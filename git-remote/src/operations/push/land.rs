@@ -20,7 +20,9 @@ use std::{collections::BTreeSet, fs::File, ops::ControlFlow, sync::Arc, time::Du
 use pack_review::{Report, Version};
 
 use super::{
-    ATTEMPTS, Lifecycle, PushTx, Reviewer, facts, holds, judge_again::Judged, landed::Confirmed,
+    ATTEMPTS, Lifecycle, PushTx, Reviewer, facts, holds,
+    judge_again::{Again, Judged},
+    landed::Confirmed,
     wait_before_attempt,
 };
 use crate::{
@@ -83,6 +85,8 @@ struct Attempt<'a> {
     /// It follows the review at once: the refs were just read, the request is recorded as sent, and git is waiting.
     follows_review: bool,
     reviewed_under: Option<Terms>,
+    /// A review that has refused the push. It is recorded only together with the push's end.
+    refused_by: Option<Again>,
     pack: Option<Arc<File>>,
     /// Loaded only if a rule asked for approval.
     report: Report,
@@ -100,7 +104,12 @@ pub(super) async fn before_sending(
     for version in in_passing.iter().filter(|_| !push.summary.asking.is_empty()) {
         store::distrusted::add(tx, &push.repository, version).await?;
     }
-    tx.apply(push, Event::Send(staged), Actor::Gateway).await
+    let facts = match push.summary.asking.is_empty() {
+        true => None,
+        false => facts::load(tx, push).await?,
+    };
+    let approvers = facts.map(|facts| facts.approvers(push)).unwrap_or_default();
+    tx.apply(push, Event::Send { staged, approvers }, Actor::Gateway).await
 }
 
 impl Lander {
@@ -150,6 +159,7 @@ impl Lander {
             give_up_at: landing.attempts.give_up_at,
             follows_review: false,
             reviewed_under: None,
+            refused_by: None,
             pack: None,
             report,
         })
@@ -308,12 +318,19 @@ impl Attempt<'_> {
                         drop(tx);
                         let again = reviewer.judge_again(&push).await?;
                         let (mut tx, mut push) = lifecycle.resume(&self.lease).await?;
-                        let judged = again.record(&mut tx, &mut push).await?;
-                        tx.commit().await?;
-                        match judged {
-                            Judged::Passed { terms, .. } => self.reviewed_under = Some(terms),
-                            Judged::Refused(why) => return Ok(Some(Stop::Withdrawn(why))),
-                            Judged::Outdated => {}
+                        match again.refusal.clone() {
+                            Some(_) if again.is_outdated(&mut tx, &push).await? => {}
+                            Some(why) => {
+                                self.refused_by = Some(again);
+                                return Ok(Some(Stop::Withdrawn(why)));
+                            }
+                            None => {
+                                let judged = again.record(&mut tx, &mut push).await?;
+                                tx.commit().await?;
+                                if let Judged::Passed { terms, .. } = judged {
+                                    self.reviewed_under = Some(terms);
+                                }
+                            }
                         }
                         continue;
                     }
@@ -337,7 +354,7 @@ impl Attempt<'_> {
         }
     }
 
-    async fn record(self, end: End) -> Result<(Push, Vec<Push>)> {
+    async fn record(mut self, end: End) -> Result<(Push, Vec<Push>)> {
         let Lander { lifecycle, settings, .. } = self.lander;
         let stop = match end {
             End::Landed(messages) => {
@@ -361,6 +378,11 @@ impl Attempt<'_> {
             }
             Ok(stop) => {
                 let event = self.end_or_postpone(stop, tx.now());
+                if let Some(again) =
+                    self.refused_by.take().filter(|_| !matches!(event, Event::Postpone(_)))
+                {
+                    again.record(&mut tx, &mut push).await?;
+                }
                 tx.apply(&mut push, event, Actor::Gateway).await?;
             }
         }

@@ -114,13 +114,13 @@ impl Reviewer {
         Ok(outcome?)
     }
 
-    /// Reviews a push that is held or landing under the agent's policy. Gives the report, if the
-    /// review got that far, and the refusal, if the push must end.
+    /// Reviews a push that is held or landing under the agent's policy. Gives the review, if it
+    /// got that far, and the refusal, if the push must end.
     pub(super) async fn review_again(
         &self,
         agent: &Agent,
         push: &Push,
-    ) -> Result<(Option<Report>, Option<Refusal>)> {
+    ) -> Result<(Option<Reviewed>, Option<Refusal>)> {
         let refs = self.forge.remote(&push.repository).refs(&PUSHABLE).await?;
         let mut commands = Vec::from_iter(effective(&push.updates).map(|it| Command {
             name: it.name.clone(),
@@ -140,10 +140,11 @@ impl Reviewer {
             .map_err(|busy| Kind::Unavailable.error(busy.message))?;
         let _permits = share.wait_to_review().await?;
         let pack = store::packs::load(&self.store, &push.id, &self.scratch).await?;
-        match self.review(agent, push, commands, pack, &refs).await.map(|again| again.report()) {
-            Ok(report) => {
+        match self.review(agent, push, commands, pack, &refs).await {
+            Ok(reviewed) => {
+                let report = reviewed.report();
                 let denial = (report.verdict == Effect::Deny).then(|| checks::denial(&report));
-                Ok((Some(report), denial))
+                Ok((Some(reviewed), denial))
             }
             Err(error) if error.kind == Kind::Limit => Ok((None, Some(error.into()))),
             Err(error) => Err(error),

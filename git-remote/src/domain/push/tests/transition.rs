@@ -32,7 +32,7 @@ fn every_event_in_every_state() {
         forced(),
         held(&["r1"]),
         landing.clone(),
-        after(landing, [Event::Send(Vec::new())]),
+        after(landing, [send()]),
         after(forced(), [Event::StartLanding, land()]),
         after(held(&[]), [Event::Reject(vote("r1"))]),
         after(held(&[]), [Event::Cancel(String::new())]),
@@ -74,7 +74,7 @@ fn every_event_in_every_state() {
         (Event::Cancel(String::new()), "- cancelled cancelled - - - -"),
         (Event::Withdraw(String::new()), "- - cancelled cancelled - - -"),
         (Event::StartLanding, "landing landing - - - - -"),
-        (Event::Send(Vec::new()), "- - = = - - -"),
+        (send(), "- - = = - - -"),
         (Event::Postpone(attempts(false)), "- - = = - - -"),
         (land(), "- - landed landed - - -"),
         (Event::DropRestorePoints, "- - - - = - -"),
@@ -299,4 +299,8 @@ fn its_audit_entries_and_its_refs_at_github_name_the_push() {
     );
     assert_eq!(push.staging_prefix(), format!("refs/vaubaan/{}-", push.id));
     assert_eq!(push.restore_point_prefix(), format!("refs/vaubaan/undo/{}-", push.id));
+}
+
+fn send() -> Event {
+    Event::Send { staged: Vec::new(), approvers: Default::default() }
 }
