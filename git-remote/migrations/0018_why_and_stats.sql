@@ -1,11 +1,16 @@
--- Pushes whose rows in the next two tables are missing or out of date. Every replica works through them.
+-- Pushes whose rows in the next two tables, or in those of ended holds, are missing or out of date. Every replica works through them.
 CREATE TABLE unindexed_pushes (
     push TEXT PRIMARY KEY,
     repository TEXT NOT NULL,
-    created_at BIGINT NOT NULL
+    created_at BIGINT NOT NULL,
+    -- When it ended, if it is a hold that later pushes look for.
+    hold_ended_at BIGINT
 );
 CREATE INDEX unindexed_pushes_by_time ON unindexed_pushes (created_at);
-INSERT INTO unindexed_pushes SELECT id, repository, created_at FROM pushes WHERE state <> 'reviewing';
+CREATE INDEX unindexed_ended_holds ON unindexed_pushes (repository, hold_ended_at) WHERE hold_ended_at IS NOT NULL;
+INSERT INTO unindexed_pushes
+SELECT id, repository, created_at, CASE WHEN state IN ('rejected', 'superseded') THEN updated_at END
+FROM pushes WHERE state <> 'reviewing';
 
 -- The new commits of each push, and the tips of its refs.
 CREATE TABLE pushed_commits (

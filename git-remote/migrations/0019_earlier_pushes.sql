@@ -1,4 +1,5 @@
 -- The refs of each hold that was rejected, was superseded or landed, so that a later push finds the holds that it follows.
+-- Both tables are filled from `unindexed_pushes`.
 CREATE TABLE ended_hold_refs (
     push TEXT NOT NULL,
     name TEXT NOT NULL,
@@ -19,7 +20,3 @@ CREATE TABLE ended_hold_digests (
     PRIMARY KEY (push, digest)
 );
 CREATE INDEX ended_hold_digests_rejected ON ended_hold_digests (digest, pushed_at) WHERE state = 'rejected';
-
--- The digests come from the reports, which SQL cannot read. This row makes the gateway add the earlier holds when it
--- starts. Its value is the id of the last push that is done.
-INSERT INTO shared VALUES ('upgrade:ended_holds', '');

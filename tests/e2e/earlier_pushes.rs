@@ -4,7 +4,10 @@ mod pushed_again;
 
 use tests::*;
 
-use crate::console::visitor::{Visitor, Words, link};
+use crate::{
+    audit::execute,
+    console::visitor::{Visitor, Words, link},
+};
 
 const REASON: &str = "Not on <every> pull request";
 
@@ -190,4 +193,21 @@ fn the_page_says_which_lines_it_cannot_compare_and_still_offers_an_approval() {
         admin.vote(&id, "approve", "").has_status(303);
         assert_eq!(world.upstream().tip("fix"), Some(agent.head()));
     }
+}
+
+#[test]
+fn a_rejection_with_a_damaged_report_is_indexed_and_found_by_its_ref() {
+    let world = World::new();
+    let agent = agent(&world, "m", "guarded");
+    let first = rejected(&world, &agent);
+    world.gateway.kill();
+    execute(
+        &world.gateway,
+        "DELETE FROM ended_hold_refs; DELETE FROM ended_hold_digests; DELETE FROM unindexed_pushes;
+         UPDATE reports SET report = substr(report, 1, 9);
+         INSERT INTO unindexed_pushes SELECT id, repository, created_at, updated_at FROM pushes",
+    );
+    world.gateway.start();
+    agent.commit_file(WORKFLOW, workflow("pull_request"));
+    assert_eq!(follows(&world, &held(&agent, "fix")), json!([[first, "same_ref"]]));
 }

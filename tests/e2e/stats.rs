@@ -73,11 +73,13 @@ fn pushes_and_holds_are_counted_in_the_cli_the_console_and_the_metrics() {
         .says("is always approved: 10 times");
 
     let now = series(&world);
-    assert!(now.keys().eq(at_the_start.keys()), "{now:#?}");
+    let of_the_gateway = now.keys().filter(|name| !name.contains("payroll"));
+    assert!(of_the_gateway.eq(at_the_start.keys()), "{now:#?}");
+    assert_eq!(now[r#"rule_holds_total{rule="payroll"}"#], "10");
+    assert_eq!(now[r#"rule_hold_outcomes_total{rule="payroll",outcome="approved"}"#], "10");
     for (name, value) in [
         (r#"rule_findings_total{rule="workflows",effect="ask"}"#, "4"),
-        (r#"rule_holds_total{rule="custom"}"#, "10"),
-        (r#"rule_hold_outcomes_total{rule="custom",outcome="approved"}"#, "10"),
+        (r#"rule_holds_total{rule="(other)"}"#, "0"),
         (r#"rule_hold_outcomes_total{rule="workflows",outcome="rejected"}"#, "1"),
         (r#"rule_hold_outcomes_total{rule="workflows",outcome="undecided"}"#, "1"),
         (r#"rule_wait_seconds_count{rule="workflows"}"#, "2"),
@@ -86,6 +88,20 @@ fn pushes_and_holds_are_counted_in_the_cli_the_console_and_the_metrics() {
     }
 
     filters_narrow_both_counts(&world);
+}
+
+#[test]
+fn a_policy_s_own_rules_have_series_once_it_is_stored_and_after_a_restart() {
+    let world = World::new();
+    let file = |rule: &str| world.sandbox.write("policy.toml", POLICY.replace("payroll", rule));
+    world.cli(&["policy", "put", "company", &file("shared")]).succeeds();
+    world.cli(&["policy", "put", "company", &file("tried"), "--dry-run"]).succeeds();
+    world.mission_with("pay", &["--repo", REPOSITORY, "--policy", &file("own")]);
+    let holds = |rule| series(&world).remove(&format!("rule_holds_total{{rule=\"{rule}\"}}"));
+    let at_zero = || ["shared", "own"].map(holds).iter().all(|it| it.as_deref() == Some("0"));
+    assert!(at_zero() && holds("tried").is_none(), "{:#?}", series(&world));
+    world.gateway.restart();
+    eventually("the rules' series", at_zero);
 }
 
 fn filters_narrow_both_counts(world: &World) {
@@ -111,8 +127,10 @@ fn filters_narrow_both_counts(world: &World) {
     Visitor::with_token(world, &limited).reads("/overview").says("Landed 2").never_says("payroll");
     Visitor::admin(world).reads("/overview?repository=tool&label=a%3Db").says("Landed 2");
 
-    let days_earlier = "UPDATE pushes SET created_at = created_at - 8 * 86400000 WHERE mission = 'pay';
-        INSERT INTO unindexed_pushes SELECT id, repository, created_at FROM pushes WHERE mission = 'pay';
+    let days_earlier =
+        "UPDATE pushes SET created_at = created_at - 8 * 86400000 WHERE mission = 'pay';
+        INSERT INTO unindexed_pushes (push, repository, created_at)
+            SELECT id, repository, created_at FROM pushes WHERE mission = 'pay';
         DELETE FROM rule_holds WHERE mission = 'pay'";
     execute(&world.gateway, days_earlier);
     assert_eq!(

@@ -177,7 +177,7 @@ fn indexing_that_was_cut_short_is_done_again_and_passes_a_damaged_report() {
     let damage = format!(
         "DELETE FROM pushed_commits WHERE id = '{first}';
          UPDATE reports SET report = substr(report, 1, 9) WHERE push <> '{id}';
-         INSERT INTO unindexed_pushes SELECT id, repository, created_at FROM pushes"
+         INSERT INTO unindexed_pushes (push, repository, created_at) SELECT id, repository, created_at FROM pushes"
     );
     execute(&world.gateway, &damage);
     world.gateway.start();

@@ -1,10 +1,13 @@
-//! Prometheus metrics. Anyone who reaches the port can read them, so no label names anything of a user's.
+//! Prometheus metrics. Anyone who reaches the port can read them, so no label names a repository, a mission or
+//! a person. The names of rules are shown, also those that admins give their own.
 //!
-//! Every series is there from the start, at 0, so that an alert sees its first event. The exception is those by
-//! `route`, since the router does not list its routes.
+//! Every series is there from the start, at 0, so that an alert sees its first event. Those of a policy's own
+//! rules start when that policy is loaded. Those by `route` start with a request, since the router does not list
+//! its routes.
 
 mod rules;
 
+use pack_review::Policy;
 use prometheus_client::{
     metrics::{
         counter::Counter,
@@ -106,6 +109,11 @@ impl Metrics {
         self.responses.get_or_create(&class_label(status)).inc();
         self.requests.get_or_create(&[route.clone(), ("status", status.to_string())]).inc();
         self.request_seconds.get_or_create(&[route]).observe(seconds);
+    }
+
+    /// Starts the series of a policy's rules.
+    pub fn add_rules(&self, policy: &Policy) {
+        self.rules.add(policy);
     }
 
     /// Starts the count of a background task's panics.

@@ -8,6 +8,7 @@ pub(crate) mod disk;
 pub(crate) mod fetch;
 pub(crate) mod forms;
 pub(crate) mod idempotency;
+pub(crate) mod index;
 pub(crate) mod insights;
 pub(crate) mod jobs;
 pub(crate) mod lfs;

@@ -1,10 +1,11 @@
 //! The gateway's side of sending a notification: what to send, and what came of it.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 pub(crate) use crate::store::cards::Posted;
 
 use super::{
+    index::Indexer,
     jobs::{Lease, RetryAfter},
     push::{history, with_requirements},
 };
@@ -28,6 +29,7 @@ pub(crate) struct Undelivered {
 #[derive(Clone)]
 pub(crate) struct Notifications {
     pub store: Store,
+    pub indexer: Arc<Indexer>,
     pub urls: Urls,
 }
 
@@ -37,8 +39,9 @@ impl Notifications {
 
     /// The push that a Slack job is about, and its card in the job's channel if that has been posted.
     pub async fn card(&self, job: &Job) -> Result<(PushView, Option<Posted>)> {
+        let push = store::pushes::get(&mut self.store.read().await?, &job.push).await?;
+        self.indexer.catch_up_on_ended_holds(&push.repository).await;
         let mut conn = self.store.read().await?;
-        let push = store::pushes::get(&mut conn, &job.push).await?;
         let view = PushView::new(&push, &self.urls, conn.now());
         let mut view = with_requirements(&mut conn, &push, view).await?;
         let report = store::reports::get(&mut conn, &push.id).await?;

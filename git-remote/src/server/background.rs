@@ -10,6 +10,7 @@ use crate::{
     fronts::notify,
     metrics::Metrics,
     operations::{fetch::SharedClones, jobs::Lease, notifications::Notifications, push::PushJobs},
+    store,
 };
 
 const RESTART_AFTER: Duration = Duration::from_secs(1);
@@ -50,6 +51,10 @@ pub(super) fn start(parts: &Parts, reloader: Reloader, drained: &CancellationTok
     let insights = parts.for_people.insights.clone();
     supervise("index", metrics, stopping, insights, |insights| async move {
         insights.indexer.index_forever().await
+    });
+    supervise("policies", metrics, stopping, parts.store.clone(), |store| async move {
+        // This starts the metrics of their rules. A fault has been logged, and each policy is also loaded when used.
+        let _ = store::policies::load_those_in_use(&store).await;
     });
     supervise("files", metrics, stopping, reloader, Reloader::run);
     let clones = parts.for_people.status.clones.clone();

@@ -32,7 +32,8 @@ use crate::{
         fetch::{Fetches, Listings, ReadLog, SharedClones},
         forms::Forms,
         idempotency::Idempotency,
-        insights::{Indexer, Insights},
+        index::Indexer,
+        insights::Insights,
         jobs::{Leases, Worker},
         lfs::Lfs,
         missions::Missions,
@@ -101,6 +102,8 @@ impl Parts {
         };
         let (metrics, requests, stopping) =
             (Arc::<Metrics>::default(), TaskTracker::new(), CancellationToken::new());
+        let for_policies = metrics.clone();
+        store::policies::on_load(&store, move |policy| for_policies.add_rules(policy));
 
         let receivers = Receivers {
             webhook: webhook.is_some(),
@@ -127,7 +130,8 @@ impl Parts {
         let signer =
             Arc::new(Signer::open(store.clone(), data_dir, values.secret(&settings::AUDIT_KEY)?)?);
         let agents = Arc::new(build!(Agents { store, scanner }));
-        let pushes = Arc::new(build!(Pushes { lifecycle, stopping }));
+        let indexer = Arc::new(Indexer::new(store.clone()));
+        let pushes = Arc::new(build!(Pushes { lifecycle, indexer, stopping }));
         let reviewer = Arc::new(build!(Reviewer { store, forge, scanner, capacity, scratch }));
         let lander = Arc::new(build!(Lander { store, forge, lifecycle, reviewer, settings }));
         let intake = Arc::new(build!(Intake {
@@ -164,7 +168,7 @@ impl Parts {
             diffs: Arc::new(build!(Diffs { store, forge, scanner, scratch, patience; outlines: Default::default() })),
             forms: Arc::new(build!(Forms { store, session_for })),
             idempotency: Arc::new(build!(Idempotency { store })),
-            insights: Arc::new(build!(Insights { lifecycle; indexer: Indexer::new(store.clone()) })),
+            insights: Arc::new(build!(Insights { lifecycle, indexer })),
             issuer_keys: Arc::new(IssuerKeys::new(oidc::client(values)?)),
             missions: Arc::new(build!(Missions { lifecycle, hosts, urls })),
             policies: Arc::new(build!(SharedPolicies { lifecycle })),
@@ -202,7 +206,7 @@ impl Parts {
         Ok(Self {
             worker: build!(Worker { leases, metrics; queued: lifecycle.queued(), running: TaskTracker::new() }),
             push_jobs: PushJobs { forge, lifecycle, lander },
-            notifications: build!(Notifications { store, urls }),
+            notifications: build!(Notifications { store, indexer, urls }),
             routes,
             #[cfg(test)]
             intake,

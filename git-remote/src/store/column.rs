@@ -19,6 +19,9 @@ pub(super) struct Json<T>(pub T);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Text<T>(pub T);
 
+/// SQLite's time to prepare and bind a statement grows with the square of its parameters.
+pub(super) const ROWS_PER_INSERT: usize = 50;
+
 /// The `VALUES` of an insert of several rows: `($1, $2), ($3, $4)`.
 pub(super) fn placeholders(rows: usize, columns: usize) -> String {
     let row = |row: usize| {

@@ -5,7 +5,7 @@ use sqlx::{AssertSqlSafe, Row};
 
 use super::{
     Conn, Text, Tx,
-    column::{Columns, from_row, placeholders},
+    column::{Columns, ROWS_PER_INSERT, from_row, placeholders},
     conditions::Conditions,
     sight,
 };
@@ -16,8 +16,6 @@ use crate::domain::{
     why::{CommitPrefix, PushedCommit},
 };
 
-/// SQLite's time to prepare and bind a statement grows with the square of its parameters.
-const ROWS_PER_INSERT: usize = 50;
 const COLUMNS: usize = 5;
 /// Enough to show that a prefix is ambiguous.
 const MATCHES: u32 = 3;

@@ -1,45 +1,41 @@
 //! The holds that were rejected, were superseded or landed, by their refs and by what they brought.
 
-use super::{Conn, Store, Text, Tx, conditions::Conditions, pushes, reports, shared};
+use sqlx::AssertSqlSafe;
+
+use super::{
+    Conn, Text, Tx,
+    column::{ROWS_PER_INSERT, placeholders},
+    conditions::Conditions,
+};
 use crate::domain::{
     PushId, Result, Time,
-    push::{Push, Status, history},
+    push::{Push, Status, history::FoundBy},
 };
 
-const UPGRADE: &str = "upgrade:ended_holds";
-const UPGRADED_AT_ONCE: i64 = 200;
-
-/// Notes a push for which `history::is_ended_hold` holds.
-pub(crate) async fn record(tx: &mut Tx, push: &Push) -> Result<()> {
-    for name in history::refs(push) {
-        sqlx::query(
+/// Rows that are there already stay as they are.
+pub(crate) async fn add(tx: &mut Tx, push: &Push, found_by: &FoundBy) -> Result<()> {
+    for names in found_by.refs.chunks(ROWS_PER_INSERT) {
+        let sql = format!(
             "INSERT INTO ended_hold_refs (push, name, mission, repository, state, pushed_at)
-             VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
-        )
-        .bind(&push.id)
-        .bind(name)
-        .bind(&push.mission)
-        .bind(push.repository.as_str())
-        .bind(Text(push.status()))
-        .bind(push.created_at)
-        .execute(tx.sql())
-        .await?;
+             VALUES {} ON CONFLICT DO NOTHING",
+            placeholders(names.len(), 6)
+        );
+        let insert = names.iter().fold(sqlx::query(AssertSqlSafe(sql)), |insert, name| {
+            let insert = insert.bind(&push.id).bind(name).bind(&push.mission);
+            insert.bind(push.repository.as_str()).bind(Text(push.status())).bind(push.created_at)
+        });
+        insert.execute(tx.sql()).await?;
     }
-    if push.status() == Status::Landed {
-        return Ok(());
-    }
-    let report = reports::get(tx, &push.id).await?;
-    for digest in history::Digests::of(&push.repository, &report).to_store() {
-        sqlx::query(
+    for digests in found_by.digests.chunks(ROWS_PER_INSERT) {
+        let sql = format!(
             "INSERT INTO ended_hold_digests (push, digest, state, pushed_at)
-             VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
-        )
-        .bind(&push.id)
-        .bind(digest)
-        .bind(Text(push.status()))
-        .bind(push.created_at)
-        .execute(tx.sql())
-        .await?;
+             VALUES {} ON CONFLICT DO NOTHING",
+            placeholders(digests.len(), 4)
+        );
+        let insert = digests.iter().fold(sqlx::query(AssertSqlSafe(sql)), |insert, digest| {
+            insert.bind(&push.id).bind(digest).bind(Text(push.status())).bind(push.created_at)
+        });
+        insert.execute(tx.sql()).await?;
     }
     Ok(())
 }
@@ -87,27 +83,4 @@ pub(crate) async fn rejected_with(
     conditions.add(|it| format!("state = 'rejected' AND pushed_at < {}", it.number(time.millis())));
     let select = "SELECT DISTINCT pushed_at, push FROM ended_hold_digests";
     conditions.fetch(conn, select, "ORDER BY pushed_at DESC", limit).await
-}
-
-/// Records the holds that ended before these tables existed. After an interruption it goes on where it was.
-pub(super) async fn copy_from_pushes(store: &Store) -> Result<()> {
-    loop {
-        let mut tx = store.write().await?;
-        let Some(done) = shared::get(&mut tx, UPGRADE).await? else { return Ok(()) };
-        // The `|| ''` keeps the planner on the index by id.
-        let query = sqlx::query_scalar(
-            "SELECT id FROM pushes WHERE id > $1 AND (state || '' IN ('rejected', 'superseded')
-                 OR state || '' = 'landed' AND details LIKE '%\"approves\":true%')
-             ORDER BY id LIMIT $2",
-        );
-        let ids: Vec<PushId> = query.bind(done).bind(UPGRADED_AT_ONCE).fetch_all(tx.sql()).await?;
-        for id in &ids {
-            let push = pushes::get(&mut tx, id).await?;
-            if history::is_ended_hold(&push) {
-                record(&mut tx, &push).await?;
-            }
-        }
-        shared::set(&mut tx, UPGRADE, ids.last().map(|id| &**id)).await?;
-        tx.commit().await?;
-    }
 }

@@ -189,6 +189,8 @@ pub(crate) async fn add_policy(
         .bind(&policy.written)
         .execute(tx.sql())
         .await?;
+    // Loading it starts the metrics of its rules. Most missions have a policy that is loaded already.
+    let _ = policies::compiled(tx, policy.text.clone());
     Ok(())
 }
 

@@ -125,7 +125,6 @@ impl Store {
         }
         ref_moves::copy_from_pushes(&store).await?;
         audit::index_earlier_people(&store).await?;
-        ended_holds::copy_from_pushes(&store).await?;
         Ok(store)
     }
 

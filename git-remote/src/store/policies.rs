@@ -4,14 +4,14 @@
 use std::{
     hash::Hash,
     num::NonZeroUsize,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
 use lru::LruCache;
 use pack_review::{Policy, PolicyError};
 use sqlx::Row;
 
-use super::Conn;
+use super::{Conn, Store, missions, shared_policies};
 use crate::domain::{
     Error, MissionName, PolicyName, Result,
     mission::{Mission, Validity},
@@ -19,6 +19,12 @@ use crate::domain::{
 };
 
 const CACHED_POLICIES: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+/// `load_those_in_use` loads up to so many shared policies, and as many of missions.
+const LOADED_AT_START: u32 = 100;
+/// It looks for the latter in so many missions.
+const MISSIONS_AT_START: i64 = 5000;
+
+type OnLoad = Box<dyn Fn(&Policy) + Send + Sync>;
 
 /// An expanded policy, and the mission's own text that extends it.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -35,6 +41,7 @@ pub(super) struct PolicyCache {
     written: Compiled<Texts>,
     /// Those that have `{mission}`, with a name in its place.
     named: Compiled<(Texts, MissionName)>,
+    on_load: OnceLock<OnLoad>,
 }
 
 impl<K: Hash + Eq> Default for Compiled<K> {
@@ -61,15 +68,51 @@ impl<K: Hash + Eq + Clone> Compiled<K> {
 
 impl PolicyCache {
     fn written(&self, texts: &Texts) -> Result<Arc<Policy>, PolicyError> {
-        self.written.get(texts, || match &texts.extension {
-            None => Policy::parse(&texts.expanded),
-            Some(extension) => {
-                let base =
-                    self.written(&Texts { expanded: texts.expanded.clone(), extension: None })?;
-                Ok(Policy::parse_with(extension, &|_| Ok(Policy::clone(&base)))?.0)
+        self.written.get(texts, || {
+            let policy = match &texts.extension {
+                None => Policy::parse(&texts.expanded)?,
+                Some(extension) => {
+                    let base =
+                        self.written(&Texts { expanded: texts.expanded.clone(), extension: None })?;
+                    Policy::parse_with(extension, &|_| Ok(Policy::clone(&base)))?.0
+                }
+            };
+            if let Some(on_load) = self.on_load.get() {
+                on_load(&policy);
             }
+            Ok(policy)
         })
     }
+}
+
+/// Has `tell` called with each stored policy that is compiled from now on. Only the first call counts.
+pub(crate) fn on_load(store: &Store, tell: impl Fn(&Policy) + Send + Sync + 'static) {
+    store.policies.on_load.get_or_init(|| Box::new(tell));
+}
+
+/// Compiles the shared policies, and the distinct other policies of the newest active missions.
+/// One that is damaged is logged and skipped.
+pub(crate) async fn load_those_in_use(store: &Store) -> Result<()> {
+    let mut conn = store.read().await?;
+    let shared = shared_policies::latest(&mut conn).await?.into_values().filter(|it| it.exists());
+    for policy in Vec::from_iter(shared.take(LOADED_AT_START as usize)) {
+        let _ = compiled(&conn, policy.expanded);
+        tokio::task::yield_now().await;
+    }
+    let query = sqlx::query_scalar::<_, MissionName>(
+        "SELECT min(mission) FROM (
+             SELECT mission, follows, coalesce(written, text) AS own FROM missions CROSS JOIN policies
+             WHERE mission = missions.name AND version = policy_version AND stopped_at IS NULL
+                 AND expires_at > $1 AND (follows IS NULL OR written IS NOT NULL)
+             ORDER BY missions.created_at DESC LIMIT $2) AS newest
+         GROUP BY follows, own ORDER BY count(*) DESC LIMIT $3",
+    );
+    let query = query.bind(conn.now()).bind(MISSIONS_AT_START).bind(i64::from(LOADED_AT_START));
+    for name in query.fetch_all(conn.sql()).await? {
+        let mission = missions::get(&mut conn, &name).await?;
+        let _ = current(&mut conn, &mission).await;
+    }
+    Ok(())
 }
 
 /// A mission's policy.

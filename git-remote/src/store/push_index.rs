@@ -3,14 +3,16 @@
 use super::{Conn, Tx, conditions::Conditions};
 use crate::domain::{
     PushId, RepoName, Result, Time,
-    push::{Push, Status},
+    push::{Push, Status, history},
 };
 
 /// Which part of the queue matters.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Part<'a> {
-    pub repository: Option<&'a RepoName>,
-    pub since: Option<Time>,
+#[derive(Clone, Copy)]
+pub(crate) enum Part<'a> {
+    /// Those that arrived last come first.
+    Pushes { repository: Option<&'a RepoName>, since: Option<Time> },
+    /// The holds of a repository that later pushes look for. Those that ended last come first.
+    EndedHolds(&'a RepoName),
 }
 
 /// Queues a push that is being saved, if that can change its rows. `was` is the status that is stored now.
@@ -19,20 +21,36 @@ pub(crate) struct Part<'a> {
 pub(super) async fn note_change(tx: &mut Tx, push: &Push, was: Status) -> Result<()> {
     let is = push.status();
     if [was, is].contains(&Status::Held) || (is.is_final() && is != was) {
-        let insert = "INSERT INTO unindexed_pushes VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
-        let query = sqlx::query(insert).bind(&push.id).bind(push.repository.as_str());
-        query.bind(push.created_at).execute(tx.sql()).await?;
+        sqlx::query(
+            "INSERT INTO unindexed_pushes (push, repository, created_at, hold_ended_at) VALUES ($1, $2, $3, $4)
+             ON CONFLICT (push) DO UPDATE SET hold_ended_at = excluded.hold_ended_at",
+        )
+        .bind(&push.id)
+        .bind(push.repository.as_str())
+        .bind(push.created_at)
+        .bind(history::is_ended_hold(push).then(|| push.updated_at.millis()))
+        .execute(tx.sql())
+        .await?;
     }
     Ok(())
 }
 
-/// Newest first.
 pub(crate) async fn queued(conn: &mut Conn, part: Part<'_>, limit: u32) -> Result<Vec<PushId>> {
     let mut conditions = Conditions::default();
-    let since = part.since.map_or(i64::MIN, Time::millis);
-    conditions.add(|it| format!("created_at >= {}", it.number(since)));
-    conditions.equal("repository", part.repository);
-    let (select, order) = ("SELECT push FROM unindexed_pushes", "ORDER BY created_at DESC");
+    let order = match part {
+        Part::Pushes { repository, since } => {
+            let since = since.map_or(i64::MIN, Time::millis);
+            conditions.add(|it| format!("created_at >= {}", it.number(since)));
+            conditions.equal("repository", repository);
+            "ORDER BY created_at DESC"
+        }
+        Part::EndedHolds(repository) => {
+            conditions.add(|_| "hold_ended_at IS NOT NULL".to_owned());
+            conditions.equal("repository", Some(repository));
+            "ORDER BY hold_ended_at DESC"
+        }
+    };
+    let select = "SELECT push FROM unindexed_pushes";
     let rows: Vec<(PushId,)> = conditions.fetch(conn, select, order, limit).await?;
     Ok(rows.into_iter().map(|(id,)| id).collect())
 }

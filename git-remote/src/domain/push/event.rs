@@ -118,8 +118,6 @@ pub(crate) enum Effect {
     ReplyToCards,
     /// Appends the push's updates to the table of ref moves.
     RecordMoves,
-    /// Notes how a hold has ended, for the pushes that follow it.
-    RecordEndedHold,
     /// Deletes the pack that a hold at the gateway keeps in the database.
     DeletePack,
 }

@@ -59,6 +59,27 @@ pub(crate) fn is_ended_hold(push: &Push) -> bool {
         && push.state.hold().is_some()
 }
 
+/// What later pushes find a push by. It is empty unless that push is an ended hold.
+#[derive(Default)]
+pub(crate) struct FoundBy {
+    pub refs: Vec<String>,
+    /// A hold that landed has none.
+    pub digests: Vec<String>,
+}
+
+impl FoundBy {
+    pub fn of(push: &Push, report: &Report) -> Self {
+        if !is_ended_hold(push) {
+            return Self::default();
+        }
+        let digests = match push.status() {
+            Status::Landed => Vec::new(),
+            _ => Digests::of(&push.repository, report).to_store(),
+        };
+        Self { refs: refs(push).into_iter().map(str::to_owned).collect(), digests }
+    }
+}
+
 /// The names of a push's first refs, those with a finding before the others.
 pub(crate) fn refs(push: &Push) -> Vec<&str> {
     let mut names = Vec::from_iter(push.updates.iter().map(|update| update.name.as_str()));

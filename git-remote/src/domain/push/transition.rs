@@ -24,8 +24,8 @@ use serde_json::json;
 use super::{
     AgentRequest, Attempts, Authority, Cause, Effect, Ended, Event, Hold, JudgedAgain, Judgement,
     Landed, Landing, Objects, Origin, Outcome, OwnRef, PullRequestOutcome, Push, Refusal,
-    ReviewResult, State, Status, Summary, Vote, deletes_nothing, drops_old_tip, history,
-    refusal::one_line, summary, view,
+    ReviewResult, State, Status, Summary, Vote, deletes_nothing, drops_old_tip, refusal::one_line,
+    summary, view,
 };
 use crate::domain::{
     Kind, Result, Time, Urls,
@@ -386,7 +386,6 @@ impl Change<'_> {
         self.audit(&format!("push.{status}"), detail);
         self.effects.push(self.next_job());
         self.effects.extend(status.is_final().then_some(Effect::DeletePack));
-        self.effects.extend(history::is_ended_hold(&self.push).then_some(Effect::RecordEndedHold));
         self.effects.extend(match (before, status) {
             (_, Status::Held) => vec![Effect::Webhook("push.held"), Effect::PostCards],
             (Status::Held, _) => vec![Effect::Webhook("push.decided"), Effect::UpdateCards],

@@ -13,11 +13,11 @@ pub(crate) const ENOUGH_APPROVALS: u64 = 10;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum HoldOutcome {
-    /// It got all its approvals, whether or not GitHub then took it.
+    /// It got all its approvals, whether or not GitHub then took it, and was not called back.
     Approved,
     Rejected,
     Waiting,
-    /// It ended in another way: it expired, or was superseded, cancelled or refused.
+    /// It ended in another way: it expired, or was superseded, cancelled or refused, even after its approval.
     Undecided,
 }
 

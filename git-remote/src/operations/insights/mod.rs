@@ -1,10 +1,6 @@
 //! Questions about past pushes: who let a commit in, and what each rule costs reviewers.
 
-mod index;
-
 use std::sync::Arc;
-
-pub(crate) use index::Indexer;
 
 use crate::{
     domain::{
@@ -13,7 +9,7 @@ use crate::{
         stats::{self, Stats},
         why::{self, CommitPrefix, Sighting, Why},
     },
-    operations::push::Lifecycle,
+    operations::{index::Indexer, push::Lifecycle},
     store::{self, Conn, commits::Found, push_index::Part, stats::Selection},
 };
 
@@ -21,7 +17,7 @@ const OTHER_PUSHES: u32 = 20;
 
 pub(crate) struct Insights {
     pub lifecycle: Arc<Lifecycle>,
-    pub indexer: Indexer,
+    pub indexer: Arc<Indexer>,
 }
 
 /// An empty answer would read as "nothing happened there". A launcher has no repositories to compare with.
@@ -43,7 +39,7 @@ impl Insights {
         repository: Option<&RepoName>,
     ) -> Result<Why> {
         check_may_see(by, repository)?;
-        self.indexer.catch_up(Part { repository, since: None }).await?;
+        self.indexer.catch_up(Part::Pushes { repository, since: None }).await?;
         let mut conn = self.lifecycle.read().await?;
         let matches =
             store::commits::starting_with(&mut conn, prefix, repository, by.sight()).await?;
@@ -89,7 +85,7 @@ impl Insights {
     ) -> Result<Stats> {
         let since = stats::since(since, self.lifecycle.now())?;
         check_may_see(by, filter.repository.as_ref())?;
-        let part = Part { repository: filter.repository.as_ref(), since: Some(since) };
+        let part = Part::Pushes { repository: filter.repository.as_ref(), since: Some(since) };
         self.indexer.catch_up(part).await?;
         let read = || self.lifecycle.read();
         filter.mission = store::missions::spelling(&mut read().await?, filter.mission).await?;

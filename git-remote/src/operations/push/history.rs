@@ -70,6 +70,8 @@ async fn load(
 
 /// The holds that `push` follows, newest first. They can be another mission's, so no agent may be
 /// shown them. Without a viewer they are for the reviewers' Slack channel.
+///
+/// It finds only what is indexed, so `Indexer::catch_up_on_ended_holds` comes first.
 pub(in crate::operations) async fn earlier(
     conn: &mut Conn,
     viewer: Option<&Person>,
@@ -97,7 +99,7 @@ pub(in crate::operations) async fn earlier(
     holds.sort_by_key(|hold| std::cmp::Reverse(hold.created_at));
     let mut all = Vec::new();
     for hold in &holds {
-        let its_report = store::reports::get(conn, &hold.id).await?;
+        let its_report = store::reports::get_readable(conn, &hold.id).await?;
         all.push(Earlier::new((hold, &its_report), (push, report), urls));
     }
     Ok(all)

@@ -265,7 +265,6 @@ impl PushTx<'_> {
                 Effect::Retry => store::jobs::retry(tx, id, None).await?,
                 Effect::Unschedule => store::jobs::delete(tx, id).await?,
                 Effect::RecordMoves => store::ref_moves::record(tx, push).await?,
-                Effect::RecordEndedHold => store::ended_holds::record(tx, push).await?,
                 Effect::DeletePack => store::packs::delete(tx, id).await?,
                 Effect::Webhook(event) if receivers.webhook => {
                     let data = self.lifecycle.view(push);

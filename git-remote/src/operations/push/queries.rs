@@ -13,6 +13,7 @@ use crate::{
         person::Sight,
         push::{Caller, Filter, Push, PushView, Requirement, Status, undo::Undone},
     },
+    operations::index::Indexer,
     operations::waivers,
     store::{self, Conn, names::Names},
 };
@@ -26,6 +27,7 @@ static WAITS: Semaphore = Semaphore::const_new(1000);
 
 pub(crate) struct Pushes {
     pub lifecycle: Arc<Lifecycle>,
+    pub indexer: Arc<Indexer>,
     /// Ends every wait.
     pub stopping: CancellationToken,
 }
@@ -88,7 +90,9 @@ impl Pushes {
         let view = self.lifecycle.view(&push).with_undone(&undone);
         let (mut view, report) = in_full(&mut conn, &push, view).await?;
         if let Caller::Person(person) = caller {
-            let urls = self.lifecycle.urls();
+            drop(conn);
+            self.indexer.catch_up_on_ended_holds(&push.repository).await;
+            let (mut conn, urls) = (self.lifecycle.read().await?, self.lifecycle.urls());
             view.earlier = history::earlier(&mut conn, Some(person), &push, &report, urls).await?;
         }
         Ok((view, report))

@@ -43,6 +43,10 @@ impl SharedPolicies {
                 false => Some(Vec::new()),
             };
             let Some(holds) = holds else { continue };
+            if let (false, Ok(conn)) = (new.dry_run, self.lifecycle.read().await) {
+                // Loading it starts the metrics of its rules.
+                let _ = store::policies::compiled(&conn, plan.next.expanded.clone());
+            }
             self.lifecycle.wait_until_judged(&holds).await;
             let mut warnings = Warning::of_lint(plan.lint.clone());
             warnings.extend(policy_warnings::of_policy(&plan.policy, people));
