@@ -7,6 +7,7 @@ metadata:
   namespace: agents
 spec:
   backoffLimit: 0
+  activeDeadlineSeconds: 7200
   template:
     spec:
       serviceAccountName: agent

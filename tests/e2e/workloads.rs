@@ -48,6 +48,29 @@ fn audit(world: &World) -> Value {
 }
 
 #[test]
+fn nobody_else_sets_a_workloads_labels_and_a_key_past_its_grace_finishes_nothing() {
+    let (world, issuer) = (World::new(), Issuer::start());
+    add_template(&world, "agents", REPOSITORY, &issuer.trust_file(&world, ACTIONS_CLAIMS));
+    for line in ["mission create m --template agents", "template update agents"] {
+        let args = Vec::from_iter(line.split(' ').chain(["--label", "run_id=1"]));
+        world.cli(&args).exits(1).says("only from a token's claims");
+    }
+
+    let token = issuer.actions_token(&world, json!({}));
+    let created = exchange(&world.gateway, "agents", &token).call().json();
+    let [name, id, old] = ["name", "key_id", "key"].map(|it| created[it].as_str().unwrap());
+    let new = world.cli_json(&["key", "rotate", id, "--grace", "1s"]);
+    thread::sleep(Duration::from_secs(1));
+    let finish = |key: &str| {
+        let path = format!("/api/v1/missions/{name}/finish");
+        world.gateway.request(Method::POST, &path).bearer_auth(key).call()
+    };
+    finish(old).has_status(401);
+    let finished = finish(new["key"].as_str().unwrap()).has_status(200).json();
+    assert_eq!([&finished["keys"], &finished["policies"]], [&json!([]); 2]);
+}
+
+#[test]
 fn a_job_starts_and_finishes_a_mission_whose_hold_then_lands() {
     let (world, issuer) = trusting_actions();
     in_workload(&world, &[], "key exchange agents").fails().says("id-token: write");

@@ -9,6 +9,9 @@ use super::{
     workload::{Claims, Trust, repositories},
 };
 
+/// A template gives twice its `max_active` missions in an hour, and at least so many.
+const LEAST_HOURLY: i64 = 1000;
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Template {
     pub name: TemplateName,
@@ -90,6 +93,11 @@ impl Template {
         }
     }
 
+    /// Fails for a label that the template's workloads get from their tokens.
+    pub fn check_labels(&self, labels: &Labels) -> Result<()> {
+        self.trust.as_ref().map_or(Ok(()), |_| super::workload::check_not_from_claims(labels))
+    }
+
     /// Fails if the request asks for more than the template allows.
     pub fn narrow(&self, request: Request) -> Result<Narrowed> {
         Ok(Narrowed {
@@ -150,9 +158,16 @@ impl Template {
         Labels::new(self.labels.iter().chain(wanted.iter()))
     }
 
-    /// Fails if one more mission would be too many.
-    pub fn check_room(&self, active: i64) -> Result<()> {
+    /// Fails if one more mission would be too many, at once or within an hour.
+    pub fn check_room(&self, active: i64, in_last_hour: i64) -> Result<()> {
         let Self { name, max_active, .. } = self;
+        let hourly = (2 * max_active).max(LEAST_HOURLY);
+        if in_last_hour >= hourly {
+            return Err(Kind::Limit.error(format!(
+                "Template {name} has given {hourly} missions within an hour, which is its limit. Retry later, \
+                 or ask an admin to raise the template's --max-active."
+            )));
+        }
         if active < *max_active {
             return Ok(());
         }
@@ -196,6 +211,15 @@ mod tests {
             template().narrow(Request::default()).unwrap();
         assert_eq!(repositories.as_slice(), ["acme/*", "tools/lint"]);
         assert_eq!((life, labels), (8 * HOUR, template().labels));
+    }
+
+    #[test]
+    fn finishing_missions_makes_room_only_up_to_an_hourly_bound() {
+        assert!(template().check_room(1, LEAST_HOURLY - 1).is_ok());
+        assert!(template().check_room(0, LEAST_HOURLY).unwrap_err().message.contains("an hour"));
+        assert!(
+            Template { max_active: LEAST_HOURLY, ..template() }.check_room(0, LEAST_HOURLY).is_ok()
+        );
     }
 
     #[test]

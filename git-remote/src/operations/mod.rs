@@ -15,6 +15,7 @@ pub(crate) mod lfs;
 pub(crate) mod missions;
 pub(crate) mod notifications;
 pub(crate) mod people;
+mod per_mission;
 pub(crate) mod pull_requests;
 pub(crate) mod push;
 pub(crate) mod shared_policies;

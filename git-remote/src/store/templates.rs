@@ -4,7 +4,7 @@ use super::{
     Conn, Json, Tx,
     column::{Columns, from_row},
 };
-use crate::domain::{Result, TemplateName, template::Template};
+use crate::domain::{Result, TemplateName, Time, template::Template};
 
 from_row!(Template, |row| {
     name, version, repositories: row.json("repositories")?, policy, policy_text, expires,
@@ -33,6 +33,18 @@ pub(crate) async fn active_missions(conn: &mut Conn, name: &TemplateName) -> Res
          WHERE lower(template) = lower($1) AND expires_at > $2 AND stopped_at IS NULL AND finished_at IS NULL",
     );
     Ok(query.bind(name).bind(conn.now()).fetch_one(conn.sql()).await?)
+}
+
+/// How many missions have been made from a template of this name since a time.
+pub(crate) async fn missions_since(
+    conn: &mut Conn,
+    name: &TemplateName,
+    since: Time,
+) -> Result<i64> {
+    let query = sqlx::query_scalar(
+        "SELECT count(*) FROM missions WHERE lower(template) = lower($1) AND created_at > $2",
+    );
+    Ok(query.bind(name).bind(since).fetch_one(conn.sql()).await?)
 }
 
 /// Adds the template, or replaces the one of its name.

@@ -8,6 +8,8 @@ use crate::domain::{Kind, Labels, Result, labels::Label, text};
 
 /// Of a claim in a label, so that all of one issuer's fit a mission.
 const MAX_LABEL: usize = 300;
+/// An object with a longer name is not opened. Each claim in it would copy that name, and anyone can send a token.
+const MAX_PARENT: usize = 200;
 
 /// Each label that identifies a workload, and the claim that it comes from.
 const LABELS: [(&str, &str); 15] = [
@@ -37,16 +39,29 @@ pub(crate) struct Claims(BTreeMap<String, Value>);
 
 /// The values in nested objects, each under its path. Two paths can give the same name.
 pub(super) fn flatten(object: &Map<String, Value>) -> Vec<(String, &Value)> {
-    let mut all = Vec::new();
-    for (name, value) in object {
-        match value {
-            Value::Object(inner) => all.extend(
-                flatten(inner).into_iter().map(|(rest, value)| (format!("{name}.{rest}"), value)),
-            ),
-            _ => all.push((name.clone(), value)),
+    let (mut all, mut open) = (Vec::new(), vec![(String::new(), object)]);
+    while let Some((prefix, object)) = open.pop() {
+        for (key, value) in object {
+            let name = format!("{prefix}{key}");
+            match value {
+                Value::Object(inner) if name.len() <= MAX_PARENT => open.push((name + ".", inner)),
+                _ => all.push((name, value)),
+            }
         }
     }
     all
+}
+
+/// Fails if one of the labels is one that a claim could give, so that nobody can pose as a workload.
+pub(crate) fn check_not_from_claims(labels: &Labels) -> Result<()> {
+    let is_reserved = |it: &Label| LABELS.iter().any(|(own, _)| own.eq_ignore_ascii_case(&it.name));
+    match labels.iter().find(is_reserved) {
+        None => Ok(()),
+        Some(Label { name, .. }) => Err(Kind::Forbidden.error(format!(
+            "In a template with a trust, the label {name} comes only from a token's claims. \
+             Leave it out, or give yours another name."
+        ))),
+    }
 }
 
 /// A string, number or boolean as text.
@@ -87,13 +102,7 @@ impl Claims {
     ///
     /// It may not ask for a label that a claim could give, also when its token lacks that claim.
     pub fn labels_with(&self, asked: &Labels) -> Result<Labels> {
-        let is_reserved =
-            |it: &Label| LABELS.iter().any(|(own, _)| own.eq_ignore_ascii_case(&it.name));
-        if let Some(Label { name, .. }) = asked.iter().find(is_reserved) {
-            return Err(Kind::Forbidden.error(format!(
-                "The label {name} comes only from a token's claims. Leave it out, or give yours another name."
-            )));
-        }
+        check_not_from_claims(asked)?;
         let own = LABELS.iter().filter_map(|(label, claim)| {
             Label::new(
                 label,

@@ -9,7 +9,7 @@ pub(crate) mod repositories;
 mod tests;
 mod trust;
 
-pub(crate) use claims::Claims;
+pub(crate) use claims::{Claims, check_not_from_claims};
 pub(crate) use jwt::Jwt;
 pub(crate) use key_set::KeySet;
 pub(crate) use trust::{Trust, TrustFile, Workload, not_trusted};

@@ -133,8 +133,22 @@ fn a_trust_that_cannot_work_or_that_anyone_matches_is_refused() {
     }
     let warns = |claims| trust(GITHUB, claims).unwrap().warning().is_some();
     let called = "job_workflow_ref = 'acme/agents/*'";
-    let all = ["sub = 'repo:acme/*'", "repository_owner_id = 1", called];
-    assert_eq!(all.map(warns), [false, false, true]);
+    let both = "repository_owner_id = 1\njob_workflow_ref = 'acme/agents/*@refs/heads/main'";
+    let on_main = "sub = 'repo:acme/*:ref:refs/heads/main'";
+    assert_eq!([both, on_main, "repository_id = 1\nenvironment = 'agents'"].map(warns), [false; 3]);
+    let any_ref = "repository_id = 1\nref = 'refs/heads/*'";
+    assert_eq!(
+        ["sub = 'repo:acme/*'", "repository_owner_id = 1", any_ref, called].map(warns),
+        [true; 4]
+    );
+}
+
+#[test]
+fn the_names_of_a_tokens_claims_stay_small_however_it_nests_them() {
+    let children = serde_json::Map::from_iter((0..800).map(|n| (n.to_string(), json!(1))));
+    let payload = json!({ "a": { "k".repeat(5000): children } });
+    let names = claims::flatten(payload.as_object().unwrap());
+    assert!(names.iter().map(|(name, _)| name.len()).sum::<usize>() < 6000);
 }
 
 #[test]

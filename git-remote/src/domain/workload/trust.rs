@@ -124,7 +124,7 @@ impl Trust {
         public_issuers::check(issuer, claims).map(drop)
     }
 
-    /// Why strangers may match a trust that is accepted, if they may.
+    /// Why strangers or agents may match a trust that is accepted, if they may.
     pub fn warning(&self) -> Option<&'static str> {
         public_issuers::check(&self.issuer, &self.claims.0).ok()?
     }

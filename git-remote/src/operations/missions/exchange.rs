@@ -147,14 +147,18 @@ impl Missions {
         Ok(created)
     }
 
-    /// The workload, if this is an unrevoked key to the named mission and a workload started that mission.
+    /// The workload, if this is a key to the named mission, and a workload started that mission. The key may
+    /// have ended with its mission, so that finishing twice is no error, but not by itself.
     ///
     /// Such a mission is one run, so its key may finish it. Any other may be shared by several agents.
     pub async fn workload_with_key(&self, name: &str, key: &str) -> Result<Option<Person>> {
         let conn = &mut self.lifecycle.read().await?;
         let key = store::missions::key_by_digest(conn, &token::digest(key)).await?;
         let key = key
-            .filter(|it| it.revoked_at.is_none() && it.mission.eq_ignore_ascii_case(name.trim()));
+            .filter(|it| {
+                it.revoked_at.is_none() && it.expires_at.is_none_or(|end| conn.now() < end)
+            })
+            .filter(|it| it.mission.eq_ignore_ascii_case(name.trim()));
         let Some(key) = key else { return Ok(None) };
         let creator = store::missions::get(conn, &key.mission).await?.created_by;
         Ok(creator.is_workload().then(|| Person::workload(creator)))

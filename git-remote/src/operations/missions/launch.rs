@@ -45,6 +45,7 @@ impl Missions {
                 template.name
             )));
         }
+        template.check_labels(&new.labels)?;
         self.request(&new.repositories, new.expires.as_deref(), new.labels.clone())
     }
 
@@ -72,7 +73,10 @@ impl Missions {
         creator: &PersonName,
         actor: Actor<'_>,
     ) -> Result<CreatedMission> {
-        template.check_room(store::templates::active_missions(tx, &template.name).await?)?;
+        let active = store::templates::active_missions(tx, &template.name).await?;
+        let an_hour_ago = tx.now() - time::HOUR;
+        let recent = store::templates::missions_since(tx, &template.name, an_hour_ago).await?;
+        template.check_room(active, recent)?;
         // Neither its spelling nor a way to its keys is given, since the mission may be somebody else's.
         if store::missions::find(tx, &name).await?.is_some() {
             return Err(Kind::Conflict.error(format!(

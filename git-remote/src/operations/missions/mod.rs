@@ -191,7 +191,12 @@ impl Missions {
             store::audit::record(&mut tx, entry).await?;
         }
         tx.commit().await?;
-        self.in_full(by, name).await
+        let finished = self.in_full(by, name).await?;
+        Ok(match by.name.is_workload() {
+            // Its key can ask this for ever, so it learns nothing of later keys and policies.
+            true => MissionInFull { keys: Vec::new(), policies: Vec::new(), ..finished },
+            false => finished,
+        })
     }
 
     /// Ends a mission for good, with its keys and every push that has not been sent to land.

@@ -1,7 +1,9 @@
 //! The logs of CI's jobs, and running failed jobs again.
 
+use std::sync::{Arc, LazyLock};
+
 use serde_json::json;
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
 
 use super::{Job, PullRequests, Run, full_name};
 use crate::{
@@ -13,11 +15,14 @@ use crate::{
         refs::TAGS,
     },
     forge::{Api, PullRequestState, Remote},
+    operations::per_mission::PerMission,
     store,
 };
 
 /// The logs that one process reads at once. Each can take about 20 MiB of memory.
 static READING: Semaphore = Semaphore::const_new(8);
+/// A mission reads one log at a time, so that its further calls do not queue before other missions'.
+static MISSIONS_READING: LazyLock<PerMission<Mutex<()>>> = LazyLock::new(PerMission::default);
 
 pub(crate) struct Log {
     pub job: Job,
@@ -41,6 +46,8 @@ impl PullRequests {
         let api = self.reach(agent, repository)?.1.api()?;
         let wanted = lines.unwrap_or(DEFAULT_LINES).clamp(1, MAX_LINES);
         // The wait comes before the charge, so that a call which is cancelled here costs nothing.
+        let own = MISSIONS_READING.get(&agent.mission.name, Arc::default);
+        let _own = own.lock().await;
         let _reading = READING.acquire().await.map_err(|why| Error::internal("logs", why))?;
         let call = async {
             let mut jobs = match (job, run) {

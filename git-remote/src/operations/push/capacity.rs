@@ -1,10 +1,9 @@
 //! This process's disk and processors, shared so that one mission cannot take them all.
 
 use std::{
-    collections::HashMap,
     fs::File,
     io::{Seek, Write},
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::Arc,
 };
 
 use tokio::{
@@ -17,6 +16,7 @@ use crate::{
     operations::{
         disk::{Disk, Usage, User},
         fetch::SharedClones,
+        per_mission::PerMission,
     },
     settings::PushSettings,
 };
@@ -27,7 +27,7 @@ const PUSHES_PER_MISSION: usize = 256;
 
 pub(crate) struct Capacity {
     whole: Arc<Pool>,
-    missions: Mutex<HashMap<MissionName, Weak<Pool>>>,
+    missions: PerMission<Pool>,
     reviews: usize,
     blocks: usize,
     disk: Arc<Disk>,
@@ -70,7 +70,7 @@ impl Capacity {
         let reviews = settings.max_reviews;
         Self {
             whole: Pool::new(reviews, blocks),
-            missions: Mutex::default(),
+            missions: PerMission::default(),
             reviews,
             blocks,
             disk,
@@ -79,17 +79,13 @@ impl Capacity {
     }
 
     pub(super) fn share(&self, mission: &MissionName) -> Result<Share> {
-        let mut missions = self.missions.lock().unwrap_or_else(PoisonError::into_inner);
-        missions.retain(|_, pool| pool.strong_count() > 0);
-        let pool = missions.get(mission).and_then(Weak::upgrade);
-        let pool =
-            pool.unwrap_or_else(|| Pool::new(self.reviews.div_ceil(2), self.blocks.div_ceil(2)));
+        let new = || Pool::new(self.reviews.div_ceil(2), self.blocks.div_ceil(2));
+        let pool = self.missions.get(mission, new);
         if Arc::strong_count(&pool) > PUSHES_PER_MISSION {
             return Err(Kind::Limit.error(format!(
                 "The mission has {PUSHES_PER_MISSION} pushes under way, which is the limit. Retry when one has ended."
             )));
         }
-        missions.insert(mission.clone(), Arc::downgrade(&pool));
         let (disk, clones) = (self.disk.clone(), self.clones.clone());
         Ok(Share { pools: [pool, self.whole.clone()], disk, clones })
     }

@@ -161,6 +161,7 @@ impl Missions {
         if let Some(labels) = change.labels {
             template.labels = labels;
         }
+        template.check_labels(&template.labels)?;
         if let Some(keys) = change.signing_keys {
             template.signing_keys = checked_signing_keys(keys)?;
         }
