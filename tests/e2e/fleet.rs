@@ -8,6 +8,7 @@ use tests::*;
 use crate::workloads::issuer::{ACTIONS_CLAIMS, Issuer};
 
 const COMPANY: &str = include_str!("../../docs/examples/company.toml");
+const LAUNCH: &str = "mission create run-412 --template runs --repo acme/app --label ticket=APP-12 --idempotency-key run-412 --json";
 const MIGRATION: &str = "db/migrations/1.sql";
 
 /// The people, the policy and the templates of steps 2 to 4.
@@ -38,7 +39,7 @@ impl Company {
         let dba = token("user add reviewer-2 --group dba");
         let launcher = token("user add runner --role launcher");
         let company = Self { world, issuer: Issuer::start(), reviewer, dba, launcher };
-        company.put_policy(COMPANY).succeeds();
+        company.put_policy(COMPANY, &[]).succeeds();
         let trust = company.issuer.trust_file(&company.world, ACTIONS_CLAIMS);
         for template in [
             "runs --repo acme/* --expires 8h --launcher runner".to_owned(),
@@ -50,10 +51,10 @@ impl Company {
         company
     }
 
-    fn put_policy(&self, text: &str) -> Output {
+    fn put_policy(&self, text: &str, flags: &[&str]) -> Output {
         let file = self.world.sandbox.fresh_path("company.toml");
         fs::write(&file, text).unwrap();
-        self.world.cli(&["policy", "put", "company", file.to_str().unwrap()])
+        self.world.cli(&[&["policy", "put", "company", file.to_str().unwrap()], flags].concat())
     }
 
     fn cli_as(&self, token: &str, line: &str) -> Output {
@@ -99,8 +100,7 @@ fn launch(company: &Company) -> AgentRun {
     };
     create("--repo other/app").exits(1).says("outside template runs");
     create("--expires 9h").exits(1).says("at most 8h");
-    let request = "--repo acme/app --label ticket=APP-12 --idempotency-key run-412 --json";
-    let (lost, run) = (company.start(create(request)), company.start(create(request)));
+    let [lost, run] = [(); 2].map(|()| company.start(company.cli_as(&company.launcher, LAUNCH)));
     lost.clone.try_git(&["fetch"]).fails().says("revoked");
     run
 }
@@ -126,7 +126,8 @@ fn work_on_an_issue(company: &Company, run: &AgentRun) {
     assert_eq!(github.comments(REPOSITORY, 2).unwrap().len(), 1);
 }
 
-/// A migration is rejected, made again, and left waiting as the run ends. Gives that hold and its first commit.
+/// A migration is rejected, made again, and outlasts a late repeat of the launch and the run's end.
+/// Gives that hold and its first commit.
 fn leave_a_hold(company: &Company, run: &AgentRun) -> (String, String) {
     run.clone.commit_file(MIGRATION, "DROP TABLE orders;\n");
     let rejected = run.push("").fails().says("migrations (ask)").push_id();
@@ -136,9 +137,10 @@ fn leave_a_hold(company: &Company, run: &AgentRun) -> (String, String) {
     let commit = run.clone.commit_file(MIGRATION, "ALTER TABLE orders ADD total INT;\n");
     run.clone.commit_file("README.md", "Orders have a total.\n");
     let held = run.push("").fails().push_id();
+    company.cli_as(&company.launcher, LAUNCH).succeeds();
+    run.clone.try_git(&["fetch"]).fails().says("expired");
     company.cli_as(&company.launcher, &format!("push approve {held}")).exits(1).says("launcher");
     company.cli_as(&company.launcher, "mission finish run-412").succeeds();
-    run.clone.try_git(&["fetch"]).fails().says("is finished");
     (held, commit)
 }
 
@@ -180,7 +182,12 @@ fn a_company_rolls_out_a_fleet() {
     assert_eq!(answer["approvers"], json!(["reviewer-2"]));
 
     let rule = "[rules.production]\neffect = 'deny'\npaths = ['deploy/production/**']\nreason = 'People only.'";
-    company.put_policy(&format!("{COMPANY}\n{rule}")).succeeds();
+    let stricter = format!("{COMPANY}\n{rule}");
+    company
+        .put_policy(&stricter, &["--dry-run"])
+        .says("would be judged again: 1")
+        .says("agents, runs");
+    company.put_policy(&stricter, &[]).succeeds();
     world.wait_for_state(&jobs_hold, "refused");
     as_reviewer(&format!("push show {jobs_hold}")).says("People only.").says("run_id=412");
     assert_eq!(upstream.tip(&job.branch()), None);

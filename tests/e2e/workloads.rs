@@ -111,8 +111,9 @@ fn a_job_starts_and_finishes_a_mission_whose_hold_then_lands() {
         .says("stands for a template's workloads");
     let by_hand = ["mission", "create", "n", "--template", "agents"];
     world.cli(&by_hand).fails().says("vaubaan key exchange agents");
-    world.cli(&["template", "update", "agents", "--no-trust"]).fails().says("would trust none");
-    world.cli(&["template", "update", "agents", "--no-trust", "--repo", "acme/*"]).succeeds();
+    world.cli(&["template", "update", "agents", "--no-trust"]).succeeds();
+    let untrusting = ["template", "create", "other", "--repo", "{claims.repository}"];
+    world.cli(&untrusting).fails().says("would trust none");
     start().fails().says("no template agents that trusts");
 }
 

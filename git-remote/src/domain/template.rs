@@ -81,7 +81,7 @@ impl Template {
         RepoPatterns::parse(&widest.collect::<Result<Vec<_>>>()?)
     }
 
-    /// Fails for repositories that are written wrongly, or that nothing could ever fill in.
+    /// Fails for repositories that are written wrongly, or that nothing could fill in.
     pub fn check_repositories(&self) -> Result<()> {
         self.widest_repositories()?;
         match self.repositories.iter().find(|it| repositories::has_claim(it)) {

@@ -127,16 +127,27 @@ pub(crate) async fn extensions(conn: &mut Conn, names: &[PolicyName]) -> Result<
     Ok(query.bind(conn.now()).fetch_all(conn.sql()).await?)
 }
 
+/// A query for the holds of the missions that follow one of these policies.
+fn holds(names: &[PolicyName]) -> String {
+    format!(
+        "SELECT pushes.id FROM pushes WHERE pushes.state = 'held' AND (
+             SELECT follows FROM missions JOIN policies
+                 ON missions.name = policies.mission AND missions.policy_version = policies.version
+             WHERE missions.name = pushes.mission) IN {}",
+        listed(names)
+    )
+}
+
+/// The holds that `judge_holds_again` would return.
+pub(crate) async fn holds_under(conn: &mut Conn, names: &[PolicyName]) -> Result<Vec<PushId>> {
+    Ok(sqlx::query_scalar(AssertSqlSafe(holds(names))).fetch_all(conn.sql()).await?)
+}
+
 /// Has each hold of a mission that follows one of these policies judged again, and returns those holds.
 pub(crate) async fn judge_holds_again(tx: &mut Tx, names: &[PolicyName]) -> Result<Vec<PushId>> {
     let query = sqlx::query_scalar(AssertSqlSafe(format!(
-        "UPDATE jobs SET kind = $1, due_at = $2, tries = 0, worker = NULL WHERE id IN (
-             SELECT pushes.id FROM pushes WHERE pushes.state = 'held' AND (
-                 SELECT follows FROM missions JOIN policies
-                     ON missions.name = policies.mission AND missions.policy_version = policies.version
-                 WHERE missions.name = pushes.mission) IN {})
-         RETURNING push",
-        listed(names)
+        "UPDATE jobs SET kind = $1, due_at = $2, tries = 0, worker = NULL WHERE id IN ({}) RETURNING push",
+        holds(names)
     )));
     Ok(query.bind(Text(JobKind::JudgeAgain)).bind(tx.now()).fetch_all(tx.sql()).await?)
 }

@@ -1,7 +1,7 @@
 //! Warnings about a valid policy file that probably does not do what its author meant.
 
 use super::{
-    Policy, Rule, RuleEffect, SECRETS,
+    Policy, Rule, RuleEffect, SECRETS, mission,
     patterns::Patterns,
     read::{PolicyFile, RuleTable},
     source::{self, Diagnostic, Source},
@@ -31,6 +31,13 @@ pub(super) fn check(
             list.span(),
             "`protected` replaces the inherited list and lacks \"@default\"; add it",
         ));
+    }
+    for item in file.branches.iter().chain(&file.tags).flat_map(|list| list.get_ref()) {
+        if mission::is_misspelt_in(&item.get_ref().0) {
+            warnings.push(
+                source.note(item.span(), "for the mission's name, write exactly `{mission}`"),
+            );
+        }
     }
     if let Some(time) = &file.hold_for
         && source.written(time.span()).split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M")

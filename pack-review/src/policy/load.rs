@@ -166,7 +166,7 @@ impl Loader<'_> {
             match name.contains(['.', '/']) || path.exists() {
                 true => fail(format!("the policy file {file:?} {fault}")),
                 false => fail(format!(
-                    "{name:?} is neither a file nor a preset; {}",
+                    "{name:?} is neither a file nor a preset; {}; for a shared policy, write @{name}",
                     suggest_preset(name)
                 )),
             }

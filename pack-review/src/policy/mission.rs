@@ -54,6 +54,13 @@ impl Policy {
     }
 }
 
+/// Whether a pattern has something like `{Mission}`, `${mission}` or `{{mission}}`.
+pub(super) fn is_misspelt_in(pattern: &str) -> bool {
+    let loose = pattern.to_lowercase().replace(' ', "");
+    loose.matches(PLACEHOLDER).count() != pattern.matches(PLACEHOLDER).count()
+        || ["${mission}", "{{mission}}"].iter().any(|form| pattern.contains(form))
+}
+
 fn has_placeholder(list: &Patterns) -> bool {
     list.texts().iter().any(|text| text.contains(PLACEHOLDER))
 }
@@ -76,6 +83,18 @@ fn substituted(text: &str, pattern: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_misspelt_placeholder_gets_a_warning() {
+        let warnings = |name: &str| {
+            let text = format!("extends = 'guarded'\nbranches = ['agent/{name}/**']");
+            Policy::parse_and_lint(&text).unwrap().1.len()
+        };
+        assert_eq!(
+            ["{mission}", "{Mission}", "${mission}", "{{mission}}"].map(warnings),
+            [0, 1, 1, 1]
+        );
+    }
 
     #[test]
     fn the_name_is_text_and_other_braces_stay_a_choice() {

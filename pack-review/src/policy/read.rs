@@ -28,8 +28,8 @@ type Globs = Spanned<Vec<Spanned<PatternText>>>;
 pub(super) struct PolicyFile {
     pub extends: Option<Spanned<Text>>,
     mode: Option<ModeName>,
-    branches: Option<Globs>,
-    tags: Option<Globs>,
+    pub branches: Option<Globs>,
+    pub tags: Option<Globs>,
     git_notes: Option<Globs>,
     pub protected: Option<Globs>,
     pub hold_for: Option<Spanned<HoldTime>>,

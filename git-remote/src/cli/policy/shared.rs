@@ -117,7 +117,8 @@ fn print_put(put: &PutPolicy) {
     }
     print_followers(name, &put.followers);
     if put.hold_count > 0 {
-        say!("Held pushes that are judged again: {}", put.hold_count);
+        let verb = if put.dry_run { "would be" } else { "are" };
+        say!("Held pushes that {verb} judged again: {}", put.hold_count);
     }
 }
 
@@ -135,6 +136,10 @@ fn print_followers(name: &PolicyName, followers: &Followers) {
     if !followers.extended_by.is_empty() {
         let names = Vec::from_iter(followers.extended_by.iter().map(|name| format!("@{name}")));
         say!("Extended by: {}", cut(&names.join(", "), 500));
+    }
+    if !followers.templates.is_empty() {
+        let names = Vec::from_iter(followers.templates.iter().map(|name| &**name));
+        say!("Templates that give it to new missions: {}", cut(&names.join(", "), 500));
     }
     let missions = Vec::from_iter(followers.missions.iter().map(|name| &**name)).join(", ");
     let all = count(followers.mission_count as usize, "mission");

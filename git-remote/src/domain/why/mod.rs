@@ -222,7 +222,9 @@ impl Why {
             Some(names) => format!("Covered by an earlier approval from {names}, for {rules}."),
             None if self.landed => "Allowed by the policy. No rule asked for approval.".to_owned(),
             None if self.other_pushes.is_empty() => {
-                format!("{no} None has it at all. A rebase or a squash gives a commit a new id.")
+                format!(
+                    "{no} None has it at all. Check the repository and the id: a rebase or a squash gives a commit a new id."
+                )
             }
             None if self.other_pushes.iter().any(|it| !it.brought) => {
                 format!("{no} It was on a branch before a push pointed a ref at it.")

@@ -117,6 +117,7 @@ fn a_trust_that_cannot_work_or_that_anyone_matches_is_refused() {
         ("https://id", "", "every workload"),
         ("https://id", "sub = '*:*'\naud = 'x'", "every workload"),
         ("https://id", "sub = ['a', '*']", "every workload"),
+        ("https://id", "sub = 'a'\naudience = 'b'", "above [claims]"),
         ("https://id", "sub = []", "needs a glob"),
         ("https://id", "sub = ''", "visible characters"),
         ("https://id", "a.b = 'x'\n'a.b' = 'y'", "given twice"),

@@ -182,7 +182,7 @@ impl Trust {
         let (audience, given) = (self.audience.as_deref(), jwt.claims.texts("aud"));
         if !given.iter().any(|it| is_same_address(it, audience.unwrap_or(public_url))) {
             return Err(refusal(format!(
-                "The token is for another audience, {}. Get one for the audience in the template's trust, which by default is the gateway's public URL. {compare}",
+                "The token is for another audience, {}. Get one for the audience in the template's trust, which by default is the gateway's public URL; `vaubaan key exchange` takes it as --audience. {compare}",
                 quoted(&given)
             )));
         }
@@ -252,6 +252,9 @@ impl<'de> Deserialize<'de> for Expected {
             let globs: Option<Vec<_>> = claims::items(value).iter().map(claims::text_of).collect();
             let fault =
                 |what| D::Error::custom(format!("the claim {:?} {what}", text::cut(&name, 80)));
+            if ["audience", "jwks_file"].iter().any(|key| name.rsplit('.').next() == Some(key)) {
+                return Err(fault("is a setting of the trust; move it above [claims]"));
+            }
             let globs = globs.filter(|globs| !globs.is_empty());
             let globs = globs.ok_or_else(|| fault("needs a glob, or a list of them"))?;
             if all.insert(name.clone(), globs).is_some() {

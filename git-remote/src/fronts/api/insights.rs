@@ -31,6 +31,7 @@ struct Question {
     commit: CommitPrefix,
     /// Default: every repository that the caller may see.
     #[param(value_type = Option<String>)]
+    #[serde(alias = "repo")]
     repository: Option<RepoAddress>,
 }
 
@@ -53,6 +54,7 @@ struct Selection {
     /// How long ago, like 12h or 30d, or a date or time, which is in UTC unless it has a zone. Default: 7d.
     since: Option<String>,
     #[param(value_type = Option<String>)]
+    #[serde(alias = "repo")]
     repository: Option<RepoAddress>,
     #[param(value_type = Option<String>)]
     mission: Option<MissionName>,

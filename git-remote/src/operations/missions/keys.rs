@@ -153,7 +153,7 @@ pub(super) async fn get(conn: &mut Conn, id: &KeyId) -> Result<(Key, Mission)> {
     Ok((key, mission))
 }
 
-async fn save(tx: &mut Tx, by: Actor<'_>, action: &str, key: &Key) -> Result<()> {
+pub(super) async fn save(tx: &mut Tx, by: Actor<'_>, action: &str, key: &Key) -> Result<()> {
     store::missions::save_key(tx, key).await?;
     let detail = json!({ "key": key.id, "expires_at": key.expires_at });
     store::audit::record(tx, Entry::new(by, action).mission(&key.mission).detail(detail)).await

@@ -3,7 +3,7 @@
 use super::{CreatedMission, IssuedKey, KeyView, MissionInFull, Missions, keys, templates};
 use crate::{
     domain::{Error, KeyId, Person, Result, idempotency::KeyedRequest, mission::Validity},
-    operations::idempotency,
+    operations::{idempotency, push},
     store,
 };
 
@@ -25,7 +25,8 @@ impl Missions {
         self.replace_key(by, request).await
     }
 
-    /// The fresh key ends when the old one would have.
+    /// The fresh key ends when the old one would have. An old key with waiting pushes expires, and is not revoked,
+    /// so that a late repeat cancels no work.
     async fn replace_key(&self, by: &Person, request: &KeyedRequest) -> Result<IssuedKey> {
         let mut tx = self.lifecycle.begin().await?;
         let id = idempotency::to_replace(&mut tx, request).await?;
@@ -52,12 +53,15 @@ impl Missions {
             return Err(idempotency::has_ended(&format!("its key {id} is now {state}"), &next));
         }
         let issued = keys::add(&mut tx, by.actor(), &mission, old.expires_at).await?;
-        let cancelled = keys::revoke(&mut tx, by, &mut old).await?;
+        if push::waiting_with(&mut tx, &mission.name, Some(&id)).await?.is_empty() {
+            keys::revoke(&mut tx, by, &mut old).await?;
+        } else {
+            old.expires_at = Some(now);
+            keys::save(&mut tx, by.actor(), "key.replaced", &old).await?;
+        }
         store::idempotency::replace_issued(&mut tx, request, &issued.view.id).await?;
         tx.commit().await?;
-        let cancelled_pushes = cancelled.iter().map(|push| push.id.clone()).collect();
-        self.lifecycle.all_cleaned_up(cancelled).await;
         let replaced = Some(KeyView::new(&old, &mission, now));
-        Ok(IssuedKey { replaced, cancelled_pushes, ..issued })
+        Ok(IssuedKey { replaced, ..issued })
     }
 }

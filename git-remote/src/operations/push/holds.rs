@@ -122,15 +122,27 @@ pub(crate) async fn cancel_waiting(
     key: Option<&KeyId>,
     reason: &str,
 ) -> Result<Vec<Push>> {
-    let mut cancelled = Vec::new();
-    for id in store::pushes::waiting(tx, mission).await? {
-        let mut push = store::pushes::get(tx, &id).await?;
+    let mut cancelled = waiting_with(tx, mission, key).await?;
+    for push in &mut cancelled {
+        tx.apply(push, Event::Cancel(reason.to_owned()), by.actor()).await?;
+    }
+    Ok(cancelled)
+}
+
+/// The pushes of a mission, or of one of its keys, that have not been sent to land.
+pub(crate) async fn waiting_with(
+    conn: &mut store::Conn,
+    mission: &MissionName,
+    key: Option<&KeyId>,
+) -> Result<Vec<Push>> {
+    let mut waiting = Vec::new();
+    for id in store::pushes::waiting(conn, mission).await? {
+        let push = store::pushes::get(conn, &id).await?;
         if push.state.is_waiting()
             && push.request().is_some_and(|sent| key.is_none_or(|key| *key == sent.key))
         {
-            tx.apply(&mut push, Event::Cancel(reason.to_owned()), by.actor()).await?;
-            cancelled.push(push);
+            waiting.push(push);
         }
     }
-    Ok(cancelled)
+    Ok(waiting)
 }

@@ -27,7 +27,7 @@ pub(crate) use admit::{Admission, Intake, Request};
 pub(crate) use capacity::{Capacity, Spool};
 pub(crate) use decide::{Decided, Decisions};
 pub(crate) use diff::Diffs;
-pub(crate) use holds::{cancel_waiting, recount};
+pub(crate) use holds::{cancel_waiting, recount, waiting_with};
 pub(crate) use intake::Admitted;
 pub(crate) use jobs::PushJobs;
 pub(crate) use judge_again::judge_holds_again;

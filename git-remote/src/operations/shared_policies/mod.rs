@@ -119,15 +119,14 @@ impl SharedPolicies {
 
 async fn check_unused(conn: &mut Conn, name: &PolicyName) -> Result<()> {
     let latest = store::shared_policies::latest(conn).await?;
-    let Followers { extended_by, mission_count, missions } = followers(conn, &latest, name).await?;
-    let mut templates = store::templates::list(conn).await?;
-    templates.retain(|it| it.follows().as_ref() == Some(name));
+    let Followers { extended_by, templates, mission_count, missions } =
+        followers(conn, &latest, name).await?;
     let (users, next_step) = if !extended_by.is_empty() {
         let names = extended_by.iter().map(|name| format!("@{name}"));
         (format!("it is extended by {}", listed(names)), "Change or remove those policies first.")
     } else if !templates.is_empty() {
         let count = text::count(templates.len(), "template");
-        let names = listed(templates.iter().map(|it| &it.name));
+        let names = listed(templates);
         let next_step = "Give them another policy with `vaubaan template update NAME --policy …`.";
         (format!("it is named by {count} ({names})"), next_step)
     } else if mission_count > 0 {
@@ -149,7 +148,10 @@ fn listed(names: impl IntoIterator<Item = impl ToString>) -> String {
 async fn followers(conn: &mut Conn, latest: &Latest, name: &PolicyName) -> Result<Followers> {
     let extended_by = extending(latest, name);
     let all = [&extended_by[..], std::slice::from_ref(name)].concat();
+    let templates = store::templates::list(conn).await?.into_iter();
+    let templates = templates.filter(|it| it.follows().is_some_and(|name| all.contains(&name)));
     Ok(Followers {
+        templates: templates.map(|it| it.name).collect(),
         mission_count: store::shared_policies::follower_counts(conn, &all).await?.values().sum(),
         missions: store::shared_policies::followers(conn, &all, LISTED_MISSIONS).await?,
         extended_by,

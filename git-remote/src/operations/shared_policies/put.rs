@@ -36,18 +36,19 @@ impl SharedPolicies {
                 move || Plan::new(&latest, &own_name, &own.text, own.base_version, (&author, now));
             let plan = Arc::new(spawn_blocking(plan).await??);
             let checked = check_extensions(&mut conn, &plan, HashSet::new()).await?;
-            drop(conn);
             let changed = !plan.difference.is_empty();
-            let holds = match changed && !new.dry_run {
-                true => self.store(by, &plan, checked).await?,
-                false => Some(Vec::new()),
+            let holds = if changed && !new.dry_run {
+                drop(conn);
+                let Some(holds) = self.store(by, &plan, checked).await? else { continue };
+                if let Ok(conn) = self.lifecycle.read().await {
+                    // Loading it starts the metrics of its rules.
+                    let _ = store::policies::compiled(&conn, plan.next.expanded.clone());
+                }
+                self.lifecycle.wait_until_judged(&holds).await;
+                holds
+            } else {
+                store::shared_policies::holds_under(&mut conn, &plan.changed()).await?
             };
-            let Some(holds) = holds else { continue };
-            if let (false, Ok(conn)) = (new.dry_run, self.lifecycle.read().await) {
-                // Loading it starts the metrics of its rules.
-                let _ = store::policies::compiled(&conn, plan.next.expanded.clone());
-            }
-            self.lifecycle.wait_until_judged(&holds).await;
             let mut warnings = Warning::of_lint(plan.lint.clone());
             warnings.extend(policy_warnings::of_policy(&plan.policy, people));
             return Ok(PutPolicy {

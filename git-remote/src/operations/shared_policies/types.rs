@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::domain::{
-    MissionName, PersonName, PolicyName, Time,
+    MissionName, PersonName, PolicyName, TemplateName, Time,
     policy_warnings::Warning,
     shared_policy::{Difference, SharedPolicy},
 };
@@ -70,6 +70,8 @@ pub(crate) struct PolicyInFull {
 pub(crate) struct Followers {
     /// The shared policies that extend it, directly or not.
     pub extended_by: Vec<PolicyName>,
+    /// The templates that name it or one of those.
+    pub templates: Vec<TemplateName>,
     /// The missions that follow it or one of those, and are active or have a push that waits.
     pub mission_count: i64,
     /// The first 20 of them, by name.
@@ -87,7 +89,7 @@ pub(crate) struct PutPolicy {
     pub difference: Difference,
     #[serde(flatten)]
     pub followers: Followers,
-    /// How many held pushes are judged again.
+    /// How many held pushes are judged again, or would be.
     pub hold_count: usize,
     pub warnings: Vec<Warning>,
 }

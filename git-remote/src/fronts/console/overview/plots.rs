@@ -24,7 +24,7 @@ const OUTCOMES: [(&str, &str, &[Status]); 6] = [
     ("refused", "Refused", &[Status::Refused]),
     ("rejected", "Rejected", &[Status::Rejected]),
     ("failed", "Failed or stale", &[Status::Failed, Status::Stale]),
-    ("undecided", "Undecided", &[Status::Expired, Status::Superseded, Status::Cancelled]),
+    ("undecided", "Ended undecided", &[Status::Expired, Status::Superseded, Status::Cancelled]),
 ];
 
 #[derive(Clone, Copy)]
@@ -173,7 +173,7 @@ impl<'a> RuleBars<'a> {
                 ("waiting", "waiting", stats.waiting),
                 (
                     "undecided",
-                    "undecided",
+                    "ended undecided",
                     stats.held - stats.approved - stats.rejected - stats.waiting,
                 ),
             ];

@@ -62,7 +62,8 @@ struct Fields {
 struct Preview {
     difference: Difference,
     warnings: Vec<Warning>,
-    followers: Option<Followers>,
+    /// Of a shared policy: what it reaches, and how many held pushes would be judged again.
+    reach: Option<(Followers, usize)>,
     digest: String,
 }
 
@@ -115,12 +116,12 @@ impl<'a> Editor<'a> {
         &mut self,
         difference: Difference,
         warnings: Vec<Warning>,
-        followers: Option<Followers>,
+        reach: Option<(Followers, usize)>,
     ) -> bool {
         let Fields { name, text, seen, .. } = &self.fields;
         let digest = token::digest(json!([name, text, difference, warnings]).to_string());
         let is_confirmed = *seen == digest;
-        self.preview = Some(Preview { difference, warnings, followers, digest });
+        self.preview = Some(Preview { difference, warnings, reach, digest });
         is_confirmed
     }
 
@@ -134,7 +135,11 @@ impl<'a> Editor<'a> {
             (&self.viewer.person, self.fields.text.clone(), Some(self.fields.base_version));
         let new = |dry_run| NewVersion { text: text.clone(), base_version, dry_run };
         let tried = policies.put(by, &name, new(true)).await?;
-        if !self.is_confirmed(tried.difference, tried.warnings, Some(tried.followers)) {
+        if !self.is_confirmed(
+            tried.difference,
+            tried.warnings,
+            Some((tried.followers, tried.hold_count)),
+        ) {
             return Ok(None);
         }
         policies.put(by, &name, new(false)).await.map(|_| Some(format!("/policies/{name}")))

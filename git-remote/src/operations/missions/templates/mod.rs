@@ -135,6 +135,7 @@ impl Missions {
         template: &mut Template,
         change: TemplateChange,
     ) -> Result<()> {
+        let has_new_repositories = change.repositories.is_some();
         if let Some(typed) = change.repositories {
             template.repositories = self.template_repositories(typed)?;
         }
@@ -147,7 +148,10 @@ impl Missions {
             (Some(trust), false) => Some(trust.checked()?),
             (None, remove) => template.trust.take().filter(|_| !remove),
         };
-        template.check_repositories()?;
+        // Ending a trust must work at once, whatever claims the repositories have.
+        if has_new_repositories {
+            template.check_repositories()?;
+        }
         if change.policy.is_some() || change.policy_text.is_some() {
             let name = change.policy.as_deref().filter(|name| !name.trim().is_empty());
             let chosen = ChosenPolicy::read(conn, name, change.policy_text.as_deref()).await?;
