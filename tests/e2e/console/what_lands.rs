@@ -419,7 +419,7 @@ fn files_that_were_not_kept_are_said_not_to_have_been() {
     let first = held(&agent, "fix");
     agent.commit_file("AGENTS.md", "Second.\n");
     let [page, _] = shown(&world, &held(&agent, "fix"));
-    page.says("The files of that push were not kept").never_says("Show what changed");
+    page.says("files were not kept, so lines can be compared only where");
     for words in shown(&world, &first) {
         words.says("files were not kept").says("plain.txt");
     }
