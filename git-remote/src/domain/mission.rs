@@ -279,10 +279,7 @@ impl Agent {
         if repositories.reach(repository) {
             return Ok(());
         }
-        let about_wikis = match repository.is_wiki() {
-            true => " A wiki needs a name or pattern that ends in .wiki.",
-            false => "",
-        };
+        let about_wikis = if repository.is_wiki() { RepoPatterns::ABOUT_WIKIS } else { "" };
         Err(Kind::Forbidden.error(format!(
             "{repository} is outside mission {name}, which may reach {repositories}.{about_wikis} Use one of those, or ask an admin to add it."
         )))

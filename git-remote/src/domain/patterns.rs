@@ -15,6 +15,9 @@ const WIKI: &str = ".wiki";
 pub(crate) struct RepoPatterns(Vec<String>);
 
 impl RepoPatterns {
+    /// The sentence to add to a refusal when the patterns do not reach a wiki.
+    pub const ABOUT_WIKIS: &str = " A wiki needs a name or pattern that ends in .wiki.";
+
     /// Covers no repository. Nobody can write it.
     pub const NONE: Self = Self(Vec::new());
 

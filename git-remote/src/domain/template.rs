@@ -119,10 +119,7 @@ impl Template {
         let allowed = RepoPatterns::parse(&plain)?;
         let Some(wanted) = wanted else { return Ok(allowed) };
         let Some(beyond) = allowed.first_beyond(&wanted) else { return Ok(wanted) };
-        let about_wikis = match beyond.ends_with(".wiki") {
-            true => " A wiki needs a name or pattern that ends in .wiki.",
-            false => "",
-        };
+        let about_wikis = if beyond.ends_with(".wiki") { RepoPatterns::ABOUT_WIKIS } else { "" };
         Err(Kind::Forbidden.error(format!(
             "{beyond} is outside template {}, which allows {}.{about_wikis} Ask for repositories within those, \
              or ask an admin to change the template.",

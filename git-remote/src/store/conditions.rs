@@ -5,6 +5,10 @@ use sqlx::{Any, AssertSqlSafe, FromRow, any::AnyRow};
 use super::Conn;
 use crate::domain::{RepoPatterns, Result};
 
+/// Up to so many missions or repositories are looked up by name. With more, it is quicker to read a list in its
+/// own order, and to test each row.
+pub(super) const FEW_NAMES: u32 = 1000;
+
 enum Parameter {
     Text(String),
     Number(i64),
@@ -31,6 +35,11 @@ impl Conditions {
     /// The placeholder that stands for a number.
     pub fn number(&mut self, value: i64) -> String {
         self.parameter(Parameter::Number(value))
+    }
+
+    /// What follows `LIKE` to find a part of a name. The part must have no `%` or `!`.
+    pub fn containing(&mut self, part: &str) -> String {
+        format!("{} ESCAPE '!'", self.text(format!("%{}%", part.replace('_', "!_"))))
     }
 
     /// What follows `IN`. With no values, nothing is in it.
@@ -71,6 +80,13 @@ impl Conditions {
         if let Some(values) = values {
             self.add(|it| format!("{column} IN {}", it.list(values)));
         }
+    }
+
+    /// The names that `select` gives under the conditions, unless there are more than `FEW_NAMES`.
+    pub async fn few_names(self, conn: &mut Conn, select: &str) -> Result<Option<Vec<String>>> {
+        let found: Vec<(String,)> = self.fetch(conn, select, "", FEW_NAMES + 1).await?;
+        Ok((found.len() <= FEW_NAMES as usize)
+            .then(|| found.into_iter().map(|(name,)| name).collect()))
     }
 
     /// Runs `select`, with the conditions, `order` and a limit after it.

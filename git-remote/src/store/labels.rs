@@ -5,9 +5,6 @@ use sqlx::AssertSqlSafe;
 use super::{Conn, Tx, column::placeholders, conditions::Conditions};
 use crate::domain::{Labels, Result, labels::Label, mission::Mission};
 
-/// Up to so many missions with a filter's labels are looked up by name.
-const FEW_MISSIONS: u32 = 1000;
-
 pub(super) async fn index(tx: &mut Tx, mission: &Mission) -> Result<()> {
     if mission.labels.is_empty() {
         return Ok(());
@@ -35,10 +32,8 @@ pub(super) async fn narrow(
     for label in labels.iter() {
         let mut having = Conditions::default();
         having.add(|it| is(it, &label));
-        let select = "SELECT mission FROM mission_labels";
-        let found: Vec<(String,)> = having.fetch(conn, select, "", FEW_MISSIONS + 1).await?;
-        if found.len() <= FEW_MISSIONS as usize {
-            conditions.one_of(column, Some(found.into_iter().map(|(name,)| name).collect()));
+        if let Some(names) = having.few_names(conn, "SELECT mission FROM mission_labels").await? {
+            conditions.one_of(column, Some(names));
         } else {
             conditions.add(|it| {
                 let is = is(it, &label);

@@ -89,9 +89,9 @@ async fn add_search(conn: &mut Conn, conditions: &mut Conditions, part: &str) ->
         Err(_) => Vec::new(),
     };
     conditions.add(|it| {
-        let (like, reaching) = (it.text(format!("%{}%", part.replace('_', "!_"))), it.list(reaching));
+        let (like, reaching) = (it.containing(part), it.list(reaching));
         format!(
-            "(lower(name) LIKE {like} ESCAPE '!' OR repositories LIKE {like} ESCAPE '!' OR repositories IN {reaching})"
+            "(lower(name) LIKE {like} OR repositories LIKE {like} OR repositories IN {reaching})"
         )
     });
     Ok(())

@@ -96,8 +96,7 @@ impl Names<'_> {
             "SELECT name FROM ({}) AS candidates",
             self.query(conn, &mut conditions).await?
         );
-        let like = format!("%{}%", part.replace('_', "!_"));
-        conditions.add(|it| format!("lower(name) LIKE {} ESCAPE '!'", it.text(like)));
+        conditions.add(|it| format!("lower(name) LIKE {}", it.containing(part)));
         let rows: Vec<(String,)> = conditions.fetch(conn, &select, order, limit as u32).await?;
         Ok(rows.into_iter().map(|(name,)| name).collect())
     }

@@ -3,11 +3,6 @@
 use super::{Conn, conditions::Conditions, names};
 use crate::domain::{PersonName, RepoPatterns, Result, person::Sight};
 
-/// Up to so many missions of one creator are looked up by name. With more, it is quicker to read the pushes in
-/// their own order, and to look up the mission of each.
-const FEW_MISSIONS: u32 = 1000;
-const FEW_REPOSITORIES: u32 = 1000;
-
 /// Keeps the rows of the table `pushes` that are within sight.
 pub(super) async fn narrow(
     conn: &mut Conn,
@@ -36,10 +31,9 @@ pub(super) async fn in_repositories(
     let select =
         format!("SELECT name FROM ({}) AS covered", names::pushed_within(&mut known, patterns));
     known.add(|_| "TRUE".to_owned());
-    let found: Vec<(String,)> = known.fetch(conn, &select, "", FEW_REPOSITORIES + 1).await?;
-    Ok(match found.len() <= FEW_REPOSITORIES as usize {
-        true => format!("repository IN {}", conditions.list(found.into_iter().map(|(name,)| name))),
-        false => conditions.covered_by(Some(patterns)),
+    Ok(match known.few_names(conn, &select).await? {
+        Some(names) => format!("repository IN {}", conditions.list(names)),
+        None => conditions.covered_by(Some(patterns)),
     })
 }
 
@@ -50,10 +44,7 @@ pub(super) async fn few_missions(
 ) -> Result<Option<Vec<String>>> {
     let mut conditions = Conditions::default();
     conditions.add(|it| created_by(it, creator));
-    let found: Vec<(String,)> =
-        conditions.fetch(conn, "SELECT name FROM missions", "", FEW_MISSIONS + 1).await?;
-    Ok((found.len() <= FEW_MISSIONS as usize)
-        .then(|| found.into_iter().map(|(name,)| name).collect()))
+    conditions.few_names(conn, "SELECT name FROM missions").await
 }
 
 /// A condition on the table `missions`.
@@ -74,7 +65,7 @@ mod tests {
     use super::*;
     use crate::{
         clock,
-        store::{Store, names::Names},
+        store::{Store, conditions::FEW_NAMES, names::Names},
     };
 
     #[tokio::test]
@@ -85,7 +76,7 @@ mod tests {
         let missions = "WITH RECURSIVE run (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM run WHERE n <= $1)
             INSERT INTO missions (name, created_by, repositories, policy_version, signing_keys, created_at, expires_at)
             SELECT 'run-' || n, iif(n = 0, 'few', 'many'), '[]', 1, '[]', 0, 0 FROM run";
-        sqlx::query(missions).bind(i64::from(FEW_MISSIONS)).execute(tx.sql()).await.unwrap();
+        sqlx::query(missions).bind(i64::from(FEW_NAMES)).execute(tx.sql()).await.unwrap();
         let pushes = "INSERT INTO pushes (id, mission, repository, policy_version, identity, state, details, created_at, updated_at)
             SELECT name, name, 'acme/' || created_by, 1, '', 'held', '{}', 0, 0 FROM missions WHERE name IN ('run-0', 'run-1')";
         sqlx::query(pushes).execute(tx.sql()).await.unwrap();
