@@ -14,7 +14,7 @@ pub(crate) enum Level {
 }
 
 /// What a token or an App may do, by GitHub's names: `contents`, `workflows`, `pull_requests`, `checks`,
-/// `statuses`, `actions`, `issues`, `members` and `metadata`.
+/// `statuses`, `actions`, `issues`, `members`, `administration` and `metadata`.
 #[derive(Clone, Debug)]
 pub struct Permissions {
     pub(crate) levels: BTreeMap<String, Level>,
@@ -26,9 +26,10 @@ impl Permissions {
     pub fn all() -> Self {
         let mut all = Self::read_only();
         all.levels.extend(
-            ["contents", "workflows", "pull_requests", "issues", "actions"]
+            ["contents", "workflows", "pull_requests", "issues", "actions", "statuses"]
                 .map(|name| (name.into(), Level::Write)),
         );
+        all.levels.insert("administration".into(), Level::Write);
         all
     }
 
@@ -80,6 +81,8 @@ pub(crate) struct Token {
     pub permissions: Permissions,
     pub usable_from: Instant,
     pub usable_until: Option<Instant>,
+    /// The login of an App's bot, unless it is the usual one.
+    pub bot: Option<String>,
 }
 
 impl Token {
@@ -90,6 +93,7 @@ impl Token {
             permissions,
             usable_from: Instant::now(),
             usable_until: None,
+            bot: None,
         }
     }
 
@@ -107,7 +111,7 @@ impl Token {
     }
 
     pub fn actor(&self) -> &str {
-        self.login().unwrap_or("stand-in[bot]")
+        self.login().or(self.bot.as_deref()).unwrap_or("stand-in[bot]")
     }
 }
 

@@ -29,6 +29,15 @@ pub enum Error {
     /// The repository has no pull request with this number.
     #[error("there is no pull request {0}; open it first")]
     NoPullRequest(usize),
+    /// The pull request's branches conflict.
+    #[error("pull request {0} has conflicts; resolve them first")]
+    CannotMerge(usize),
+    /// The repository has no branch of this name.
+    #[error("there is no branch {0:?}; push it first")]
+    NoBranch(String),
+    /// No App has an installation with this id.
+    #[error("there is no installation {0}; install an App first")]
+    NoInstallation(u64),
     /// The repository has no issue with this number.
     #[error("there is no issue {0}; open it first")]
     NoIssue(usize),

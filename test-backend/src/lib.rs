@@ -23,12 +23,14 @@ mod git;
 mod import;
 mod lfs;
 mod log;
+mod merge;
 mod quota;
 mod reply;
 mod repository;
 mod request_body;
 mod rest;
 mod route;
+mod rulesets;
 mod server;
 mod sign_in;
 mod smart_http;
@@ -40,6 +42,7 @@ pub use backend::{Backend, Options};
 pub use error::Error;
 pub use faults::{Effect, Fault, FaultHandle, On};
 pub use log::{Kind, RefCommand, Request};
+pub use merge::MergeMethod;
 pub use repository::RefMove;
 pub use rest::{
     app::App,
@@ -47,6 +50,7 @@ pub use rest::{
     jobs::{Job, NewJob, Step},
     people::Membership,
     pulls::PullRequest,
+    statuses::PostedStatus,
 };
 pub use sign_in::OAuthApp;
 pub use switches::Switches;

@@ -46,6 +46,8 @@ pub enum Kind {
     Unknown,
     /// The signed link to a job's log.
     JobLog,
+    /// A page on which an App is made or installed.
+    AppPage,
 }
 
 /// One ref update that a push asks for.

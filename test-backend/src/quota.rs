@@ -1,11 +1,15 @@
-//! The hourly quota of REST requests. As at GitHub, each user and each App installation has one.
+//! The hourly quota of REST requests, and the limits on creating content. As at GitHub, each user and each App
+//! installation has its own.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use serde::Serialize;
 
 use crate::{
-    Backend,
+    Backend, Switches,
     access::Account,
     reply::{Reply, seconds_since_epoch},
     state::lock,
@@ -14,6 +18,7 @@ use crate::{
 /// More requests than the stand-in can serve in an hour.
 const DEFAULT_LIMIT: u64 = 1_000_000_000;
 const HOUR: Duration = Duration::from_secs(3600);
+const MINUTE: Duration = Duration::from_secs(60);
 
 impl Backend {
     /// Allows each user and each App installation `limit` REST requests an hour, and starts a new
@@ -65,11 +70,13 @@ pub(crate) struct Quotas {
     reset: u64,
     /// The requests of this hour. `None` stands for all that came without a valid access token.
     used: HashMap<Option<Account>, u64>,
+    /// When each account created content in the last hour.
+    creations: HashMap<Account, Vec<Instant>>,
 }
 
 impl Default for Quotas {
     fn default() -> Self {
-        Self { limit: DEFAULT_LIMIT, reset: 0, used: HashMap::new() }
+        Self { limit: DEFAULT_LIMIT, reset: 0, used: HashMap::new(), creations: HashMap::new() }
     }
 }
 
@@ -91,6 +98,23 @@ impl Quotas {
         }
         self.used.insert(account.clone(), before.used + 1);
         Ok(RateLimit { remaining: before.remaining - 1, used: before.used + 1, ..before })
+    }
+
+    /// Counts one request that creates content, or returns GitHub's secondary rate limit.
+    pub fn count_creation(&mut self, account: &Account, switches: &Switches) -> Result<(), Reply> {
+        let times = self.creations.entry(account.clone()).or_default();
+        times.retain(|at| at.elapsed() < HOUR);
+        let limits =
+            [(switches.max_creations_per_minute, MINUTE), (switches.max_creations_per_hour, HOUR)];
+        let is_reached = |(limit, window): (Option<usize>, Duration)| {
+            limit.is_some_and(|it| times.iter().filter(|at| at.elapsed() < window).count() >= it)
+        };
+        if limits.into_iter().any(is_reached) {
+            let message = "You have exceeded a secondary rate limit on content creation.";
+            return Err(Reply::error(403, message).header("retry-after", MINUTE.as_secs()));
+        }
+        times.push(Instant::now());
+        Ok(())
     }
 
     fn start_hour(&mut self) {

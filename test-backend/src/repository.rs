@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, HashMap},
     fs,
     sync::{
-        Mutex,
+        Arc, Mutex,
         atomic::{AtomicUsize, Ordering},
     },
     time::{Duration, Instant},
@@ -14,9 +14,11 @@ use serde::Serialize;
 
 use crate::{
     Comment, Error, Job, PullRequest,
+    access::Token,
     git::{Git, is_object_id},
     lfs::Locks,
-    rest::{checks::Check, issues::Issue},
+    rest::{activity::Activity, checks::Check, issues::Issue, statuses::PostedStatus},
+    rulesets::Rulesets,
     state::lock,
 };
 
@@ -33,7 +35,7 @@ pub struct RefMove {
     pub old: Option<String>,
     /// The ref's new id; `None` if the ref was deleted.
     pub new: Option<String>,
-    /// The token that moved the ref.
+    /// The token that moved the ref; empty for a merge or deletion through the library or the control API.
     pub token: String,
     /// The [`Request::number`](crate::Request::number) of the request that moved it.
     pub request: u64,
@@ -48,14 +50,18 @@ pub(crate) struct Repository {
     /// Held while refs change, so that the moves are recorded exactly and in order.
     pub writing: tokio::sync::Mutex<()>,
     pub pushes_in_flight: AtomicUsize,
+    /// The moves of branches, oldest first.
+    pub activity: Mutex<Vec<Arc<Activity>>>,
     pub pulls: Mutex<Vec<PullRequest>>,
     pub issues: Mutex<Vec<Issue>>,
     pub comments: Mutex<Vec<Comment>>,
     /// Each `author_association` that was set, by lower-case login.
     pub associations: Mutex<HashMap<String, String>>,
     pub checks: Mutex<Vec<Check>>,
+    pub statuses: Mutex<Vec<PostedStatus>>,
     pub jobs: Mutex<Vec<Job>>,
     pub lfs_locks: Mutex<Locks>,
+    pub rulesets: Mutex<Rulesets>,
     /// Of the newest issue or pull request.
     last_number: AtomicUsize,
     name: Mutex<String>,
@@ -72,14 +78,17 @@ impl Repository {
             git,
             writing: Default::default(),
             pushes_in_flight: Default::default(),
+            activity: Default::default(),
             pulls: Default::default(),
             issues: Default::default(),
             comments: Default::default(),
             associations: Default::default(),
             checks: Default::default(),
+            statuses: Default::default(),
             jobs: Default::default(),
             last_number: Default::default(),
             lfs_locks: Default::default(),
+            rulesets: Default::default(),
             name: Mutex::new(name.into()),
             moves: Default::default(),
         }
@@ -156,7 +165,7 @@ impl Repository {
     }
 
     /// Records each of `names` that no longer has the value it had in `before`.
-    pub fn record_moves(&self, names: &[&str], before: &Tips, token: &str, request: u64) {
+    pub fn record_moves(&self, names: &[&str], before: &Tips, token: &Token, request: u64) {
         let after = self.tips(names.iter().copied());
         let is_tag = |name: &str| name.starts_with("refs/tags/");
         let has_few_tags = names.iter().filter(|name| is_tag(name)).count() <= MAX_TAGS_WITH_EVENTS;
@@ -166,11 +175,13 @@ impl Repository {
                     name: name.to_string(),
                     old: before.get(*name).cloned(),
                     new: after.get(*name).cloned(),
-                    token: token.into(),
+                    token: token.value.clone(),
                     request,
                     has_event: name.starts_with("refs/heads/") || (is_tag(name) && has_few_tags),
                 }
             });
+        let branches = moved.clone().filter(|moved| moved.name.starts_with("refs/heads/"));
+        lock(&self.activity).extend(branches.map(|it| Arc::new(Activity::new(&it, token.actor()))));
         lock(&self.moves).extend(moved.map(|moved| (Instant::now(), moved)));
     }
 

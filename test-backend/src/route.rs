@@ -18,6 +18,7 @@ pub(crate) enum Route {
     LfsTransfer,
     JobLog,
     SignIn,
+    AppPage,
     Unknown,
 }
 
@@ -37,6 +38,9 @@ impl Route {
             }
             ["api", "v3", ..] => (Self::Rest(Kind::Api), None),
             ["login", "oauth", _] => (Self::SignIn, None),
+            ["settings", "apps", "new"]
+            | ["organizations", _, "settings", "apps", "new"]
+            | ["github-apps", _, "installations", "new"] => (Self::AppPage, None),
             ["_lfs", ..] => (Self::LfsTransfer, None),
             ["_logs", ..] => (Self::JobLog, None),
             [owner, name, rest @ ..] => {
@@ -70,6 +74,7 @@ impl Route {
             Self::LfsTransfer => Kind::LfsTransfer,
             Self::JobLog => Kind::JobLog,
             Self::SignIn => Kind::SignIn,
+            Self::AppPage => Kind::AppPage,
             Self::Unknown => Kind::Unknown,
         }
     }

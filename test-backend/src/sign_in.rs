@@ -72,6 +72,7 @@ pub(crate) fn answer(call: &Call) -> Outcome {
 }
 
 fn authorize(call: &Call) -> Outcome {
+    let app = call.parameter("client_id").and_then(|id| call.state.registration_of_client(id));
     let mut sign_in = lock(&call.state.sign_in);
     call.parameter("client_id")
         .and_then(|id| sign_in.clients.get(id))
@@ -79,6 +80,9 @@ fn authorize(call: &Call) -> Outcome {
     let redirect_uri = call.parameter("redirect_uri").and_then(|uri| Url::parse(uri).ok());
     let mut redirect_uri = redirect_uri
         .ok_or_else(|| Reply::text(400, "The redirect_uri is missing, or is not a URL."))?;
+    if app.is_some_and(|app| !app.has_callback(&redirect_uri)) {
+        return Err(Reply::text(400, "The redirect_uri is not associated with this application."));
+    }
     let weak_challenge = call.parameter("code_challenge").is_some()
         && call.parameter("code_challenge_method") != Some("S256");
     let (name, value) = match sign_in.browser_user.clone() {
@@ -110,7 +114,9 @@ fn exchange(call: &Call) -> Reply {
             let scope =
                 parameters.get("scope").map(|scope| scope.replace(' ', ",")).unwrap_or_default();
             let mut permissions = Permissions::read_only().only(&[]);
-            if !scope.contains(":org") {
+            let app =
+                parameters.get("client_id").and_then(|id| call.state.registration_of_client(id));
+            if !app.map_or(scope.contains(":org"), |app| app.may_read_members()) {
                 permissions = permissions.without("members");
             }
             let token = call.state.add_token(Token::personal(

@@ -19,7 +19,7 @@ use crate::{
     log::Log,
     quota::Quotas,
     repository::{self, Repository},
-    rest::app::Installation,
+    rest::{app::Installation, registration::Registration},
     sign_in::SignIn,
 };
 
@@ -38,6 +38,8 @@ pub(crate) struct BackendState {
     pub quotas: Mutex<Quotas>,
     pub tokens: Mutex<HashMap<String, Token>>,
     pub installations: Mutex<Vec<Installation>>,
+    /// The Apps that were made from a manifest. Lock it before `installations` and `sign_in`.
+    pub registrations: Mutex<Vec<Registration>>,
     /// By lower-case `ORGANIZATION/TEAM/LOGIN`.
     pub memberships: Mutex<HashMap<String, Membership>>,
     pub sign_in: Mutex<SignIn>,
@@ -64,6 +66,7 @@ impl BackendState {
             quotas: Default::default(),
             tokens: Default::default(),
             installations: Default::default(),
+            registrations: Default::default(),
             memberships: Default::default(),
             sign_in: Default::default(),
             last_reset: Instant::now().into(),

@@ -23,6 +23,11 @@ pub struct Switches {
     /// to, and opens no pull request from or into a branch that the push created.
     #[serde(with = "milliseconds")]
     pub api_lag: Duration,
+    /// Whether there is an activity API; older Enterprise Servers have none.
+    pub activity_api: bool,
+    /// For this long, the activity API does not list a move. Unknown of GitHub.
+    #[serde(with = "milliseconds")]
+    pub activity_lag: Duration,
     /// A request body that stalls for this long gets 408.
     #[serde(with = "milliseconds")]
     pub stall_limit: Duration,
@@ -40,6 +45,11 @@ pub struct Switches {
     /// A token without `workflows` cannot create a ref whose tip has a workflow that differs from
     /// the default branch's, even if no new commit changes it.
     pub new_refs_need_current_workflows: bool,
+    /// How many statuses, pull requests and comments one account may post in any minute. GitHub's
+    /// limit is 80. By default there is none here.
+    pub max_creations_per_minute: Option<usize>,
+    /// The same for any hour. GitHub's limit is 500.
+    pub max_creations_per_hour: Option<usize>,
 
     /// Short names of branches that cannot be forced or deleted (GH006).
     pub protected_branches: Vec<String>,
@@ -63,6 +73,8 @@ pub struct Switches {
     pub require_lfs_objects: bool,
     /// A pre-receive hook prints this and declines every push.
     pub declining_hook: Option<String>,
+    /// Whether the API offers rulesets. GitHub's free plans have none on private repositories.
+    pub plan_has_rulesets: bool,
 
     /// Whether compare knows commits that no branch or tag holds. Unknown of GitHub.
     pub compare_sees_custom_refs: bool,
@@ -104,12 +116,16 @@ impl Default for Switches {
             down: false,
             overlapping_pushes_fail: false,
             api_lag: Duration::ZERO,
+            activity_api: true,
+            activity_lag: Duration::ZERO,
             stall_limit: Duration::from_secs(60),
             app_token_lifetime: Duration::from_secs(3600),
             app_token_lag: Duration::ZERO,
             fine_grained_tokens: false,
             lfs_refuses_git_user_agent: true,
             new_refs_need_current_workflows: true,
+            max_creations_per_minute: None,
+            max_creations_per_hour: None,
             protected_branches: Vec::new(),
             locked_branches: Vec::new(),
             signed_branch_suffixes: Vec::new(),
@@ -120,6 +136,7 @@ impl Default for Switches {
             restricted_paths: Vec::new(),
             require_lfs_objects: false,
             declining_hook: None,
+            plan_has_rulesets: true,
             compare_sees_custom_refs: true,
             compare_peels_tag_ids: false,
             custom_refs_exempt_workflows: false,

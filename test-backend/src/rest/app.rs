@@ -25,7 +25,7 @@ use crate::{
     reply::{Outcome, Reply, seconds_since_epoch},
     repository::Repository,
     server::Call,
-    state::lock,
+    state::{BackendState, lock},
 };
 
 /// The length of the header that PKCS#8 puts before the PKCS#1 form of a 2048-bit key.
@@ -76,6 +76,16 @@ impl Backend {
         App { id: app_id, installation_id: id, private_key_pem }
     }
 
+    /// Makes a token with all that an installation may do, as the holder of the App's key can.
+    pub fn add_app_token(&self, installation_id: u64) -> Result<String, crate::Error> {
+        let found =
+            lock(&self.state.installations).iter().find(|it| it.id == installation_id).cloned();
+        let found = found.ok_or(crate::Error::NoInstallation(installation_id))?;
+        let token = Token::personal(random_secret("ghs_", 36), "", found.permissions);
+        let token = Token { bot: self.state.bot(found.app_id), ..token };
+        Ok(self.state.add_token(Token { account: Account::Installation(installation_id), ..token }))
+    }
+
     /// Expires every installation token now, whatever expiry it was given.
     pub fn expire_app_tokens(&self) {
         lock(&self.state.tokens).retain(|_, token| token.login().is_some());
@@ -119,6 +129,9 @@ fn authenticate(call: &Call) -> Outcome<Installation> {
 
 pub(super) fn describe(call: &Call) -> Outcome {
     let Installation { app_id, permissions, .. } = authenticate(call)?;
+    if let Some(registration) = call.state.registration(app_id) {
+        return Ok(Reply::json(200, &registration.describe(&call.state.url)));
+    }
     Ok(Reply::json(
         200,
         &json!({ "id": app_id, "slug": "stand-in", "name": "stand-in", "permissions": permissions.levels }),
@@ -126,19 +139,41 @@ pub(super) fn describe(call: &Call) -> Outcome {
 }
 
 pub(super) fn find_installation(call: &Call, repository: Option<Arc<Repository>>) -> Outcome {
-    let Installation { id, app_id, permissions, .. } = authenticate(call)?;
+    let installation = authenticate(call)?;
     let repository = repository
-        .filter(|found| call.state.is_visible(found, &permissions))
+        .filter(|found| call.state.is_visible(found, &installation.permissions))
+        .filter(|_| call.state.is_installed(installation.app_id))
         .ok_or_else(Reply::not_found)?;
     redirect_if_renamed(call, &repository)?;
+    Ok(Reply::json(200, &describe_installation(call, installation, &repository.owner())))
+}
+
+pub(super) fn list_installations(call: &Call) -> Outcome {
+    let installation = authenticate(call)?;
+    let registration = call.state.registration(installation.app_id);
+    let owner = registration.as_ref().map_or("operator", |found| found.owner());
+    let is_installed = call.state.is_installed(installation.app_id);
+    let found = is_installed.then(|| describe_installation(call, installation, owner));
+    Ok(Reply::json(200, &found.into_iter().collect()))
+}
+
+/// Sets what an App's installation may do.
+pub(super) fn grant(state: &BackendState, app_id: u64, permissions: Permissions) {
+    if let Some(found) = lock(&state.installations).iter_mut().find(|it| it.app_id == app_id) {
+        found.permissions = permissions;
+    }
+}
+
+fn describe_installation(call: &Call, installation: Installation, owner: &str) -> Value {
+    let Installation { id, app_id, permissions, .. } = installation;
     let base_url = &call.state.url;
-    let owner = repository.owner();
+    let slug = call.state.registration(app_id).map_or("stand-in".into(), |found| found.slug);
     // GitHub's OpenAPI schema requires the fields of both a user and an enterprise here.
     let enterprise =
         json!({ "name": owner, "slug": owner, "created_at": CREATED_AT, "updated_at": CREATED_AT });
-    let account = common_json::merged(common_json::user(base_url, &owner), enterprise);
-    let installation = json!({
-        "id": id, "app_id": app_id, "app_slug": "stand-in",
+    let account = common_json::merged(common_json::user(base_url, owner), enterprise);
+    json!({
+        "id": id, "app_id": app_id, "app_slug": slug,
         "target_id": account["id"], "target_type": "Organization", "account": account,
         "repository_selection": selection(&permissions), "permissions": permissions.levels, "events": [],
         "access_tokens_url": format!("{base_url}/api/v3/app/installations/{id}/access_tokens"),
@@ -146,8 +181,7 @@ pub(super) fn find_installation(call: &Call, repository: Option<Arc<Repository>>
         "html_url": format!("{base_url}/settings/installations/{id}"),
         "created_at": CREATED_AT, "updated_at": CREATED_AT,
         "single_file_name": null, "suspended_by": null, "suspended_at": null,
-    });
-    Ok(Reply::json(200, &installation))
+    })
 }
 
 #[derive(Deserialize)]
@@ -161,7 +195,7 @@ struct TokenRequest {
 
 pub(super) fn mint_token(call: &Call, id: &str) -> Outcome {
     let installation = authenticate(call)?;
-    if id.parse() != Ok(installation.id) {
+    if id.parse() != Ok(installation.id) || !call.state.is_installed(installation.app_id) {
         return Err(Reply::not_found());
     }
     let permissions = narrow(call, installation.permissions, call.json()?)?;
@@ -177,7 +211,8 @@ pub(super) fn mint_token(call: &Call, id: &str) -> Outcome {
     });
     let (usable_from, usable_until) = (now + call.switches.app_token_lag, Some(now + lifetime));
     let account = Account::Installation(installation.id);
-    call.state.add_token(Token { value, account, permissions, usable_from, usable_until });
+    let bot = call.state.bot(installation.app_id);
+    call.state.add_token(Token { value, account, permissions, usable_from, usable_until, bot });
     Ok(Reply::json(201, &answer))
 }
 
@@ -206,6 +241,11 @@ fn narrow(call: &Call, mut granted: Permissions, requested: TokenRequest) -> Out
         granted.levels.insert("metadata".into(), Level::Read);
     }
     Ok(granted)
+}
+
+/// The id of each App, with that of its installation.
+pub(crate) fn installed(state: &crate::state::BackendState) -> Vec<(u64, u64)> {
+    lock(&state.installations).iter().map(|it| (it.app_id, it.id)).collect()
 }
 
 fn selection(permissions: &Permissions) -> &'static str {

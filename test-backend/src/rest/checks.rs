@@ -6,10 +6,12 @@ use super::{
     RepoContext, commits,
     common_json::{CREATED_AT, merged},
     page::Page,
+    statuses::PostedStatus,
 };
 use crate::{
     Backend, Error,
     reply::{Outcome, Reply},
+    repository::Repository,
     state::lock,
 };
 
@@ -22,6 +24,27 @@ pub(crate) struct Check {
     /// `None` while a run is in progress.
     pub(super) result: Option<String>,
     summary: String,
+    /// The link of a status that a client posted.
+    target_url: Option<String>,
+}
+
+impl From<&PostedStatus> for Check {
+    fn from(status: &PostedStatus) -> Self {
+        let PostedStatus { commit, state, context, description, target_url } = status.clone();
+        let (result, summary) = (Some(state), description.unwrap_or_default());
+        Self { is_run: false, commit, name: context, result, summary, target_url }
+    }
+}
+
+impl Check {
+    /// Takes the place of the commit's run or status of the same name.
+    pub(super) fn replace_in(self, repository: &Repository) {
+        let mut checks = lock(&repository.checks);
+        checks.retain(|old| {
+            (old.is_run, &old.commit, &old.name) != (self.is_run, &self.commit, &self.name)
+        });
+        checks.push(self);
+    }
 }
 
 impl Backend {
@@ -43,6 +66,7 @@ impl Backend {
                 name: name.into(),
                 result,
                 summary: summary.into(),
+                target_url: None,
             },
         )
     }
@@ -59,17 +83,13 @@ impl Backend {
         let (name, result, summary) = (context.into(), Some(state.into()), description.into());
         self.set_check(
             repository,
-            Check { is_run: false, commit: commit.into(), name, result, summary },
+            Check { is_run: false, commit: commit.into(), name, result, summary, target_url: None },
         )
     }
 
     fn set_check(&self, repository: &str, check: Check) -> Result<(), Error> {
         let repository = self.state.repository(repository)?;
-        let mut checks = lock(&repository.checks);
-        checks.retain(|old| {
-            (old.is_run, &old.commit, &old.name) != (check.is_run, &check.commit, &check.name)
-        });
-        checks.push(check);
+        check.replace_in(&repository);
         Ok(())
     }
 }
@@ -111,10 +131,11 @@ pub(super) fn runs(context: &RepoContext, name: &str) -> Outcome {
 
 pub(super) fn combined_status(context: &RepoContext, name: &str) -> Outcome {
     let commit = commits::find(context, name)?.id;
-    let statuses = of_commit(context, &commit, false).into_iter().map(|(id, Check { name, result, summary, .. })| {
+    let statuses = of_commit(context, &commit, false).into_iter().map(|(id, Check { name, result, summary, target_url, .. })| {
+        let target_url = target_url.unwrap_or_else(|| format!("{}/statuses/{id}", context.html_url));
         json!({
             "id": id, "node_id": format!("SC_{id}"), "context": name, "state": result, "description": summary,
-            "target_url": format!("{}/statuses/{id}", context.html_url), "created_at": CREATED_AT, "updated_at": CREATED_AT,
+            "target_url": target_url, "created_at": CREATED_AT, "updated_at": CREATED_AT,
         })
     });
     let statuses: Vec<_> = statuses.collect();

@@ -8,6 +8,7 @@ use super::{RepoContext, commits};
 use crate::{
     git::is_object_id,
     reply::{Outcome, Reply},
+    rulesets::{Verdict, judge},
 };
 
 const MAX_TREE_ENTRIES: usize = 100_000;
@@ -121,6 +122,10 @@ fn move_ref(
     if let Some(message) = refusal_for(before.get(name).map(String::as_str)) {
         return Err(Reply::error(422, message));
     }
+    let verdict = judge(&context.call.state, repository, &context.token, name, new.is_none());
+    if let Verdict::Refused(why) = verdict {
+        return Err(Reply::error(422, &format!("Repository rule violations found\n\n{why}\n\n")));
+    }
     let is_hidden = context.call.switches.hidden_refs.iter().any(|prefix| name.starts_with(prefix));
     if is_hidden
         || git
@@ -129,7 +134,7 @@ fn move_ref(
     {
         return Err(Reply::error(422, "Reference update failed"));
     }
-    repository.record_moves(&[name], &before, &context.token.value, context.call.request.number);
+    repository.record_moves(&[name], &before, &context.token, context.call.request.number);
     Ok(())
 }
 

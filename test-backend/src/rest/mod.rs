@@ -1,6 +1,7 @@
 //! The REST API, under `/api/v3`.
 
 mod actions;
+pub(crate) mod activity;
 pub(crate) mod app;
 pub(crate) mod checks;
 pub(crate) mod comments;
@@ -13,6 +14,9 @@ pub(crate) mod jobs;
 mod page;
 pub(crate) mod people;
 pub(crate) mod pulls;
+pub(crate) mod registration;
+mod rulesets;
+pub(crate) mod statuses;
 
 use std::sync::Arc;
 
@@ -108,7 +112,9 @@ fn check_headers(call: &Call) -> Outcome<()> {
 
 fn route(call: &Call) -> Outcome {
     match (call.method(), &call.segments()[2..]) {
+        ("POST", ["app-manifests", code, "conversions"]) => registration::convert(call, code),
         ("GET", ["app"]) => app::describe(call),
+        ("GET", ["app", "installations"]) => app::list_installations(call),
         ("POST", ["app", "installations", id, "access_tokens"]) => app::mint_token(call, id),
         ("GET", ["repos", owner, name, "installation"]) => {
             app::find_installation(call, call.state.repository(&format!("{owner}/{name}")).ok())
@@ -139,6 +145,9 @@ fn route(call: &Call) -> Outcome {
 }
 
 fn route_in_repository(context: &RepoContext, path: &[&str]) -> Outcome {
+    if let ["rulesets" | "rules", ..] = path {
+        return rulesets::route(context, path);
+    }
     let method = context.call.method();
     let level = if method == "GET" { Level::Read } else { Level::Write };
     let permission = match path {
@@ -153,15 +162,20 @@ fn route_in_repository(context: &RepoContext, path: &[&str]) -> Outcome {
         ["issues", ..] => "issues",
         ["pulls", ..] => "pull_requests",
         ["commits", _, .., "check-runs"] => "checks",
-        ["commits", _, .., "status"] => "statuses",
+        ["commits", _, .., "status"] | ["statuses", _] => "statuses",
         ["actions", ..] => "actions",
         _ => "contents",
     };
     context.require(permission, level)?;
+    if method == "POST" && matches!(path, ["statuses" | "pulls" | "issues", ..]) {
+        let mut quotas = lock(&context.call.state.quotas);
+        quotas.count_creation(&context.token.account, &context.call.switches)?;
+    }
     match (method, path) {
         ("GET", []) => Ok(context.with_scopes(Reply::json(200, &common_json::repository(context)))),
         ("GET", ["actions", "runs"]) => Ok(actions::runs(context)),
         (_, ["actions", rest @ ..]) => jobs::route(context, rest),
+        ("GET", ["activity"]) => activity::list(context),
         ("GET", ["compare", range @ ..]) => commits::compare(context, &range.join("/")),
         ("GET", ["commits"]) => commits::list(context),
         ("GET", ["commits", name @ .., "check-runs"]) => checks::runs(context, &name.join("/")),
@@ -172,6 +186,7 @@ fn route_in_repository(context: &RepoContext, path: &[&str]) -> Outcome {
         (_, ["git", collection, name @ ..]) => {
             git_data::route(context, collection, &name.join("/"))
         }
+        ("POST", ["statuses", id]) => statuses::create(context, id),
         ("POST", ["pulls"]) => pulls::create(context),
         ("GET", ["pulls"]) => pulls::list(context),
         ("GET", ["pulls", number]) => pulls::get(context, number),

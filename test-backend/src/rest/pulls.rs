@@ -36,6 +36,8 @@ pub struct PullRequest {
     pub draft: bool,
     /// Whether the pull request is open.
     pub open: bool,
+    /// Whether it was merged.
+    pub merged: bool,
     /// The login that opened it.
     pub author: String,
     /// The ids of head and base when the pull request was opened. They are reported if a branch is
@@ -44,6 +46,13 @@ pub struct PullRequest {
     opening_ids: [String; 2],
     #[serde(skip)]
     created_at: jiff::Timestamp,
+}
+
+impl PullRequest {
+    /// `ids` are those of head and base just before the merge. They are reported from now on.
+    pub(crate) fn set_merged(&mut self, ids: [String; 2]) {
+        (self.open, self.merged, self.opening_ids) = (false, true, ids);
+    }
 }
 
 impl Backend {
@@ -57,7 +66,7 @@ impl Backend {
         self.change_pull(repository, number, |pull| pull.open = false)
     }
 
-    fn change_pull(
+    pub(crate) fn change_pull(
         &self,
         name: &str,
         number: usize,
@@ -127,6 +136,7 @@ pub(super) fn create(context: &RepoContext) -> Outcome {
         base,
         draft,
         open: true,
+        merged: false,
         author,
         opening_ids,
         created_at: jiff::Timestamp::now(),
@@ -182,7 +192,7 @@ pub(super) fn update(context: &RepoContext, number: &str) -> Outcome {
     }
     pull.open = match edit.state.as_deref() {
         None => pull.open,
-        Some(state @ ("open" | "closed")) => state == "open",
+        Some(state @ ("open" | "closed")) if !pull.merged => state == "open",
         Some(_) => return Err(bad("state")),
     };
     (pull.title, pull.body) = (edit.title.unwrap_or(pull.title), edit.body.or(pull.body));
@@ -218,6 +228,9 @@ fn branch_tip(context: &RepoContext, branch: &str) -> Option<String> {
 
 /// The ids of head and base.
 fn ids(context: &RepoContext, pull: &PullRequest) -> [String; 2] {
+    if pull.merged {
+        return pull.opening_ids.clone();
+    }
     let [head, base] = pull.opening_ids.clone();
     [
         branch_tip(context, &pull.head).unwrap_or(head),
@@ -249,7 +262,8 @@ fn summary_json(context: &RepoContext, pull: &PullRequest) -> Value {
             &url,
             "comments commits diff issue patch review_comment review_comments statuses",
         ),
-        fields_with_value("assignee auto_merge merge_commit_sha merged_at milestone", Value::Null),
+        fields_with_value("assignee auto_merge merge_commit_sha milestone", Value::Null),
+        json!({ "merged_at": pull.merged.then_some(CREATED_AT) }),
         fields_with_value("created_at updated_at", format!("{:.0}", pull.created_at).into()),
     ];
     parts.into_iter().fold(fields, merged)
@@ -265,7 +279,7 @@ fn detail_json(context: &RepoContext, pull: &PullRequest) -> Outcome<Value> {
     let more = json!({
         "commits": comparison.ahead.len(), "changed_files": changed_files, "additions": lines('+'), "deletions": lines('-'),
         "comments": comments(List::Conversation), "review_comments": comments(List::OnDiff),
-        "merged": false, "merged_by": null, "mergeable": null, "mergeable_state": "unknown", "maintainer_can_modify": false,
+        "merged": pull.merged, "merged_by": null, "mergeable": null, "mergeable_state": "unknown", "maintainer_can_modify": false,
     });
     Ok(merged(summary_json(context, pull), more))
 }

@@ -33,9 +33,9 @@ const MIN_SEEDED_BYTES: usize = 4 << 10;
 const ROUTES: &str = "The control API has no such route. It has: \
     POST reset; GET and DELETE requests; POST and DELETE faults; GET and PATCH switches; GET ref-log/OWNER/NAME; \
     POST repositories; PATCH repositories/OWNER/NAME, and below that POST check-runs, statuses, lfs-objects, jobs, \
-    issues, issues/NUMBER/comments, issues/NUMBER/transfer, pulls/NUMBER/comments, pulls/NUMBER/reviews and \
-    pulls/NUMBER/close, and PUT associations; \
-    POST tokens, apps and oauth-apps; PUT and DELETE tokens/TOKEN; DELETE app-tokens; \
+    issues, issues/NUMBER/comments, issues/NUMBER/transfer, pulls/NUMBER/comments, pulls/NUMBER/reviews, \
+    pulls/NUMBER/close and pulls/NUMBER/merge, and PUT associations; \
+    POST tokens, apps and oauth-apps; PUT and DELETE tokens/TOKEN; POST and DELETE app-tokens; \
     PUT memberships, sign-in and quota.";
 
 pub(super) async fn handle(

@@ -147,6 +147,7 @@ async fn work(call: Call, body: &mut RequestBody) -> Response {
         Route::LfsTransfer => lfs::transfer(&call, body).await,
         Route::JobLog => rest::jobs::log(&call).map(Into::into),
         Route::SignIn => sign_in::answer(&call).map(Into::into),
+        Route::AppPage => blocking(move || rest::registration::page(&call)).await.map(Into::into),
         Route::Unknown => Err(Reply::text(404, "Not Found")),
     };
     outcome.unwrap_or_else(Into::into)

@@ -15,7 +15,7 @@ use crate::{
     server::Call,
 };
 
-const RULE_VIOLATION: &str = "push declined due to repository rule violations";
+pub(super) const RULE_VIOLATION: &str = "push declined due to repository rule violations";
 const WORKFLOWS: &str = ".github/workflows/";
 const RAW_CHANGES: [&str; 4] = ["--raw", "-z", "--no-abbrev", "--no-renames"];
 

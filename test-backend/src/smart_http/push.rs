@@ -84,6 +84,7 @@ pub(crate) async fn push(call: Call, body: &mut RequestBody) -> Outcome {
     let (repository, token) = authorize(&call, Level::Write)?;
     let call = Arc::new(call);
     let mut report = rules::check_commands(&call, &repository);
+    rules::check_rulesets(&call, &repository, &token, &mut report);
     let mut pack = Pack::Arriving(body);
     if contents::needs_checking(&call, &token) && !remaining(&call.request, &mut report).is_empty()
     {
@@ -156,7 +157,7 @@ async fn receive(
     let before = repository.tips(names.iter().copied());
     cgi.send(&last).await;
     let answer = cgi.finish().await;
-    repository.record_moves(&names, &before, &token.value, call.request.number);
+    repository.record_moves(&names, &before, token, call.request.number);
     let answer = answer?;
     if answer.status != 200 {
         return Err(answer);

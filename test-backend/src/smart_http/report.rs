@@ -34,7 +34,7 @@ impl Report {
         self.add_message(message);
     }
 
-    fn add_message(&mut self, message: &str) {
+    pub fn add_message(&mut self, message: &str) {
         self.messages.extend(message.lines().flat_map(|line| [line, "\n"]));
     }
 

@@ -1,8 +1,13 @@
 //! GitHub's rules that depend only on a push's ref commands.
 
-use super::report::Report;
+use super::{contents::RULE_VIOLATION, report::Report};
 use crate::{
-    Effect, RefCommand, Switches, git::is_object_id, repository::Repository, server::Call,
+    Effect, RefCommand, Switches,
+    access::Token,
+    git::is_object_id,
+    repository::Repository,
+    rulesets::{self, Verdict},
+    server::Call,
 };
 
 pub(super) const HOOK_DECLINED: &str = "pre-receive hook declined";
@@ -32,6 +37,29 @@ pub(super) fn check_commands(call: &Call, repository: &Repository) -> Report {
         }
     }
     report
+}
+
+/// Refuses what a ruleset forbids, and tells a push that bypasses one.
+pub(super) fn check_rulesets(
+    call: &Call,
+    repository: &Repository,
+    token: &Token,
+    report: &mut Report,
+) {
+    for RefCommand { name, new, .. } in &call.request.commands {
+        match rulesets::judge(&call.state, repository, token, name, new.is_none()) {
+            Verdict::Allowed => {}
+            Verdict::Bypassed(why) => {
+                report.add_message(&format!("Bypassed rule violations for {name}:\n\n- {why}\n\n"))
+            }
+            Verdict::Refused(why) => {
+                let message = format!(
+                    "error: GH013: Repository rule violations found for {name}.\n\n- {why}\n\n"
+                );
+                report.refuse(name, RULE_VIOLATION, &message)
+            }
+        }
+    }
 }
 
 fn refusal_of_all(call: &Call) -> Option<(&str, String)> {

@@ -53,6 +53,7 @@ impl BackendState {
         *lock(&self.quotas) = Default::default();
         *lock(&self.sign_in) = Default::default();
         lock(&self.installations).clear();
+        lock(&self.registrations).clear();
         lock(&self.memberships).clear();
         lock(&self.tokens).clear();
         self.add_first_token();

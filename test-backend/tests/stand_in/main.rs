@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail the test")]
 
+mod activity;
 mod app;
 mod binary;
 mod compare;
@@ -11,6 +12,8 @@ mod git;
 mod lfs;
 mod quota;
 mod rest;
+mod rulesets;
 mod schemas;
 mod sign_in;
+mod statuses;
 mod support;

@@ -50,6 +50,14 @@ impl Description {
     }
 }
 
+fn convert_manifest(github: &test_backend::Backend) -> Answer {
+    let manifest = json!({ "name": "Ours", "url": github.url(), "redirect_url": github.url() });
+    let form = request(Method::POST, &format!("{}/settings/apps/new", github.url()));
+    let made = send(form.form(&[("manifest", manifest.to_string())]));
+    let code = made.header("location").split_once("code=").unwrap().1.to_owned();
+    send(rest(github, Method::POST, &format!("/app-manifests/{code}/conversions"), ""))
+}
+
 #[test]
 #[ignore = "needs GitHub's OpenAPI description"]
 fn answers_agree_with_githubs_schemas() {
@@ -104,6 +112,9 @@ fn answers_agree_with_githubs_schemas() {
             write(Method::POST, "/pulls", json!({ "title": "Fix", "head": "fix", "base": "main" })),
         ),
         ("get REPO/pulls", fixture.get("/pulls")),
+        ("get REPO/activity", fixture.get("/activity")),
+        ("post REPO/rulesets", write(Method::POST, "/rulesets", crate::rulesets::lock_for(app.id))),
+        ("get REPO/rules/branches/{branch}", fixture.get("/rules/branches/agent/a")),
     ];
     let issue = github.add_issue("acme/app", "author", "Broken", "It fails.", &["bug"]).unwrap();
     github.add_comment("acme/app", 1, "reviewer", Some(("renamed", 1)), "Why?").unwrap();
@@ -123,6 +134,14 @@ fn answers_agree_with_githubs_schemas() {
             "patch REPO/pulls/{pull_number}",
             write(Method::PATCH, "/pulls/1", json!({ "title": "New" })),
         ),
+        (
+            "post REPO/statuses/{sha}",
+            send(
+                fixture
+                    .api(Method::POST, &format!("/statuses/{tip}"))
+                    .json(&json!({ "state": "success" })),
+            ),
+        ),
         ("get REPO/actions/runs", fixture.get(&format!("/actions/runs?head_sha={tip}"))),
         ("get REPO/actions/runs/{run_id}/jobs", fixture.get(&format!("{run}/jobs"))),
         (
@@ -131,6 +150,8 @@ fn answers_agree_with_githubs_schemas() {
         ),
     ];
     let mut description = Description::load();
+    let converted = convert_manifest(github);
+    assert_eq!(description.violation("post /app-manifests/{code}/conversions", &converted), None);
     let check = |(operation, answer): &(&str, _)| {
         description.violation(&operation.replace("REPO", "/repos/{owner}/{repo}"), answer)
     };

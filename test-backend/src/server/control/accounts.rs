@@ -58,6 +58,12 @@ struct Quota {
     limit: u64,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NewAppToken {
+    installation_id: u64,
+}
+
 pub(super) fn change(github: &Backend, method: &str, path: &[&str], body: &[u8]) -> Outcome {
     let permissions = || parse::<WithPermissions>(body)?.permissions.checked();
     match (method, path) {
@@ -71,6 +77,10 @@ pub(super) fn change(github: &Backend, method: &str, path: &[&str], body: &[u8])
             return created(
                 json!({ "id": id, "installation_id": installation_id, "private_key_pem": private_key_pem }),
             );
+        }
+        ("POST", ["app-tokens"]) => {
+            let token = github.add_app_token(parse::<NewAppToken>(body)?.installation_id);
+            return created(json!({ "token": token.map_err(refusal)? }));
         }
         ("POST", ["oauth-apps"]) => {
             no_fields(body)?;

@@ -87,7 +87,8 @@ pub(super) fn refusal(error: Error) -> Reply {
         Error::NoRepository(_) | Error::NoPullRequest(_) | Error::NoIssue(_) => {
             unchanged(404, error)
         }
-        Error::Exists(_) => unchanged(409, error),
+        Error::NoBranch(_) | Error::NoInstallation(_) => unchanged(404, error),
+        Error::Exists(_) | Error::CannotMerge(_) => unchanged(409, error),
         Error::BadName(_) => invalid(error),
         Error::Git(said) => invalid(format!("git refused it ({said}); correct what git names")),
         _ => error.into(),

@@ -134,6 +134,9 @@ pub(super) fn change(
             no_fields(body)?;
             github.close_pull_request(name, pull_number(number)?).map_err(refusal)?;
         }
+        ("POST", ["pulls", number, "merge"]) => {
+            return work::merge(github, name, pull_number(number)?, parse(body)?);
+        }
         ("POST", ["lfs-objects"]) => {
             let oid = github.add_lfs_object(name, body).map_err(refusal)?;
             return Ok(Reply::json(201, &json!({ "oid": oid, "size": body.len() })));

@@ -1,4 +1,4 @@
-//! Control routes that seed issues, and the jobs of GitHub Actions.
+//! Control routes that seed issues and the jobs of GitHub Actions, and merge pull requests.
 
 use serde::Deserialize;
 use serde_json::json;
@@ -8,7 +8,7 @@ use super::{
     repositories::{DEFAULT_AUTHOR, commit_id},
 };
 use crate::{
-    Backend, NewJob, Step,
+    Backend, MergeMethod, NewJob, Step,
     git::is_object_id,
     reply::{Outcome, Reply},
 };
@@ -60,6 +60,25 @@ pub(super) struct Job {
     fork: bool,
     #[serde(default)]
     steps: Vec<Step>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Merge {
+    method: MergeMethod,
+    author: Option<String>,
+    delete_branch: bool,
+}
+
+pub(super) fn merge(github: &Backend, repository: &str, number: usize, merge: Merge) -> Outcome {
+    let author = login(merge.author.as_deref().unwrap_or(DEFAULT_AUTHOR))?;
+    let commit =
+        github.merge_pull_request(repository, number, author, merge.method).map_err(refusal)?;
+    let pulls = github.pull_requests(repository)?;
+    if let Some(pull) = pulls.iter().find(|pull| merge.delete_branch && pull.number == number) {
+        github.delete_branch(repository, &pull.head, author)?;
+    }
+    Ok(Reply::json(201, &json!({ "commit": commit })))
 }
 
 pub(super) fn add_issue(github: &Backend, repository: &str, issue: Issue) -> Outcome {
