@@ -1,5 +1,7 @@
 //! GitHub App credentials: a short-lived token for each repository and kind of access.
 
+mod watching;
+
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
@@ -22,12 +24,14 @@ const RENEW_EARLY: Duration = Duration::from_secs(10 * 60);
 const MAX_TOKENS: NonZeroUsize = NonZeroUsize::new(10_000).unwrap();
 
 /// The permission that a call needs. It is displayed in the words of GitHub's settings pages.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::VariantArray)]
 pub(crate) enum Access {
     #[strum(to_string = "read access to Contents")]
     Read,
     #[strum(to_string = "write access to Contents")]
     Write,
+    #[strum(to_string = "write access to Administration")]
+    Administer,
     #[strum(to_string = "read access to Pull requests")]
     ReadPulls,
     #[strum(to_string = "write access to Pull requests")]
@@ -36,12 +40,16 @@ pub(crate) enum Access {
     Checks,
     #[strum(to_string = "read access to Commit statuses")]
     Statuses,
+    #[strum(to_string = "write access to Commit statuses")]
+    WriteStatuses,
     #[strum(to_string = "read access to Actions")]
     Actions,
     #[strum(to_string = "write access to Actions")]
     WriteActions,
     #[strum(to_string = "read access to Issues")]
     Issues,
+    #[strum(to_string = "read access to Contents")]
+    Watch,
 }
 
 impl Access {
@@ -50,16 +58,19 @@ impl Access {
         !matches!(self, Self::Read | Self::Write | Self::ReadPulls | Self::WritePulls)
     }
 
-    fn permissions(self) -> BTreeMap<&'static str, &'static str> {
+    pub fn permissions(self) -> BTreeMap<&'static str, &'static str> {
         match self {
             Self::Read => [("contents", "read")].into(),
             Self::Write => [("contents", "write"), ("workflows", "write")].into(),
+            Self::Administer => [("administration", "write")].into(),
             Self::ReadPulls => [("pull_requests", "read")].into(),
             Self::WritePulls => [("contents", "read"), ("pull_requests", "write")].into(),
             Self::Checks => [("checks", "read")].into(),
             Self::Statuses => [("statuses", "read")].into(),
+            Self::WriteStatuses => [("statuses", "write")].into(),
             Self::Actions => [("actions", "read")].into(),
             Self::WriteActions => [("actions", "write")].into(),
+            Self::Watch => [("contents", "read"), ("pull_requests", "read")].into(),
             Self::Issues => [("issues", "read")].into(),
         }
     }
@@ -73,18 +84,31 @@ pub(crate) struct App {
     id: String,
     key: ArcSwap<EncodingKey>,
     tokens: Mutex<LruCache<(RepoName, Access), TokenCell>>,
+    watching: watching::WatchTokens,
 }
 
 /// The App's installation on one repository.
 #[derive(Deserialize)]
 pub(crate) struct Installation {
     id: u64,
+    app_slug: Option<String>,
+    pub app_id: Option<u64>,
     #[serde(default)]
     pub permissions: BTreeMap<String, String>,
     /// Set only if the repository was renamed. A token must then be requested by repository id,
     /// because GitHub does not accept the former name.
     #[serde(skip)]
     repository_id: Option<u64>,
+}
+
+impl Installation {
+    /// What to ask for. A permission that `access` can do without is left out if it is not granted.
+    fn permissions_for(&self, access: Access) -> BTreeMap<&'static str, &'static str> {
+        let spare = if access == Access::Watch { "pull_requests" } else { "workflows" };
+        let mut permissions = access.permissions();
+        permissions.retain(|&key, _| key != spare || self.permissions.contains_key(key));
+        permissions
+    }
 }
 
 #[derive(Deserialize)]
@@ -98,7 +122,8 @@ impl App {
         let pem = key_pem.expose_secret().trim_start_matches('\u{feff}').trim();
         let key = EncodingKey::from_rsa_pem(pem.as_bytes()).map_err(bad_key)?;
         let tokens = Mutex::new(LruCache::new(MAX_TOKENS));
-        let app = Self { id: id.trim().to_owned(), key: ArcSwap::from_pointee(key), tokens };
+        let (key, watching) = (ArcSwap::from_pointee(key), watching::WatchTokens::new());
+        let app = Self { id: id.trim().to_owned(), key, tokens, watching };
         app.jwt()?;
         Ok(app)
     }
@@ -107,6 +132,7 @@ impl App {
     pub fn take_key_of(&self, other: &Self) {
         self.key.store(other.key.load_full());
         lock(&self.tokens).clear();
+        self.watching.clear();
     }
 
     fn jwt(&self) -> Result<Credential, Error> {
@@ -148,13 +174,25 @@ impl App {
         state: &ClientState,
         name: &RepoName,
     ) -> Result<Installation, Error> {
+        let found = self.find_installation(state, name, Access::Read).await;
+        found.map_err(|failure| explain(name, Access::Read, failure))
+    }
+
+    async fn find_installation(
+        &self,
+        state: &ClientState,
+        name: &RepoName,
+        access: Access,
+    ) -> Result<Installation, Failure> {
+        // Any call but the watcher's depends on the installation, whatever permission it needs.
+        let access = if access == Access::Watch { access } else { Access::Read };
         let call = Call::rest(state.urls.api(&format!("repos/{name}/installation")));
-        let answer =
-            state.http.read(&call, &Minting { app: self, name, access: Access::Read }).await;
-        let answer = answer.map_err(|failure| explain(name, Access::Read, failure))?;
+        let answer = state.http.read(&call, &Minting { app: self, name, access }).await?;
         let moved = answer.url.path().rsplit_once("/repositories/");
         let repository_id = moved.and_then(|(_, rest)| rest.split('/').next()?.parse().ok());
-        Ok(Installation { repository_id, ..answer.json()? })
+        let installation = Installation { repository_id, ..answer.json()? };
+        lock(&self.watching.slug).clone_from(&installation.app_slug);
+        Ok(installation)
     }
 
     async fn mint(
@@ -163,18 +201,28 @@ impl App {
         name: &RepoName,
         access: Access,
     ) -> Result<Credential, Error> {
-        let installation = self.installation(state, name).await?;
-        let mut permissions = access.permissions();
-        permissions
-            .retain(|&key, _| key != "workflows" || installation.permissions.contains_key(key));
+        let found = self.find_installation(state, name, access).await;
+        let installation = found.map_err(|failure| explain(name, Access::Read, failure))?;
+        let permissions = installation.permissions_for(access);
         let body = match installation.repository_id {
             Some(id) => json!({ "repository_ids": [id], "permissions": permissions }),
             None => json!({ "repositories": [name.repo()], "permissions": permissions }),
         };
+        self.request_token(state, name, access, &installation, &body).await
+    }
+
+    async fn request_token(
+        &self,
+        state: &ClientState,
+        name: &RepoName,
+        access: Access,
+        installation: &Installation,
+        body: &serde_json::Value,
+    ) -> Result<Credential, Error> {
         let url = state.urls.api(&format!("app/installations/{}/access_tokens", installation.id));
         let answer = state
             .http
-            .read(&Call::rest(url).json(&body), &Minting { app: self, name, access })
+            .read(&Call::rest(url).json(body), &Minting { app: self, name, access })
             .await;
         let minted: AccessToken =
             answer.map_err(|failure| explain(name, access, failure))?.json()?;
@@ -212,7 +260,8 @@ impl CredentialSource for Minting<'_> {
 
     fn purpose(&self, _: Service) -> Purpose {
         let purpose = Purpose::new(Traffic::AppTokens, Some(self.name));
-        Purpose { is_optional: self.access.is_optional(), ..purpose }
+        let is_watching = self.access == Access::Watch;
+        Purpose { is_optional: self.access.is_optional(), is_watching, ..purpose }
     }
 }
 

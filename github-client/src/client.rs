@@ -43,7 +43,7 @@ pub enum Credentials {
 
 pub(crate) enum Identity {
     Token(ArcSwap<Credential>),
-    App(App),
+    App(Box<App>),
 }
 
 pub(crate) struct ClientState {
@@ -67,7 +67,7 @@ impl Client {
             Credentials::Token(token) => {
                 Identity::Token(ArcSwap::from_pointee(Credential::new(token)?))
             }
-            Credentials::App { id, key_pem } => Identity::App(App::new(id, key_pem)?),
+            Credentials::App { id, key_pem } => Identity::App(Box::new(App::new(id, key_pem)?)),
         };
         let http = Http::new(&urls, config.extra_roots_pem.as_deref(), config.patience)?;
         let (push_queues, storage_clients, quotas) = Default::default();
@@ -112,6 +112,7 @@ pub struct Repository {
     pub(crate) state: Arc<ClientState>,
     pub(crate) name: RepoName,
     meter: Arc<RestMeter>,
+    pub(crate) is_watching: bool,
 }
 
 impl fmt::Debug for Repository {
@@ -128,7 +129,7 @@ impl Repository {
             Identity::App(_) => name.owner(),
         };
         let meter = Arc::new(RestMeter::new(&state.quotas, account, reserve_percent));
-        Self { state: state.clone(), name: name.clone(), meter }
+        Self { state: state.clone(), name: name.clone(), meter, is_watching: false }
     }
 
     /// The name that this handle was made with.
@@ -231,9 +232,10 @@ struct RepositoryCredentials<'a> {
 
 impl CredentialSource for RepositoryCredentials<'_> {
     async fn credential(&self) -> Result<Option<Credential>, Error> {
-        let Repository { state, name, .. } = self.repository;
+        let Repository { state, name, is_watching, .. } = self.repository;
         match &state.identity {
             Identity::Token(token) => Ok(Some(Credential::clone(&token.load()))),
+            Identity::App(app) if *is_watching => app.watch_token(state, name).await.map(Some),
             Identity::App(app) => app.token(state, name, self.access).await.map(Some),
         }
     }
@@ -246,7 +248,8 @@ impl CredentialSource for RepositoryCredentials<'_> {
             (Service::Lfs, _) => Traffic::LfsBatch,
         };
         let purpose = Purpose::new(traffic, Some(&self.repository.name));
-        Purpose { is_optional: self.access.is_optional(), ..purpose }
+        let is_watching = self.repository.is_watching;
+        Purpose { is_optional: self.access.is_optional(), is_watching, ..purpose }
     }
 
     fn account(&self) -> &str {

@@ -15,11 +15,13 @@ mod probe;
 mod push;
 mod push_queue;
 mod read;
+mod registration;
 mod rest;
 mod sign_in;
 mod trouble;
 mod trust;
 mod upkeep;
+mod watch;
 mod wire;
 
 pub use client::{Client, Config, Credentials, Repository};
@@ -31,17 +33,21 @@ pub use name::RepoName;
 pub use probe::{Probe, ProbeResult};
 pub use push::{Push, PushReport, PushRequest, RefCommand};
 pub use read::{Fetch, Filter, Ref, Refs};
+pub use registration::{AppForm, AppInstallation, AppManifest, AppRegistry, NewApp, RegisteredApp};
 pub use rest::actions::{Job, Run, Step};
 pub use rest::checks::{Check, Checks};
 pub use rest::comments::{Comment, CommentKind, Comments};
 pub use rest::compare::{CompareError, Comparison};
 pub use rest::issues::Issue;
 pub use rest::job_log::JobLog;
+pub use rest::lock::{Bypasser, InstalledApp, Lock};
 pub use rest::pull_writes::PullRequestEdit;
 pub use rest::pulls::{NewPullRequest, PullRequest, PullRequestState};
+pub use rest::statuses::{MAX_STATUS_DESCRIPTION, SuccessStatus};
 pub use sign_in::{SignIn, SignInConfig, SignedIn};
 pub use trouble::{Traffic, Trouble, TroubleKind};
 pub use trust::Trust;
+pub use watch::{Activity, ActivityPage};
 
 /// A streamed HTTP body. If the body is cut short, the stream ends with an error.
 pub type ByteStream = futures_util::stream::BoxStream<'static, std::io::Result<bytes::Bytes>>;

@@ -104,7 +104,7 @@ impl Repository {
     }
 
     /// Runs a protocol v2 command whose answer is read whole.
-    async fn run_command<T>(
+    pub(crate) async fn run_command<T>(
         &self,
         request: Vec<u8>,
         parse: impl Fn(&[u8]) -> Result<T, WireError>,
@@ -113,6 +113,11 @@ impl Repository {
         let mut backoff = self.backoff();
         loop {
             let answer = self.read(Access::Read, &call).await;
+            if let Err(failure) = &answer
+                && self.has_other_token(failure).await?
+            {
+                continue;
+            }
             let answer = answer.map_err(|failure| self.explain(Access::Read, failure))?;
             let error = match parse(&answer.body) {
                 Ok(found) => return Ok(found),
@@ -149,7 +154,7 @@ impl Repository {
     }
 
     fn backoff(&self) -> Backoff {
-        self.state.http.backoff(Instant::now())
+        self.state.http.backoff(Instant::now()).watching(self.is_watching)
     }
 
     async fn open_stream(&self, call: &Call<'_>, backoff: &mut Backoff) -> Result<Answer, Error> {

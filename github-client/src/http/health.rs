@@ -26,11 +26,13 @@ pub(crate) struct Purpose {
     pub repository: Option<RepoName>,
     /// The gateway works without the permission that the call needs.
     pub is_optional: bool,
+    /// The call will be repeated anyway, and its repository may be long gone.
+    pub is_watching: bool,
 }
 
 impl Purpose {
     pub fn new(traffic: Traffic, repository: Option<&RepoName>) -> Self {
-        Self { traffic, repository: repository.cloned(), is_optional: false }
+        Self { traffic, repository: repository.cloned(), is_optional: false, is_watching: false }
     }
 }
 
@@ -139,7 +141,8 @@ impl Reporter {
 
     fn answered(&self, is_served: bool) {
         let mut state = lock(&self.health.0);
-        if let Some(name) = self.purpose.repository.clone().filter(|_| is_served) {
+        let is_used = is_served && !self.purpose.is_watching;
+        if let Some(name) = self.purpose.repository.clone().filter(|_| is_used) {
             state.served.put(name, ());
         }
         for (calls, ended) in state.troubles.extract_if(.., |_, open| open.is_ended_by(self)) {
@@ -152,7 +155,7 @@ impl Reporter {
     /// The trouble that an HTTP status shows. `None` for an answer that the caller can expect.
     fn kind_of(&self, status: u16) -> Option<TroubleKind> {
         use Traffic::{AppTokens, GitRead, GitWrite, LfsTransfer};
-        let Purpose { traffic, repository, is_optional } = &self.purpose;
+        let Purpose { traffic, repository, is_optional, is_watching } = &self.purpose;
         // An agent can name a repository that never existed.
         let was_served = || repository.iter().any(|it| lock(&self.health.0).served.contains(it));
         match (status, traffic) {
@@ -160,6 +163,7 @@ impl Reporter {
             (429, _) => Some(TroubleKind::RateLimit),
             (401 | 403, LfsTransfer) => Some(TroubleKind::Permission),
             (401, _) => Some(TroubleKind::Credential),
+            _ if *is_watching => None,
             (403, _) | (422, AppTokens) if !is_optional => Some(TroubleKind::Permission),
             (404, GitRead | GitWrite | AppTokens) if was_served() => Some(TroubleKind::Permission),
             _ => None,

@@ -30,6 +30,14 @@ pub(crate) struct Backoff {
 }
 
 impl Backoff {
+    /// The same, with less time if the call is the watcher's.
+    pub fn watching(mut self, is_watching: bool) -> Self {
+        if is_watching {
+            self.patience = self.patience.min(crate::watch::PATIENCE);
+        }
+        self
+    }
+
     fn left(&self) -> Duration {
         self.patience.saturating_sub(self.started.elapsed())
     }
@@ -116,7 +124,8 @@ impl Http {
         call: &Call<'_>,
         credentials: &impl CredentialSource,
     ) -> Result<Answer<Bytes>, Failure> {
-        let mut backoff = self.backoff(Instant::now());
+        let is_watching = credentials.purpose(call.service).is_watching;
+        let mut backoff = self.backoff(Instant::now()).watching(is_watching);
         loop {
             let mut answer = self.send(call, credentials, &mut backoff).await?;
             let mut body = Vec::new();

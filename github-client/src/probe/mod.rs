@@ -114,8 +114,8 @@ impl Client {
             ),
             Identity::App(app) => (
                 "App's key",
-                http.read(&Call::rest(urls.api("app")), app).await,
-                "Check VAUBAAN_GITHUB_APP_ID, VAUBAAN_GITHUB_APP_KEY_FILE and this machine's clock.",
+                http.read(&Call::rest(urls.api("app")), &**app).await,
+                "Check VAUBAAN_GITHUB_APP_ID and VAUBAAN_GITHUB_APP_KEY_FILE, or else github-app/key.pem in the data folder, and this machine's clock.",
             ),
         };
         let api = urls.api("");

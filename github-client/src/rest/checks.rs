@@ -204,7 +204,7 @@ impl Repository {
     }
 }
 
-fn is_unknown_commit(rejection: &Rejection) -> bool {
+pub(super) fn is_unknown_commit(rejection: &Rejection) -> bool {
     rejection.mentions("no commit found")
 }
 

@@ -6,8 +6,10 @@ pub(crate) mod comments;
 pub(crate) mod compare;
 pub(crate) mod issues;
 pub(crate) mod job_log;
+pub(crate) mod lock;
 pub(crate) mod pull_writes;
 pub(crate) mod pulls;
+pub(crate) mod statuses;
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;

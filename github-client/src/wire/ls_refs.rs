@@ -1,7 +1,7 @@
 //! Protocol v2's `ls-refs`.
 
 use super::{MAX_DATA, Request, WireError, line, object_id};
-use crate::{Ref, Refs};
+use crate::{ObjectId, Ref, Refs};
 
 pub(crate) fn request(prefixes: &[&str]) -> Vec<u8> {
     let mut request = Request::command("ls-refs");
@@ -14,8 +14,25 @@ pub(crate) fn request(prefixes: &[&str]) -> Vec<u8> {
     request.finish()
 }
 
-/// A server may list more than was asked for, so the prefixes are applied here too.
-pub(crate) fn parse(mut input: &[u8], prefixes: &[&str]) -> Result<Refs, WireError> {
+pub(crate) fn parse(input: &[u8], prefixes: &[&str]) -> Result<Refs, WireError> {
+    listing(input, prefixes).map(|(found, _)| found)
+}
+
+/// Like `parse`, and lists the default branch whatever the prefixes.
+pub(crate) fn parse_with_default_branch(
+    input: &[u8],
+    prefixes: &[&str],
+) -> Result<Refs, WireError> {
+    let (mut found, head_id) = listing(input, prefixes)?;
+    if let (Some(name), Some(id)) = (found.head.clone(), head_id) {
+        found.refs.entry(name).or_insert(Ref { id, peeled: None });
+    }
+    Ok(found)
+}
+
+/// The refs, and the id of `HEAD`. A server may list more than was asked for, so the prefixes are
+/// applied here too.
+fn listing(mut input: &[u8], prefixes: &[&str]) -> Result<(Refs, Option<ObjectId>), WireError> {
     let mut prefixes = prefixes.to_vec();
     prefixes.sort_unstable();
     prefixes.dedup_by(|longer, shorter| longer.starts_with(*shorter));
@@ -24,7 +41,7 @@ pub(crate) fn parse(mut input: &[u8], prefixes: &[&str]) -> Result<Refs, WireErr
         before.last().is_some_and(|prefix| name.starts_with(prefix))
     };
 
-    let mut found = Refs::default();
+    let (mut found, mut head_id) = (Refs::default(), None);
     while let Some(line) = line(&mut input)? {
         let Ok(line) = str::from_utf8(line) else { continue };
         let mut fields = line.split(' ');
@@ -35,12 +52,13 @@ pub(crate) fn parse(mut input: &[u8], prefixes: &[&str]) -> Result<Refs, WireErr
         let mut attribute = |key| fields.find_map(|field| field.strip_prefix(key));
         if name == "HEAD" {
             found.head = attribute("symref-target:").map(str::to_owned);
+            head_id = id;
         } else if let Some(id) = id.filter(|_| wanted(name)) {
             let peeled = attribute("peeled:").map(|hex| object_id(hex.as_bytes())).transpose()?;
             found.refs.insert(name.to_owned(), Ref { id, peeled });
         }
     }
-    Ok(found)
+    Ok((found, head_id))
 }
 
 #[cfg(test)]

@@ -121,12 +121,46 @@ fn messages(progress: &str, sanitize: impl Fn(&str) -> String) -> Vec<String> {
     let is_progress_meter =
         |line: &str| line.contains("% (") || line.trim_end().ends_with(", done.");
     let worth_showing = visible.filter(|line| !line.trim().is_empty() && !is_progress_meter(line));
-    worth_showing.take(MAX_MESSAGES).map(sanitize).collect()
+    without_lock_notices(worth_showing.collect())
+        .into_iter()
+        .take(MAX_MESSAGES)
+        .map(sanitize)
+        .collect()
+}
+
+/// GitHub tells each push past the gateway's lock that it "cannot" do what it just did. An agent would take
+/// that for a refusal. A notice that names any other rule is kept.
+fn without_lock_notices(lines: Vec<&str>) -> Vec<&str> {
+    let of_lock = [
+        "- Cannot create ref due to",
+        "- Cannot update this protected ref",
+        "- Cannot delete this",
+    ];
+    let is_notice = |block: &&[&str]| {
+        block[0].starts_with("Bypassed rule violations for ")
+            && block[1..].iter().all(|line| of_lock.iter().any(|it| line.starts_with(it)))
+    };
+    let blocks = lines.chunk_by(|_, next| next.starts_with("- "));
+    blocks.filter(|block| !is_notice(block)).flatten().copied().collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::{super::*, *};
+
+    #[test]
+    fn only_the_notice_of_passing_the_lock_is_left_out() {
+        let of_lock =
+            "Bypassed rule violations for refs/heads/a:\n\n- Cannot update this protected ref.\n";
+        let of_more = format!("{of_lock}- Commits must have verified signatures.\n");
+        let refusal =
+            "error: GH013: Repository rule violations found\n- Cannot delete this branch\n";
+        let shown = |text: &str| messages(text, str::to_owned).len();
+        assert_eq!(
+            [shown(&format!("{of_lock}Hello\n")), shown(&of_more), shown(refusal)],
+            [1, 3, 2]
+        );
+    }
 
     fn answer(progress: &str, statuses: &[&str]) -> String {
         let report = framed(statuses) + "0000";

@@ -14,3 +14,5 @@ mod quota;
 mod read;
 mod retries;
 mod sign_in;
+mod statuses;
+mod watch;
