@@ -1,7 +1,7 @@
 //! Gathers the facts of a push: its ref updates, its new commits and the changes that they make.
 //!
 //! A commit is new if a pushed ref reaches it and no branch upstream does. For a notes ref, and for no
-//! other ref, the old tips of the pushed notes refs count like branches.
+//! other ref, the old tips of the pushed notes refs count like branches. `vouching` makes further commits new.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -20,6 +20,7 @@ use crate::{
         gather::{Gathering, RefCommits},
     },
     store::Store,
+    vouching::{Unvouched, VouchesUpTo, find_unvouched},
 };
 
 const MAX_DROPPED: usize = 1_000;
@@ -56,6 +57,7 @@ pub(crate) struct Analysis {
     pub ref_updates: Vec<RefUpdate>,
     /// The new commits, parents first.
     pub commits: Vec<Node>,
+    pub unvouched: Unvouched,
     /// The trees that the new commits add, oldest first.
     pub trees: Vec<Oid>,
 }
@@ -110,14 +112,16 @@ fn follow_tags(
     Ok(None)
 }
 
-/// The new commits, parents first. `tips` has one commit for each command that is no deletion.
+/// The new commits, parents first, and those of them that a branch reaches. `tips` has one commit for
+/// each command that is no deletion.
 fn find_new(
     push: &ReviewInput,
+    limits: &VouchesUpTo,
     store: &mut Store,
     graph: &mut Graph,
     tips: &[Node],
     branches: Node,
-) -> Result<Vec<Node>> {
+) -> Result<(Vec<Node>, Unvouched)> {
     let (mut of_notes, mut others) = (Vec::new(), Vec::new());
     for (command, &tip) in push.commands.iter().filter(|it| it.new.is_some()).zip(tips) {
         if command.is_of_notes() { of_notes.push(tip) } else { others.push(tip) }
@@ -130,19 +134,20 @@ fn find_new(
         graph.find_new(store, &of_notes, known)?;
     }
     graph.find_new(store, &others, branches)?;
-    Ok(graph.new_commits_and_boundary(tips).0)
+    let unvouched = find_unvouched(push, limits, store, graph, &others)?;
+    Ok((graph.new_commits_and_boundary(tips).0, unvouched))
 }
 
 impl Analysis {
     /// Finds the new commits.
-    pub fn start(push: &ReviewInput, mut store: Store) -> Result<Self> {
+    pub fn start(push: &ReviewInput, limits: &VouchesUpTo, mut store: Store) -> Result<Self> {
         let mut graph = Graph::default();
         let ids: Vec<_> = push.commands.iter().filter_map(|command| command.new).collect();
         let targets =
             peel(&mut store, &mut graph, &ids, &push.branches.values().copied().collect())?;
         let tips: Vec<_> = targets.iter().map(|target| target.commit).collect();
         let branches = graph.branches(push.branches.values().copied(), default_tip(push));
-        let commits = find_new(push, &mut store, &mut graph, &tips, branches)?;
+        let (commits, unvouched) = find_new(push, limits, &mut store, &mut graph, &tips, branches)?;
         bounds::commits(push.policy.limits.commits).check_len(commits.len())?;
         let mut analysis = Self {
             store,
@@ -151,6 +156,7 @@ impl Analysis {
             branches,
             ref_updates: Vec::new(),
             commits,
+            unvouched,
             trees: Vec::new(),
         };
         let (mut targets, mut items) = (targets.into_iter(), 0);

@@ -32,6 +32,7 @@ mod signs;
 mod store;
 mod text;
 mod upstream;
+mod vouching;
 pub mod workflow;
 
 pub use cache::Cache;
@@ -45,8 +46,9 @@ pub use moves::{
 };
 pub use names::{Oid, RepoPath};
 pub use policy::{
-    CaseResult, Diagnostic, HoldAt, Limits, LoadedPolicy, Mode, Policy, PolicyError,
-    PresetAdditions, Rule, RuleEffect, SharedPolicies, run_policy_cases, run_policy_cases_with,
+    BranchPatterns, CaseResult, Diagnostic, HoldAt, Limits, LoadedPolicy, Mode, Policy,
+    PolicyError, PresetAdditions, Rule, RuleEffect, SharedPolicies, run_policy_cases,
+    run_policy_cases_with,
 };
 pub use push::{Command, Push, ReviewInput, check_ref_name};
 pub use remedy::{Remedy, Rewrite, RewriteBase};
@@ -55,7 +57,7 @@ pub use report::{
     Action, Change, Commit, Effect, Entry, Evidence, Finding, Line, PathNote, Report, Secret,
     Update, Version,
 };
-pub use review::{Review, Tip, review};
+pub use review::{Review, Tip, review, review_with_limits};
 pub use secrets::{Scanner, SecretRulesError};
 pub use signature::{SignatureError, Signers};
 #[cfg(fuzzing)]
@@ -66,3 +68,4 @@ pub use signs::{
     packages::{PackageChange, is_lock_file, package_changes},
 };
 pub use upstream::{Fetch, Filter, Source, Upstream, UpstreamError};
+pub use vouching::{Unvouched, VouchesUpTo};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Oid, Remedy, RepoPath, Sign};
+use crate::{Oid, Remedy, RepoPath, Sign, Unvouched};
 
 /// Everything that a review found out about one push. A report never contains a secret's value.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -21,6 +21,9 @@ pub struct Report {
     pub warnings: Vec<Finding>,
     /// The new commits, children before parents.
     pub commits: Vec<Commit>,
+    /// Those of them that a branch reaches, and does not vouch for.
+    #[serde(default, skip_serializing_if = "Unvouched::is_empty")]
+    pub unvouched: Unvouched,
     /// One net change for each changed path, in path order: the version before the first change,
     /// and the version after the last. The two versions are equal where a later commit undid the
     /// change. The changes of all refs are taken together, so [`Moves`](crate::Moves) is what tells
@@ -54,6 +57,10 @@ pub struct Report {
     /// dates and the order of commits do not enter it, unless the ref gains no new commit.
     #[serde(default)]
     pub changes_digest: Option<String>,
+    /// For each new id of a pushed tag, the commit that it leads to. The two are equal unless the
+    /// tag is annotated. Older reports lack it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tag_commits: BTreeMap<Oid, Oid>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

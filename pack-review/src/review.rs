@@ -8,7 +8,7 @@ use std::{
 use gix::bstr::ByteSlice;
 
 use crate::{
-    Change, Oid, Remedy, RepoPath, Report, ReviewInput, Source,
+    Change, Oid, Remedy, RepoPath, Report, ReviewInput, Source, VouchesUpTo,
     analysis::{Analysis, RefUpdate, default_tip},
     bounds::Cancel,
     changes::{Comparer, Plan},
@@ -42,7 +42,16 @@ pub struct Tip {
 }
 
 /// Finds what a push changes, and applies its policy. Sends no object upstream.
-pub fn review(mut push: ReviewInput, source: Source) -> Result<Review> {
+pub fn review(push: ReviewInput, source: Source) -> Result<Review> {
+    review_with_limits(push, &VouchesUpTo::new(), source)
+}
+
+/// Like [`review`], where some branches vouch for only some of their commits.
+pub fn review_with_limits(
+    mut push: ReviewInput,
+    limits: &VouchesUpTo,
+    source: Source,
+) -> Result<Review> {
     check_commands(&push.commands)?;
     let store = Store::new(source, push.pack.take(), Cancel(push.cancel.clone()))?;
     let checks = ContentChecks {
@@ -51,7 +60,7 @@ pub fn review(mut push: ReviewInput, source: Source) -> Result<Review> {
         signers: &push.signers,
         waivers: &push.waivers,
     };
-    let mut analysis = Analysis::start(&push, store)?;
+    let mut analysis = Analysis::start(&push, limits, store)?;
     let mut facts = analysis.facts(&push, checks)?;
     let mut judgement = push.policy.judge(&facts);
     if analysis.add_tip_versions(&mut facts, &judgement.flagged)? {
@@ -61,15 +70,22 @@ pub fn review(mut push: ReviewInput, source: Source) -> Result<Review> {
     let flagged = changes_to_flagged_paths(&facts, &judgement.flagged);
     let files = net_changes(&facts);
     let protected = facts.refs.iter().filter(|it| it.protected).map(|it| it.update.name.clone());
-    let remedy = match judgement.faults.get(&judgement.verdict) {
+    let faults = judgement.faults.get(&judgement.verdict);
+    let mut unvouched = std::mem::take(&mut analysis.unvouched);
+    unvouched.is_at_fault =
+        faults.is_some_and(|it| unvouched.commits.iter().any(|id| it.commits.contains(id)));
+    // A commit that a branch has already is not the pusher's to rewrite.
+    let remedy = match faults.filter(|_| !unvouched.is_at_fault) {
         Some(faults) => analysis.remedy(&facts, faults, checks)?,
         None => Remedy::default(),
     };
     let report = Report {
         remedy,
+        unvouched,
         changes_digest: Some(analysis.changes_digest(&facts, &judgement.findings)?),
         undone: undone_changes(&facts, &files, &flagged),
         default_tip: default_tip(&push),
+        tag_commits: tag_commits(&analysis),
         protected: protected.collect(),
         verdict: judgement.verdict,
         findings: judgement.findings,
@@ -86,6 +102,11 @@ pub fn review(mut push: ReviewInput, source: Source) -> Result<Review> {
         facts.changes.iter().filter(|it| it.change.commit.is_some()).filter_map(|it| it.change.new);
     let blobs = added.filter(|entry| !entry.is_submodule()).map(|entry| entry.id).collect();
     Ok(Review { report, analysis, blobs })
+}
+
+fn tag_commits(Analysis { graph, ref_updates, .. }: &Analysis) -> BTreeMap<Oid, Oid> {
+    let tags = ref_updates.iter().filter(|it| it.is_tag());
+    tags.filter_map(|it| Some((it.command.new?, graph.id(it.tip()?)))).collect()
 }
 
 /// All changes to each file of which a rule matched any change, because an approval lets all of
@@ -148,11 +169,12 @@ impl Review {
             };
             let has_new_commits = graph.is_new(target.commit) && covered.insert(target.commit);
             if (has_new_commits || !target.tags.is_empty()) && staged.insert(id) {
+                let old = ref_update.old.filter(|&old| !graph.is_new(old));
                 let base = ref_update
                     .boundary
                     .first()
                     .filter(|_| has_new_commits && !ref_update.command.is_of_notes())
-                    .map(|&fork| graph.id(ref_update.old.unwrap_or(fork)));
+                    .map(|&fork| graph.id(old.unwrap_or(fork)));
                 tips.push(Tip { id, commit: graph.id(target.commit), base });
             }
         }

@@ -1,9 +1,9 @@
 //! Finds the commits that a set of branch tips does not reach.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::{Graph, Node};
-use crate::{error::Result, store::Store};
+use crate::{Oid, error::Result, store::Store};
 
 /// A proof without a fetch is tried only if the commits in question have at most this many roots.
 const LOCAL_PROOFS: usize = 8;
@@ -70,6 +70,40 @@ impl Graph {
         }
         new.iter().for_each(|&node| self.vertices[node].new = true);
         Ok(self.new_commits_and_boundary(tips).0)
+    }
+
+    /// Marks as new, and returns, the further commits that `tips` reach and that neither `branches` nor
+    /// `others` do. Upstream may lack any of `others`, which then count for nothing.
+    pub fn find_new_below(
+        &mut self,
+        store: &mut Store,
+        tips: &[Node],
+        branches: Vec<Oid>,
+        others: BTreeSet<Oid>,
+    ) -> Result<Vec<Node>> {
+        let existing = self.new_commits_and_boundary(tips).1;
+        let without_others = self.tip_set(branches.iter().copied());
+        if self.not_known_reached(&existing, without_others).is_empty() {
+            return Ok(Vec::new());
+        }
+        let others = store.has(&Vec::from_iter(others))?;
+        let all = self.tip_set(branches.into_iter().chain(others));
+        let new = self.unreached(store, &existing, all)?;
+        new.iter().for_each(|&node| self.vertices[node].new = true);
+        Ok(new)
+    }
+
+    /// `commits`, and the nodes that are known to reach one of them.
+    pub fn known_to_reach(&self, commits: &[Node]) -> HashSet<Node> {
+        let mut found = HashSet::from_iter(commits.iter().copied());
+        let mut ancestors_first = Vec::from_iter(0..self.vertices.len());
+        ancestors_first.sort_by_key(|&node| self.vertices[node].generation);
+        for node in ancestors_first {
+            if self.vertices[node].ancestors().any(|ancestor| found.contains(&ancestor)) {
+                found.insert(node);
+            }
+        }
+        found
     }
 
     /// For each node of the graph, whether upstream is known to have it. Upstream must have those

@@ -11,6 +11,9 @@
 //! | Exists | Its old tip |
 //! | Is new, and the report has no default branch | The first existing commit below its new commits |
 //! | Is new | An empty tree |
+//!
+//! If the ref reaches commits that their branch does not vouch for, and that base may have them too, the base
+//! is the first existing commit below its new commits, or else an empty tree.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -89,7 +92,15 @@ impl Moves<'_> {
     /// One difference for each update.
     pub fn differences(mut self, bases: Bases) -> Result<Vec<RefDiff>> {
         self.load(true)?;
-        let bases = self.bases(bases)?;
+        let bases = match (bases, self.bases(bases)?) {
+            (Bases::Usual, usual) if !self.report.unvouched.is_empty() => self
+                .moves
+                .iter()
+                .zip(usual)
+                .map(|(it, base)| self.below_unvouched(it, base))
+                .collect(),
+            (_, bases) => bases,
+        };
         let earlier = self.earlier_work(&bases)?;
         let span = |(it, base): (&Move, &Option<Base>)| {
             Some((base.map(|base| base.commit), self.graph.id(it.new.as_ref()?.commit)))
@@ -113,6 +124,26 @@ impl Moves<'_> {
             },
         };
         Ok(bases.into_iter().zip(&spans).zip(earlier).map(diff).collect())
+    }
+
+    /// `base`, unless a diff from there could hide changes of the commits that no branch vouches for.
+    fn below_unvouched(&self, it: &Move, base: Option<Base>) -> Option<Base> {
+        let (unvouched, base) = (&self.report.unvouched, base?);
+        let may_have_them = match base.kind {
+            BaseKind::OldTip => {
+                unvouched.branches.contains(&it.update.name)
+                    || unvouched.commits.contains(&base.commit)
+            }
+            BaseKind::Fork => unvouched.includes_default_branch,
+            BaseKind::Parent => false,
+        };
+        let (new, existing) = self.graph.new_commits_and_boundary(&[it.new.as_ref()?.commit]);
+        if !may_have_them || !new.iter().any(|&it| unvouched.commits.contains(&self.graph.id(it))) {
+            return Some(base);
+        }
+        existing
+            .first()
+            .map(|&parent| Base { commit: self.graph.id(parent), kind: BaseKind::Parent })
     }
 
     fn compare(&mut self, spans: BTreeSet<Span>) -> Result<HashMap<Span, Vec<Change>>> {

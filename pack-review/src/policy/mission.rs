@@ -6,7 +6,7 @@ use super::{
     source::{Result, Source},
 };
 
-const PLACEHOLDER: &str = "{mission}";
+pub(super) const PLACEHOLDER: &str = "{mission}";
 
 impl Policy {
     /// The policy with `name` in the place of each `{mission}`. The name matches only itself.

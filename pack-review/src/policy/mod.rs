@@ -1,6 +1,7 @@
 //! Policies: where a mission may push, how much, and which pushes are held or denied.
 
 mod additions;
+mod branch_patterns;
 mod cases;
 mod ci;
 mod coverage;
@@ -28,6 +29,7 @@ use serde::Serialize;
 
 pub(crate) use self::{coverage::with_versions, faults::Faults};
 pub use additions::PresetAdditions;
+pub use branch_patterns::BranchPatterns;
 pub use cases::{CaseResult, run_policy_cases, run_policy_cases_with};
 use ci::CiSettings;
 pub(crate) use judge::Judgement;

@@ -15,4 +15,5 @@ mod requests;
 mod rules;
 mod signs;
 mod upstream;
+mod vouching;
 mod world;
