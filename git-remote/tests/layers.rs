@@ -29,7 +29,10 @@ const ONLY_IN: [(&str, &str); 12] = [
     ("axum", "fronts server"),
     ("clap", "cli"),
     ("reqwest", "fronts cli settings"),
-    ("github_client", "forge settings domain/mod.rs fronts/sign_in/provider.rs cli/doctor.rs"),
+    (
+        "github_client",
+        "forge settings domain/mod.rs fronts/sign_in/provider.rs cli/doctor.rs cli/github.rs cli/github/create.rs",
+    ),
     ("tokio", "cli server fronts operations store forge internal_error"),
     ("tracing", "server fronts operations store metrics internal_error"),
     ("std::fs", "cli server operations store forge settings"),

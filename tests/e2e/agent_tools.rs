@@ -6,4 +6,5 @@ mod rewriting;
 mod setup;
 mod the_loop;
 
+pub(crate) use mcp::Tools;
 pub(crate) use setup::{files_with, setup};

@@ -11,14 +11,17 @@ use std::{
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use tests::*;
 
-use crate::audit::{execute, export, verify};
+use crate::{
+    audit::{execute, export, verify},
+    receipts,
+};
 
 fn local(world: &World, args: &[&str]) -> Output {
     world.gateway.local_command(args).run()
 }
 
 /// Stops the gateway, and points it at a new data folder, with SQLite unless there is a `database_url`.
-fn move_house(world: &World, database_url: Option<String>) {
+pub(crate) fn move_house(world: &World, database_url: Option<String>) {
     world.gateway.kill();
     world.gateway.set("VAUBAAN_DATA_DIR", world.sandbox.fresh_path("data").to_str().unwrap());
     match database_url {
@@ -224,5 +227,14 @@ fn a_backup_in_the_first_format_restores_whole() {
         assert!(keeps(then, &now), "{command} gave {then:#}, and now gives {now:#}");
     }
     assert_eq!(world.cli_json(&["mission", "show", "fix-ci"])["stopped_by"], "admin");
+    let landed = Vec::from_iter(world.pushes().into_iter().filter(|it| it["state"] == "landed"));
+    assert!(!landed.is_empty());
+    for push in landed {
+        let statement = receipts::statement(&world, push["id"].as_str().unwrap());
+        receipts::assert_says(
+            &statement,
+            json!({ "updates": push["updates"], "landed_at": push["updated_at"] }),
+        );
+    }
     verify(&world, &export(&world.gateway), &[]).succeeds();
 }

@@ -1,8 +1,12 @@
 //! The console in real Chromium. Set `VAUBAAN_TEST_SCREENSHOTS` to a folder to keep a picture of each page.
 
+mod bypasses;
 mod chromium;
+mod commit_statuses;
+mod connect;
 mod forms;
 mod live;
+mod lock;
 mod missions;
 mod overview;
 mod people;

@@ -46,6 +46,8 @@ fn writing_tries_every_assumption_without_git_and_cleans_up() {
     issues              ok       The credential may read issues.
     job-logs            ok       The credential may read Actions runs and their logs.
     reruns              ok       The credential may rerun jobs.
+    lock                skipped  There is no lock, so anybody with write access can push to agents' branches. A lock needs an App, which `vaubaan github connect` makes.
+    watcher             skipped  The watcher is off. Set VAUBAAN_WATCH_BRANCHES to hear of moves around the gateway.
     new-branch          ok       A push needs no advertisement first.
     custom-refs         ok       A ref under refs/vaubaan/ is accepted and listed.
     compare-staged      ok       The API listed the staged commit after [N] ms.

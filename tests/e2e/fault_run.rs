@@ -2,21 +2,24 @@
 //! promise is checked against upstream's ref log. `docs/reliability.md` has the method and the variables.
 
 mod author;
+mod bypasses;
 mod evidence;
+mod outsider;
 mod promises;
 mod run;
+mod setup;
 
 use std::collections::BTreeSet;
 
 use tests::*;
 
 use evidence::{Evidence, Record};
-use run::{Plan, Setup};
+use run::Plan;
+use setup::{Host, Setup};
 
-fn keeps_its_promises(replicas: usize) {
-    let plan = Plan::from_environment();
+fn keeps_its_promises(replicas: usize, host: Host, plan: Plan) {
     println!("{plan:?}");
-    let setup = Setup::new(replicas);
+    let setup = Setup::new(replicas, host);
     let history = setup.run(&plan);
     let evidence = Evidence::gather(&setup, history);
     println!("{}", evidence.figures());
@@ -29,20 +32,25 @@ fn keeps_its_promises(replicas: usize) {
 
 #[test]
 fn one_gateway() {
-    keeps_its_promises(1);
+    keeps_its_promises(1, Host::App, Plan::from_environment(60, 3));
+}
+
+#[test]
+fn without_an_activity_api() {
+    keeps_its_promises(1, Host::WithoutActivity, Plan::from_environment(24, 1));
 }
 
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn two_replicas() {
-    keeps_its_promises(2);
+    keeps_its_promises(2, Host::App, Plan::from_environment(60, 3));
 }
 
 /// Spoils a calm run in one way after another, and expects the checker to name the promise each time.
 #[test]
 fn the_checker_notices_each_broken_promise() {
     use promises::Promise::*;
-    let setup = Setup::new(1);
+    let setup = Setup::new(1, Host::Token);
     let history = setup.run(&Plan::calm());
     let sound = Evidence::gather(&setup, history.clone());
     assert_eq!(promises::check(&sound), []);
@@ -81,6 +89,11 @@ fn the_checker_notices_each_broken_promise() {
         evidence.records.iter_mut().for_each(|record| record.state = "failed".into());
     });
     spoil(AuditVerifies, |evidence| evidence.audit.clear());
+    spoil(AuditVerifies, |evidence| evidence.audited_bypasses.extend_from_within(..));
+    spoil(NoBypassMissed, |evidence| evidence.watch.reports.clear());
+    spoil(NoBypassMissed, |evidence| evidence.watch.reports[0].actor = None);
+    spoil(NoBypassInvented, |evidence| evidence.watch.reports.extend_from_within(..));
+    spoil(NoBypassInvented, |evidence| evidence.watch.bypasses.clear());
 
     // A deletion that a person made first has no move of the gateway's, but the ref must be gone.
     let mut forestalled = sound.clone();

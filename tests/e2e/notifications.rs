@@ -1,5 +1,6 @@
 //! Webhooks and Slack.
 
+mod bypasses;
 pub(crate) mod server;
 mod slack;
 mod slack_stand_in;

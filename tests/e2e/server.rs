@@ -27,7 +27,7 @@ fn connect(world: &World, sent: &str) -> TcpStream {
     stream
 }
 
-fn metric(world: &World, name: &str) -> Option<f64> {
+pub(crate) fn metric(world: &World, name: &str) -> Option<f64> {
     let text = world.gateway.request(Method::GET, "/metrics").call().has_status(200).text();
     text.lines().find_map(|line| line.strip_prefix(&format!("vaubaan_{name} "))?.parse().ok())
 }

@@ -1,6 +1,6 @@
 //! Signing in to the console: by link, by OpenID Connect and by GitHub.
 
-mod browser;
+pub(crate) mod browser;
 mod github;
 mod groups;
 mod oidc;

@@ -19,6 +19,7 @@ use crate::{
     backup::keeps,
     crashes::has_ended,
     notifications::server::{Server, made_up},
+    receipts,
 };
 
 fn upgraded() -> Fixture {
@@ -196,6 +197,38 @@ fn earlier_pushes_are_found_by_commit_and_counted() {
     assert_eq!(counts.sum::<u64>() as usize, fixture.rows("pushes").len());
     let rule = &stats["rules"][0];
     assert_eq!((&rule["rule"], &rule["rejected"]), (&json!("workflows"), &json!(1)), "{stats:#}");
+}
+
+#[test]
+fn earlier_landings_get_receipts_when_asked_that_say_when_they_were_signed() {
+    let (before, fixture) = (jiff::Timestamp::now(), upgraded());
+    let (world, approved) = (&fixture.world, fixture.record("approved"));
+    // Only the two pushes that were still landing are signed unasked.
+    eventually("they are signed", || receipts::kept::count(&world.gateway, "receipts") >= 2);
+    let counts =
+        ["receipts", "unsigned_pushes"].map(|it| receipts::kept::count(&world.gateway, it));
+    assert_eq!(counts, [2, 0]);
+
+    let statement = receipts::statement(world, fixture.id("approved"));
+    let policies = fixture.rows("policies");
+    let policy = policies.iter().find(|row| row["mission"] == approved["mission"]).unwrap();
+    receipts::assert_says(
+        &statement,
+        json!({
+            "updates": approved["updates"], "landed_at": approved["updated_at"],
+            "approvers": ["reviewer-1"], "approvers_from_votes": true,
+            "findings": [{ "rule": "workflows" }], "finding_count": 1,
+            "policy": { "sha256": receipts::sha256(policy["text"].as_str().unwrap()) },
+        }),
+    );
+    let signed_at = statement["predicate"]["signed_at"].as_str().unwrap();
+    assert!(signed_at.parse::<jiff::Timestamp>().unwrap() > before);
+    for name in ["approved", "forced", "landed", "undo", "undone"] {
+        let [first, again] = [(); 2].map(|()| receipts::receipt(&world.gateway, fixture.id(name)));
+        assert_eq!(first, again);
+        let verified = receipts::verify(world, &first, &receipts::pem(&world.gateway), &[]);
+        verified.succeeds().says("signed later than the landing");
+    }
 }
 
 #[test]

@@ -20,6 +20,7 @@
 //! | `VAUBAAN_TEST_GIT` | The git program that agents and people use |
 //! | `VAUBAAN_TEST_POSTGRES` | A PostgreSQL server's URL; each world gets a database of its own there |
 
+mod around;
 mod database;
 mod gateway;
 mod http;
@@ -40,7 +41,7 @@ pub use process::{Run, Running, eventually, eventually_some};
 pub use reqwest::Method;
 pub use sandbox::{Sandbox, vaubaan_binary};
 pub use serde_json::{Value, json};
-pub use test_backend::{Effect, Fault, Kind, On, Permissions};
+pub use test_backend::{Effect, Fault, Kind, MergeMethod, On, Permissions};
 pub use upstream::Upstream;
 pub use wire::{EMPTY_PACK, NO_ID, RawPush, packets, pkt_line};
 pub use working_copy::WorkingCopy;

@@ -17,6 +17,7 @@ use crate::{
     domain::{
         MissionName, NamePart, PersonName, PushIdPrefix, RepoAddress, RepoPart,
         audit::{self, PublicKey, Verified},
+        receipt,
     },
     operations::audit::EntryView,
     settings::Values,
@@ -35,9 +36,13 @@ pub(super) enum Command {
         after_help = "Example:\n  vaubaan audit verify audit.jsonl --key \"$(cat audit.pub)\""
     )]
     Verify(VerifyArgs),
-    /// Print the public key that verifies this gateway's checkpoints
+    /// Print the public key that verifies this gateway's checkpoints and receipts
     #[command(after_help = "Example:\n  vaubaan audit key > audit.pub")]
-    Key,
+    Key {
+        /// Print it as PEM, which cosign and OpenSSL read
+        #[arg(long)]
+        pem: bool,
+    },
 }
 
 #[derive(Args, Serialize)]
@@ -104,9 +109,16 @@ pub(super) async fn run(command: Command, values: &Values, out: Output) -> Resul
         }
         Command::Export => export(&Client::new(values)?).await?,
         Command::Verify(args) => return verify(&args, out),
-        Command::Key => {
+        Command::Key { pem } => {
             let key: Value = Client::new(values)?.get("/audit/key").await?;
-            out.print(&key, |key| say!("{}", key["public_key"].as_str().unwrap_or_default()))?;
+            let public: PublicKey = (key["public_key"].as_str().and_then(|it| it.parse().ok()))
+                .context(
+                    "The gateway's answer has no key. Use the gateway's version of vaubaan.",
+                )?;
+            out.print(&key, |_| match pem {
+                true => output::raw(receipt::to_pem(&public).as_bytes()),
+                false => say!("{public}"),
+            })?;
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -2,18 +2,20 @@
 //! and what the running gateway says.
 
 mod gateway;
+mod lock;
 
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::Result;
-use github_client::{Client, Probe, ProbeResult};
+pub(super) use github_client::Probe;
+use github_client::{Client, ProbeResult};
 use tokio::time::timeout;
 
 use super::output::{Output, say, table};
 use crate::{
     domain::{Hosts, RepoAddress, RepoName, mission::PresetAdditions},
     server::{Server, inspect},
-    settings::{self, CompareMode, PushSettings, StagingMode, Values},
+    settings::{self, CompareMode, PushSettings, Switch, Values},
 };
 
 /// Someone is waiting, and would rather see a failure than have it ridden out.
@@ -32,16 +34,32 @@ pub(super) struct Args {
     write: bool,
 }
 
+impl Args {
+    /// The checks that write nothing.
+    pub fn of(repo: Option<RepoAddress>) -> Self {
+        Self { repo, write: false }
+    }
+}
+
 pub(super) async fn run(args: Args, values: &Values, out: Output) -> Result<ExitCode> {
+    let probes = probe(&args, values).await;
+    out.print(&probes, |probes| show(probes, &args))?;
+    Ok(exit_code(&probes))
+}
+
+pub(super) async fn probe(args: &Args, values: &Values) -> Vec<Probe> {
     let ask_gateway = async {
         // `examine` reports an address that is wrong.
-        let Ok(name) = repository(&args, values) else { return Default::default() };
+        let Ok(name) = repository(args, values) else { return Default::default() };
         gateway::probe(values, name.as_ref()).await
     };
-    let (mut probes, of_gateway) = tokio::join!(examine(&args, values), ask_gateway);
+    let (mut probes, of_gateway) = tokio::join!(examine(args, values), ask_gateway);
     probes.extend(of_gateway);
-    out.print(&probes, |probes| show(probes, &args))?;
-    Ok(if any_failed(&probes) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    probes
+}
+
+pub(super) fn exit_code(probes: &[Probe]) -> ExitCode {
+    if any_failed(probes) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }
 
 /// Each stage runs only if nothing before it has failed.
@@ -55,6 +73,8 @@ async fn examine(args: &Args, values: &Values) -> Vec<Probe> {
         }
     };
     let mut probes = vec![Probe::new("settings", ProbeResult::Ok, "The settings are valid.")];
+    let conflicts = settings::app_conflicts(values).into_iter();
+    probes.extend(conflicts.map(|why| Probe::new("stored-app", ProbeResult::Warning, why)));
     probes.extend(probe_missions(values).await);
     probes.push(client.probe_credential(api).await);
     let Some(repository) = name.map(|name| client.repository(&name)) else {
@@ -63,11 +83,20 @@ async fn examine(args: &Args, values: &Values) -> Vec<Probe> {
     if !any_failed(&probes) {
         probes.extend(repository.probe_access(api).await);
     }
-    if args.write && !any_failed(&probes) {
+    let has_access = !any_failed(&probes);
+    if has_access {
+        probes.extend(lock::probe(values, repository.name()).await);
+    }
+    if args.write && has_access {
+        // Without a database, or with one of an earlier release, there is no watcher to tell.
+        let _ = timeout(PATIENCE, inspect::announce_probes(values, repository.name())).await;
         probes.extend(match values.required(&settings::STAGING) {
-            Ok(StagingMode::Off) => repository.probe_writes_without_staging(api).await,
+            Ok(Switch::Off) => repository.probe_writes_without_staging(api).await,
             _ => repository.probe_writes(api).await,
         });
+    }
+    if settings::posts_statuses(values).unwrap_or(false) && !any_failed(&probes) {
+        probes.push(repository.probe_statuses().await);
     }
     probes
 }
@@ -101,7 +130,7 @@ fn connect(values: &Values) -> Result<(Client, bool)> {
     Ok((Client::new(config)?, api))
 }
 
-fn repository(args: &Args, values: &Values) -> Result<Option<RepoName>> {
+pub(super) fn repository(args: &Args, values: &Values) -> Result<Option<RepoName>> {
     let gateway = settings::public_url(values)?.or_else(|| super::client::gateway_url(values).ok());
     Ok(Hosts::new(settings::github_url(values)?, gateway.as_ref()).filter(args.repo.clone())?)
 }
@@ -110,7 +139,7 @@ fn any_failed(probes: &[Probe]) -> bool {
     probes.iter().any(|probe| probe.result == ProbeResult::Failed)
 }
 
-fn show(probes: &[Probe], args: &Args) {
+pub(super) fn show(probes: &[Probe], args: &Args) {
     let rows = probes.iter().flat_map(|probe| {
         let result = match probe.result {
             ProbeResult::Ok => "ok",

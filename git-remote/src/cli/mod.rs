@@ -2,13 +2,16 @@
 
 mod audit;
 mod backup;
+mod bypass;
 mod client;
 mod demo;
 mod doctor;
 mod exposure;
 mod flags;
+mod github;
 mod key;
 mod labels;
+mod lock;
 mod mission;
 mod output;
 mod policy;
@@ -20,6 +23,7 @@ mod template;
 mod tool;
 mod undo;
 mod user;
+mod verify;
 mod waiver;
 mod why;
 
@@ -50,7 +54,8 @@ use output::{Output, say};
 Examples:
   vaubaan exposure                                In a clone, see what an agent's push could run in CI
   vaubaan demo                                    Try it on this machine, with no GitHub account
-  VAUBAAN_GITHUB_TOKEN=… vaubaan serve            Run the gateway
+  vaubaan github connect --org acme               Make the gateway's GitHub App
+  vaubaan serve                                   Run the gateway
   vaubaan mission create fix-ci --repo acme/app   Get a key for an agent
   vaubaan push list --state held                  See what is waiting
 
@@ -69,19 +74,27 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the gateway
-    #[command(
-        after_help = "Example:\n  VAUBAAN_GITHUB_TOKEN=… vaubaan serve --public-url https://git.example.com\n\n\
-        Secrets have no flag; `vaubaan reference` lists every setting."
-    )]
+    #[command(after_help = "Example:\n  vaubaan serve --public-url https://git.example.com\n\n\
+        It needs `vaubaan github connect` first, or VAUBAAN_GITHUB_TOKEN. Secrets have no flag; `vaubaan reference` lists every setting.")]
     Serve(ServerFlags),
     /// Try the gateway against a stand-in for GitHub, on loopback
     Demo(demo::Args),
     /// Show which CI jobs an agent's push could run with secrets, offline
     Exposure(exposure::Args),
+    /// Connect the gateway to GitHub
+    #[command(subcommand)]
+    Github(github::Command),
     /// Check the settings, the GitHub credential and the running gateway
     Doctor {
         #[command(flatten)]
         args: doctor::Args,
+        #[command(flatten)]
+        flags: ServerFlags,
+    },
+    /// Print or make the ruleset by which only the gateway may write agents' branches
+    Lock {
+        #[command(flatten)]
+        args: lock::Args,
         #[command(flatten)]
         flags: ServerFlags,
     },
@@ -103,11 +116,16 @@ enum Command {
     Push(push::Command),
     /// Say which push landed a commit, and who approved it
     Why(why::Args),
+    /// Check a landed push's receipt, offline
+    Verify(verify::Args),
     /// Count pushes by state, and holds by rule
     Stats(stats::Args),
     /// See and revoke waivers of secret findings
     #[command(subcommand)]
     Waiver(waiver::Command),
+    /// See and acknowledge moves that went around the gateway
+    #[command(subcommand)]
+    Bypass(bypass::Command),
     /// Turn away all pushes, on every replica, until `resume`
     Pause {
         /// Shown to agents
@@ -171,6 +189,11 @@ async fn run(cli: Cli) -> Result<ExitCode> {
     let for_client = || settings::gather(common.clone(), false);
     let for_server =
         |flags: Layer| settings::gather(common.clone().into_iter().chain(flags).collect(), true);
+    // A settings file that an agent left in a clone could send an admin's token or an App's code anywhere.
+    let for_github_admin = |flags: Layer| {
+        let flags = common.clone().into_iter().chain(flags).collect();
+        settings::with_stored_app(settings::gather(flags, false)?)
+    };
     let client = || Client::new(&for_client()?);
     let policies = policy::Loader::new(&client);
     match cli.command {
@@ -179,9 +202,11 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Exposure(args) => {
             tokio::task::block_in_place(|| exposure::run(&args, &policies, out))?
         }
+        Command::Github(command) => return github::run(command, for_github_admin, out).await,
         Command::Doctor { args, flags } => {
             return doctor::run(args, &for_server(flags.0)?, out).await;
         }
+        Command::Lock { args, flags } => lock::run(args, &for_github_admin(flags.0)?, out).await?,
         Command::Backup(args) => backup::backup(args, &for_server(Layer::new())?, out).await?,
         Command::Restore(args) => {
             backup::restore(args, &for_server(Layer::new())?, &common, out).await?
@@ -197,8 +222,10 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Key(command) => key::run(command, &for_client()?, out).await?,
         Command::Push(command) => return push::run(command, &client()?, out).await,
         Command::Why(args) => return why::run(args, &client()?, out).await,
+        Command::Verify(args) => verify::run(&args, out)?,
         Command::Stats(args) => stats::run(args, &client()?, out).await?,
         Command::Waiver(command) => waiver::run(command, &client()?, out).await?,
+        Command::Bypass(command) => bypass::run(command, &client()?, out).await?,
         Command::Pause { reason } => push::pause(true, reason, &client()?, out).await?,
         Command::Resume => push::pause(false, None, &client()?, out).await?,
         Command::Policy(command) => return policy::run(command, &policies, out).await,

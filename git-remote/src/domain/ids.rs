@@ -55,6 +55,16 @@ fn is_id(text: &str) -> bool {
     text.len() == ID_LENGTH && text.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())
 }
 
+fn is_id_prefix(text: &str) -> bool {
+    (1..=ID_LENGTH).contains(&text.len()) && text.bytes().all(|b| b.is_ascii_alphanumeric())
+}
+
+/// The lowest and the highest id that start with `prefix`.
+fn id_bounds(prefix: &str) -> (String, String) {
+    let start = prefix.to_ascii_lowercase();
+    (format!("{start:0<ID_LENGTH$}"), format!("{start:z<ID_LENGTH$}"))
+}
+
 fn is_name(text: &str, punctuation: &[u8]) -> bool {
     text.len() <= 100
         && text.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -65,9 +75,19 @@ checked_text!(PushId, is_id, "a push id (16 letters and digits; `vaubaan push li
 checked_text!(
     /// A push id or its start, in any letter case.
     PushIdPrefix,
-    |text: &str| (1..=ID_LENGTH).contains(&text.len())
-        && text.bytes().all(|b| b.is_ascii_alphanumeric()),
+    is_id_prefix,
     "a push id or its start (up to 16 letters and digits; `vaubaan push list` shows them)"
+);
+checked_text!(
+    BypassId,
+    is_id,
+    "a bypass id (16 letters and digits; `vaubaan bypass list` shows them)"
+);
+checked_text!(
+    /// A bypass id or its start, in any letter case.
+    BypassIdPrefix,
+    is_id_prefix,
+    "a bypass id or its start (up to 16 letters and digits; `vaubaan bypass list` shows them)"
 );
 checked_text!(KeyId, is_id, "a key id (16 letters and digits; `vaubaan key list` shows them)");
 checked_text!(
@@ -101,8 +121,26 @@ impl PushId {
 impl PushIdPrefix {
     /// The lowest and the highest id that start with it.
     pub fn bounds(&self) -> (String, String) {
-        let start = self.to_ascii_lowercase();
-        (format!("{start:0<ID_LENGTH$}"), format!("{start:z<ID_LENGTH$}"))
+        id_bounds(self)
+    }
+}
+
+impl BypassIdPrefix {
+    /// The lowest and the highest id that start with it.
+    pub fn bounds(&self) -> (String, String) {
+        id_bounds(self)
+    }
+}
+
+impl From<BypassId> for BypassIdPrefix {
+    fn from(id: BypassId) -> Self {
+        Self(id.0)
+    }
+}
+
+impl BypassId {
+    pub fn random() -> Self {
+        Self(random_text(ID_LENGTH))
     }
 }
 

@@ -26,6 +26,9 @@ pub(crate) enum JobKind {
     CleanUp,
     Webhook,
     Slack,
+    BypassWebhook,
+    /// Tells Slack of all the bypasses that it has not been told of.
+    BypassSlack,
 }
 
 /// The body of a Slack job that replies to the push's card, and does not change the card.
@@ -36,10 +39,11 @@ pub(crate) struct Job {
     /// A push has at most one job that is not a notification, and that job's id is the push's.
     pub id: String,
     pub kind: JobKind,
+    /// In a job about bypasses: the id of the one for which it was queued, which has the same form.
     pub push: PushId,
     /// The Slack channel. Empty for other kinds.
     pub channel: String,
-    /// The webhook's payload, or `SLACK_REPLY`. Otherwise empty.
+    /// The webhook's payload, `SLACK_REPLY`, or the last report of a bypass that Slack was told of. Otherwise empty.
     pub body: String,
     pub created_at: Time,
     /// How many tries have failed.

@@ -1,7 +1,10 @@
 //! What the gateway is about, as plain types and pure functions. Nothing here does I/O or reads a clock.
 
 pub(crate) mod address;
+pub(crate) mod app_code;
 pub(crate) mod audit;
+pub(crate) mod bypass;
+pub(crate) mod commit_status;
 pub(crate) mod diff;
 mod error;
 pub(crate) mod form;
@@ -11,6 +14,7 @@ mod ids;
 pub(crate) mod job;
 pub(crate) mod job_log;
 pub(crate) mod labels;
+pub(crate) mod lock;
 pub(crate) mod meter;
 pub(crate) mod mission;
 pub(crate) mod name_part;
@@ -20,6 +24,7 @@ pub(crate) mod person;
 pub(crate) mod policy_warnings;
 pub(crate) mod pull_request;
 pub(crate) mod push;
+pub(crate) mod receipt;
 pub(crate) mod refs;
 pub(crate) mod shared_policy;
 pub(crate) mod stats;
@@ -30,14 +35,16 @@ pub(crate) mod time;
 pub(crate) mod token;
 mod urls;
 pub(crate) mod waiver;
+pub(crate) mod watch;
 pub(crate) mod why;
 pub(crate) mod workload;
 
 pub(crate) use address::{Hosts, RepoAddress, RepoPart};
 pub(crate) use error::{Error, Kind, Result};
-pub(crate) use github_client::RepoName;
+pub(crate) use github_client::{MAX_STATUS_DESCRIPTION, RepoName};
 pub(crate) use ids::{
-    KeyId, MissionName, PersonName, PushId, PushIdPrefix, TemplateName, WaiverId,
+    BypassId, BypassIdPrefix, KeyId, MissionName, PersonName, PushId, PushIdPrefix, TemplateName,
+    WaiverId,
 };
 pub(crate) use labels::Labels;
 pub(crate) use mission::Agent;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Time;
+use super::{Time, bypass::OpenBypasses};
 
 /// The state of the gateway process that answers. Each replica has its own.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -12,6 +12,9 @@ pub(crate) struct GatewayStatus {
     pub troubles: Vec<Trouble>,
     /// When the gateway began to try GitHub for this answer. Null if it did not try.
     pub github_tried_at: Option<Time>,
+    /// Of those that the caller may see, on all replicas. Null if the database did not answer.
+    #[serde(default)]
+    pub open_bypasses: Option<OpenBypasses>,
 }
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]

@@ -26,6 +26,11 @@ impl Urls {
         format!("{}/pushes/{id}", self.0)
     }
 
+    /// Where a sign-in provider sends the browser back to.
+    pub fn sign_in_callback(&self, provider: &str) -> String {
+        format!("{}/login/{provider}/callback", self.0)
+    }
+
     /// The git address of a repository, or of a pattern of them.
     pub fn remote(&self, repository: &str) -> String {
         format!("{}/git/{repository}.git", self.0)

@@ -1,6 +1,6 @@
 //! What a forge can do besides git: compare, pull requests, issues and CI.
 
-use github_client::{CompareError, Repository};
+use github_client::{CompareError, Repository, SuccessStatus};
 use pack_review::{Oid, RepoPath};
 
 use super::{
@@ -12,7 +12,7 @@ use crate::domain::{
 };
 
 /// The percentage of the REST quota that only compare may use, so that pushes can be checked whatever else agents do.
-const COMPARE_RESERVE: u8 = 25;
+pub(super) const COMPARE_RESERVE: u8 = 25;
 /// GitHub's hourly quota for a token, and the least for an App.
 const USUAL_QUOTA: u64 = 5000;
 
@@ -153,6 +153,18 @@ impl Api {
 
     pub async fn rerun_failed_jobs(&self, run: u64) -> Result<()> {
         Ok(self.0.rerun_failed_jobs(run).await?)
+    }
+
+    /// Marks a commit as successful. `NotFound` means that this commit takes no status.
+    pub async fn post_status(
+        &self,
+        commit: Oid,
+        context: &str,
+        description: &str,
+        target_url: &str,
+    ) -> Result<()> {
+        let status = SuccessStatus { context, description, target_url };
+        self.0.post_status(commit.into(), status).await.map_err(or_not_found)
     }
 
     pub async fn checks(&self, commit: Oid) -> Result<Checks> {

@@ -1,9 +1,11 @@
 //! What the gateway needs of the host that keeps the repositories: refs, objects, sending, and an API if it has one.
 
 mod api;
+mod lock;
 mod objects;
 mod send;
 mod upkeep;
+mod watch;
 
 use std::path::PathBuf;
 
@@ -17,6 +19,7 @@ use pack_review::Cache;
 
 pub(crate) use api::{Api, Comparison};
 pub(crate) use send::Sent;
+pub(crate) use watch::Watched;
 
 use crate::domain::{Error, Kind, RepoName, Result, refs::Refs};
 
@@ -70,11 +73,7 @@ impl Forge {
 impl Remote {
     /// The refs whose names start with one of `prefixes`, and `HEAD`.
     pub async fn refs(&self, prefixes: &[&str]) -> Result<Refs> {
-        let github_client::Refs { head, refs, .. } = self.repository.refs(prefixes).await?;
-        Ok(Refs {
-            head,
-            tips: refs.into_iter().map(|(name, found)| (name, found.id.into())).collect(),
-        })
+        Ok(self.repository.refs(prefixes).await?.into())
     }
 
     pub async fn advertise_upload_pack(&self, v2: bool) -> Result<ByteStream> {
@@ -107,6 +106,12 @@ fn or_not_found(error: github_client::Error) -> Error {
     match error {
         github_client::Error::Missing(message) => Kind::NotFound.error(message),
         other => other.into(),
+    }
+}
+
+impl From<github_client::Refs> for Refs {
+    fn from(github_client::Refs { head, refs }: github_client::Refs) -> Self {
+        Self { head, tips: refs.into_iter().map(|(name, found)| (name, found.id.into())).collect() }
     }
 }
 

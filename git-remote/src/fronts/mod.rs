@@ -1,6 +1,7 @@
 //! The ways into and out of the gateway. A front parses a request, calls an operation, and renders the result.
 
 pub(crate) mod api;
+pub(crate) mod connect;
 pub(crate) mod console;
 pub(crate) mod git;
 pub(crate) mod http;
@@ -16,15 +17,19 @@ use crate::{
     domain::{Hosts, Urls},
     operations::{
         audit::AuditLog,
+        bypasses::Bypasses,
         forms::Forms,
         idempotency::Idempotency,
         insights::Insights,
+        locks::Locks,
         missions::Missions,
         people::People,
         push::{Decisions, Diffs, Pushes, Undoer},
+        receipts::Receipts,
         shared_policies::SharedPolicies,
         status::Status,
         waivers::Waivers,
+        watch::WatchProgress,
     },
 };
 
@@ -32,6 +37,7 @@ use crate::{
 #[derive(Clone, axum::extract::FromRef)]
 pub(crate) struct ForPeople {
     pub audit: Arc<AuditLog>,
+    pub bypasses: Arc<Bypasses>,
     pub decisions: Arc<Decisions>,
     pub diffs: Arc<Diffs>,
     pub forms: Arc<Forms>,
@@ -39,10 +45,12 @@ pub(crate) struct ForPeople {
     pub idempotency: Arc<Idempotency>,
     pub insights: Arc<Insights>,
     pub issuer_keys: Arc<issuer_keys::IssuerKeys>,
+    pub locks: Arc<Locks>,
     pub missions: Arc<Missions>,
     pub people: Arc<People>,
     pub policies: Arc<SharedPolicies>,
     pub pushes: Arc<Pushes>,
+    pub receipts: Arc<Receipts>,
     pub sign_in: Arc<sign_in::SignIn>,
     pub status: Arc<Status>,
     /// Work that goes on if its client hangs up, and that a stopping gateway waits for.
@@ -50,6 +58,7 @@ pub(crate) struct ForPeople {
     pub undoer: Arc<Undoer>,
     pub urls: Urls,
     pub waivers: Arc<Waivers>,
+    pub watch_progress: Arc<WatchProgress>,
 }
 
 /// Extracts one of the operations.

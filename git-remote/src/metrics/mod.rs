@@ -5,6 +5,7 @@
 //! rules start when that policy is loaded. Those by `route` start with a request, since the router does not list
 //! its routes.
 
+mod commit_statuses;
 mod rules;
 
 use pack_review::Policy;
@@ -23,9 +24,19 @@ use crate::domain::{
     job::JobKind,
     push::{Code, Push, State, Status},
 };
+use commit_statuses::CommitStatusMetrics;
 use rules::RuleMetrics;
 
 type Labels<const N: usize> = [(&'static str, String); N];
+
+/// How one of the watcher's looks at a repository ended.
+#[derive(Clone, Copy, strum::Display, strum::EnumIter)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum LookOutcome {
+    Ok,
+    Refused,
+    Unavailable,
+}
 
 pub(crate) struct Metrics {
     pushes: Family<Labels<2>, Counter>,
@@ -36,8 +47,11 @@ pub(crate) struct Metrics {
     requests: Family<Labels<2>, Counter>,
     request_seconds: Family<Labels<1>, Histogram>,
     panics: Family<Labels<1>, Counter>,
+    looks: Family<Labels<1>, Counter>,
+    pub commit_statuses: CommitStatusMetrics,
     pub connections: Gauge,
     pub shared_clones: Counter,
+    pub bypasses: Counter,
 }
 
 fn long_histogram() -> Histogram {
@@ -64,8 +78,11 @@ impl Default for Metrics {
             requests: Family::default(),
             request_seconds: Family::new_with_constructor(short),
             panics: Family::default(),
+            looks: Family::default(),
+            commit_statuses: CommitStatusMetrics::default(),
             connections: Gauge::default(),
             shared_clones: Counter::default(),
+            bypasses: Counter::default(),
         };
         for (status, code) in State::all_words() {
             let labels = push_labels(status, code);
@@ -80,6 +97,9 @@ impl Default for Metrics {
         }
         for status in [200, 300, 400, 500] {
             drop(all.responses.get_or_create(&class_label(status)));
+        }
+        for outcome in LookOutcome::iter() {
+            drop(all.looks.get_or_create(&[("outcome", outcome.to_string())]));
         }
         JobKind::iter().for_each(|kind| all.add_task(&kind.to_string()));
         all
@@ -109,6 +129,10 @@ impl Metrics {
         self.responses.get_or_create(&class_label(status)).inc();
         self.requests.get_or_create(&[route.clone(), ("status", status.to_string())]).inc();
         self.request_seconds.get_or_create(&[route]).observe(seconds);
+    }
+
+    pub fn looked(&self, outcome: LookOutcome) {
+        self.looks.get_or_create(&[("outcome", outcome.to_string())]).inc();
     }
 
     /// Starts the series of a policy's rules.
@@ -141,12 +165,19 @@ impl Metrics {
             self.hold_seconds.clone(),
         );
         self.rules.register(&mut all);
+        self.commit_statuses.register(&mut all);
         all.register("http_responses", "Answers, by their status's class", self.responses.clone());
         all.register("http_requests", "Requests answered", self.requests.clone());
         all.register(
             "http_request_duration_seconds",
             "From a request's headers to its answer's",
             self.request_seconds.clone(),
+        );
+        all.register("watch_looks", "The watcher's looks at repositories", self.looks.clone());
+        all.register(
+            "bypasses",
+            "Moves that were seen to go around the gateway",
+            self.bypasses.clone(),
         );
         all.register("task_panics", "Panics in background work", self.panics.clone());
         all.register("http_connections", "Open connections", self.connections.clone());

@@ -36,6 +36,8 @@ pub(crate) struct Notifications {
 impl Notifications {
     /// For each kind, so that a receiver that hangs does not hold up the other.
     pub const AT_ONCE: usize = 8;
+    /// Webhooks about bypasses can come in thousands, and each is two writes to the database.
+    pub const OF_BYPASSES_AT_ONCE: usize = 4;
 
     /// The push that a Slack job is about, and its card in the job's channel if that has been posted.
     pub async fn card(&self, job: &Job) -> Result<(PushView, Option<Posted>)> {

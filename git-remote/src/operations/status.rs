@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::{sync::watch, time::timeout};
 
-use super::{disk::Disk, fetch::SharedClones};
+use super::{bypasses::Bypasses, disk::Disk, fetch::SharedClones};
 use crate::{
     domain::{
         Person, RepoName, Result,
@@ -23,6 +23,7 @@ const WAIT_FOR_FILES: Duration = Duration::from_secs(10);
 pub(crate) struct Status {
     pub store: Store,
     pub forge: Forge,
+    pub bypasses: Bypasses,
     pub disk: Arc<Disk>,
     pub clones: Arc<SharedClones>,
     /// The replaced files that are not in use. It is sent after each look at the files.
@@ -41,9 +42,9 @@ pub(crate) enum Unready {
 }
 
 impl Status {
-    /// What is known without asking anybody.
-    pub fn known(&self, by: &Person) -> GatewayStatus {
-        self.with(by, self.disk.is_full().then_some(Unready::DiskFull))
+    /// What is known without asking GitHub.
+    pub async fn known(&self, by: &Person) -> GatewayStatus {
+        self.with(by, self.disk.is_full().then_some(Unready::DiskFull)).await
     }
 
     /// Also tries the database, the disk and GitHub, and waits for files that were just replaced.
@@ -59,7 +60,7 @@ impl Status {
         let (_, unready) = tokio::join!(timeout(WAIT_FOR_FILES, looks), self.unready());
         let began = self.store.now();
         let github_tried_at = self.forge.try_credential(repository).await.then_some(began);
-        Ok(GatewayStatus { github_tried_at, ..self.with(by, unready) })
+        Ok(GatewayStatus { github_tried_at, ..self.with(by, unready).await })
     }
 
     /// GitHub is left out, as its outage hits all replicas alike.
@@ -77,7 +78,7 @@ impl Status {
         }
     }
 
-    fn with(&self, by: &Person, unready: Option<Unready>) -> GatewayStatus {
+    async fn with(&self, by: &Person, unready: Option<Unready>) -> GatewayStatus {
         let mut troubles = self.forge.troubles();
         troubles.extend(self.files.borrow().iter().cloned());
         troubles.extend(unready.map(|why| {
@@ -91,6 +92,8 @@ impl Status {
         if by.require_auditor().is_err() {
             troubles.iter_mut().for_each(|trouble| trouble.detail = None);
         }
-        GatewayStatus { troubles, github_tried_at: None }
+        let open_bypasses =
+            timeout(ANSWER_WITHIN, self.bypasses.open(by)).await.ok().and_then(Result::ok);
+        GatewayStatus { troubles, github_tried_at: None, open_bypasses }
     }
 }

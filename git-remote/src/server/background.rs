@@ -7,9 +7,12 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use super::{parts::Parts, reload::Reloader};
 use crate::{
     domain::job::JobKind,
-    fronts::notify,
+    fronts::{ForPeople, notify},
     metrics::Metrics,
-    operations::{fetch::SharedClones, jobs::Lease, notifications::Notifications, push::PushJobs},
+    operations::{
+        commit_statuses::CommitStatuses, fetch::SharedClones, jobs::Lease,
+        notifications::Notifications, push::PushJobs, watch::Watcher,
+    },
     store,
 };
 
@@ -48,6 +51,9 @@ pub(super) fn start(parts: &Parts, reloader: Reloader, drained: &CancellationTok
     supervise("audit", metrics, stopping, parts.signer.clone(), |signer| async move {
         signer.sign_forever().await
     });
+    supervise("receipts", metrics, stopping, parts.for_people.receipts.clone(), |it| async move {
+        it.sign_forever().await
+    });
     let insights = parts.for_people.insights.clone();
     supervise("index", metrics, stopping, insights, |insights| async move {
         insights.indexer.index_forever().await
@@ -55,6 +61,13 @@ pub(super) fn start(parts: &Parts, reloader: Reloader, drained: &CancellationTok
     supervise("policies", metrics, stopping, parts.store.clone(), |store| async move {
         // This starts the metrics of their rules. A fault has been logged, and each policy is also loaded when used.
         let _ = store::policies::load_those_in_use(&store).await;
+    });
+    if let Some(watcher) = parts.watcher.clone() {
+        supervise("watcher", metrics, stopping, watcher, Watcher::watch_forever);
+    }
+    let statuses = (parts.commit_statuses.clone(), worker.running.clone());
+    supervise(CommitStatuses::TASK, metrics, stopping, statuses, |(statuses, running)| {
+        statuses.run_forever(running)
     });
     supervise("files", metrics, stopping, reloader, Reloader::run);
     let clones = parts.for_people.status.clones.clone();
@@ -79,11 +92,35 @@ pub(super) fn start(parts: &Parts, reloader: Reloader, drained: &CancellationTok
                         .unwrap_or(first.clone())
                         .deliver(notifications.clone(), lease)
                 };
-                worker.run(&[JobKind::Webhook], Notifications::AT_ONCE, deliver).await
+                let of_bypasses = worker.clone().run(
+                    &[JobKind::BypassWebhook],
+                    Notifications::OF_BYPASSES_AT_ONCE,
+                    &deliver,
+                );
+                tokio::join!(
+                    worker.run(&[JobKind::Webhook], Notifications::AT_ONCE, &deliver),
+                    of_bypasses
+                );
             },
         );
     }
     if let Some(first) = parts.clicks.slack.load_full() {
+        supervise(
+            "slack_bypasses",
+            metrics,
+            stopping,
+            (worker.clone(), parts.for_people.clone(), parts.clicks.slack.clone(), first.clone()),
+            |(worker, ForPeople { bypasses, urls, .. }, slack, first)| async move {
+                let tell = |lease: Lease| {
+                    slack.load_full().unwrap_or(first.clone()).tell_of_bypasses(
+                        bypasses.clone(),
+                        urls.clone(),
+                        lease,
+                    )
+                };
+                worker.run(&[JobKind::BypassSlack], 1, tell).await
+            },
+        );
         supervise(
             "slack_cards",
             metrics,

@@ -4,6 +4,7 @@ mod background;
 pub(crate) mod backup;
 mod connections;
 pub(crate) mod inspect;
+pub(crate) mod lock;
 mod logging;
 mod pace;
 mod parts;
@@ -14,7 +15,6 @@ mod tests;
 mod tls;
 
 use std::{
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -98,6 +98,7 @@ impl Server {
         logging::logger(values)?;
         Dialect::of(settings::database_url(values)?.expose_secret())?;
         PushSettings::read(values)?;
+        settings::WatchSettings::read(values)?;
         settings::public_url(values)?;
         settings::size(values, &settings::CACHE_SIZE)?;
         Webhook::read(values)?;
@@ -117,7 +118,7 @@ impl Server {
         })?;
         let (address, scheme) =
             (socket.local_addr()?, if tls.is_some() { "https" } else { "http" });
-        let local_url = format!("{scheme}://{}", reachable(address));
+        let local_url = format!("{scheme}://{}", settings::reachable(address));
         bounds.claim_open_files();
         let parts = Parts::open(values, &local_url, Arc::new(clock::now)).await?;
         if address.ip().is_unspecified() && settings::public_url(values)?.is_none() {
@@ -126,6 +127,7 @@ impl Server {
             );
         }
         settings::ambiguous_durations(values).iter().for_each(|it| tracing::warn!("{it}"));
+        settings::app_conflicts(values).iter().for_each(|it| tracing::warn!("{it}"));
         let data_dir = &settings::data_dir(values)?;
         let tls = Arc::new(ArcSwapOption::new(tls.map(|tls| tls.publish(data_dir)).transpose()?));
         let reloader = Reloader {
@@ -195,22 +197,13 @@ async fn stop(parts: &Parts, drained: CancellationToken) {
     let close = async {
         parts.reads.catch_up().await;
         let signed = parts.signer.checkpoint().await;
+        parts.for_people.receipts.sign_queued().await;
         parts.store.close().await;
         signed
     };
     if !matches!(tokio::time::timeout(CLOSE_WITHIN, close).await, Ok(Ok(_))) {
         tracing::warn!("the database was not closed in good order");
     }
-}
-
-/// The address by which this machine reaches a listener.
-fn reachable(mut address: SocketAddr) -> SocketAddr {
-    match address.ip() {
-        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
-        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
-        _ => {}
-    }
-    address
 }
 
 /// Counts and logs a request.

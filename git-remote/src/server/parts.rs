@@ -28,6 +28,8 @@ use crate::{
     operations::{
         agents::Agents,
         audit::{AuditLog, Signer},
+        bypasses::Bypasses,
+        commit_statuses::CommitStatuses,
         disk::Disk,
         fetch::{Fetches, Listings, ReadLog, SharedClones},
         forms::Forms,
@@ -36,6 +38,7 @@ use crate::{
         insights::Insights,
         jobs::{Leases, Worker},
         lfs::Lfs,
+        locks::Locks,
         missions::Missions,
         notifications::Notifications,
         people::People,
@@ -44,11 +47,13 @@ use crate::{
             Capacity, Decisions, Diffs, Intake, Lander, Lifecycle, PushJobs, Pushes, Receivers,
             Reviewer, Undoer,
         },
+        receipts::Receipts,
         shared_policies::SharedPolicies,
         status::Status,
         waivers::Waivers,
+        watch::{WatchProgress, Watcher},
     },
-    settings::{self, CompareMode, PushSettings, Values},
+    settings::{self, CompareMode, PushSettings, Values, WatchSettings},
     store::{self, Store},
 };
 
@@ -69,11 +74,13 @@ pub(super) struct Parts {
     pub metrics: Arc<Metrics>,
     pub worker: Worker,
     pub push_jobs: PushJobs,
+    pub commit_statuses: CommitStatuses,
     pub notifications: Notifications,
     pub webhook: Arc<ArcSwapOption<Webhook>>,
     pub clicks: Arc<Clicks>,
     pub reads: Arc<ReadLog>,
     pub signer: Arc<Signer>,
+    pub watcher: Option<Arc<Watcher>>,
     /// Connections, and the work that they have begun.
     pub requests: TaskTracker,
     pub stopping: CancellationToken,
@@ -107,6 +114,7 @@ impl Parts {
 
         let receivers = Receivers {
             webhook: webhook.is_some(),
+            commit_statuses: settings.posts_statuses,
             slack_channel: slack.as_ref().map(|it| it.default_channel.clone()),
         };
         let lifecycle = Arc::new(Lifecycle::new(
@@ -116,6 +124,10 @@ impl Parts {
             receivers,
             metrics.clone(),
         ));
+        let bypasses = build!(Bypasses { store, lifecycle, scanner, metrics });
+        let watcher = WatchSettings::read(values)?.and_then(|watching| {
+            Watcher::new(store.clone(), forge.clone(), bypasses.clone(), metrics.clone(), watching)
+        });
         let (webhook, slack) =
             (Arc::new(ArcSwapOption::new(webhook)), Arc::new(ArcSwapOption::new(slack)));
         let (disk, clone_disk) =
@@ -123,8 +135,9 @@ impl Parts {
         let clones =
             Arc::new(SharedClones::new(clone_disk, disk.clone(), metrics.shared_clones.clone()));
         let capacity = Arc::new(Capacity::new(&settings, disk.clone(), clones.clone()));
-        let status =
-            Arc::new(build!(Status { store, forge, disk, clones; files: Default::default() }));
+        let status = Arc::new(
+            build!(Status { store, forge, bypasses, disk, clones; files: Default::default() }),
+        );
         let leases = Leases::new(store.clone());
         let reads = Arc::new(ReadLog::new(store.clone()));
         let signer =
@@ -143,7 +156,8 @@ impl Parts {
             reviewer,
             lander,
             scanner,
-            settings
+            settings,
+            watcher
         }));
         let (wait_for_landing, patience) =
             (2 * settings.github_patience, 2 * settings.github_patience);
@@ -165,19 +179,23 @@ impl Parts {
         ));
         let for_people = build!(ForPeople { decisions, hosts, people, pushes, sign_in, status, urls;
             audit: Arc::new(build!(AuditLog { store, signer, reads })),
+            bypasses: Arc::new(bypasses.clone()),
             diffs: Arc::new(build!(Diffs { store, forge, scanner, scratch, patience; outlines: Default::default() })),
             forms: Arc::new(build!(Forms { store, session_for })),
             idempotency: Arc::new(build!(Idempotency { store })),
             insights: Arc::new(build!(Insights { lifecycle, indexer })),
             issuer_keys: Arc::new(IssuerKeys::new(oidc::client(values)?)),
+            locks: Arc::new(build!(Locks { forge })),
             missions: Arc::new(build!(Missions { lifecycle, hosts, urls })),
             policies: Arc::new(build!(SharedPolicies { lifecycle })),
+            receipts: Arc::new(build!(Receipts { store, signer, scanner, urls; host: settings::github_url(values)?.into() })),
             tasks: requests.clone(),
             undoer: Arc::new(build!(Undoer { lifecycle, forge })),
-            waivers: Arc::new(build!(Waivers { store }))
+            waivers: Arc::new(build!(Waivers { store })),
+            watch_progress: Arc::new(build!(WatchProgress { watcher }))
         });
         let git = build!(GitFront { agents, intake, pushes, scanner, settings, urls;
-            fetches: build!(Fetches { forge, reads, clones }),
+            fetches: build!(Fetches { forge, reads, clones, watcher }),
             listings: Listings::new(store.clone(), forge.clone(), reads.clone()),
             nonces: Nonces::new(&store::shared::secret(&store, "nonce-secret").await?),
             tasks: requests.clone()
@@ -193,7 +211,8 @@ impl Parts {
                 capacity,
                 metrics,
                 status,
-                stopping
+                stopping;
+                is_watching: watcher.is_some()
             })))
             .merge(git::routes(git))
             .merge(lfs::routes(build!(LfsFront { agents, urls, speaks_tls; lfs: lfs })))
@@ -205,6 +224,7 @@ impl Parts {
             .merge(console::routes(for_people.clone()));
         Ok(Self {
             worker: build!(Worker { leases, metrics; queued: lifecycle.queued(), running: TaskTracker::new() }),
+            commit_statuses: build!(CommitStatuses { store, forge, urls, metrics; is_on: settings.posts_statuses }),
             push_jobs: PushJobs { forge, lifecycle, lander },
             notifications: build!(Notifications { store, indexer, urls }),
             routes,
@@ -217,6 +237,7 @@ impl Parts {
             clicks,
             reads,
             signer,
+            watcher,
             requests,
             stopping,
         })

@@ -21,7 +21,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    domain::{Error, Result, push::Status},
+    domain::{Error, Result, bypass::OpenBypasses, person::Sight, push::Status},
     forge::Forge,
     metrics::Metrics,
     operations::{
@@ -38,6 +38,7 @@ pub(super) struct Probes {
     pub metrics: Arc<Metrics>,
     pub status: Arc<status::Status>,
     pub stopping: CancellationToken,
+    pub is_watching: bool,
 }
 
 pub(super) fn routes(probes: Probes) -> Router {
@@ -77,7 +78,23 @@ async fn scrape(State(probes): State<Arc<Probes>>) -> Result<impl IntoResponse> 
     all.register("reviews_running", "Packs under review", ConstGauge::new(reviews as i64));
     all.register("spool_bytes", "Disk taken by packs being pushed", ConstGauge::new(spool as i64));
     // The other metrics matter most just when the database is away.
-    if let Ok(Ok([held, landing])) = timeout(ANSWER_WITHIN, waiting(&probes)).await {
+    if let Ok(Ok(([held, landing, statuses], open))) =
+        timeout(ANSWER_WITHIN, waiting(&probes)).await
+    {
+        for (name, help, count) in [
+            (
+                "bypasses_open",
+                "Bypasses that have not been acknowledged, on all replicas",
+                open.count,
+            ),
+            (
+                "bypasses_open_leaked",
+                "Those of them that were made with a leaked credential",
+                open.leaked_credential_count,
+            ),
+        ] {
+            all.register(name, help, ConstGauge::new(count as i64));
+        }
         all.register(
             "pushes_held",
             "Pushes that wait for a reviewer, on all replicas",
@@ -88,6 +105,20 @@ async fn scrape(State(probes): State<Arc<Probes>>) -> Result<impl IntoResponse> 
             "Pushes that wait for GitHub, on all replicas",
             ConstGauge::new(landing),
         );
+        all.register(
+            "commit_statuses_waiting",
+            "Commit statuses that wait to be posted, on all replicas",
+            ConstGauge::new(statuses),
+        );
+    }
+    if let Ok(Ok([watched, refused, age])) = timeout(ANSWER_WITHIN, watching(&probes)).await {
+        for (name, help, value) in [
+            ("watch_repositories", "Repositories that the watcher looks at", watched),
+            ("watch_refused_repositories", "Those whose last look GitHub refused", refused),
+            ("watch_age_seconds", "The longest that any other has gone without a listing", age),
+        ] {
+            all.register(name, help, ConstGauge::new(value));
+        }
     }
     let mut text = String::new();
     encode(&mut text, &all).map_err(|why| Error::internal("metrics", why))?;
@@ -97,8 +128,21 @@ async fn scrape(State(probes): State<Arc<Probes>>) -> Result<impl IntoResponse> 
     ))
 }
 
-async fn waiting(probes: &Probes) -> Result<[i64; 2]> {
+async fn waiting(probes: &Probes) -> Result<([i64; 3], OpenBypasses)> {
     let mut conn = probes.store.read().await?;
     let held = store::pushes::count(&mut conn, Status::Held).await?;
-    Ok([held, store::pushes::count(&mut conn, Status::Landing).await?])
+    let landing = store::pushes::count(&mut conn, Status::Landing).await?;
+    let open =
+        store::bypasses::count_open(&mut conn, Sight::Everything, Default::default()).await?;
+    Ok(([held, landing, store::commit_statuses::count_waiting(&mut conn).await?], open))
+}
+
+async fn watching(probes: &Probes) -> Result<[i64; 3]> {
+    if !probes.is_watching {
+        return Ok([0; 3]);
+    }
+    let mut conn = probes.store.read().await?;
+    let progress = store::watch::progress(&mut conn).await?;
+    let age = progress.oldest_listing.map_or(0, |at| conn.now().since(at).as_secs());
+    Ok([progress.repositories, progress.refused, age as i64])
 }

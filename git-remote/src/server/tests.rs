@@ -1,5 +1,8 @@
 //! The life cycle of a push over days, on a clock that the test moves and with jobs that it runs itself.
 
+mod bypasses;
+mod commit_statuses;
+
 use std::{
     process::Command,
     sync::atomic::{AtomicI64, Ordering::Relaxed},

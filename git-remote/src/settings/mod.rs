@@ -2,9 +2,16 @@
 
 mod data_dir;
 mod rows;
+mod stored_app;
 mod table;
+mod watch;
 
-use std::{fs, net::SocketAddr, net::ToSocketAddrs, path::PathBuf, time::Duration};
+use std::{
+    fs,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs},
+    path::PathBuf,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use bytesize::ByteSize;
@@ -16,15 +23,29 @@ use url::Url;
 pub(crate) use data_dir::DataDir;
 pub(crate) use github_client::Trust;
 pub(crate) use rows::*;
-pub(crate) use table::{Layer, Setting, Values, read_text};
+pub(crate) use stored_app::{Draft, Record, StoredApp, app_conflicts};
+pub(crate) use table::{Layer, Setting, Values, read_text, variable};
+pub(crate) use watch::WatchSettings;
 
-use crate::domain::time;
+use crate::domain::{Urls, time};
+
+/// Gathers flags, the environment, the settings file and, for the server's own commands, the stored App.
+pub(crate) fn gather(flags: Layer, for_server: bool) -> Result<Values> {
+    let values = explicit(flags, for_server)?;
+    if for_server { with_stored_app(values) } else { Ok(values) }
+}
+
+/// Adds the App in the data folder, if there is one, as the last source.
+pub(crate) fn with_stored_app(values: Values) -> Result<Values> {
+    let layer = StoredApp::of(&values)?.map(|app| app.layer_under(&values)).unwrap_or_default();
+    Ok(values.or(layer))
+}
 
 /// Gathers flags, the environment and the settings file.
 ///
 /// Reviewers run commands inside clones that agents have written to, and a settings file can send a
 /// token anywhere. So only the server's own commands take one from a git work tree unasked.
-pub(crate) fn gather(flags: Layer, for_server: bool) -> Result<Values> {
+fn explicit(flags: Layer, for_server: bool) -> Result<Values> {
     let all = [COMMON, OF_SERVER].concat();
     let values = Values::default().or(flags).or(table::from_environment(&all));
     let mut path = values.optional::<PathBuf>(&CONFIG)?;
@@ -64,6 +85,16 @@ pub(crate) fn listen(values: &Values) -> Result<SocketAddr> {
     })
 }
 
+/// The address by which this machine reaches a listener.
+pub(crate) fn reachable(mut address: SocketAddr) -> SocketAddr {
+    match address.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+        _ => {}
+    }
+    address
+}
+
 /// An http or https address that carries no credential.
 pub(crate) fn web_url(values: &Values, setting: &Setting) -> Result<Option<Url>> {
     let Some(text) = values.optional::<String>(setting)? else { return Ok(None) };
@@ -86,6 +117,16 @@ pub(crate) fn public_url(values: &Values) -> Result<Option<Url>> {
         "VAUBAAN_PUBLIC_URL must have no path, like https://git.example.com. Give the gateway a host name or a port of its own."
     );
     Ok(url)
+}
+
+/// Where a gateway with these settings has GitHub send a browser after a sign-in.
+pub(crate) fn github_callback_url(values: &Values) -> Result<Url> {
+    let scheme = if values.is_set(&TLS_CERT_FILE) { "https" } else { "http" };
+    let base = match public_url(values)? {
+        Some(url) => url.into(),
+        None => format!("{scheme}://{}", reachable(listen(values)?)),
+    };
+    Ok(Urls::new(&base).sign_in_callback("github").parse()?)
 }
 
 pub(crate) fn github_url(values: &Values) -> Result<Url> {
@@ -130,14 +171,28 @@ pub(crate) fn github(values: &Values) -> Result<github_client::Config> {
         }
         (None, (Some(id), Some(key_pem))) => Credentials::App { id, key_pem },
         (Some(_), _) => bail!("Both VAUBAAN_GITHUB_TOKEN and a GitHub App are set. Keep one."),
+        (None, (None, None)) if let Some(conflict) = app_conflicts(values).pop() => bail!(conflict),
         (None, (None, None)) => bail!(
-            "The gateway has no GitHub credential. Set VAUBAAN_GITHUB_TOKEN, or VAUBAAN_GITHUB_APP_ID with \
-             VAUBAAN_GITHUB_APP_KEY_FILE. To try it without GitHub, run `vaubaan demo`."
+            "The gateway has no GitHub credential. `vaubaan github connect` makes one. \
+             Set VAUBAAN_GITHUB_TOKEN, or VAUBAAN_GITHUB_APP_ID with VAUBAAN_GITHUB_APP_KEY_FILE, to use your own. \
+             To try it without GitHub, run `vaubaan demo`."
         ),
         (None, _) => {
             bail!("A GitHub App needs both VAUBAAN_GITHUB_APP_ID and VAUBAAN_GITHUB_APP_KEY_FILE.")
         }
     };
+    github_as(values, credentials)
+}
+
+/// The gateway's GitHub, with somebody else's token.
+pub(crate) fn github_with_token(
+    values: &Values,
+    token: SecretString,
+) -> Result<github_client::Config> {
+    github_as(values, Credentials::Token(token))
+}
+
+fn github_as(values: &Values, credentials: Credentials) -> Result<github_client::Config> {
     Ok(github_client::Config {
         url: github_url(values)?,
         api_url: web_url(values, &GITHUB_API_URL)?,
@@ -165,7 +220,8 @@ pub(crate) fn ambiguous_durations(values: &Values) -> Vec<String> {
         let why = time::check_unambiguous(&values.required::<String>(setting).ok()?).err()?;
         Some(format!("{} is read as minutes. {why}", setting.variable()))
     };
-    let durations = [CLIENT_TIMEOUT, GITHUB_PATIENCE, GROUPS_FOR, RESTORE_POINTS_FOR, SESSION_FOR];
+    let durations =
+        [CLIENT_TIMEOUT, GITHUB_PATIENCE, GROUPS_FOR, RESTORE_POINTS_FOR, SESSION_FOR, WATCH_EVERY];
     durations.iter().filter_map(warning).collect()
 }
 
@@ -184,11 +240,22 @@ pub(crate) enum CompareMode {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
 #[strum(ascii_case_insensitive, parse_err_ty = String, parse_err_fn = not_a_mode)]
-pub(crate) enum StagingMode {
+pub(crate) enum Switch {
     #[strum(serialize = "on", serialize = "true")]
     On,
     #[strum(serialize = "off", serialize = "false")]
     Off,
+}
+
+/// Whether landed tips get a commit status.
+pub(crate) fn posts_statuses(values: &Values) -> Result<bool> {
+    let is_on = values.required::<Switch>(&COMMIT_STATUS)? == Switch::On;
+    ensure!(
+        !is_on || values.required::<CompareMode>(&COMPARE)? != CompareMode::Off,
+        "VAUBAAN_COMMIT_STATUS=on needs the host's API, and with VAUBAAN_COMPARE=off the gateway makes no \
+         API calls. Set VAUBAAN_COMMIT_STATUS=off, or, if the host has GitHub's API, VAUBAAN_COMPARE=best-effort."
+    );
+    Ok(is_on)
 }
 
 fn not_a_mode(text: &str) -> String {
@@ -201,7 +268,8 @@ pub(crate) struct PushSettings {
     /// Where packs are spooled.
     pub scratch: PathBuf,
     pub compare: CompareMode,
-    pub staging: StagingMode,
+    pub staging: Switch,
+    pub posts_statuses: bool,
     pub github_patience: Duration,
     pub restore_points_for: Duration,
     pub max_pack_size: u64,
@@ -216,6 +284,7 @@ impl PushSettings {
             scratch: data_dir(values)?.scratch(),
             compare: values.required(&COMPARE)?,
             staging: values.required(&STAGING)?,
+            posts_statuses: posts_statuses(values)?,
             github_patience: duration(values, &GITHUB_PATIENCE)?,
             restore_points_for: duration(values, &RESTORE_POINTS_FOR)?,
             max_pack_size: size(values, &MAX_PACK_SIZE)?,

@@ -17,7 +17,7 @@ settings! {
     CONFIG = Setting::new("config",
         "The settings file. Default: vaubaan.toml in the working folder, else in the data folder.");
     DATA_DIR = Setting::new("data_dir",
-        "Holds the database and the admin token. Default: vaubaan in the platform's data folder.");
+        "Holds the database, the admin token and the GitHub App. Default: vaubaan in the platform's data folder.");
     URL = Setting::new("url", "The gateway that commands talk to. Default: the gateway of the local data folder.");
     TOKEN = Setting::new("token",
         "Your API token, for commands. Default: the admin token of the local data folder.").secret();
@@ -48,9 +48,15 @@ settings! {
     STAGING = Setting::new("staging",
         "Whether commits go to a ref under refs/vaubaan/ before they land: on or off. \
      With off, every hold is kept at the gateway, and no push is compared.").default("on");
+    COMMIT_STATUS = Setting::new("commit_status",
+        "Whether each landed tip gets the commit status `vaubaan` at GitHub: on or off.").default("off");
     SECRET_RULES = Setting::new("secret_rules", "A gitleaks-format file of more secret rules.");
     RESTORE_POINTS_FOR = Setting::new("restore_points_for",
         "How long the old tip of a force push or delete is kept for undo.").default("14d");
+    WATCH_BRANCHES = Setting::new("watch_branches",
+        "Globs of the branches that only the gateway should move, like agent/**. Other moves are reported.").list();
+    WATCH_EVERY = Setting::new("watch_every",
+        "How often the watcher looks at each repository. It runs if this or VAUBAAN_WATCH_BRANCHES is set.").default("5m");
     MAX_PACK_SIZE = Setting::new("max_pack_size", "The largest pack that a push may send.").default("2GiB");
     MAX_HELD_PACK_SIZE = Setting::new("max_held_pack_size",
         "The largest pack that the database keeps for a hold at the gateway.").default("100MiB");
@@ -71,7 +77,7 @@ settings! {
     LOG_LEVEL = Setting::new("log_level", "How much to log: error, warn, info or debug.").default("info");
     LOG_FORMAT = Setting::new("log_format", "The log's form: json or text.").default("json");
     AUDIT_KEY = Setting::new("audit_key",
-        "The private key that signs the audit log: 64 hex digits, as from `openssl rand -hex 32`. \
+        "The private key that signs the audit log and receipts: 64 hex digits, as from `openssl rand -hex 32`. \
      Default: generated into the data folder.").secret();
     SESSION_FOR = Setting::new("session_for", "How long a sign-in to the console lasts.").default("12h");
     GROUPS_FOR = Setting::new("groups_for",

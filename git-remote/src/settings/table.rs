@@ -50,9 +50,14 @@ impl Setting {
     pub fn variable(&self) -> String {
         variable(self.name)
     }
+
+    /// The name of a secret's second form.
+    pub fn file_form(&self) -> String {
+        format!("{}_file", self.name)
+    }
 }
 
-fn variable(name: &str) -> String {
+pub(crate) fn variable(name: &str) -> String {
     format!("VAUBAAN_{}", name.to_uppercase())
 }
 
@@ -111,7 +116,7 @@ impl Values {
         if !setting.secret {
             return self.text(setting).map(PathBuf::from);
         }
-        self.source_of(setting)?.get(&format!("{}_file", setting.name)).map(PathBuf::from)
+        self.source_of(setting)?.get(&setting.file_form()).map(PathBuf::from)
     }
 
     pub fn is_set(&self, setting: &Setting) -> bool {
@@ -120,12 +125,12 @@ impl Values {
 
     /// The first source that has the setting in either form.
     fn source_of(&self, setting: &Setting) -> Option<&Layer> {
-        let file_form = format!("{}_file", setting.name);
+        let file_form = setting.file_form();
         self.0.iter().find(|it| it.contains_key(setting.name) || it.contains_key(&file_form))
     }
 
     pub fn secret(&self, setting: &Setting) -> Result<Option<SecretString>> {
-        let file_form = format!("{}_file", setting.name);
+        let file_form = setting.file_form();
         for layer in &self.0 {
             let text = match (layer.get(setting.name), layer.get(&file_form)) {
                 (Some(_), Some(_)) => {
@@ -158,10 +163,7 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
 }
 
 fn keys(settings: &[Setting]) -> Vec<String> {
-    let file_forms = settings
-        .iter()
-        .filter(|setting| setting.secret)
-        .map(|setting| format!("{}_file", setting.name));
+    let file_forms = settings.iter().filter(|setting| setting.secret).map(Setting::file_form);
     settings.iter().map(|setting| setting.name.to_owned()).chain(file_forms).collect()
 }
 

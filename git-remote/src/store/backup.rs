@@ -45,6 +45,7 @@ pub(crate) struct Contents {
     pub held: Vec<Push>,
     pub landing: Vec<Push>,
     pub paused: bool,
+    pub was_watching: bool,
     pub signers: Vec<PublicKey>,
 }
 
@@ -131,6 +132,7 @@ impl<R: Read + Seek> Backup<R> {
         let summary = Summary { created_at, schema, rows };
         let restored = Entry::new(Actor::Gateway, "database.restored").detail(json!(summary));
         audit::record(&mut tx, restored).await?;
+        super::watch::start_afresh(&mut tx).await?;
         let contents = take_stock(&mut tx, summary).await?;
         tx.commit().await?;
         Ok(contents)
@@ -189,5 +191,13 @@ async fn take_stock(tx: &mut Tx, summary: Summary) -> Result<Contents> {
         audit::record(tx, entry.detail(json!({ "reason": PAUSE_REASON }))).await?;
     }
     let paused = was_paused || !landing.is_empty();
-    Ok(Contents { summary, held, landing, paused, signers: audit::signers(tx).await? })
+    let was_watching = super::watch::count(tx).await? > 0;
+    Ok(Contents {
+        summary,
+        held,
+        landing,
+        paused,
+        was_watching,
+        signers: audit::signers(tx).await?,
+    })
 }

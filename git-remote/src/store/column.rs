@@ -8,7 +8,7 @@ use sqlx::{
 };
 
 use crate::domain::{
-    KeyId, MissionName, PersonName, PolicyName, PushId, TemplateName, Time, WaiverId,
+    BypassId, KeyId, MissionName, PersonName, PolicyName, PushId, TemplateName, Time, WaiverId,
 };
 
 /// Stored as JSON.
@@ -100,6 +100,7 @@ stored_as!(
     String,
     ToString::to_string,
     |text: String| Ok(text.parse()?),
+    BypassId,
     KeyId,
     MissionName,
     PersonName,

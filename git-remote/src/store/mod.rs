@@ -6,10 +6,14 @@
 pub(crate) mod audit;
 pub(crate) mod backup;
 mod bounded;
+pub(crate) mod bypass_jobs;
+pub(crate) mod bypasses;
 pub(crate) mod cards;
 mod column;
+pub(crate) mod commit_statuses;
 pub(crate) mod commits;
 mod conditions;
+pub(crate) mod content_writes;
 pub(crate) mod distrusted;
 pub(crate) mod ended_holds;
 pub(crate) mod forms;
@@ -28,6 +32,7 @@ pub(crate) mod pull_requests;
 pub(crate) mod push_index;
 mod push_row;
 pub(crate) mod pushes;
+pub(crate) mod receipts;
 pub(crate) mod ref_moves;
 pub(crate) mod reports;
 pub(crate) mod served;
@@ -38,6 +43,7 @@ pub(crate) mod stats;
 pub(crate) mod templates;
 pub(crate) mod used_tokens;
 pub(crate) mod waivers;
+pub(crate) mod watch;
 
 use std::{
     ops::{Deref, DerefMut},
@@ -162,7 +168,7 @@ impl Store {
         Ok(Self { pool, write_pool, dialect, clock, policies, writer, queue })
     }
 
-    async fn refuse_newer_schema(&self) -> anyhow::Result<()> {
+    pub async fn refuse_newer_schema(&self) -> anyhow::Result<()> {
         // A new database has no such table; any other fault comes up again when migrating.
         let applied = sqlx::query_scalar::<_, i64>("SELECT version FROM _sqlx_migrations")
             .fetch_all(&self.pool)

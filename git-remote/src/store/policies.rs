@@ -162,6 +162,20 @@ pub(crate) async fn at(
     Ok(resolve(conn, mission, texts, None)?.policy)
 }
 
+/// The text of that policy, with all that it inherits, and with `{mission}` as it was written.
+pub(crate) async fn text_at(
+    conn: &mut Conn,
+    mission: &MissionName,
+    stamp: PolicyStamp,
+) -> Result<String> {
+    let (texts, _) = read(conn, mission, stamp.version, stamp.shared_revision.unwrap_or(0)).await?;
+    match texts.extension {
+        // Writing it anew would add the keys of later releases.
+        None => Ok(texts.expanded),
+        Some(_) => Ok(conn.policies.written(&texts).map_err(damaged)?.to_toml()),
+    }
+}
+
 fn resolve(
     conn: &Conn,
     mission: &MissionName,

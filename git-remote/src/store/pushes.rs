@@ -56,6 +56,7 @@ pub(crate) async fn save(tx: &mut Tx, push: &Push, was: Status) -> Result<()> {
     .execute(tx.sql())
     .await?;
     super::push_index::note_change(tx, push, was).await?;
+    super::receipts::note_change(tx, push, was).await?;
     match (was == Status::Held, push.status() == Status::Held) {
         (false, true) => index_hold(tx, push).await,
         (true, false) => unindex_hold(tx, &push.id).await,

@@ -20,8 +20,10 @@ mod recovery;
 mod repository;
 mod rig;
 mod signs;
+mod statuses;
 mod table;
 mod transfers;
+mod watch;
 
 use std::{env, process::Command, process::ExitCode};
 
@@ -45,7 +47,7 @@ impl Scale {
 
 type Measure = fn(Scale) -> Vec<Row>;
 
-const ROWS: [(&str, Measure); 21] = [
+const ROWS: [(&str, Measure); 23] = [
     ("one-commit", transfers::one_commit),
     ("compare-off", transfers::compare_off),
     ("many-commits", transfers::many_commits),
@@ -61,11 +63,13 @@ const ROWS: [(&str, Measure); 21] = [
     ("signs-one-commit", signs::one_commit),
     ("signs-workflows", signs::workflows),
     ("signs-lock-file", signs::lock_file_bump),
+    ("commit-status", statuses::one_commit),
     ("growth-commits", growth::commits),
     ("growth-files", growth::files),
     ("growth-pushed-refs", growth::pushed_refs),
     ("growth-listed-refs", growth::listed_refs),
     ("growth-history", growth::history),
+    ("watch", watch::cost),
     ("fleet", fleet::answers),
 ];
 

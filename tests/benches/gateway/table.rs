@@ -1,6 +1,6 @@
 //! The report.
 
-use std::{fmt, fs, thread};
+use std::{fmt, fs, thread, time::Duration};
 
 use tests::{Run, Sandbox};
 
@@ -54,6 +54,20 @@ impl Row {
             met: seconds[1] < limit,
             failures: 0,
         }
+    }
+
+    /// `took` is at 50 ms.
+    pub fn of_requests(
+        work: String,
+        took: Option<Duration>,
+        requests: String,
+        memory: u64,
+        target: &str,
+        met: bool,
+    ) -> Self {
+        let took = took.map(|it| format!("{:.1} s", it.as_secs_f64())).unwrap_or_default();
+        let figures = [String::new(), took, requests, String::new(), size(memory)];
+        Self { work, figures, target: target.into(), met, failures: 0 }
     }
 
     pub fn of_memory(work: &str, memory: u64, limit: u64) -> Self {

@@ -10,7 +10,7 @@ use rmcp::{
 };
 use tests::*;
 
-pub(super) struct Tools(RunningService<RoleClient, ()>);
+pub(crate) struct Tools(RunningService<RoleClient, ()>);
 
 impl Tools {
     pub fn connect(world: &World, mission: &Mission) -> Self {

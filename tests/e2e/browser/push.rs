@@ -37,6 +37,22 @@ fn an_open_page_gains_the_votes_and_the_outcome_and_keeps_the_typed_reason() {
 
 #[test]
 #[ignore = "needs Chromium"]
+fn an_open_page_offers_the_receipt_once_the_push_has_landed() {
+    let world = World::new();
+    let (id, _) = people::hold(&world.clone_as(&world.mission("schema", &migrations(""))), "fix");
+    let browser = open(&world, &id);
+    assert_eq!(browser.evaluate("document.querySelectorAll('#receipt a').length"), 0);
+    world.cli(&["push", "approve", &id]).succeeds();
+    browser.shows("Download the receipt");
+    browser.click_twice("#receipt a");
+    let file = world.sandbox.path().join(format!("home/Downloads/receipt-{id}.json"));
+    let expected = crate::receipts::receipt(&world.gateway, &id);
+    eventually("it is saved", || std::fs::read_to_string(&file).is_ok_and(|it| it == expected));
+    inspect(&browser, "receipt");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn an_open_page_withdraws_its_approval_when_the_pull_request_changes() {
     let world = World::new();
     let agent = world.clone_as(&world.mission("fix-ci", "guarded"));

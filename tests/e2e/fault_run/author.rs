@@ -13,6 +13,8 @@ pub enum Deed {
     TwoBranches,
     /// A new branch with no new commit.
     Bookmark,
+    /// A new branch with files of its own, which no agent touches again.
+    Proposal,
     Force,
     Delete,
     Workflow,
@@ -51,6 +53,11 @@ pub struct Work {
 }
 
 impl Work {
+    fn new(deed: Deed) -> Self {
+        let (updates, commits, paths, blobs) = Default::default();
+        Self { deed, updates, commits, paths, blobs, secret: None }
+    }
+
     pub fn must_be_denied(&self) -> bool {
         matches!(self.deed, Deed::Secret | Deed::ForceMain)
     }
@@ -112,18 +119,18 @@ impl<'a> Author<'a> {
         Self { world, name, mission, branches, folder, upstream, serial: 0, dice }
     }
 
-    fn git(&self, args: &[&str]) -> Command {
+    pub fn git(&self, args: &[&str]) -> Command {
         let mut command = self.world.sandbox.git(args);
         command.current_dir(&self.folder);
         command
     }
 
     /// The stand-in never packs refs.
-    fn tip(&self, name: &str) -> Option<String> {
+    pub fn tip(&self, name: &str) -> Option<String> {
         Some(fs::read_to_string(self.upstream.join(name)).ok()?.trim().into())
     }
 
-    fn unique(&mut self) -> String {
+    pub fn unique(&mut self) -> String {
         self.serial += 1;
         format!("{}-{}", self.name, self.serial)
     }
@@ -135,14 +142,7 @@ impl<'a> Author<'a> {
         let main = self.tip(MAIN).unwrap();
         let [first, second] = [0, 1].map(|n| self.branches[n].clone());
         let existing = self.branches.iter().find_map(|name| Some((name.clone(), self.tip(name)?)));
-        let mut work = Work {
-            deed,
-            updates: BTreeSet::new(),
-            commits: Vec::new(),
-            paths: BTreeSet::new(),
-            blobs: Vec::new(),
-            secret: None,
-        };
+        let mut work = Work::new(deed);
         match (deed, existing) {
             (Deed::Force | Deed::Delete, None) => return self.make(Deed::Commit),
             (Deed::Force, Some((name, old))) => {
@@ -160,6 +160,14 @@ impl<'a> Author<'a> {
             (Deed::Bookmark, _) => {
                 let name = format!("refs/heads/mark-{}", self.unique());
                 work.updates.insert(Update { name, old: None, new: Some(main) });
+            }
+            (Deed::Proposal, _) => {
+                let word = self.unique();
+                self.advance(
+                    &mut work,
+                    format!("refs/heads/proposal-{word}"),
+                    &format!("src/{word}"),
+                );
             }
             (Deed::Tag, _) => {
                 let name = format!("refs/tags/{}", self.unique());
@@ -180,6 +188,13 @@ impl<'a> Author<'a> {
             }
         }
         work
+    }
+
+    /// Makes commits that continue the ref `name`, and that merge into `main` cleanly. Returns the last.
+    pub fn commit_for(&mut self, name: &str) -> String {
+        let (mut work, folder) = (Work::new(Deed::Commit), format!("src/{}", self.unique()));
+        self.advance(&mut work, name.into(), &folder);
+        work.commits.pop().unwrap()
     }
 
     fn advance(&mut self, work: &mut Work, name: String, folder: &str) {

@@ -14,7 +14,9 @@ use tests::*;
 
 use super::{
     author::{Heard, MAIN, Update},
-    run::{History, Setup},
+    bypasses::Watch,
+    run::History,
+    setup::Setup,
 };
 
 #[derive(Clone, Debug, Deserialize)]
@@ -35,7 +37,7 @@ pub struct Record {
 pub struct Evidence {
     pub history: History,
     pub records: Vec<Record>,
-    /// Upstream's ref log.
+    /// Upstream's ref log, with `gateway_token` in place of each token that the gateway used.
     pub moves: Vec<RefMove>,
     pub gateway_token: String,
     /// Upstream's objects, reachable or not.
@@ -50,6 +52,9 @@ pub struct Evidence {
     pub audit_fault: Option<String>,
     /// Each action in the audit log, with its push.
     pub audit: Vec<(String, String)>,
+    pub watch: Watch,
+    /// The id in each `bypass.seen` of the audit log.
+    pub audited_bypasses: Vec<String>,
 }
 
 impl Evidence {
@@ -64,6 +69,18 @@ impl Evidence {
             let entry: Value = serde_json::from_str(line).ok()?;
             Some((entry["action"].as_str()?.into(), entry["push"].as_str()?.into()))
         };
+
+        let bypass = |line| {
+            let entry: Value = serde_json::from_str(line).ok()?;
+            let detail = entry["detail"].as_str().filter(|_| entry["action"] == "bypass.seen")?;
+            Some(serde_json::from_str::<Value>(detail).ok()?["bypass"].as_str()?.into())
+        };
+        let (mut moves, mut tokens) = (upstream.ref_log(), BTreeSet::from([world.github.token()]));
+        for moved in moves.iter_mut().filter(|moved| setup.is_gateways(moved)) {
+            tokens.insert(std::mem::replace(&mut moved.token, world.github.token()));
+        }
+        let minted = world.github.requests().into_iter().filter_map(|request| request.token);
+        tokens.extend(minted.filter(|token| token.starts_with("ghs_")));
 
         let printed = history.attempts.iter().filter(|attempt| attempt.mission.is_some());
         let mut places = vec![
@@ -80,10 +97,12 @@ impl Evidence {
                 .extend(files(&gateway.data_dir().join("tmp")).into_iter().map(|(name, _)| name));
         }
         Self {
-            leaks: leaks(&world.github.token(), &history, places),
+            leaks: leaks(&tokens, &history, places),
+            watch: Watch::gather(setup, &history),
+            audited_bypasses: export.lines().filter_map(bypass).collect(),
             history,
             records: serde_json::from_value(records.into()).unwrap(),
-            moves: upstream.ref_log(),
+            moves,
             gateway_token: world.github.token(),
             objects: lines(&["cat-file", "--batch-all-objects", "--batch-check=%(objectname)"][..]),
             on_main: lines(&["rev-list", MAIN][..]),
@@ -112,11 +131,18 @@ impl Evidence {
             Heard::NoReport => "no report",
         });
         let states = self.records.iter().map(|record| record.state.as_str());
+        let reports = self.watch.reports.iter().map(|report| match report.leaked_credential {
+            true => "by a leaked credential",
+            false => "by a person",
+        });
         let rows = [
             ("Pushes by agents, and what git heard", tally(heard.map(|word| (word, 1)))),
             ("Records", tally(states.map(|state| (state, 1)))),
             ("Refs moved by the gateway", self.landings().count().to_string()),
             ("Direct pushes by people", people.len().to_string()),
+            ("Moves around the gateway", self.watch.bypasses.len().to_string()),
+            ("Bypasses reported", tally(reports.map(|word| (word, 1)))),
+            ("Merged branches deleted", self.history.merged.len().to_string()),
             ("Approvals acknowledged", self.history.approvals_acknowledged.len().to_string()),
             ("Rejections acknowledged", self.history.rejections_acknowledged.len().to_string()),
             ("Kills", kills.to_string()),
@@ -167,10 +193,17 @@ fn dump(url: &str) -> String {
     dump.unwrap()
 }
 
-fn leaks(token: &str, history: &History, places: Vec<(String, String)>) -> Vec<String> {
-    let credential = [token.into(), BASE64_STANDARD.encode(format!("x-access-token:{token}"))];
+fn leaks(
+    tokens: &BTreeSet<String>,
+    history: &History,
+    places: Vec<(String, String)>,
+) -> Vec<String> {
+    let basic = |token| BASE64_STANDARD.encode(format!("x-access-token:{token}"));
+    let credential = tokens.iter().flat_map(|token| [token.clone(), basic(token)]);
     let planted = history.attempts.iter().filter_map(|attempt| attempt.work.secret.clone());
-    let secrets: Vec<_> = planted.chain(credential).map(|secret| regex::escape(&secret)).collect();
+    // An App's tokens are long and many, and this much of one is unique.
+    let start = |secret: String| regex::escape(&secret[..secret.len().min(60)]);
+    let secrets: Vec<_> = planted.chain(credential).map(start).collect();
     let secrets = regex::Regex::new(&secrets.join("|")).unwrap();
     places.into_iter().filter(|(_, text)| secrets.is_match(text)).map(|(place, _)| place).collect()
 }

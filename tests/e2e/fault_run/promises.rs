@@ -21,6 +21,8 @@ pub enum Promise {
     DecisionsStand,
     NothingLeftOver,
     AuditVerifies,
+    NoBypassMissed,
+    NoBypassInvented,
 }
 
 /// Each broken promise, with how it was broken.
@@ -36,6 +38,7 @@ pub fn check(evidence: &Evidence) -> Vec<(Promise, String)> {
     evidence.history.attempts.iter().for_each(|attempt| checker.attempt(attempt));
     evidence.records.iter().for_each(|record| checker.record(record));
     checker.remains();
+    checker.broken.extend(evidence.watch.check());
     checker.broken
 }
 
@@ -77,6 +80,24 @@ impl<'a> Checker<'a> {
             |update: &Update| update.name == skipped.name && is_gone(&self.evidence.moves, update);
         let own = self.works.iter().filter(|((mission, _), _)| *mission == record.mission);
         own.map(|(_, work)| *work).find(|work| work.updates.iter().all(explains))
+    }
+
+    /// Whether it continues a branch that was moved around the gateway, and so may be judged with earlier commits.
+    fn may_be_unvouched(&self, work: &Work) -> bool {
+        let Evidence { moves, gateway_token, .. } = self.evidence;
+        let mut around = moves.iter().filter(|it| it.token != *gateway_token && it.name != MAIN);
+        around.any(|moved| work.updates.iter().any(|it| it.name == moved.name && it.old.is_some()))
+    }
+
+    /// Whether this work may be turned away with this code. Faults explain only the codes that judge nothing.
+    fn fits(&self, code: &str, work: &Work) -> bool {
+        match code {
+            "denied" => work.must_be_denied(),
+            "held" | "rejected" | "superseded" => {
+                work.always_needs_approval() || work.rewrites() || self.may_be_unvouched(work)
+            }
+            _ => ["stale", "unavailable", "upstream"].contains(&code),
+        }
     }
 
     /// The log has the id that a ref really had, so a match also shows a compare-and-swap on the reviewed one.
@@ -177,7 +198,11 @@ impl<'a> Checker<'a> {
                 self.require(Promise::OkMeansMoved, work.updates.iter().all(moved), how);
             }
             Heard::Refused(code) => {
-                self.require(Promise::UncheckedIsNeitherAllowedNorDenied, fits(code, work), how);
+                self.require(
+                    Promise::UncheckedIsNeitherAllowedNorDenied,
+                    self.fits(code, work),
+                    how,
+                );
             }
             Heard::NotSent | Heard::NoReport => {}
         }
@@ -189,7 +214,9 @@ impl<'a> Checker<'a> {
         let ended = !["reviewing", "held", "landing"].contains(&state);
         self.require(Promise::NothingLeftOver, ended, how);
         if history.approvals_acknowledged.contains(&record.id) {
-            self.require(Promise::DecisionsStand, ["landed", "stale"].contains(&state), how);
+            // While a bypass is open, a second review can be the first to find that the ref has moved.
+            let is_stale = record.code.as_deref() == Some("stale");
+            self.require(Promise::DecisionsStand, state == "landed" || is_stale, how);
         }
         if history.rejections_acknowledged.contains(&record.id) {
             self.require(Promise::DecisionsStand, state == "rejected", how);
@@ -203,7 +230,7 @@ impl<'a> Checker<'a> {
         let witnessed = state != "landed"
             || record.compare == "agreed"
             || (record.compare == "skipped" && unstaged);
-        let worded = code.is_none_or(|code| fits(code, work) && record.reason.is_some());
+        let worded = code.is_none_or(|code| self.fits(code, work) && record.reason.is_some());
         self.require(Promise::UncheckedIsNeitherAllowedNorDenied, witnessed && worded, how);
 
         let reviewed = ["landed", "stale", "rejected", "superseded"].contains(&state);
@@ -211,8 +238,11 @@ impl<'a> Checker<'a> {
             // On a protected branch, what a force drops is changed too.
             let paths = record.paths == work.paths
                 || (work.deed == Deed::ForceMain && record.paths.is_superset(&work.paths));
-            let exact =
-                paths && record.commit_count == work.commits.len() && record.compare != "disagreed";
+            let with_earlier = self.may_be_unvouched(work)
+                && record.commit_count > work.commits.len()
+                && record.paths.is_superset(&work.paths);
+            let exact = (with_earlier || (paths && record.commit_count == work.commits.len()))
+                && record.compare != "disagreed";
             self.require(Promise::ExactReview, exact, || format!("{record:?} for {work:?}"));
         }
     }
@@ -235,6 +265,13 @@ impl<'a> Checker<'a> {
                 format!("{name} is of no landed push")
             });
         }
+        let mut reported = Vec::from_iter(evidence.watch.reports.iter().map(|report| &report.id));
+        let mut audited = Vec::from_iter(&evidence.audited_bypasses);
+        reported.sort();
+        audited.sort();
+        self.require(Promise::AuditVerifies, reported == audited, || {
+            format!("the bypasses {reported:?} are in the audit log as {audited:?}")
+        });
         let mut entries = BTreeMap::<_, usize>::new();
         evidence.audit.iter().for_each(|entry| *entries.entry(entry).or_default() += 1);
         for record in &evidence.records {
@@ -243,14 +280,5 @@ impl<'a> Checker<'a> {
                 format!("{count:?} audit entries for the end of {record:?}")
             });
         }
-    }
-}
-
-/// Whether this work may be turned away with this code. Faults explain only the codes that judge nothing.
-fn fits(code: &str, work: &Work) -> bool {
-    match code {
-        "denied" => work.must_be_denied(),
-        "held" | "rejected" | "superseded" => work.always_needs_approval() || work.rewrites(),
-        _ => ["stale", "unavailable", "upstream"].contains(&code),
     }
 }

@@ -3,7 +3,6 @@
 use std::{
     collections::BTreeSet,
     env,
-    net::TcpStream,
     sync::{
         Mutex,
         atomic::{AtomicUsize, Ordering::SeqCst},
@@ -15,15 +14,21 @@ use std::{
 use fastrand::Rng;
 use tests::*;
 
-use super::author::{Attempt, Author, Deed, Heard};
+use super::{
+    author::{Attempt, Author, Deed, Heard},
+    bypasses::Watch,
+    outsider::{DETOURS, Outsider},
+    setup::Setup,
+};
 
-const MISSIONS: usize = 4;
 const REVIEWERS: usize = 2;
 const AGENT_PUSHES_PER_PERSON_PUSH: usize = 8;
+const AGENT_PUSHES_PER_DETOUR: usize = 7;
+const SETTLE_WITHIN: Duration = Duration::from_secs(120);
 const TICK: Duration = Duration::from_millis(20);
 
 /// Agents go through this over and over, so that even a short run has some of everything.
-const DEEDS: [Deed; 20] = {
+const DEEDS: [Deed; 22] = {
     use Deed::*;
     [
         Commit,
@@ -35,12 +40,14 @@ const DEEDS: [Deed; 20] = {
         Commit,
         Tag,
         Delete,
+        Proposal,
         Commit,
         CommitToMain,
         Bookmark,
         Commit,
         ForceMain,
         SafeAndWorkflow,
+        Proposal,
         Commit,
         Force,
         Commit,
@@ -62,7 +69,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn from_environment() -> Self {
+    /// `pushes` and `kills` are for when the variables say nothing.
+    pub fn from_environment(pushes: usize, kills: usize) -> Self {
         let number = |name: &str, default: usize| {
             let name = format!("VAUBAAN_FAULT_{name}");
             let parse = |text: String| {
@@ -72,8 +80,8 @@ impl Plan {
         };
         Self {
             seed: number("SEED", 1) as u64,
-            pushes: number("PUSHES", 60),
-            kills: number("KILLS", 3),
+            pushes: number("PUSHES", pushes),
+            kills: number("KILLS", kills),
             agents: number("AGENTS", 6).max(1),
             rough: true,
         }
@@ -91,55 +99,27 @@ pub struct History {
     pub approvals_sent: BTreeSet<String>,
     pub approvals_acknowledged: BTreeSet<String>,
     pub rejections_acknowledged: BTreeSet<String>,
+    /// The branches that were merged, and then deleted.
+    pub merged: BTreeSet<String>,
     /// The API's answers to decisions.
     pub answers: String,
     pub kills: usize,
     pub faults: Vec<(&'static str, u64)>,
     pub took: Duration,
-    /// From the end of the faults until every push had ended, and no staging ref was left.
+    /// From the end of the faults until every push had ended, no staging ref was left, and the watcher had caught up.
     pub settled_in: Duration,
 }
 
-pub struct Setup {
-    replicas: Vec<Gateway>,
-    missions: Vec<Mission>,
-    pub world: World,
-}
-
 impl Setup {
-    pub fn new(gateways: usize) -> Self {
-        let world = World::builder().env("VAUBAAN_GITHUB_PATIENCE", "3s").start();
-        assert!(gateways == 1 || world.postgres_url().is_some(), "set VAUBAAN_TEST_POSTGRES");
-        let mission = |n| {
-            let place = if n == MISSIONS - 1 { "gateway" } else { "github" };
-            let policy = format!("extends = \"guarded\"\nhold_at = \"{place}\"\n");
-            world.mission(&format!("mission-{n}"), &policy)
-        };
-        let missions = (0..MISSIONS).map(mission).collect();
-        Self { replicas: (1..gateways).map(|_| world.replica()).collect(), missions, world }
-    }
-
-    pub fn gateways(&self) -> Vec<&Gateway> {
-        [&self.world.gateway].into_iter().chain(&self.replicas).collect()
-    }
-
-    /// Any gateway that is listening, as a load balancer would choose.
-    fn any_gateway(&self, dice: &mut Rng) -> &Gateway {
-        let mut gateways = self.gateways();
-        dice.shuffle(&mut gateways);
-        let listens =
-            |gateway: &&Gateway| TcpStream::connect(gateway.url().replace("http://", "")).is_ok();
-        eventually_some("a gateway listens", || gateways.iter().copied().find(listens))
-    }
-
     pub fn run(&self, plan: &Plan) -> History {
         let run = Crowd { setup: self, plan, history: Mutex::default(), pushes: 0.into() };
         let (start, mut dice) = (Instant::now(), Rng::with_seed(plan.seed));
         let mut person = Author::new(&self.world, "person".into(), None, dice.u64(..));
-        let token = self.world.github.add_token("person", Permissions::all());
-        let direct = self.world.github.remote(REPOSITORY, &token);
+        let mut outsider = Outsider::new(self, &run.history, dice.u64(..));
+        let direct = self.world.github.remote(REPOSITORY, &self.person_token);
         // Forcing `main` takes a commit to drop.
         run.push_directly(&mut person, Deed::CommitToMain, &direct);
+        run.start_the_watch(dice.u64(..));
         let faults = if plan.rough { faults(&mut dice) } else { Vec::new() };
         let faults: Vec<_> = faults
             .into_iter()
@@ -165,6 +145,7 @@ impl Setup {
                 }
                 if plan.rough {
                     others.spawn(|| run.people(&mut person, &direct, &busy));
+                    others.spawn(|| run.detours(&mut outsider, &busy));
                 }
                 run.kill(&mut dice, &busy);
             });
@@ -172,6 +153,7 @@ impl Setup {
         self.world.github.clear_faults();
         let took = start.elapsed();
         run.settle(&mut dice);
+        run.end_the_watch(&mut outsider);
         let faults = faults.iter().map(|(kind, fault)| (*kind, fault.hits())).collect();
         let settled_in = start.elapsed() - took;
         History { faults, took, settled_in, ..run.history.into_inner().unwrap() }
@@ -215,7 +197,7 @@ impl Crowd<'_> {
     }
 
     fn agent(&self, number: usize, seed: u64) {
-        let mission = &self.setup.missions[number % MISSIONS];
+        let mission = &self.setup.missions[number % self.setup.missions.len()];
         let name = format!("agent-{number}");
         let mut author = Author::new(&self.setup.world, name, Some(mission.name.clone()), seed);
         let mut again = None;
@@ -248,6 +230,44 @@ impl Crowd<'_> {
         for _ in turns.take_while(|&turn| self.reach(turn, busy)) {
             let deed = person.dice.choice(DIRECT_DEEDS).unwrap();
             self.push_directly(person, deed, url);
+        }
+    }
+
+    /// Takes each detour at least once, even if the agents have finished by then.
+    fn detours(&self, outsider: &mut Outsider, busy: &(dyn Fn() -> bool + Sync)) {
+        for (turn, detour) in DETOURS.into_iter().cycle().enumerate() {
+            if !self.reach(turn * AGENT_PUSHES_PER_DETOUR, busy) && turn >= DETOURS.len() {
+                return;
+            }
+            outsider.take(detour);
+        }
+    }
+
+    /// A repository is watched once a mission has used it, and what went before the first look is not reported.
+    fn start_the_watch(&self, seed: u64) {
+        let (world, mission) = (&self.setup.world, &self.setup.missions[0]);
+        let mut author = Author::new(world, "first".into(), Some(mission.name.clone()), seed);
+        let work = author.make(Deed::Proposal);
+        let attempt = author.send(&work, &mission.remote(), &[]);
+        self.note(|history| history.attempts.push(attempt));
+        // The first look is a listing. Activity is asked for once the gateway has recorded that.
+        eventually("the watcher has looked", || {
+            world
+                .github
+                .requests()
+                .iter()
+                .any(|it| it.path.contains("/activity") && it.status.is_some())
+        });
+    }
+
+    /// Once the watcher has reported a last move, it has passed all those about which it could invent something.
+    fn end_the_watch(&self, outsider: &mut Outsider) {
+        outsider.new_branch("side", &self.setup.person_token);
+        let (history, start) = (self.history.lock().unwrap(), Instant::now());
+        while !Watch::gather(self.setup, &history).check().is_empty()
+            && start.elapsed() < SETTLE_WITHIN
+        {
+            thread::sleep(10 * TICK);
         }
     }
 
@@ -296,7 +316,7 @@ impl Crowd<'_> {
             ["reviewing", "held", "landing"].into_iter().all(is_empty)
                 && world.upstream().staging_refs().is_empty()
         };
-        while !settled() && start.elapsed() < Duration::from_secs(120) {
+        while !settled() && start.elapsed() < SETTLE_WITHIN {
             self.decide_one(dice);
             thread::sleep(10 * TICK);
         }

@@ -15,18 +15,18 @@ use tests::*;
 use super::server::{Server, made_up};
 use crate::people::{MIGRATION, add, hold, migrations};
 
-struct Receiver {
+pub(super) struct Receiver {
     inbox: Arc<Mutex<Inbox>>,
     _server: Server,
 }
 
 #[derive(Default)]
-struct Inbox {
+pub(super) struct Inbox {
     key: Vec<u8>,
-    is_down: bool,
+    pub is_down: bool,
     /// The id and payload of each request that was signed well.
-    refused: Vec<(String, Value)>,
-    taken: Vec<(String, Value)>,
+    pub refused: Vec<(String, Value)>,
+    pub taken: Vec<(String, Value)>,
 }
 
 async fn receive(
@@ -54,7 +54,7 @@ async fn receive(
 }
 
 impl Receiver {
-    fn inbox(&self) -> MutexGuard<'_, Inbox> {
+    pub fn inbox(&self) -> MutexGuard<'_, Inbox> {
         self.inbox.lock().unwrap()
     }
 
@@ -72,7 +72,7 @@ impl Receiver {
 }
 
 /// The gateway is in the middle of a rotation, and the receiver knows only the second secret.
-fn start() -> (World, Receiver, WorkingCopy) {
+pub(super) fn start() -> (World, Receiver, WorkingCopy) {
     let secret = made_up("");
     let inbox =
         Arc::new(Mutex::new(Inbox { key: STANDARD.decode(&secret).unwrap(), ..Inbox::default() }));

@@ -42,6 +42,16 @@ fn person(scene: &Scene, _: Caller) -> Subject {
     scene.person()
 }
 
+fn bypass(scene: &Scene, _: Caller) -> Subject {
+    let id = crate::bypass_records::record(
+        &scene.world,
+        &scene.fresh(MISSION_PREFIX),
+        None,
+        &"1".repeat(40),
+    );
+    Subject { id, ..Subject::none() }
+}
+
 fn body(body: Value) -> Subject {
     Subject::none().body(body)
 }
@@ -130,6 +140,8 @@ fn pushes() -> Vec<Case> {
         case("GET /pushes/{id}/diff", PUSH_READERS, |it, _| {
             it.held.clone().query(&format!("since={}", it.held.id))
         }),
+        case("GET /pushes/{id}/receipt", PUSH_READERS, |it, _| it.landed()),
+        case("GET /pushes/{id}/receipt/policy", MISSION_READERS, |it, _| it.landed()),
         case("POST /pushes/{id}/approve", REVIEWERS, |it, _| it.hold()),
         case("POST /pushes/{id}/reject", REVIEWERS, |it, _| {
             it.hold().body(json!({ "reason": "No" }))
@@ -181,6 +193,10 @@ fn people() -> Vec<Case> {
 
 fn gateway() -> Vec<Case> {
     vec![
+        case("GET /lock", AUDITORS, |_, _| Subject::none().query("repository=acme/app")),
+        case("GET /watcher", PEOPLE, |_, _| Subject::none()).also_from(&[Launcher]),
+        case("GET /bypasses", PEOPLE, bypass).hiding(MISSION_PREFIX).also_from(&[Launcher]),
+        case("POST /bypasses/{id}/acknowledge", ADMINS, bypass),
         case("GET /status", PEOPLE, plain),
         case("POST /status/check", ADMINS, plain),
         case("GET /audit", AUDITORS, plain),

@@ -6,7 +6,7 @@ use reqwest::RequestBuilder;
 use tests::*;
 
 #[derive(Default)]
-pub(super) struct Browser {
+pub(crate) struct Browser {
     pub cookies: BTreeMap<String, String>,
     /// What a proxy in front of the gateway would say its address is.
     pub forwarded_for: Option<&'static str>,

@@ -52,6 +52,14 @@ pub(super) fn after(restored: &Restored, program: &str) -> Vec<Step> {
             &[],
         ),
     ]);
+    if restored.contents.was_watching {
+        steps.push(step(
+            "Bypasses since the backup are forgotten, leaked credentials too, and their commits now count as reviewed. \
+             The watcher starts afresh. Check the watched branches against Slack's or the webhook's reports, or \
+             each repository's Activity page at GitHub.",
+            &[],
+        ));
+    }
     if restored.contents.paused {
         steps
             .push(step("Pushes are paused. When all the above is done, resume them.", &["resume"]));

@@ -13,6 +13,7 @@ use crate::{
     cli::client::{Client, gateway_url},
     domain::{
         RepoName, Time,
+        bypass::{OpenBypasses, REPLACE_THE_KEY},
         status::{GatewayStatus, Trouble, TroubledPart},
     },
     settings::{self, Values},
@@ -35,7 +36,10 @@ pub(super) async fn probe(values: &Values, repository: Option<&RepoName>) -> Vec
         }
     };
     match ask(values, repository).await {
-        Ok(status) => judge(&url, status),
+        Ok(status) => {
+            let bypasses = status.open_bypasses.and_then(of_bypasses);
+            judge(&url, status).into_iter().chain(bypasses).collect()
+        }
         Err(_) if nothing_listens(&url).await => {
             only(ProbeResult::Warning, format!("No gateway is running at {url}"))
         }
@@ -57,7 +61,7 @@ async fn nothing_listens(url: &Url) -> bool {
     matches!(connected, Ok(Err(error)) if error.kind() == ErrorKind::ConnectionRefused)
 }
 
-fn judge(url: &Url, GatewayStatus { troubles, github_tried_at }: GatewayStatus) -> Vec<Probe> {
+fn judge(url: &Url, GatewayStatus { troubles, github_tried_at, .. }: GatewayStatus) -> Vec<Probe> {
     let (result, detail) = match github_tried_at {
         _ if !troubles.is_empty() => {
             return troubles.into_iter().map(|it| of_trouble(it, github_tried_at)).collect();
@@ -80,4 +84,17 @@ fn of_trouble(trouble: Trouble, github_tried_at: Option<Time>) -> Probe {
     let mut probe = Probe::new("gateway", result, words.join(" "));
     probe.fix = Some(fix);
     probe
+}
+
+/// Open bypasses are a warning, and a leaked credential is a failure.
+fn of_bypasses(open: OpenBypasses) -> Option<Probe> {
+    let look =
+        "See `vaubaan bypass list --state open`, and acknowledge each when it has been dealt with.";
+    let (result, fix) = match open.leaked_credential_count {
+        0 => (ProbeResult::Warning, look.to_owned()),
+        _ => (ProbeResult::Failed, format!("{REPLACE_THE_KEY} {look}")),
+    };
+    let mut probe = Probe::new("bypasses", result, open.message()?);
+    probe.fix = Some(fix);
+    Some(probe)
 }

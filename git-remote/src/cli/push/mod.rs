@@ -1,6 +1,7 @@
 //! `vaubaan push`, `pause` and `resume`.
 
 mod diff;
+mod receipt;
 mod show;
 mod wait;
 
@@ -73,6 +74,8 @@ pub(super) enum Command {
         #[command(flatten)]
         choice: diff::Choice,
     },
+    /// Print a landed push's signed receipt, which `vaubaan verify` checks
+    Receipt(receipt::Args),
     /// Wait until a push has ended, and exit 0 only if it landed
     Wait(wait::Args),
     /// Approve a held push, and wait for it to land
@@ -154,6 +157,7 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
             }
         }
         Command::Diff { id, choice } => diff::run(client, &id, choice, out).await?,
+        Command::Receipt(args) => receipt::run(args, client, out).await?,
         Command::Wait(args) => return wait::run(&args, client, out).await,
         Command::Approve { id, reason, digest } => {
             let record = client

@@ -34,6 +34,7 @@ pub(super) fn print_record(record: &PushView) {
         .filter(|_| record.state == Status::Held)
         .inspect(|at| say!("Expires:     {at}"));
     say!("Compare:     {} {}", record.compare, record.compare_notes.join(" "));
+    record.unvouched.iter().for_each(|unvouched| say!("Bypass:      {unvouched}"));
     record.certificate.iter().for_each(|certificate| say!("Signed by:   {}", certificate.signer));
     record.note.iter().flat_map(|note| note.lines()).for_each(|line| say!("Agent says:  {line}"));
     record.options.iter().for_each(|option| say!("Option:      {option}"));
@@ -65,6 +66,9 @@ pub(super) fn print_record(record: &PushView) {
     });
     print_requested_pull_request(record);
     print_pull_request(record);
+    for status in &record.commit_statuses {
+        say!("Commit status of {}: {}", status.commit.short(), status.words());
+    }
     say!();
     say!("{}:", count(record.update_count, "ref"));
     print_updates(record);

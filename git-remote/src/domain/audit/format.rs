@@ -91,6 +91,14 @@ impl PublicKey {
     pub fn of(key: &Ed25519KeyPair) -> Self {
         Self(hex::encode(key.public_key()))
     }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        hex::decode(&self.0).expect("a key is made only from bytes")
+    }
+
+    pub fn has_signed(&self, message: &[u8], signature: &[u8]) -> bool {
+        UnparsedPublicKey::new(&ED25519, self.to_bytes()).verify(message, signature).is_ok()
+    }
 }
 
 impl FromStr for PublicKey {

@@ -118,6 +118,8 @@ pub(crate) enum Effect {
     ReplyToCards,
     /// Appends the push's updates to the table of ref moves.
     RecordMoves,
+    /// Queues the push, so that its tips get their commit statuses.
+    QueueStatuses,
     /// Deletes the pack that a hold at the gateway keeps in the database.
     DeletePack,
 }

@@ -5,7 +5,7 @@ use std::{
     fmt,
 };
 
-use pack_review::{Change, Effect, Finding, Report};
+use pack_review::{Change, Effect, Finding, Oid, Report};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -64,9 +64,15 @@ fn stopping(report: &Report) -> impl Iterator<Item = &Finding> {
 /// The rules that hold or deny for something in `new` for which they did not in `old`.
 pub(crate) fn gained_rules(old: &Report, new: &Report) -> BTreeSet<String> {
     let known: HashMap<_, _> = stopping(old).map(|it| ((&it.rule, &it.name), it)).collect();
+    // A commit whose bypass was seen after the last review may change a file that the push was already held for.
+    let shown = HashSet::<_>::from_iter(old.commits.iter().map(|it| it.id));
+    let is_unseen = |id: &Oid| new.unvouched.commits.contains(id) && !shown.contains(id);
+    let unseen = new.flagged.iter().filter(|it| it.commit.as_ref().is_some_and(is_unseen));
+    let unseen = HashSet::<_>::from_iter(unseen.map(|it| &it.path));
     let is_known = |finding: &&Finding| {
         known.get(&(&finding.rule, &finding.name)).is_some_and(|known| {
             known.effect == finding.effect
+                && !finding.paths.iter().any(|path| unseen.contains(path))
                 && is_subset(&finding.paths, &known.paths)
                 && (!finding.paths.is_empty() || is_subset(&finding.commits, &known.commits))
                 && is_subset(

@@ -22,6 +22,8 @@ pub(crate) struct Facts {
     pub voters: Vec<Account>,
     /// The policy's `hold_for`, if the push was last judged under another.
     pub new_hold_for: Option<Duration>,
+    /// The push is past its first review, and its repository has an open bypass, which may have been seen since.
+    pub has_open_bypass: bool,
 }
 
 /// The parts of a mission that a review's verdict depends on.
@@ -64,11 +66,12 @@ impl Facts {
         let paused = self.pause.check().err().map(Refusal::from);
         let is_outdated = match reviewed_under {
             Some(terms) => *terms != self.agent.terms(),
-            // Signing keys and waivers change without a new policy version.
+            // Signing keys, waivers and bypasses change without a new policy version.
             None => {
                 self.agent.policy_stamp() != push.last_judged_under()
                     || policy.require_signed_commits
                     || push.summary.has_waived_secrets
+                    || self.has_open_bypass
             }
         };
         match (&push.state, paused) {

@@ -11,12 +11,14 @@ mod options;
 pub(crate) mod read_back;
 mod ref_move;
 mod refusal;
+mod reviewed_tips;
 mod state;
 pub(crate) mod summary;
 #[cfg(test)]
 mod tests;
 mod transition;
 pub(crate) mod undo;
+mod unvouched;
 pub(crate) mod view;
 pub(crate) mod workflow_permission;
 
@@ -33,6 +35,7 @@ pub(crate) use may_land::{Facts, Obstacle, Terms};
 pub(crate) use options::{NewPullRequest, Options};
 pub(crate) use ref_move::RefMove;
 pub(crate) use refusal::{Cause, Code, Refusal};
+pub(crate) use reviewed_tips::ReviewedTips;
 pub(crate) use state::{Attempts, Authority, Ended, Hold, Landed, Landing, Outcome, State, Status};
 pub(crate) use summary::{Compare, OtherBranch, Summary};
 pub(crate) use transition::{Context, transition};

@@ -6,6 +6,7 @@ use pack_review::{Action, Effect, Finding, Oid, Remedy, RepoPath, Report, Update
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::unvouched::Unvouched;
 use crate::domain::{PersonName, PushId, shared_policy::PolicyStamp};
 
 const LISTED_PATHS: usize = 100;
@@ -26,6 +27,8 @@ pub(crate) struct Summary {
     /// The default branch that the review assumed.
     pub default_branch: Option<String>,
     pub commit_count: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unvouched: Option<Unvouched>,
     /// After a denial: the commit to start again from. `None` is before the first.
     pub base: Option<Oid>,
     #[serde(skip_serializing_if = "Remedy::is_empty")]
@@ -168,6 +171,7 @@ fn base(report: &Report) -> Option<Oid> {
 impl Summary {
     pub fn take_from(&mut self, report: &Report) {
         self.commit_count = report.commits.len();
+        self.unvouched = Unvouched::of(report);
         self.base = base(report);
         self.remedy = report.remedy.clone();
         self.changes_digest = report.changes_digest.clone();
@@ -239,8 +243,10 @@ pub(crate) fn shorten_report(report: &mut Report, count: usize) {
     report.flagged.truncate(count);
     report.undone.truncate(count);
     report.protected.clear();
+    report.tag_commits.clear();
     report.dropped.truncate(count);
     report.remedy = Remedy::default();
+    report.unvouched = Default::default();
     // Only an approval reads these.
     report.in_passing.clear();
     report.vouched.clear();

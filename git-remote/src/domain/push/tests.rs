@@ -157,6 +157,7 @@ fn facts(settings: &str, terms: &str) -> Facts {
     let voters = [("r1", "dba"), ("r2", "DBA"), ("r3", "web")].map(account).to_vec();
     let pause = Pause { paused: false, reason: None };
     Facts {
+        has_open_bypass: false,
         rules: agent.approval_rules(),
         agent,
         pause,

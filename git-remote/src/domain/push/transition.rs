@@ -317,6 +317,7 @@ impl Change<'_> {
         let restorable_until =
             (!restore_points.is_empty()).then(|| self.context.now + kept_for.unwrap_or_default());
         self.effects.push(Effect::RecordMoves);
+        self.effects.extend((!self.push.repository.is_wiki()).then_some(Effect::QueueStatuses));
         State::Landed(Landed {
             authority,
             messages,

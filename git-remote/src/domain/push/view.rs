@@ -12,7 +12,7 @@ pub(crate) use self::finding::{Evidence, Finding, Listed, PathNote, Secret};
 use super::{
     Certificate, Code, Compare, Ended, Landed, NewPullRequest, Objects, Origin, OtherBranch,
     Outcome, PullRequestOutcome, Push, Requirement, State, Status, Vote, history::Earlier,
-    undo::Undone,
+    undo::Undone, unvouched::Unvouched,
 };
 use crate::domain::{KeyId, Labels, MissionName, PersonName, PushId, Time, Urls, text};
 
@@ -49,6 +49,9 @@ pub(crate) struct PushView {
     /// New commits.
     pub commit_count: usize,
     pub commits: Vec<Commit>,
+    /// Null unless some of those were on a branch already, which had been moved around the gateway.
+    #[serde(default)]
+    pub unvouched: Option<Unvouched>,
     /// Commits that a force push or delete leaves on no branch.
     pub dropped: Vec<Commit>,
     pub path_count: usize,
@@ -86,6 +89,9 @@ pub(crate) struct PushView {
     /// The pull request that is to be opened once it has landed.
     pub requested_pull_request: Option<NewPullRequest>,
     pub pull_request: Option<PullRequestOutcome>,
+    /// The statuses that its tips have at GitHub, or are to get. They appear about a second after it has landed. Empty in a list.
+    #[serde(default)]
+    pub commit_statuses: Vec<crate::domain::commit_status::CommitStatusView>,
     /// While it is held: whose approval each rule needs.
     pub requirements: Vec<Requirement>,
     pub votes: Vec<Vote>,
@@ -208,6 +214,7 @@ impl PushView {
             updates_digest: push.vote_digest(),
             commit_count: summary.commit_count,
             commits: Vec::new(),
+            unvouched: summary.unvouched,
             dropped: Vec::new(),
             path_count: summary.path_count,
             paths: summary.paths,
@@ -228,6 +235,7 @@ impl PushView {
             other_branch: summary.other_branch,
             requested_pull_request: request.and_then(|it| it.pull_request.clone()),
             pull_request: landed.and_then(|it| it.pull_request.clone()),
+            commit_statuses: Vec::new(),
             requirements: Vec::new(),
             votes: push.state.votes().to_vec(),
             void_votes: hold.map(|it| it.void_votes.clone()).unwrap_or_default(),

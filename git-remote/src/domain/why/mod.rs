@@ -12,6 +12,7 @@ pub(crate) use commits::{PushedCommit, pushed_commits};
 
 use super::{
     Kind, Labels, MissionName, PersonName, PushId, RepoName, Result, Time,
+    bypass::Bypass,
     push::{Push, PushView, Status, view::Finding},
     text,
 };
@@ -106,6 +107,9 @@ pub(crate) struct Why {
     pub undone_by: Option<PushId>,
     /// Other pushes that brought the commit or had it as a tip, in any state. The newest 20, newest first.
     pub other_pushes: Vec<OtherPush>,
+    /// If no push landed the commit: the latest bypass that put a branch at it.
+    #[serde(default)]
+    pub bypass: Option<Bypass>,
 }
 
 /// A push that has a commit, and is not the one that first landed it.
@@ -215,6 +219,13 @@ impl Why {
     pub fn verdict(&self) -> String {
         let rules = self.rules.join(", ");
         let no = "No push that you may see landed this commit.";
+        if let Some(bypass) = &self.bypass {
+            return format!(
+                "{no} It came around the gateway, in bypass {}. {}.",
+                bypass.id,
+                bypass.line()
+            );
+        }
         match names(&self.approvers) {
             Some(names) if self.covered_by.is_empty() => {
                 format!("Approved by {names}, for {rules}.")

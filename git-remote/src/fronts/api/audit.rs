@@ -11,6 +11,7 @@ use crate::{
         Hosts, MissionName, NamePart, Person, PersonName, PushIdPrefix, RepoAddress, RepoPart,
         Result,
         audit::{Filter, PublicKey},
+        receipt,
     },
     operations::audit::{AuditLog, EntryView},
 };
@@ -96,10 +97,13 @@ struct AuditKey {
     /// Ed25519, in hex.
     #[schema(value_type = String)]
     public_key: PublicKey,
+    /// The same key, as other programs read it.
+    pem: String,
 }
 
-/// Show the public key by which this gateway's checkpoints are verified.
+/// Show the public key by which this gateway's checkpoints and receipts are verified.
 #[utoipa::path(get, path = "/audit/key", tag = "audit", responses((status = OK, body = AuditKey)))]
 async fn show_audit_key(State(audit): Use<AuditLog>, _: Person) -> Json<AuditKey> {
-    Json(AuditKey { public_key: audit.public_key() })
+    let public_key = audit.public_key();
+    Json(AuditKey { pem: receipt::to_pem(&public_key), public_key })
 }

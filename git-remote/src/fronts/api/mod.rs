@@ -1,14 +1,17 @@
 //! `/api/v1`: a thin front on the operations, for the CLI and scripts. Its OpenAPI follows from these routes.
 
 mod audit;
+mod bypasses;
 mod exchange;
 mod extract;
 pub(crate) mod idempotency;
 mod insights;
+mod lock;
 mod missions;
 mod people;
 mod policies;
 mod pushes;
+mod receipts;
 mod status;
 mod templates;
 mod waivers;
@@ -39,9 +42,12 @@ pub(crate) fn routes(operations: ForPeople) -> Router {
         .merge(templates::routes())
         .merge(exchange::routes())
         .merge(policies::routes())
+        .merge(lock::routes())
         .merge(pushes::routes())
+        .merge(receipts::routes())
         .merge(insights::routes())
         .merge(waivers::routes())
+        .merge(bypasses::routes())
         .merge(people::routes())
         .merge(status::routes())
         .merge(audit::routes());

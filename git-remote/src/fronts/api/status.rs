@@ -18,7 +18,7 @@ pub(super) fn routes() -> Routes {
 /// Show what is known to be wrong with this gateway process. GitHub is not asked.
 #[utoipa::path(get, path = "/status", tag = "status", responses((status = OK, body = GatewayStatus)))]
 async fn show_status(State(status): Use<Status>, by: Person) -> Json<GatewayStatus> {
-    Json(status.known(&by))
+    Json(status.known(&by).await)
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -11,7 +11,7 @@ use axum::{
 use super::Routes;
 use crate::domain::token;
 
-const STYLE: &str = concat!(
+pub(crate) const STYLE: &str = concat!(
     include_str!("../../../assets/base.css"),
     include_str!("../../../assets/parts.css"),
     include_str!("../../../assets/push.css"),

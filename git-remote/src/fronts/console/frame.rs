@@ -14,7 +14,11 @@ use serde::{Deserialize, Serialize};
 use super::{Use, addresses::page_of, assets, filters};
 use crate::{
     domain::{
-        Error, Pause, Person, Result, Time, Urls, push::Caller, status::Trouble, text, token,
+        Error, Pause, Person, Result, Time, Urls,
+        bypass::{OpenBypasses, REPLACE_THE_KEY},
+        push::Caller,
+        status::Trouble,
+        text, token,
     },
     fronts::sign_in::SignIn,
     operations::{push::Decisions, status::Status},
@@ -235,6 +239,7 @@ struct Frame<'a> {
 struct Banners {
     pause: Option<Pause>,
     troubles: Vec<Trouble>,
+    bypasses: OpenBypasses,
 }
 
 /// Finds the request's session, if it has one, and puts the frame around the page or failure that answers.
@@ -268,10 +273,14 @@ pub(super) async fn around(
     page.back = page.back.or((back != "/" && (is_form || back != path)).then_some(back));
     // A page about a lost database must still open.
     let banners = match &viewer {
-        Some(viewer) => Banners {
-            pause: decisions.pause().await.ok().filter(|pause| pause.paused),
-            troubles: status.known(&viewer.person).troubles,
-        },
+        Some(viewer) => {
+            let (pause, known) = tokio::join!(decisions.pause(), status.known(&viewer.person));
+            Banners {
+                pause: pause.ok().filter(|pause| pause.paused),
+                troubles: known.troubles,
+                bypasses: known.open_bypasses.unwrap_or_default(),
+            }
+        }
         None => Banners::default(),
     };
     let mut framed = page.framed(viewer.as_ref(), &path, banners);

@@ -7,11 +7,13 @@
 mod addresses;
 mod assets;
 mod audit;
+mod bypasses;
 mod diff;
 mod filters;
 mod forms;
 mod frame;
 mod lists;
+mod lock;
 mod login;
 mod missions;
 mod overview;
@@ -25,6 +27,8 @@ mod tokens;
 mod undo;
 mod waivers;
 mod why;
+
+pub(super) use assets::STYLE;
 
 use axum::{Router, middleware};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
@@ -42,9 +46,11 @@ pub(crate) fn routes(operations: ForPeople) -> Router {
         .merge(why::routes())
         .merge(undo::routes())
         .merge(waivers::routes())
+        .merge(bypasses::routes())
         .merge(missions::routes())
         .merge(templates::routes())
         .merge(policies::routes())
+        .merge(lock::routes())
         .merge(people::routes())
         .merge(tokens::routes())
         .merge(audit::routes())

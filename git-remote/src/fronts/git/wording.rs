@@ -42,6 +42,7 @@ pub(crate) fn account(push: &PushView) -> Vec<String> {
     if matches!(push.code, None | Some(Code::Held | Code::Denied | Code::Check | Code::Rejected)) {
         findings(push, &mut lines);
     }
+    lines.extend(push.unvouched.iter().map(ToString::to_string));
     if push.state == Status::Held && !push.void_votes.is_empty() {
         lines.push("Earlier approvals are void, because the pull request changed or an approver was disabled.".to_owned());
     }
@@ -69,6 +70,7 @@ pub(super) fn ignored_pull_request(
 pub(super) fn waiting(push: &PushView, wait: Duration) -> Vec<String> {
     let mut lines = vec![format!("vaubaan: {}", headline(push))];
     findings(push, &mut lines);
+    lines.extend(push.unvouched.iter().map(ToString::to_string));
     lines.push(format!("Review: {}", push.url));
     lines.push(format!(
         "Waiting up to {} for the decision. If you interrupt, the hold stays.",

@@ -38,6 +38,7 @@ pub(super) fn message(push: &PushView, takes_clicks: bool) -> Value {
     let mut sections = vec![
         vec![title.clone()],
         [first(refs, push.updates.len()), Vec::from_iter(push.size())].concat(),
+        push.unvouched.iter().map(ToString::to_string).collect(),
         push.labels.iter().map(|label| label.to_string()).collect(),
     ];
     let mut earlier = Vec::from_iter(&push.earlier);
@@ -76,7 +77,7 @@ pub(super) fn failure(push: &PushView) -> Value {
     json!({ "text": escape(&title), "blocks": [section(&lines), link(url, "See the push")] })
 }
 
-fn link(url: &str, label: &str) -> Value {
+pub(super) fn link(url: &str, label: &str) -> Value {
     let text = json!({ "type": "mrkdwn", "text": format!("<{}|{label}>", escape(url)) });
     json!({ "type": "section", "text": text })
 }
@@ -164,7 +165,7 @@ fn controls(push: &PushView) -> [Value; 2] {
 }
 
 /// No line can break itself in two, and so pass for one of the gateway's own.
-fn section(lines: &[String]) -> Value {
+pub(super) fn section(lines: &[String]) -> Value {
     let lines =
         Vec::from_iter(lines.iter().map(|line| text::cut(&escape(&text::plain(line)), MAX_LINE)));
     json!({ "type": "section", "text": plain(&text::cut(&lines.join("\n"), MAX_SECTION)) })

@@ -1,5 +1,6 @@
-//! Telling people and other systems about pushes, and taking decisions from Slack.
+//! Telling people and other systems about pushes and bypasses, and taking decisions from Slack.
 
+mod bypasses;
 mod card;
 mod click;
 mod slack;

@@ -11,8 +11,9 @@ use url::Url;
 
 use super::{ANSWER_WITHIN, card};
 use crate::{
-    domain::{self, job::SLACK_REPLY, push::PushView, text},
+    domain::{self, Urls, job::SLACK_REPLY, push::PushView, text},
     operations::{
+        bypasses::Bypasses,
         jobs::{Lease, RetryAfter},
         notifications::{Notifications, Posted, Undelivered},
     },
@@ -95,6 +96,18 @@ impl Slack {
             Err(error) => Err(Undelivered::new(error.message)),
         };
         notifications.record(lease, outcome).await
+    }
+
+    /// Posts one message, in the default channel, about the bypasses that Slack has not been told of.
+    pub async fn tell_of_bypasses(
+        self: Arc<Self>,
+        bypasses: Arc<Bypasses>,
+        urls: Urls,
+        lease: Lease,
+    ) -> domain::Result<RetryAfter> {
+        let Some(news) = bypasses.news(&lease).await? else { return Ok(None) };
+        let posted = self.post(&self.default_channel, super::bypasses::message(&news, &urls)).await;
+        bypasses.told(lease, &news, posted.map(drop)).await
     }
 
     /// Makes the push's card in a channel show the push as it is now. Gives the card's place if the card is new.

@@ -8,7 +8,7 @@ use url::Url;
 use super::oidc::Oidc;
 use crate::{
     domain::{
-        RepoName,
+        RepoName, Urls,
         person::{Identity, Role},
         token,
     },
@@ -54,7 +54,7 @@ impl Provider {
     pub(super) fn attempt(&self, gateway_url: &str, secret: &str) -> Attempt {
         let derive = |purpose| token::digest(format!("{purpose} {} {secret}", self.slug));
         Attempt {
-            redirect_uri: format!("{gateway_url}/login/{}/callback", self.slug),
+            redirect_uri: Urls::new(gateway_url).sign_in_callback(self.slug),
             state: derive("state"),
             nonce: derive("nonce"),
             verifier: derive("verifier"),

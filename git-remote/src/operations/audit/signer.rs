@@ -1,4 +1,4 @@
-//! Signing the log.
+//! Signing the log, and receipts with the same key.
 //!
 //! Whoever can write the database can rewrite the chain and delete its checkpoints. So the gateway
 //! keeps its last checkpoint in the data folder too, and signs no log that has lost that entry
@@ -16,6 +16,7 @@ use crate::{
     domain::{
         Error, Result,
         audit::{Actor, Checkpoint, DIVERGED, Entry, PublicKey},
+        receipt::{Envelope, Statement},
         token,
     },
     settings::DataDir,
@@ -51,6 +52,11 @@ impl Signer {
 
     pub fn public_key(&self) -> PublicKey {
         PublicKey::of(&self.key)
+    }
+
+    pub fn receipt(&self, statement: &Statement) -> Result<Envelope> {
+        let json = serde_json::to_vec(statement).map_err(|why| Error::internal("receipt", why))?;
+        Ok(Envelope::sign(&self.key, &json))
     }
 
     pub async fn sign_forever(&self) {

@@ -18,6 +18,7 @@ pub(crate) use crate::forge::ByteStream;
 use crate::{
     domain::{Agent, RepoName, Result},
     forge::Forge,
+    operations::watch::Watcher,
 };
 
 /// What the gateway needs to know of an upload-pack request.
@@ -39,6 +40,7 @@ pub(crate) struct Fetches {
     pub forge: Forge,
     pub reads: Arc<ReadLog>,
     pub clones: Arc<SharedClones>,
+    pub watcher: Option<Arc<Watcher>>,
 }
 
 impl Fetches {
@@ -63,9 +65,13 @@ impl Fetches {
         let tips = if request.filters { Vec::new() } else { request.first_wants.clone() };
         self.reads.add(agent, repository, entry, tips).await?;
         let remote = self.forge.remote(repository);
-        match self.clones.join(&remote, repository, &request).await {
-            Some(reader) => reader.stream().await,
-            None => remote.upload_pack(request.v2, request.body).await,
+        let answer = match self.clones.join(&remote, repository, &request).await {
+            Some(reader) => reader.stream().await?,
+            None => remote.upload_pack(request.v2, request.body).await?,
+        };
+        if let Some(watcher) = &self.watcher {
+            watcher.note_fetch(repository);
         }
+        Ok(answer)
     }
 }

@@ -44,8 +44,11 @@ impl Insights {
         let matches =
             store::commits::starting_with(&mut conn, prefix, repository, by.sight()).await?;
         let Some(commit) = prefix.select(matches)? else {
+            let bypass =
+                store::bypasses::latest_to(&mut conn, by.sight(), repository, prefix.bounds())
+                    .await?;
             let repository = repository.map(ToString::to_string);
-            return Ok(Why { commit: prefix.to_string(), repository, ..Why::default() });
+            return Ok(Why { commit: prefix.to_string(), repository, bypass, ..Why::default() });
         };
         let (first, others) =
             store::commits::pushes_with(&mut conn, &commit, by.sight(), OTHER_PUSHES).await?;
@@ -56,7 +59,12 @@ impl Insights {
         }
         Ok(match first {
             Some(found) => why.landed_by(self.sighting(&mut conn, found).await?),
-            None => why,
+            None => {
+                let only = (why.commit.clone(), why.commit.clone());
+                let bypass =
+                    store::bypasses::latest_to(&mut conn, by.sight(), Some(&commit.1), only);
+                Why { bypass: bypass.await?, ..why }
+            }
         })
     }
 

@@ -11,7 +11,7 @@ use serde_json::json;
 pub(crate) use crate::forge::{Check, Checks, Comment, Comments, Issue, Job, PullRequest, Run};
 use crate::{
     domain::{
-        Agent, Error, Kind, MissionName, PushId, RepoName, Result, Urls,
+        Agent, Error, Kind, MissionName, PushId, RepoName, Result, Urls, commit_status,
         meter::Meter,
         pull_request::{self, BranchWork, Opened, Warning, notes},
         push::NewPullRequest,
@@ -190,7 +190,13 @@ impl PullRequests {
             }
         };
         let api = remote.api()?;
-        Ok((commit, self.charged(agent, &api, 2, api.checks(commit)).await?))
+        let mut all = self.charged(agent, &api, 2, api.checks(commit)).await?;
+        // The gateway's own status is there before CI starts, and alone would read as "CI has passed".
+        let links_here = |url: &str| url.starts_with(&format!("{}/", self.urls.base()));
+        all.checks.retain(|it| {
+            !(it.name == commit_status::CONTEXT && it.url.as_deref().is_some_and(links_here))
+        });
+        Ok((commit, all))
     }
 }
 
@@ -216,6 +222,7 @@ pub(super) async fn record(
 ) -> Result<()> {
     let (mission, repository, number) = (mission.clone(), repository.clone(), pull.number);
     let branch = format!("{BRANCHES}{}", pull.head);
+    store::content_writes::add(tx).await?;
     store::pull_requests::save(tx, &Opened { repository, number, mission, branch, warnings }).await
 }
 

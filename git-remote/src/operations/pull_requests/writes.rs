@@ -77,6 +77,7 @@ impl PullRequests {
         for meter in Meter::WRITES.into_iter().chain(more) {
             store::meters::spend(&mut tx, &agent.mission.name, meter, 1).await?;
         }
+        store::content_writes::add(&mut tx).await?;
         tx.commit().await
     }
 

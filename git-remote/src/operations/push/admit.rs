@@ -16,7 +16,7 @@ use crate::{
         text,
     },
     forge::Forge,
-    operations::jobs::Leases,
+    operations::{jobs::Leases, watch::Watcher},
     settings::PushSettings,
     store::{self, Store},
 };
@@ -34,6 +34,7 @@ pub(crate) struct Intake {
     pub lander: Arc<Lander>,
     pub scanner: Arc<Scanner>,
     pub settings: PushSettings,
+    pub watcher: Option<Arc<Watcher>>,
 }
 
 /// What a push asks for.

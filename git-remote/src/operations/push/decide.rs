@@ -106,7 +106,7 @@ impl Decisions {
         let (mut push, _, vote) = self.vote(&mut tx, by, id, ballot, true).await?;
         let has_gained = || {
             Kind::Conflict.error(
-                "Your vote was not counted. The mission's policy has changed, and the push has new findings. \
+                "Your vote was not counted. The push has new findings, after a change of policy or a bypass. \
                  Look at the push again.",
             )
         };

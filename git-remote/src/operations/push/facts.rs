@@ -5,13 +5,21 @@ use std::{collections::BTreeSet, time::Duration};
 use crate::{
     domain::{
         Agent, Result,
-        push::{Facts, Obstacle, Push, Terms},
+        push::{Facts, Obstacle, Push, Status, Terms},
     },
     store::{self, Conn},
 };
 
 /// `None` for an undo, which no mission's rules and no pause apply to.
 pub(super) async fn load(conn: &mut Conn, push: &Push) -> Result<Option<Facts>> {
+    let Some(facts) = for_counting_votes(conn, push).await? else { return Ok(None) };
+    let has_open_bypass = push.status() != Status::Reviewing
+        && store::bypasses::any_open(conn, &push.repository).await?;
+    Ok(Some(Facts { has_open_bypass, ..facts }))
+}
+
+/// Like `load`, without looking for bypasses.
+pub(super) async fn for_counting_votes(conn: &mut Conn, push: &Push) -> Result<Option<Facts>> {
     let Some(request) = push.request() else { return Ok(None) };
     let key = store::missions::key(conn, &request.key).await?;
     let agent = store::missions::agent(conn, key).await?;
@@ -27,7 +35,7 @@ pub(super) async fn load(conn: &mut Conn, push: &Push) -> Result<Option<Facts>> 
         voters.extend(store::people::find(conn, name).await?);
     }
     let pause = store::shared::pause(conn).await?;
-    Ok(Some(Facts { agent, rules, pause, covering, voters, new_hold_for }))
+    Ok(Some(Facts { agent, rules, pause, covering, voters, new_hold_for, has_open_bypass: false }))
 }
 
 /// The `hold_for` of the agent's policy, if the push was last judged under another.

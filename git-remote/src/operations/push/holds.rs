@@ -23,7 +23,7 @@ pub(super) async fn hold(tx: &mut PushTx<'_>, push: &mut Push, by: Actor<'_>) ->
     } else if push.objects == Objects::Nowhere {
         Event::Refuse(Cause::Unavailable.because(match push.gains() {
             0 => "The approval that covered this push no longer counts. Push again.",
-            _ => "The mission's policy has changed, and now holds this push. Push again.",
+            _ => "After a change of policy or a bypass, this push needs approval. Push again.",
         }))
     } else {
         let mission = store::missions::get(tx, &push.mission).await?;

@@ -2,7 +2,7 @@
 
 use std::{fs::File, sync::Arc};
 
-use pack_review::{Command, Effect, HoldAt, Report};
+use pack_review::{Command, Effect, HoldAt, Report, VouchesUpTo};
 use tokio::io::AsyncRead;
 
 use super::{Intake, Spool, admit, capacity::Share, facts, holds, land, review::Reviewed, stage};
@@ -18,7 +18,7 @@ use crate::{
         text,
     },
     operations::jobs::Lease,
-    settings::{CompareMode, StagingMode},
+    settings::{CompareMode, Switch},
     store,
 };
 
@@ -163,9 +163,10 @@ impl Admitted {
             return deny(why);
         }
 
+        let limits = self.vouching_limits(&commands, &refs).await?;
         let permits = self.share.wait_to_review().await?;
         let reviewed =
-            intake.reviewer.review(&self.agent, &self.push, commands, pack, &refs).await?;
+            intake.reviewer.review(&self.agent, &self.push, commands, pack, &refs, limits).await?;
         let whole = reviewed.report();
         if let Err(why) = checks::check_file_names(&intake.scanner, &whole) {
             return deny(why);
@@ -201,6 +202,19 @@ impl Admitted {
             .map(Judged::Passed)
     }
 
+    /// The branches in `refs` that vouch for their commits only up to an earlier one, or not at all.
+    async fn vouching_limits(&self, commands: &[Command], refs: &Refs) -> Result<VouchesUpTo> {
+        let (repository, mut limits) = (&self.push.repository, VouchesUpTo::new());
+        if let Some(watcher) = &self.intake.watcher {
+            let pushed = Vec::from_iter(commands.iter().map(|command| command.name.as_str()));
+            limits = watcher.check_push(repository, refs, &pushed).await?;
+        }
+        // These are read last: a look that accounts for a tip records its bypass in the same transaction.
+        let mut conn = self.intake.store.read().await?;
+        limits.extend(store::bypasses::vouching_limits(&mut conn, repository).await?);
+        Ok(limits)
+    }
+
     /// The push with what the review has found so far.
     fn reviewed_push(&self) -> Push {
         Push { summary: self.review.summary.clone(), ..self.push.clone() }
@@ -233,7 +247,7 @@ impl Admitted {
         // A wiki has no REST API.
         let mode =
             if self.push.repository.is_wiki() { CompareMode::Off } else { intake.settings.compare };
-        let never_staged = intake.settings.staging == StagingMode::Off;
+        let never_staged = intake.settings.staging == Switch::Off;
         self.review.summary.never_staged = never_staged;
         if tips.is_empty() {
             self.review.objects = Objects::Github;

@@ -106,7 +106,7 @@ pub(super) async fn before_sending(
     }
     let facts = match push.summary.asking.is_empty() {
         true => None,
-        false => facts::load(tx, push).await?,
+        false => facts::for_counting_votes(tx, push).await?,
     };
     let approvers = facts.map(|facts| facts.approvers(push)).unwrap_or_default();
     tx.apply(push, Event::Send { staged, approvers }, Actor::Gateway).await
@@ -385,6 +385,9 @@ impl Attempt<'_> {
                 }
                 tx.apply(&mut push, event, Actor::Gateway).await?;
             }
+        }
+        if self.maybe_applied && !matches!(push.state, State::Landing(_)) {
+            store::watch::own_moves::add_unconfirmed(&mut tx, &push).await?;
         }
         tx.commit().await.map(|()| (push, superseded))
     }

@@ -33,10 +33,12 @@ const WAIT_FOR_CLEAN_UP: Duration = Duration::from_secs(10);
 /// How long past its end a wait lasts if the database does not answer.
 const LAST_LOOK_WITHIN: Duration = Duration::from_secs(10);
 
-/// Who is told about pushes.
+/// Who is told about pushes and bypasses.
 #[derive(Default)]
 pub(crate) struct Receivers {
     pub webhook: bool,
+    /// Whether landed tips get a status at the forge.
+    pub commit_statuses: bool,
     /// The channel for rules that name none, if Slack is set up.
     pub slack_channel: Option<String>,
 }
@@ -87,6 +89,15 @@ impl Lifecycle {
     /// Changes after each commit that may have queued a job.
     pub fn queued(&self) -> watch::Receiver<()> {
         self.queued.subscribe()
+    }
+
+    /// For a job that was queued outside a `PushTx`.
+    pub fn wake_worker(&self) {
+        self.queued.send_replace(());
+    }
+
+    pub fn receivers(&self) -> &Receivers {
+        &self.receivers
     }
 
     pub fn view(&self, push: &Push) -> PushView {
@@ -265,6 +276,9 @@ impl PushTx<'_> {
                 Effect::Retry => store::jobs::retry(tx, id, None).await?,
                 Effect::Unschedule => store::jobs::delete(tx, id).await?,
                 Effect::RecordMoves => store::ref_moves::record(tx, push).await?,
+                Effect::QueueStatuses if receivers.commit_statuses => {
+                    store::commit_statuses::add_unplanned(tx, id).await?;
+                }
                 Effect::DeletePack => store::packs::delete(tx, id).await?,
                 Effect::Webhook(event) if receivers.webhook => {
                     let data = self.lifecycle.view(push);
@@ -284,6 +298,7 @@ impl PushTx<'_> {
                     }
                 }
                 Effect::Webhook(_)
+                | Effect::QueueStatuses
                 | Effect::PostCards
                 | Effect::UpdateCards
                 | Effect::ReplyToCards => {}

@@ -62,7 +62,8 @@ pub(super) async fn in_full(
 ) -> Result<(PushView, Report)> {
     let report = store::reports::get(conn, &push.id).await?;
     let waived = waivers::of_push(conn, push, &report).await?;
-    let view = with_requirements(conn, push, view).await?;
+    let mut view = with_requirements(conn, push, view).await?;
+    view.commit_statuses = store::commit_statuses::of_push(conn, push).await?;
     Ok((view.with_report(&report).with_waivers(&waived), report))
 }
 

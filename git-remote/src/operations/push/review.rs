@@ -13,7 +13,7 @@ use std::{
 };
 
 use pack_review::{
-    Command, Effect, Oid, RepoPath, Report, Review, ReviewInput, Scanner, Signers, Tip,
+    Command, Effect, Oid, RepoPath, Report, Review, ReviewInput, Scanner, Signers, Tip, VouchesUpTo,
 };
 use tokio::time::{Instant, timeout_at};
 
@@ -49,10 +49,13 @@ impl Reviewer {
         commands: Vec<Command>,
         pack: Option<File>,
         refs: &Refs,
+        limits: VouchesUpTo,
     ) -> Result<Reviewed> {
         let mut conn = self.store.read().await?;
         let mut own = BTreeSet::new();
-        for Command { name, old, .. } in &commands {
+        // Someone else has moved a branch with a limit, even if it is back where the mission left it.
+        for Command { name, old, .. } in commands.iter().filter(|it| !limits.contains_key(&it.name))
+        {
             let latest = store::ref_moves::leading_to(&mut conn, push, name, *old).await?;
             own.extend(latest.filter(|latest| latest.own).map(|_| name.clone()));
         }
@@ -77,7 +80,7 @@ impl Reviewer {
                 waivers: waived.clone(),
                 cancel: Arc::new(AtomicBool::new(false)),
             };
-            let review = self.run(push, input, deadline).await?;
+            let review = self.run(push, input, limits.clone(), deadline).await?;
             let secrets = waivers::rules_by_secret(review.report());
             let more = waivers::counting(
                 &mut self.store.read().await?,
@@ -95,10 +98,19 @@ impl Reviewer {
         }
     }
 
-    async fn run(&self, push: &Push, input: ReviewInput, deadline: Instant) -> Result<Review> {
+    async fn run(
+        &self,
+        push: &Push,
+        input: ReviewInput,
+        limits: VouchesUpTo,
+        deadline: Instant,
+    ) -> Result<Review> {
         let (cancel, objects) =
             (input.cancel.clone(), self.forge.remote(&push.repository).objects());
-        let work = tokio::task::spawn_blocking(move || pack_review::review(input, objects));
+        let has_limits = !limits.is_empty();
+        let work = tokio::task::spawn_blocking(move || {
+            pack_review::review_with_limits(input, &limits, objects)
+        });
         let Ok(outcome) = timeout_at(deadline, work).await else {
             cancel.store(true, Ordering::Relaxed);
             return Err(Kind::Unavailable
@@ -111,7 +123,13 @@ impl Reviewer {
             store::served::set(&mut tx, &push.mission, &push.repository, &[]).await?;
             tx.commit().await?;
         }
-        Ok(outcome?)
+        outcome.map_err(|cause| match Error::from(cause) {
+            error if has_limits && error.kind == Kind::Limit => error.kind.error(format!(
+                "{error} Commits that came around the gateway count too, until an admin acknowledges \
+                 them in `vaubaan bypass list`."
+            )),
+            error => error,
+        })
     }
 
     /// Reviews a push that is held or landing under the agent's policy. Gives the review, if it
@@ -140,7 +158,10 @@ impl Reviewer {
             .map_err(|busy| Kind::Unavailable.error(busy.message))?;
         let _permits = share.wait_to_review().await?;
         let pack = store::packs::load(&self.store, &push.id, &self.scratch).await?;
-        match self.review(agent, push, commands, pack, &refs).await {
+        let limits =
+            store::bypasses::vouching_limits(&mut self.store.read().await?, &push.repository)
+                .await?;
+        match self.review(agent, push, commands, pack, &refs, limits).await {
             Ok(reviewed) => {
                 let report = reviewed.report();
                 let denial = (report.verdict == Effect::Deny).then(|| checks::denial(&report));

@@ -127,7 +127,7 @@ fn each_change_brings_its_audit_entry_its_job_and_its_notifications() {
         (
             &landing,
             land(),
-            "Save RecordMoves push.landed clean_up+24h DeletePack webhook:push.landed UpdateCards",
+            "Save RecordMoves QueueStatuses push.landed clean_up+24h DeletePack webhook:push.landed UpdateCards",
         ),
         (&landed, Event::DropRestorePoints, "Save push.restore_points_dropped clean_up+0h"),
         (&landed, clean_up(true, false), "Save clean_up+24h"),

@@ -4,6 +4,7 @@ mod actions;
 mod address;
 mod parts;
 mod reasons;
+mod receipt;
 mod shown;
 mod summary;
 
@@ -52,6 +53,7 @@ pub(super) fn routes() -> Routes {
         .route("/pushes/{id}/status", get(status))
         .route("/pushes/{id}/parts/{part}", get(parts::page))
         .merge(actions::routes())
+        .merge(receipt::routes())
 }
 
 #[derive(Template)]

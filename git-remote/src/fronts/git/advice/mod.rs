@@ -20,6 +20,9 @@ use crate::domain::{
 /// git records a remote ref's new id only when a push succeeds in front of it.
 pub(crate) const FETCH_AFTER_LANDING: &str = "Once it has landed, tell your clone, or --force-with-lease will fail: git fetch --prune origin";
 
+const AFTER_BYPASS: &str = "A rule fired on a commit that GitHub already had. Do not rewrite it. Ask an admin to \
+    look at `vaubaan bypass list`, or put your own commits on a new branch that lacks it.";
+
 pub(crate) fn next_steps(push: &PushView) -> Vec<String> {
     match push.code {
         Some(Code::Held) => while_held(push),
@@ -115,7 +118,13 @@ fn after_rejection(push: &PushView) -> Vec<String> {
     let steps = way_out(push, true);
     lines.extend((!steps.is_empty()).then(|| "To go on without what was flagged:".to_owned()));
     lines.extend(steps);
+    lines.extend(is_for_unvouched(push).then(|| AFTER_BYPASS.to_owned()));
     lines
+}
+
+/// Whether the push was stopped for a commit that came around the gateway.
+fn is_for_unvouched(push: &PushView) -> bool {
+    push.unvouched.as_ref().is_some_and(|it| it.at_fault)
 }
 
 fn after_denial(push: &PushView) -> Vec<String> {
@@ -130,6 +139,8 @@ fn after_denial(push: &PushView) -> Vec<String> {
             "The rule {} is about the push as a whole, so another branch will not help. Ask a person how to go on.",
             finding.rule
         ));
+    } else if is_for_unvouched(push) {
+        lines.push(AFTER_BYPASS.to_owned());
     } else if steps.is_empty() {
         lines.push(
             "Change the push as the rule's reason says, or ask a person how to go on.".to_owned(),
