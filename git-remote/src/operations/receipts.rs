@@ -141,6 +141,6 @@ async fn record(conn: &mut Conn, id: &PushId) -> Result<Record> {
         }
         None => None,
     };
-    let report = store::reports::get_readable(conn, id).await?;
+    let report = store::reports::get(conn, id).await?;
     Ok(Record { push, covering, policy: policy.map(PolicyText::new), report })
 }

@@ -71,7 +71,9 @@ async fn read(conn: &mut Conn, id: &PushId) -> Result<Result<Report>> {
     };
     let unpack = move || {
         let mut json = Vec::new();
-        ZlibDecoder::new(packed.as_slice()).read_to_end(&mut json)?;
+        ZlibDecoder::new(packed.as_slice())
+            .read_to_end(&mut json)
+            .map_err(|cause| Error::internal("report", cause))?;
         serde_json::from_slice(&json).map_err(|cause| Error::internal("report", cause))
     };
     Ok(spawn_blocking(unpack).await?)

@@ -24,6 +24,24 @@ fn a_later_edit_of_the_record_does_not_reach_the_receipt() {
 }
 
 #[test]
+fn a_push_whose_report_is_damaged_is_signed_only_once_it_is_repaired() {
+    let world = World::new();
+    let (agent, id) = landed(&world);
+    eventually("it is signed", || count(&world.gateway, "receipts") == 1);
+    execute(
+        &world.gateway,
+        "CREATE TABLE intact AS SELECT * FROM reports;
+         UPDATE reports SET report = substr(report, 1, 9);
+         DELETE FROM receipts",
+    );
+    world.gateway.cli(&["push", "receipt", &id]).exits(1).says("report failed");
+    assert_eq!(count(&world.gateway, "receipts"), 0);
+
+    execute(&world.gateway, "UPDATE reports SET report = (SELECT report FROM intact)");
+    assert_says(&statement(&world, &id), json!({ "reviewed_tips": [agent.head()] }));
+}
+
+#[test]
 fn replicas_with_keys_of_their_own_give_the_same_bytes() {
     let world = World::new();
     let replica = world.replica();
