@@ -18,12 +18,11 @@ use crate::connection::as_openssl_makes;
 /// A running world whose gateway is a GitHub App, and that App's key.
 pub(crate) fn world_with_app(builder: WorldBuilder) -> (World, String) {
     let world = builder.prepare();
-    let app = world.github.install_app(Permissions::all());
+    let app = world.use_app();
     // As an editor on Windows would save it.
     let saved = format!("\u{feff}{}", app.private_key_pem.replace('\n', "\r\n"));
-    let key_file = world.sandbox.write("app.pem", saved);
-    world.gateway.unset("VAUBAAN_GITHUB_TOKEN").set("VAUBAAN_GITHUB_APP_ID", &app.id.to_string());
-    world.gateway.set("VAUBAAN_GITHUB_APP_KEY_FILE", &key_file).start();
+    world.sandbox.write("app.pem", saved);
+    world.gateway.start();
     (world, app.private_key_pem)
 }
 

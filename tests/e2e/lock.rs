@@ -6,10 +6,7 @@ const LOCK: [&str; 4] = ["lock", "--repo", REPOSITORY, "--branches"];
 
 fn world_with(permissions: Permissions) -> World {
     let world = World::builder().env("VAUBAAN_GITHUB_PATIENCE", "2s").prepare();
-    let app = world.github.install_app(permissions);
-    let key_file = world.sandbox.write("app.pem", &app.private_key_pem);
-    world.gateway.unset("VAUBAAN_GITHUB_TOKEN").set("VAUBAAN_GITHUB_APP_ID", &app.id.to_string());
-    world.gateway.set("VAUBAAN_GITHUB_APP_KEY_FILE", &key_file);
+    world.use_app_with(permissions);
     world
 }
 

@@ -8,12 +8,17 @@ use crate::{Call, REPOSITORY, WorkingCopy, World, post};
 impl World {
     /// Makes the gateway an App, whose login is `stand-in[bot]`, from its next start on.
     pub fn use_app(&self) -> App {
-        let app = self.github.install_app(Permissions::all());
+        self.use_app_with(Permissions::all())
+    }
+
+    /// Like `use_app`. The App's key is in the sandbox's `app.pem`.
+    pub fn use_app_with(&self, permissions: Permissions) -> App {
+        let app = self.github.install_app(permissions);
         let key_file = self.sandbox.write("app.pem", &app.private_key_pem);
         self.gateway
             .unset("VAUBAAN_GITHUB_TOKEN")
-            .set("VAUBAAN_GITHUB_APP_ID", &app.id.to_string());
-        self.gateway.set("VAUBAAN_GITHUB_APP_KEY_FILE", &key_file);
+            .set("VAUBAAN_GITHUB_APP_ID", &app.id.to_string())
+            .set("VAUBAAN_GITHUB_APP_KEY_FILE", &key_file);
         app
     }
 

@@ -59,10 +59,9 @@ fn a_new_token_is_used_and_a_bad_one_is_not() {
 #[test]
 fn an_apps_new_key_is_used() {
     let world = World::builder().prepare();
-    let [app, other] = [(); 2].map(|()| world.github.install_app(Permissions::all()));
-    let file = replace(&world, "app.pem", &other.private_key_pem);
-    world.gateway.unset("VAUBAAN_GITHUB_TOKEN").set("VAUBAAN_GITHUB_APP_ID", &app.id.to_string());
-    world.gateway.set("VAUBAAN_GITHUB_APP_KEY_FILE", &file).start();
+    let (app, other) = (world.use_app(), world.github.install_app(Permissions::all()));
+    replace(&world, "app.pem", &other.private_key_pem);
+    world.gateway.start();
     let remote = world.mission("m", "guarded").remote();
     world.try_git(&["ls-remote", &remote]).fails().says("App credentials");
     assert_eq!(metric(&world, r#"github_errors_total{kind="credential"}"#), Some(1.0));
