@@ -145,7 +145,8 @@ impl Parts {
         let agents = Arc::new(build!(Agents { store, scanner }));
         let indexer = Arc::new(Indexer::new(store.clone()));
         let pushes = Arc::new(build!(Pushes { lifecycle, indexer, stopping }));
-        let reviewer = Arc::new(build!(Reviewer { store, forge, scanner, capacity, scratch }));
+        let reviewer =
+            Arc::new(build!(Reviewer { store, forge, scanner, capacity, scratch, watcher }));
         let lander = Arc::new(build!(Lander { store, forge, lifecycle, reviewer, settings }));
         let intake = Arc::new(build!(Intake {
             store,
@@ -156,8 +157,7 @@ impl Parts {
             reviewer,
             lander,
             scanner,
-            settings,
-            watcher
+            settings
         }));
         let (wait_for_landing, patience) =
             (2 * settings.github_patience, 2 * settings.github_patience);

@@ -16,7 +16,7 @@ use crate::{
         text,
     },
     forge::Forge,
-    operations::{jobs::Leases, watch::Watcher},
+    operations::jobs::Leases,
     settings::PushSettings,
     store::{self, Store},
 };
@@ -34,7 +34,6 @@ pub(crate) struct Intake {
     pub lander: Arc<Lander>,
     pub scanner: Arc<Scanner>,
     pub settings: PushSettings,
-    pub watcher: Option<Arc<Watcher>>,
 }
 
 /// What a push asks for.

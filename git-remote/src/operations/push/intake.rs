@@ -2,7 +2,7 @@
 
 use std::{fs::File, sync::Arc};
 
-use pack_review::{Command, Effect, HoldAt, Report, VouchesUpTo};
+use pack_review::{Command, Effect, HoldAt, Report};
 use tokio::io::AsyncRead;
 
 use super::{Intake, Spool, admit, capacity::Share, facts, holds, land, review::Reviewed, stage};
@@ -163,7 +163,7 @@ impl Admitted {
             return deny(why);
         }
 
-        let limits = self.vouching_limits(&commands, &refs).await?;
+        let limits = intake.reviewer.vouching_limits(&self.push, &commands, &refs).await?;
         let permits = self.share.wait_to_review().await?;
         let reviewed =
             intake.reviewer.review(&self.agent, &self.push, commands, pack, &refs, limits).await?;
@@ -200,19 +200,6 @@ impl Admitted {
         self.store_objects(&reviewed, report, verdict == Effect::Ask, pack)
             .await
             .map(Judged::Passed)
-    }
-
-    /// The branches in `refs` that vouch for their commits only up to an earlier one, or not at all.
-    async fn vouching_limits(&self, commands: &[Command], refs: &Refs) -> Result<VouchesUpTo> {
-        let (repository, mut limits) = (&self.push.repository, VouchesUpTo::new());
-        if let Some(watcher) = &self.intake.watcher {
-            let pushed = Vec::from_iter(commands.iter().map(|command| command.name.as_str()));
-            limits = watcher.check_push(repository, refs, &pushed).await?;
-        }
-        // These are read last: a look that accounts for a tip records its bypass in the same transaction.
-        let mut conn = self.intake.store.read().await?;
-        limits.extend(store::bypasses::vouching_limits(&mut conn, repository).await?);
-        Ok(limits)
     }
 
     /// The push with what the review has found so far.

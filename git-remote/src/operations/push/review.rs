@@ -25,7 +25,7 @@ use crate::{
         refs::{BRANCHES, PUSHABLE, Refs},
     },
     forge::Forge,
-    operations::waivers,
+    operations::{waivers, watch::Watcher},
     store::{self, Store},
 };
 
@@ -37,9 +37,28 @@ pub(crate) struct Reviewer {
     pub scanner: Arc<Scanner>,
     pub capacity: Arc<Capacity>,
     pub scratch: PathBuf,
+    pub watcher: Option<Arc<Watcher>>,
 }
 
 impl Reviewer {
+    /// The branches in `refs` that vouch for their commits only up to an earlier one, or not at all.
+    pub(super) async fn vouching_limits(
+        &self,
+        Push { repository, .. }: &Push,
+        commands: &[Command],
+        refs: &Refs,
+    ) -> Result<VouchesUpTo> {
+        let mut limits = VouchesUpTo::new();
+        if let Some(watcher) = &self.watcher {
+            let pushed = Vec::from_iter(commands.iter().map(|command| command.name.as_str()));
+            limits = watcher.check_push(repository, refs, &pushed).await?;
+        }
+        // These are read last: a look that accounts for a tip records its bypass in the same transaction.
+        let mut conn = self.store.read().await?;
+        limits.extend(store::bypasses::vouching_limits(&mut conn, repository).await?);
+        Ok(limits)
+    }
+
     /// Whether a waiver counts depends on the rules that find its secret. So a push that has a waived secret
     /// is reviewed once to learn those rules, and again without the secrets whose waivers count.
     pub(super) async fn review(
@@ -151,6 +170,7 @@ impl Reviewer {
         {
             return Ok((None, Some(why)));
         }
+        let limits = self.vouching_limits(push, &commands, &refs).await?;
         // A mission that is at its limit of pushes is no reason to refuse this one.
         let share = self
             .capacity
@@ -158,9 +178,6 @@ impl Reviewer {
             .map_err(|busy| Kind::Unavailable.error(busy.message))?;
         let _permits = share.wait_to_review().await?;
         let pack = store::packs::load(&self.store, &push.id, &self.scratch).await?;
-        let limits =
-            store::bypasses::vouching_limits(&mut self.store.read().await?, &push.repository)
-                .await?;
         match self.review(agent, push, commands, pack, &refs, limits).await {
             Ok(reviewed) => {
                 let report = reviewed.report();
