@@ -17,6 +17,9 @@ CREATE TABLE watched_repositories (
 );
 CREATE INDEX watched_repositories_due ON watched_repositories (due_at);
 
+-- Former names of repositories that are watched under their new names.
+CREATE TABLE former_names (repository TEXT PRIMARY KEY);
+
 -- Entries of the forge's activity log: those not judged yet, and those up to two hours older than the newest,
 -- so that none is judged twice.
 CREATE TABLE activity (

@@ -1,5 +1,6 @@
 //! The client, its settings, and a handle on one repository.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{fmt, sync::Arc, time::Duration};
 
 use arc_swap::ArcSwap;
@@ -113,6 +114,7 @@ pub struct Repository {
     pub(crate) name: RepoName,
     meter: Arc<RestMeter>,
     pub(crate) is_watching: bool,
+    was_redirected: Arc<AtomicBool>,
 }
 
 impl fmt::Debug for Repository {
@@ -129,7 +131,13 @@ impl Repository {
             Identity::App(_) => name.owner(),
         };
         let meter = Arc::new(RestMeter::new(&state.quotas, account, reserve_percent));
-        Self { state: state.clone(), name: name.clone(), meter, is_watching: false }
+        Self {
+            state: state.clone(),
+            name: name.clone(),
+            meter,
+            is_watching: false,
+            was_redirected: Arc::default(),
+        }
     }
 
     /// The name that this handle was made with.
@@ -163,6 +171,11 @@ impl Repository {
         self.meter.requests()
     }
 
+    /// Whether GitHub has redirected a read by this handle or its clones, as it does after a rename.
+    pub fn was_redirected(&self) -> bool {
+        self.was_redirected.load(Relaxed)
+    }
+
     pub(crate) fn git_url(&self, path: &str) -> Url {
         self.state.urls.web(&format!("{}.git/{path}", self.name))
     }
@@ -190,7 +203,10 @@ impl Repository {
         access: Access,
         call: &Call<'_>,
     ) -> Result<Answer<Bytes>, Failure> {
-        self.state.http.read(call, &RepositoryCredentials { repository: self, access }).await
+        let answer =
+            self.state.http.read(call, &RepositoryCredentials { repository: self, access }).await?;
+        self.was_redirected.fetch_or(answer.url != call.url, Relaxed);
+        Ok(answer)
     }
 
     /// Turns the failure of a call that needed `access` to this repository into an error message.

@@ -11,7 +11,7 @@ use url::Url;
 use crate::app::{Access, App};
 use crate::client::Identity;
 use crate::http::{Answer, Call, Failure, printable};
-use crate::{Client, Error, ObjectId, Refs, Repository, wire};
+use crate::{Client, Error, ObjectId, Refs, RepoName, Repository, wire};
 
 /// The most time that a watching handle spends on retries.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
@@ -62,6 +62,11 @@ struct ApiActivity {
     actor: Value,
 }
 
+#[derive(Deserialize)]
+struct ApiRepository {
+    full_name: RepoName,
+}
+
 impl Client {
     /// Whether the client acts as a GitHub App, and so under a name that no person uses.
     pub fn is_app(&self) -> bool {
@@ -83,6 +88,14 @@ impl Repository {
     pub async fn refs_and_default_branch(&self, prefixes: &[&str]) -> Result<Refs, Error> {
         let parse = |body: &[u8]| wire::ls_refs::parse_with_default_branch(body, prefixes);
         self.run_command(wire::ls_refs::request(prefixes), parse).await
+    }
+
+    /// The repository's name now. After a rename or a transfer it differs from [`Self::name`].
+    pub async fn current_name(&self) -> Result<RepoName, Error> {
+        let call = Call::rest(self.state.urls.api(&format!("repos/{}", self.name)));
+        let answer = self.read(Access::Read, &call).await;
+        let answer = answer.map_err(|failure| self.explain(Access::Read, failure))?;
+        Ok(answer.json::<ApiRepository>()?.full_name)
     }
 
     /// One page of the moves of branches: the newest, or those that `cursor` leads to. `None` if

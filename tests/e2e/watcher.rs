@@ -149,6 +149,66 @@ fn a_push_reports_its_own_branch_and_trusts_no_other_before_the_next_look() {
 }
 
 #[test]
+fn a_second_review_trusts_no_branch_that_was_moved_before_the_next_look() {
+    let world = watching("1h");
+    world.gateway.start();
+    let agent = world.clone_as(&world.mission("m", "guarded"));
+    agent.write("a.sql", "drop table a").commit_file(WORKFLOW, "on: pull_request\n");
+    let id = agent.push(X).fails().says("held").push_id();
+    let person = world.person();
+    person.git(&["fetch", "origin", "refs/vaubaan/*:refs/staged/*"]);
+    person.push(&format!("{}:refs/heads/agent/side", agent.head())).succeeds();
+
+    let stricter = "extends = 'guarded'\n[rules.sql]\neffect = 'deny'\npaths = ['*.sql']\n";
+    let stricter = world.sandbox.write("stricter.toml", stricter);
+    world.cli(&["mission", "update", "m", "--policy", &stricter]).succeeds();
+    world.cli(&["push", "approve", &id]).exits(1);
+    world.wait_for_state(&id, "refused");
+    assert_eq!(world.upstream().tip("agent/x"), None);
+}
+
+#[test]
+fn a_renamed_repository_is_watched_under_one_name() {
+    for has_activity_api in [true, false] {
+        let world = watching("200ms");
+        world.use_app();
+        world.github.switch(|it| it.activity_api = has_activity_api);
+        let (_, person) = after_one_push(&world);
+        wait_for_looks(&world, "ok");
+        world.github.rename_repository(REPOSITORY, "acme/new").unwrap();
+        let mission = world.mission_with("n", &["--repo", "acme/new", "--policy", "open"]);
+        let agent = world.clone_from(&mission.remote().replace(REPOSITORY, "acme/new"), &[]);
+        agent.git(&["switch", "--detach", "origin/agent/x"]);
+        agent.commit_file("b", "b");
+        agent.push(X).succeeds();
+        wait_for_looks(&world, "ok");
+        world.gateway.restart();
+        assert_eq!(settled_reports(&world), json!([]));
+
+        person.push("HEAD:refs/heads/agent/theirs").succeeds();
+        wait_for_looks(&world, "ok");
+        let all =
+            Vec::from_iter(bypasses(&world).iter().map(|it| json!([it["repository"], it["ref"]])));
+        assert_eq!(all, [json!(["acme/new", "refs/heads/agent/theirs"])]);
+    }
+}
+
+#[test]
+fn a_new_pattern_reports_no_move_from_before_it() {
+    let world = watching("200ms");
+    let (_, person) = after_one_push(&world);
+    wait_for_looks(&world, "ok");
+    world.gateway.kill();
+    person.push("HEAD:refs/heads/bot/earlier HEAD:refs/heads/agent/earlier").succeeds();
+    world.gateway.set("VAUBAAN_WATCH_BRANCHES", "agent/**,bot/**").start();
+    wait_for_looks(&world, "ok");
+    person.push("HEAD:refs/heads/bot/later").succeeds();
+    let tip = person.head();
+    let expected = json!([["agent/earlier", tip, "person"], ["bot/later", tip, "person"]]);
+    assert_eq!(settled_reports(&world), expected);
+}
+
+#[test]
 fn landings_undos_doctor_and_merged_branches_are_never_reported() {
     let world = watching("200ms");
     world.use_app();

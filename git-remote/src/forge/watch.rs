@@ -37,6 +37,15 @@ impl Watched {
         Ok(in_time(self.0.repository.refs_and_default_branch(prefixes)).await?.into())
     }
 
+    /// Whether the forge has sent this handle to another address, and its API can say to which name.
+    pub fn may_be_renamed(&self) -> bool {
+        self.0.forge.has_api() && self.0.repository.was_redirected()
+    }
+
+    pub async fn current_name(&self) -> Result<RepoName> {
+        in_time(self.0.repository.current_name()).await
+    }
+
     /// The newest moves of branches, or those that `cursor` leads to. `None` if the forge keeps no such record.
     pub async fn activity(&self, cursor: Option<&str>) -> Result<Option<ActivityPage>> {
         let page = in_time(self.0.repository.activity(cursor)).await?;

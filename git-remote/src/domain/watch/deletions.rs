@@ -25,6 +25,12 @@ impl Deletions {
         })
     }
 
+    /// Whether the move is a deletion that has been noted, and of which nobody has said whether it was merged.
+    pub fn is_unanswered(&self, moved: &Move) -> bool {
+        let answer = || self.0.get(&moved.name)?.get(&moved.deleted_tip()?);
+        answer() == Some(&None)
+    }
+
     /// The verdict on a move from the activity log.
     pub fn judge_logged(&self, moved: &Move) -> Verdict {
         let Some(tip) = moved.deleted_tip() else { return Verdict::Bypass };

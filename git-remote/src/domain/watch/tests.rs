@@ -155,10 +155,28 @@ fn a_deletion_waits_until_it_is_known_whether_the_branch_was_merged() {
         .for_each(|it| deletions.add(it));
     let answers = [Some(false), Some(false), Some(true), Some(false), None, None];
     deletions.questions().zip(answers).for_each(|((.., place), answer)| *place = answer);
+    let mut waiting = moves("agent/a:1- agent/c:4- agent/c:5- agent/c:56 agent/e:1-");
+    waiting.retain(|it| deletions.is_unanswered(it));
+    assert_eq!(waiting, moves("agent/c:5-"));
     let tips = first_look("agent/a=1 agent/b=2 agent/c=4 agent/d=6");
     let (tips, bypasses) = tips.compare(&listing, &own, |moved| deletions.judge_listed(moved));
     assert_eq!(bypasses, moves("agent/a:1-"));
     assert_eq!(look(&tips, "", 0, &own).1, moves("agent/c:4- agent/d:6-"));
+}
+
+#[test]
+fn a_branch_was_watched_while_the_patterns_of_that_time_covered_it() {
+    let (mut tips, refs, left_at) = (first_look(""), &refs(""), &BTreeMap::new());
+    for (at, text) in [(10, "{agent,bot}/**"), (20, "{agent,bot}/**"), (30, "**")] {
+        let listing = Listing { refs, patterns: &patterns(text), after: 0, left_at };
+        let (mut next, _) = tips.compare(&listing, &OwnMoves::default(), |_| Verdict::Bypass);
+        next.note_change_of_patterns(&tips, Time::from_millis(at));
+        tips = next;
+    }
+    let watched_since = |branch| {
+        (0..40).find(|at| tips.was_watched(&format!("{BRANCHES}{branch}"), Time::from_millis(*at)))
+    };
+    assert_eq!(["agent/x", "bot/x", "main"].map(watched_since), [0, 10, 30].map(Some));
 }
 
 #[test]

@@ -13,13 +13,18 @@ use pack_review::{BranchPatterns, Oid};
 use serde::{Deserialize, Serialize};
 
 use super::{Move, Step, Verdict, gaps::gaps, is_watched};
-use crate::domain::refs::Refs;
+use crate::domain::{Time, refs::Refs};
+
+/// Replicas with different settings would otherwise add a change of the patterns at each look.
+const MAX_FORMER_PATTERNS: usize = 8;
 
 /// What the watcher keeps of a repository from one look to the next. It is stored as JSON.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tips {
     /// The patterns under which the repository was last looked at.
     patterns: Vec<String>,
+    /// The latest patterns before those, oldest first, each with the time of the first look under the next.
+    former_patterns: Vec<(Vec<String>, Time)>,
     /// The gateway's moves up to this number are accounted for.
     pub through: i64,
     /// Each watched branch's tip when the branch was last judged.
@@ -60,6 +65,23 @@ impl Tips {
 
     pub fn is_for(&self, patterns: &BranchPatterns) -> bool {
         self.patterns == patterns.texts()
+    }
+
+    /// Keeps the patterns of `previous`, if the look at `at` was the first under others.
+    pub fn note_change_of_patterns(&mut self, previous: &Self, at: Time) {
+        if self.patterns != previous.patterns {
+            let former = &mut self.former_patterns;
+            former.push((previous.patterns.clone(), at));
+            former.drain(..former.len().saturating_sub(MAX_FORMER_PATTERNS));
+        }
+    }
+
+    /// Whether a branch that is watched now was also watched at `at`.
+    pub fn was_watched(&self, name: &str, at: Time) -> bool {
+        let then = self.former_patterns.iter().find(|(_, until)| at < *until);
+        then.is_none_or(|(texts, _)| {
+            BranchPatterns::new(texts).is_ok_and(|it| is_watched(&it, name))
+        })
     }
 
     /// A test of whether a watched branch has never been judged.
@@ -107,8 +129,11 @@ impl Tips {
         let busy = BTreeSet::from_iter(busy.map(|moved| &moved.name));
         let (steps, is_new) = (self.own_steps(own), self.newcomers(patterns));
         let through = own.landed.last().map_or(self.through, |(number, _)| *number);
-        let mut next =
-            Self { patterns: patterns.texts().to_vec(), ..Self::starting_after(through) };
+        let mut next = Self {
+            patterns: patterns.texts().to_vec(),
+            former_patterns: self.former_patterns.clone(),
+            ..Self::starting_after(through)
+        };
         let mut bypasses = Vec::new();
         let mut names = self.names(refs, &steps, patterns);
         names.extend(busy.iter().filter(|name| is_watched(patterns, name)));

@@ -12,7 +12,7 @@ use crate::{
             budget::{Budget, Need},
         },
     },
-    store,
+    store::{self, Tx},
 };
 
 /// An entry that the forge shows this much later than a newer one is not read.
@@ -49,6 +49,12 @@ impl Look<'_> {
         tx.commit().await.map(|()| true)
     }
 
+    /// Takes REST requests that have been made already from the budget.
+    pub(super) async fn charge(&self, tx: &mut Tx, requests: u32) -> Result<()> {
+        let paid_until = store::watch::paid_until(tx).await?;
+        store::watch::set_paid_until(tx, self.budget().charge(paid_until, tx.now(), requests)).await
+    }
+
     pub(super) async fn need_by_age(&self) -> Result<Option<Need>> {
         let mut conn = self.watcher.store.read().await?;
         let repositories = store::watch::count(&mut conn).await?.try_into().unwrap_or(u32::MAX);
@@ -80,9 +86,7 @@ impl Look<'_> {
         };
 
         let (mut tx, now) = (store.write().await?, store.now());
-        let paid_until = store::watch::paid_until(&mut tx).await?;
-        store::watch::set_paid_until(&mut tx, self.budget().charge(paid_until, now, pages - 1))
-            .await?;
+        self.charge(&mut tx, pages - 1).await?;
         let asked_at = if reading == Reading::NoLog { now + DAY } else { now };
         store::watch::set_activity_at(&mut tx, repository, asked_at).await?;
         store::watch::activity::remove_judged_before(&mut tx, repository, oldest - LATEST_ARRIVAL)

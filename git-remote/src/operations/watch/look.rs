@@ -28,6 +28,8 @@ use crate::{
 /// How many deleted branches one look asks about, and for how long. The others wait for the next look.
 const DELETIONS_AT_ONCE: usize = 32;
 const DELETIONS_WITHIN: Duration = Duration::from_secs(30);
+/// The question for a repository's new name, its redirect, and the redirect of the read that led to it.
+const REQUESTS_FOR_NEW_NAME: u32 = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Occasion {
@@ -112,6 +114,10 @@ impl Look<'_> {
         {
             reading = self.read_activity(need).await?;
         }
+        let has_news = reading != Reading::NotRead || !outside.is_empty();
+        if has_news && self.remote.may_be_renamed() && self.drop_if_former_name().await? {
+            return Ok(());
+        }
         // A deletion that is newer than the listing waits for one whose default branch has the merge.
         let is_listed = |logged: &Move| {
             outside.iter().any(|it| it.name == logged.name && it.step.new.is_none())
@@ -120,6 +126,21 @@ impl Look<'_> {
         let deletions = self.deletions(&[outside, deleted].concat(), &refs).await;
         let activity_digest = (is_first || reading != Reading::NotRead).then_some(digest);
         self.record(Seen { tips, listing, asked_at, deletions, activity_digest }).await
+    }
+
+    /// Stops watching under this name if the repository is watched under a newer one, and says whether it did.
+    /// The gateway records its moves by name, so those under the newer name would all be reported here.
+    async fn drop_if_former_name(&self) -> Result<bool> {
+        let name = self.remote.current_name().await?;
+        let mut tx = self.watcher.store.write().await?;
+        self.charge(&mut tx, REQUESTS_FOR_NEW_NAME).await?;
+        let is_former =
+            name != *self.repository && store::watch::get(&mut tx, &name).await?.is_some();
+        if is_former {
+            store::watch::drop_former_name(&mut tx, self.repository).await?;
+            tracing::info!(repository = %self.repository, %name, "the watcher now looks at a renamed repository under its new name only");
+        }
+        tx.commit().await.map(|()| is_former)
     }
 
     /// The watched branches, and all others too where a move of theirs may show a leaked credential.

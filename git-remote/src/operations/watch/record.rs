@@ -5,7 +5,7 @@
 //! | Shows a move that the gateway has recorded, or may have made without an answer | The gateway's own |
 //! | Shows a move that is in flight | Left for the next look |
 //! | Was made under the App's identity | Reported as a leaked credential, on any branch |
-//! | Is about a branch that is not watched, or from before the watch began | Passed over |
+//! | Is about a branch that is not watched, or was not watched yet | Passed over |
 //! | Deletes a merged branch | Passed over |
 //! | Any other | Reported, or added to the report that a listing has made of it |
 
@@ -67,7 +67,7 @@ impl Look<'_> {
         let listed_at = current.listed_at.unwrap_or(now);
         let own = own_moves::since(&mut tx, repository, seen.tips.through, listed_at).await?;
         let (doctor_runs, mut found) = (own_moves::doctor_runs(&mut tx, repository).await?, 0);
-        let (tips, listed) = seen.tips.compare(&seen.listing, &own, |moved| {
+        let (mut tips, listed) = seen.tips.compare(&seen.listing, &own, |moved| {
             let verdict = match watch::is_doctors(&moved.name, now, &doctor_runs) {
                 true => Verdict::Harmless,
                 false => seen.deletions.judge_listed(moved),
@@ -76,11 +76,19 @@ impl Look<'_> {
             if found > REPORTS_AT_ONCE { Verdict::Undecided } else { verdict }
         });
 
+        if let Some(previous) = &current.tips {
+            tips.note_change_of_patterns(previous, seen.asked_at);
+        }
+
         // The entries come first, so that a report can name its actor.
         let (mut reports, mut judged) = (Vec::new(), 0);
         for entry in activity::unjudged(&mut tx, repository).await? {
             if judged == ENTRIES_AT_ONCE {
                 break;
+            }
+            // Thousands of deletions may wait for their answers, so none of them costs a query here.
+            if !entry.by_app && seen.deletions.is_unanswered(&entry.moved()) {
+                continue;
             }
             let source = self.source(&mut tx, &entry, &own.in_flight, &listed).await?;
             let (verdict, own_move) = match source {
@@ -88,6 +96,9 @@ impl Look<'_> {
                 Source::InFlight => (Verdict::Undecided, None),
                 Source::Irrelevant => (Verdict::Harmless, None),
                 Source::Outside => (Verdict::Bypass, None),
+                Source::OutsideUnlessMerged if !tips.was_watched(&entry.name, entry.at) => {
+                    (Verdict::Harmless, None)
+                }
                 Source::OutsideUnlessMerged => (seen.deletions.judge_logged(&entry.moved()), None),
             };
             if verdict == Verdict::Bypass {

@@ -42,6 +42,20 @@ pub(crate) async fn add(tx: &mut Tx, repository: &RepoName) -> Result<()> {
          ON CONFLICT (repository) DO UPDATE SET due_at = $2 WHERE watched_repositories.refusals > 0",
     );
     insert.bind(repository.as_str()).bind(tx.now()).execute(tx.sql()).await?;
+    let delete = sqlx::query("DELETE FROM former_names WHERE repository = $1");
+    delete.bind(repository.as_str()).execute(tx.sql()).await?;
+    Ok(())
+}
+
+/// Stops watching a repository under a name that it no longer has, until `add` is given that name.
+pub(crate) async fn drop_former_name(tx: &mut Tx, name: &RepoName) -> Result<()> {
+    for statement in [
+        "DELETE FROM watched_repositories WHERE repository = $1",
+        "DELETE FROM activity WHERE repository = $1",
+        "INSERT INTO former_names VALUES ($1) ON CONFLICT DO NOTHING",
+    ] {
+        sqlx::query(statement).bind(name.as_str()).execute(tx.sql()).await?;
+    }
     Ok(())
 }
 
@@ -52,10 +66,11 @@ pub(crate) async fn is_added(conn: &mut Conn, repository: &RepoName) -> Result<b
     Ok(query.bind(repository.as_str()).fetch_optional(conn.sql()).await?.is_some())
 }
 
-/// The repositories in which the gateway has moved a ref, and which have not been added.
+/// The repositories in which the gateway has moved a ref, and which have been neither added nor dropped.
 pub(crate) async fn not_added(conn: &mut Conn) -> Result<Vec<RepoName>> {
     let query = sqlx::query_scalar(
-        "SELECT DISTINCT repository FROM ref_moves EXCEPT SELECT repository FROM watched_repositories",
+        "SELECT DISTINCT repository FROM ref_moves EXCEPT SELECT repository FROM watched_repositories
+         EXCEPT SELECT repository FROM former_names",
     );
     Ok(query.fetch_all(conn.sql()).await?.into_iter().map(|Text(name)| name).collect())
 }
