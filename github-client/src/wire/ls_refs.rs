@@ -49,6 +49,8 @@ fn listing(mut input: &[u8], prefixes: &[&str]) -> Result<(Refs, Option<ObjectId
             return Err(WireError::Malformed("a ref without a name"));
         };
         let id = (id != "unborn").then(|| object_id(id.as_bytes())).transpose()?;
+        // Git gives the null id for a ref that is deleted while it is being listed.
+        let id = id.filter(|id| !id.is_null());
         let mut attribute = |key| fields.find_map(|field| field.strip_prefix(key));
         if name == "HEAD" {
             found.head = attribute("symref-target:").map(str::to_owned);
@@ -83,6 +85,12 @@ mod tests {
         for end in 0..answer.len() {
             assert_eq!(parse(&answer.as_bytes()[..end], &prefixes), Err(WireError::Truncated));
         }
+    }
+
+    #[test]
+    fn a_ref_with_the_null_id_does_not_exist() {
+        let answer = framed(&[&format!("{} refs/heads/going\n", "0".repeat(40)), "0000"]);
+        assert_eq!(parse(answer.as_bytes(), &[""]), Ok(Refs::default()));
     }
 
     #[test]
