@@ -11,9 +11,11 @@ use url::Url;
 use crate::app::{Access, App};
 use crate::http::{Answer, Backoff, BaseUrls, Call, Credential, CredentialSource, Failure, Http};
 use crate::http::{Purpose, Quotas, RateLimit, RestMeter, Service, Stats};
-use crate::{Error, RepoName, Traffic, lfs::StorageClients, push_queue::PushQueues};
+use crate::{
+    Api, Error, ForgeKind, RepoName, Traffic, lfs::StorageClients, push_queue::PushQueues,
+};
 
-/// Where GitHub is, and how to talk to it.
+/// Where the forge is, and how to talk to it.
 #[derive(Clone, Debug)]
 pub struct Config {
     /// The web and git address, such as `https://github.com`.
@@ -56,14 +58,19 @@ pub(crate) struct ClientState {
     pub quotas: Quotas,
 }
 
-/// A connection to one GitHub. Cheap to clone.
+/// A connection to one forge. Cheap to clone.
 #[derive(Clone)]
 pub struct Client(pub(crate) Arc<ClientState>);
 
 impl Client {
-    /// Checks the settings. Sends nothing.
+    /// A client for GitHub. Checks the settings, and sends nothing.
     pub fn new(config: Config) -> Result<Self, Error> {
-        let urls = BaseUrls::new(config.url, config.api_url)?;
+        Self::for_forge(ForgeKind::GitHub, config)
+    }
+
+    /// Like [`Self::new`], for any kind of forge.
+    pub fn for_forge(forge: ForgeKind, config: Config) -> Result<Self, Error> {
+        let urls = BaseUrls::new(forge, config.url, config.api_url)?;
         let identity = match &config.credentials {
             Credentials::Token(token) => {
                 Identity::Token(ArcSwap::from_pointee(Credential::new(token)?))
@@ -80,6 +87,11 @@ impl Client {
             storage_clients,
             quotas,
         })))
+    }
+
+    /// The kind of forge that the client was made for.
+    pub fn forge(&self) -> ForgeKind {
+        self.0.urls.forge
     }
 
     /// A handle on one repository, which may not exist.
@@ -107,7 +119,9 @@ impl fmt::Debug for Client {
     }
 }
 
-/// One repository at GitHub. Cheap to clone.
+/// One repository at the forge. Cheap to clone.
+///
+/// The methods that [`Api`] has too speak GitHub's REST API. [`Self::api`] gives the forge's own.
 #[derive(Clone)]
 pub struct Repository {
     pub(crate) state: Arc<ClientState>,
@@ -143,6 +157,16 @@ impl Repository {
     /// The name that this handle was made with.
     pub fn name(&self) -> &RepoName {
         &self.name
+    }
+
+    /// The kind of forge that keeps the repository.
+    pub fn forge(&self) -> ForgeKind {
+        self.state.urls.forge
+    }
+
+    /// The forge's REST API, through this handle. `None` if the forge has none.
+    pub fn api(&self) -> Option<Box<dyn Api>> {
+        self.forge().traits().api.map(|api| api(self.clone()))
     }
 
     /// The REST quota of this repository's account (the token, or the App's installation), as
@@ -184,6 +208,11 @@ impl Repository {
         self.state.urls.api(&format!("repos/{}/{path}", self.name))
     }
 
+    /// The call that reads the repository's own record.
+    pub(crate) fn record_call(&self) -> Call<'static> {
+        Call::rest(self.state.urls.api(&format!("repos/{}", self.name)))
+    }
+
     /// Sends a call, with retries, and returns as soon as the headers of a 2xx answer arrive.
     pub(crate) async fn send(
         &self,
@@ -209,31 +238,38 @@ impl Repository {
         Ok(answer)
     }
 
+    /// What to grant the credential for `access`, in the words of the forge's settings.
+    pub(crate) fn grant(&self, access: Access) -> String {
+        (self.forge().traits().grant)(access)
+    }
+
     /// Turns the failure of a call that needed `access` to this repository into an error message.
     pub(crate) fn explain(&self, access: Access, failure: Failure) -> Error {
-        let name = &self.name;
+        let (name, forge) = (&self.name, self.forge());
+        let access = self.grant(access);
         failure.into_error(|rejection| match rejection.status {
+            _ if let Some(why) = rejection.read_only() => format!("At {forge}, {name} {why}"),
             401 => format!(
-                "GitHub does not accept the gateway's own credential ({rejection}). The \
+                "{forge:#} does not accept the gateway's own credential ({rejection}). The \
                  gateway's operator must replace it; `vaubaan doctor` tells how."
             ),
             403 => format!(
-                "GitHub does not let the gateway's own credential do this in {name} \
+                "{forge:#} does not let the gateway's own credential do this in {name} \
                  ({rejection}). The gateway's operator must grant it {access}; `vaubaan doctor \
                  --repo {name}` checks that."
             ),
             404 if name.is_wiki() => format!(
-                "GitHub has no wiki {name} that the gateway's own credential can see \
+                "{forge:#} has no wiki {name} that the gateway's own credential can see \
                  ({rejection}). A wiki exists only once a person has saved its first page at \
-                 GitHub. Ask for that, or check the name."
+                 {forge}. Ask for that, or check the name."
             ),
             404 => format!(
-                "GitHub has no repository {name} that the gateway's own credential can see \
+                "{forge:#} has no repository {name} that the gateway's own credential can see \
                  ({rejection}). Check the name, or ask the gateway's operator to run `vaubaan \
                  doctor --repo {name}`."
             ),
             _ => format!(
-                "GitHub refused the request for {name} ({rejection}). Put that right and try \
+                "{forge:#} refused the request for {name} ({rejection}). Put that right and try \
                  again, or ask the gateway's operator."
             ),
         })

@@ -24,10 +24,10 @@ impl Error {
         Self::Unavailable(format!("{what}. Try again in a minute."))
     }
 
-    pub(crate) fn unreadable(why: impl std::fmt::Display) -> Self {
+    pub(crate) fn unreadable(forge: impl std::fmt::Display, why: impl std::fmt::Display) -> Self {
         Self::Unavailable(format!(
-            "GitHub's answer could not be read ({why}). Try again; if it persists, the gateway's \
-             operator should run `vaubaan doctor`."
+            "{forge:#}'s answer could not be read ({why}). Try again; if it persists, the \
+             gateway's operator should run `vaubaan doctor`."
         ))
     }
 

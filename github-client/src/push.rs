@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use crate::app::Access;
 use crate::http::{Call, Failure, Payload, printable};
 use crate::wire::{EMPTY_PACK, WireError, decline::Decline, receive, receive::Report};
-use crate::{Error, ObjectId, Repository, TroubleKind};
+use crate::{Error, ForgeKind, ObjectId, Repository, TroubleKind};
 
 /// GitHub's checks on a large pack can run for minutes.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
@@ -95,12 +95,15 @@ impl Repository {
         let mut answer =
             self.send(Access::Write, &call, &mut self.state.http.backoff(since)).await?;
 
-        let mut body = Vec::new();
+        let (forge, mut body) = (self.forge(), Vec::new());
         let arrival = answer.collect(&mut body, MAX_REPORT).await;
         let report = receive::parse(&body, |text| answer.sanitize(text)).map_err(|error| {
             // An answer that broke off has been reported already.
             if arrival.is_ok() {
-                answer.report(TroubleKind::BadAnswer, "GitHub's report on a push is not whole");
+                answer.report(
+                    TroubleKind::BadAnswer,
+                    format!("{forge:#}'s report on a push is not whole"),
+                );
             }
             let why = match (error, arrival) {
                 (_, Err(error)) => error.to_string(),
@@ -108,7 +111,7 @@ impl Repository {
                 (WireError::Malformed(why), _) => why.to_owned(),
                 _ => "it ends early".to_owned(),
             };
-            Error::lost(format!("GitHub's report on the push did not arrive whole ({why})"))
+            Error::lost(format!("{forge:#}'s report on the push did not arrive whole ({why})"))
         })?;
         if report.decline() == Some(Decline::ServerError) {
             let mut reasons = report.statuses.values().flatten().chain(&report.unpack_error);
@@ -136,7 +139,11 @@ fn payload(pushes: &[&PushRequest], pack_size: u64) -> Payload {
 /// What `report` says of one push. If the report leaves a ref out, moves only some of the refs of
 /// an atomic push, or tells of a server error, the result is unknown and is returned as
 /// [`Error::Lost`].
-pub(crate) fn outcome(push: &PushRequest, report: &Report) -> Result<PushReport, Error> {
+pub(crate) fn outcome(
+    forge: ForgeKind,
+    push: &PushRequest,
+    report: &Report,
+) -> Result<PushReport, Error> {
     let unpack = report.unpack_error.as_ref().map(|why| format!("unpack failed: {why}"));
     let mut reasons = BTreeMap::new();
     let mut moved = false;
@@ -146,7 +153,9 @@ pub(crate) fn outcome(push: &PushRequest, report: &Report) -> Result<PushReport,
             (Some(Some(why)), _) | (None, Some(why)) => {
                 _ = reasons.insert(name.clone(), why.clone())
             }
-            (None, None) => return Err(Error::lost(format!("GitHub's report leaves out {name}"))),
+            (None, None) => {
+                return Err(Error::lost(format!("{forge:#}'s report leaves out {name}")));
+            }
         }
     }
     let messages: Vec<_> = report.messages.iter().cloned().chain(unpack).collect();
@@ -154,13 +163,13 @@ pub(crate) fn outcome(push: &PushRequest, report: &Report) -> Result<PushReport,
     match reasons.first_key_value() {
         None => Ok(PushReport::Accepted { messages }),
         Some((name, why)) if moved => {
-            Err(Error::lost(format!("GitHub declined {name} ({why}) but not every other ref")))
+            Err(Error::lost(format!("{forge:#} declined {name} ({why}) but not every other ref")))
         }
         Some((_, why)) if decline == Some(Decline::ServerError) => {
             let details = messages.iter().filter(|line| *line != why);
             let words = Vec::from_iter([why].into_iter().chain(details).map(String::as_str));
             let words = printable(&words.join("; "));
-            Err(Error::lost(format!("GitHub failed while it handled the push ({words})")))
+            Err(Error::lost(format!("{forge:#} failed while it handled the push ({words})")))
         }
         Some(_) => {
             let transient = decline == Some(Decline::Overload);

@@ -139,7 +139,7 @@ impl Repository {
         };
         let batch_result = BatchResult::of(&sent);
         let report = sent.map_err(|failure| self.explain(Access::Write, failure));
-        _ = reply.send(report.and_then(|report| outcome(&push, &report)));
+        _ = reply.send(report.and_then(|report| outcome(self.forge(), &push, &report)));
         batch_result
     }
 
@@ -150,7 +150,7 @@ impl Repository {
         let batch_result = BatchResult::of(&sent);
         let mut requeue = Vec::new();
         for queued in batch {
-            match sent.as_ref().map(|report| outcome(&queued.push, report)) {
+            match sent.as_ref().map(|report| outcome(self.forge(), &queued.push, report)) {
                 Ok(Ok(PushReport::Accepted { .. })) => {
                     _ = queued.reply.send(Ok(PushReport::Accepted { messages: Vec::new() }));
                 }

@@ -216,17 +216,21 @@ impl FetchAnswer {
 }
 
 fn explain<Body>(error: WireError, answer: &Answer<Body>) -> Error {
+    let forge = answer.forge;
     match error {
-        WireError::Truncated => Error::unavailable("GitHub's answer was cut short"),
+        WireError::Truncated => Error::unavailable(format!("{forge:#}'s answer was cut short")),
         WireError::Malformed(why) => answer.unreadable(why),
         WireError::Sha256 => Error::sha256(),
         WireError::Remote(message) if message.contains("not our ref") => Error::Missing(format!(
-            "GitHub does not have an object that is needed ({}). Fetch, then push again.",
+            "{forge:#} does not have an object that is needed ({}). Fetch, then push again.",
             answer.sanitize(&message)
         )),
         WireError::Remote(message) => {
             answer.report(TroubleKind::Server, &message);
-            Error::unavailable(format!("GitHub ended the request ({})", answer.sanitize(&message)))
+            Error::unavailable(format!(
+                "{forge:#} ended the request ({})",
+                answer.sanitize(&message)
+            ))
         }
     }
 }

@@ -8,10 +8,10 @@ use serde_json::json;
 use strum::VariantArray;
 use url::Url;
 
-use crate::Error;
 use crate::app::{Access, App};
 use crate::http::{BaseUrls, Call, Http};
 use crate::name::is_name;
+use crate::{Error, ForgeKind};
 
 /// How long a call keeps retrying. It is short, because a person is waiting.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -137,7 +137,7 @@ struct Installed {
 impl AppRegistry {
     /// Checks the settings, which are those of [`Config`](crate::Config). Sends nothing.
     pub fn new(url: Url, api_url: Option<Url>, extra_roots: Option<&[u8]>) -> Result<Self, Error> {
-        let urls = BaseUrls::new(url, api_url)?;
+        let urls = BaseUrls::new(ForgeKind::GitHub, url, api_url)?;
         Ok(Self { http: Http::new(&urls, extra_roots, PATIENCE)?, urls })
     }
 
@@ -185,7 +185,7 @@ impl AppRegistry {
     pub async fn app(&self, id: u64, key_pem: &SecretString) -> Result<RegisteredApp, Error> {
         let Described { slug, html_url, owner, permissions } = self.get(id, key_pem, "app").await?;
         if !is_name(&slug) || !is_name(&owner.login) || !html_url.scheme().starts_with("http") {
-            return Err(Error::unreadable("a bad name or address of an App"));
+            return Err(Error::unreadable(ForgeKind::GitHub, "a bad name or address of an App"));
         }
         // The path of an App's page differs between github.com and Enterprise Server.
         let mut install_url = html_url.clone();

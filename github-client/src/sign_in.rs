@@ -8,9 +8,9 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use crate::Error;
 use crate::http::{BaseUrls, Call, Credential, Failure, Http, printable};
 use crate::name::is_name;
+use crate::{Error, ForgeKind};
 
 /// How long a call keeps retrying. It is short, because a person is waiting at the browser.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -69,7 +69,7 @@ struct Membership {
 impl SignIn {
     /// Checks the settings. Sends nothing.
     pub fn new(config: SignInConfig) -> Result<Self, Error> {
-        let urls = BaseUrls::new(config.url, config.api_url)?;
+        let urls = BaseUrls::new(ForgeKind::GitHub, config.url, config.api_url)?;
         Ok(Self(Arc::new(OAuthApp {
             http: Http::new(&urls, config.extra_roots_pem.as_deref(), PATIENCE)?,
             urls,
@@ -107,7 +107,7 @@ impl SignIn {
         let answer = self.0.http.read(&Call::rest(self.0.urls.api("user")), &token).await;
         let mut person: SignedIn = answer.map_err(|failure| self.explain(failure))?.json()?;
         if !is_name(&person.login) {
-            return Err(Error::unreadable("a bad login"));
+            return Err(Error::unreadable(ForgeKind::GitHub, "a bad login"));
         }
         for team in teams {
             if self.is_member(&token, team, &person.login).await? {

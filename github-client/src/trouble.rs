@@ -1,6 +1,6 @@
 //! Failures that an operator must know of, as opposed to answers such as "no such pull request".
 
-use crate::RepoName;
+use crate::{ForgeKind, RepoName};
 
 /// Why a call failed, by what an operator can do about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::VariantArray)]
@@ -30,7 +30,28 @@ impl TroubleKind {
         self.into()
     }
 
-    /// A sentence that says what is wrong.
+    /// [`Self::summary`], with the name of `forge`.
+    pub fn summary_at(self, forge: ForgeKind) -> String {
+        match self.summary().strip_prefix("GitHub") {
+            Some(rest) => format!("{forge:#}{rest}"),
+            None => self.summary().replace("GitHub", &forge.to_string()),
+        }
+    }
+
+    /// [`Self::fix`], with the name of `forge`, and without advice about an App if it has none.
+    pub fn fix_at(self, forge: ForgeKind) -> String {
+        match (self, forge.traits().has_apps) {
+            (Self::RateLimit, false) => {
+                "Wait for the limit to pass. If it recurs, raise it.".into()
+            }
+            (Self::Credential, false) => "Put a current token in the file of \
+                VAUBAAN_GITHUB_TOKEN_FILE. A token that is not in such a file needs a restart."
+                .into(),
+            _ => self.fix().replace("GitHub", &forge.to_string()),
+        }
+    }
+
+    /// A sentence that says what is wrong at GitHub.
     pub fn summary(self) -> &'static str {
         match self {
             Self::Unreachable => "The gateway cannot reach GitHub.",
@@ -42,7 +63,7 @@ impl TroubleKind {
         }
     }
 
-    /// What an operator should do.
+    /// What an operator should do about that.
     pub fn fix(self) -> &'static str {
         match self {
             Self::Unreachable | Self::BadAnswer => {

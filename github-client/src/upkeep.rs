@@ -39,7 +39,8 @@ impl Client {
         if tried.is_err() && self.troubles().iter().all(|trouble| trouble.last_at < started) {
             let traffic = if repository.is_some() { Traffic::GitRead } else { Traffic::Api };
             let purpose = Purpose::new(traffic, repository.as_ref());
-            let detail = format!("GitHub did not answer (silent for {} s)", TRY_FOR.as_secs());
+            let detail =
+                format!("{:#} did not answer (silent for {} s)", self.forge(), TRY_FOR.as_secs());
             health.reporter(purpose, &self.0.urls.web("")).failed(TroubleKind::BadAnswer, detail);
         }
         asks_api || repository.is_some()
@@ -51,12 +52,15 @@ impl Client {
     /// The credential is tried first, as by [`Self::try_credential`]. If GitHub refuses it, nothing
     /// changes. If GitHub does not say, it is taken.
     pub async fn replace_credential(&self, config: Config, api: bool) -> Result<(), Error> {
-        let new = Client::new(Config { patience: Duration::ZERO, ..config })?;
+        let new = Client::for_forge(self.forge(), Config { patience: Duration::ZERO, ..config })?;
         new.try_credential(api, self.0.http.health.repository_to_try()).await;
         let mut troubles = new.troubles().into_iter();
         if let Some(Trouble { detail, .. }) = troubles.find(|it| it.kind == TroubleKind::Credential)
         {
-            return Err(Error::Refused(format!("GitHub refuses the new credential ({detail}).")));
+            return Err(Error::Refused(format!(
+                "{:#} refuses the new credential ({detail}).",
+                self.forge()
+            )));
         }
         match (&self.0.identity, &new.0.identity) {
             (Identity::Token(own), Identity::Token(new)) => own.store(new.load_full()),

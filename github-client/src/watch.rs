@@ -92,8 +92,7 @@ impl Repository {
 
     /// The repository's name now. After a rename or a transfer it differs from [`Self::name`].
     pub async fn current_name(&self) -> Result<RepoName, Error> {
-        let call = Call::rest(self.state.urls.api(&format!("repos/{}", self.name)));
-        let answer = self.read(Access::Read, &call).await;
+        let answer = self.read(Access::Read, &self.record_call()).await;
         let answer = answer.map_err(|failure| self.explain(Access::Read, failure))?;
         Ok(answer.json::<ApiRepository>()?.full_name)
     }

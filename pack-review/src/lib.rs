@@ -57,7 +57,7 @@ pub use report::{
     Action, Change, Commit, Effect, Entry, Evidence, Finding, Line, PathNote, Report, Secret,
     Update, Version,
 };
-pub use review::{Review, Tip, review, review_with_limits};
+pub use review::{ListedDiff, Review, Tip, review, review_with_limits};
 pub use secrets::{Scanner, SecretRulesError};
 pub use signature::{SignatureError, Signers};
 #[cfg(fuzzing)]

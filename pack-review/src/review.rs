@@ -143,6 +143,15 @@ fn net_changes(facts: &Facts) -> Vec<Change> {
     files.into_values().collect()
 }
 
+/// The paths that upstream says differ between two commits.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ListedDiff {
+    /// `None` if `to` has no parent.
+    pub from: Option<Oid>,
+    pub to: Oid,
+    pub paths: Vec<RepoPath>,
+}
+
 impl Review {
     pub fn report(&self) -> &Report {
         &self.report
@@ -202,11 +211,20 @@ impl Review {
         paths: &[RepoPath],
         commits: &[Oid],
     ) -> Result<Vec<String>> {
+        let diff = ListedDiff { from: Some(merge_base), to: tip.commit, paths: paths.to_vec() };
+        self.cross_check_diffs(tip, &[diff], commits)
+    }
+
+    /// Like [`Self::cross_check`], for a comparison that lists several differences, such as one for
+    /// each commit. Only those that lead to `tip` or to a new commit are checked.
+    pub fn cross_check_diffs(
+        &mut self,
+        tip: &Tip,
+        diffs: &[ListedDiff],
+        commits: &[Oid],
+    ) -> Result<Vec<String>> {
         let both = |review: &mut Self| {
-            Ok([
-                review.unexpected_paths(tip, merge_base, paths)?,
-                review.unexpected_commits(commits)?,
-            ])
+            Ok([review.unexpected_paths(tip, diffs)?, review.unexpected_commits(commits)?])
         };
         match both(self) {
             Ok(sentences) => Ok(sentences.concat()),
@@ -217,30 +235,38 @@ impl Review {
         }
     }
 
-    fn unexpected_paths(
-        &mut self,
-        tip: &Tip,
-        merge_base: Oid,
-        paths: &[RepoPath],
-    ) -> Result<Vec<String>> {
-        if paths.is_empty() {
-            return Ok(Vec::new());
+    fn unexpected_paths(&mut self, tip: &Tip, diffs: &[ListedDiff]) -> Result<Vec<String>> {
+        let Analysis { store, graph, .. } = &mut self.analysis;
+        let mut is_reviewed = |commit| {
+            let node = graph.node(commit);
+            commit == tip.commit || graph.is_new(node)
+        };
+        let diffs =
+            Vec::from_iter(diffs.iter().filter(|it| !it.paths.is_empty() && is_reviewed(it.to)));
+        let plans = Vec::from_iter(diffs.iter().map(|diff| Plan::between(diff.from, diff.to)));
+        let comparisons = Comparer::default().compare(store, &plans, None)?;
+        let mut sentences = Vec::new();
+        for (ListedDiff { from, to, paths }, ours) in diffs.into_iter().zip(&comparisons) {
+            // JSON cannot represent a path that is not UTF-8, so paths are compared without the
+            // characters that replace such bytes. Forges differ in how many they put.
+            let readable = |path: &RepoPath| {
+                path.as_bstr().to_str_lossy().replace(char::REPLACEMENT_CHARACTER, "")
+            };
+            let ours = HashSet::<_>::from_iter(
+                ours.changes.iter().map(|found| readable(&found.change.path)),
+            );
+            let (from, to) =
+                (from.map_or("an empty tree".to_owned(), |it| it.short().to_string()), to.short());
+            sentences.extend(paths.iter().filter(|path| !ours.contains(&readable(path))).map(
+                |path| {
+                    format!(
+                        "The comparison lists {:?}, which is the same in {from} and {to}.",
+                        path.as_bstr()
+                    )
+                },
+            ));
         }
-        let plans = [Plan::between(Some(merge_base), tip.commit)];
-        let ours = Comparer::default().compare(&mut self.analysis.store, &plans, None)?;
-        // JSON cannot represent a path that is not UTF-8, so paths are compared in their lossy
-        // form.
-        let ours = ours.iter().flat_map(|comparison| &comparison.changes);
-        let ours: HashSet<_> =
-            ours.map(|found| found.change.path.as_bstr().to_str_lossy()).collect();
-        let unexpected =
-            paths.iter().map(RepoPath::as_bstr).filter(|path| !ours.contains(&path.to_str_lossy()));
-        let (from, to) = (merge_base.short(), tip.commit.short());
-        Ok(unexpected
-            .map(|path| {
-                format!("The comparison lists {path:?}, which is the same in {from} and {to}.")
-            })
-            .collect())
+        Ok(sentences)
     }
 
     fn unexpected_commits(&mut self, commits: &[Oid]) -> Result<Vec<String>> {

@@ -72,7 +72,7 @@ pub(super) async fn restore(
     });
     out.print(&report, |_| {
         say!("Restored {}, as of {}.", text::count(summary.rows, "row"), summary.created_at);
-        say!("What was done since then is undone here, but not at GitHub. Fill in the words in capitals:");
+        say!("What was done since then is undone here, but not in the repositories. Fill in the words in capitals:");
         for (number, step) in (1..).zip(&steps) {
             say!();
             say!("{number}. {}", step.text);

@@ -1,4 +1,4 @@
-//! `vaubaan doctor`: the settings, the missions' rules, the credential, what the gateway assumes of GitHub,
+//! `vaubaan doctor`: the settings, the missions' rules, the credential, what the gateway assumes of the forge,
 //! and what the running gateway says.
 
 mod gateway;
@@ -8,14 +8,14 @@ use std::{process::ExitCode, time::Duration};
 
 use anyhow::Result;
 pub(super) use github_client::Probe;
-use github_client::{Client, ProbeResult};
+use github_client::{Client, ProbeResult, Uses};
 use tokio::time::timeout;
 
 use super::output::{Output, say, table};
 use crate::{
     domain::{Hosts, RepoAddress, RepoName, mission::PresetAdditions},
     server::{Server, inspect},
-    settings::{self, CompareMode, PushSettings, Switch, Values},
+    settings::{self, CompareMode, ForgeSettings, Switch, Values},
 };
 
 /// Someone is waiting, and would rather see a failure than have it ridden out.
@@ -66,7 +66,7 @@ pub(super) fn exit_code(probes: &[Probe]) -> ExitCode {
 async fn examine(args: &Args, values: &Values) -> Vec<Probe> {
     let connected =
         connect(values).and_then(|connected| Ok((connected, repository(args, values)?)));
-    let ((client, api), name) = match connected {
+    let ((client, uses), name) = match connected {
         Ok(connected) => connected,
         Err(error) => {
             return vec![Probe::new("settings", ProbeResult::Failed, format!("{error:#}"))];
@@ -76,12 +76,17 @@ async fn examine(args: &Args, values: &Values) -> Vec<Probe> {
     let conflicts = settings::app_conflicts(values).into_iter();
     probes.extend(conflicts.map(|why| Probe::new("stored-app", ProbeResult::Warning, why)));
     probes.extend(probe_missions(values).await);
-    probes.push(client.probe_credential(api).await);
+    let (forge, credential) =
+        tokio::join!(client.probe_forge(uses.api), client.probe_credential(uses.api));
+    probes.push(forge);
+    if !any_failed(&probes) {
+        probes.push(credential);
+    }
     let Some(repository) = name.map(|name| client.repository(&name)) else {
         return probes;
     };
     if !any_failed(&probes) {
-        probes.extend(repository.probe_access(api).await);
+        probes.extend(repository.probe_access_for(uses).await);
     }
     let has_access = !any_failed(&probes);
     if has_access {
@@ -90,13 +95,13 @@ async fn examine(args: &Args, values: &Values) -> Vec<Probe> {
     if args.write && has_access {
         // Without a database, or with one of an earlier release, there is no watcher to tell.
         let _ = timeout(PATIENCE, inspect::announce_probes(values, repository.name())).await;
-        probes.extend(match values.required(&settings::STAGING) {
-            Ok(Switch::Off) => repository.probe_writes_without_staging(api).await,
-            _ => repository.probe_writes(api).await,
-        });
+        probes.extend(repository.probe_writes_for(uses).await);
     }
-    if settings::posts_statuses(values).unwrap_or(false) && !any_failed(&probes) {
-        probes.push(repository.probe_statuses().await);
+    if settings::posts_statuses(values).unwrap_or(false)
+        && !any_failed(&probes)
+        && let Some(api) = repository.api()
+    {
+        probes.push(api.probe_statuses().await);
     }
     probes
 }
@@ -121,13 +126,17 @@ async fn probe_missions(values: &Values) -> Vec<Probe> {
     lacking.into_iter().map(warning).collect()
 }
 
-/// The client, and whether the gateway would use GitHub's API.
-fn connect(values: &Values) -> Result<(Client, bool)> {
-    let api = PushSettings::read(values)?.compare != CompareMode::Off;
+/// The client, and what the gateway would use of the forge.
+fn connect(values: &Values) -> Result<(Client, Uses)> {
+    let ForgeSettings { kind, has_api, compare } = ForgeSettings::read(values)?;
+    let staging = values.required::<Switch>(&settings::STAGING)? == Switch::On;
     Server::check(values)?;
     let mut config = settings::github(values)?;
     config.patience = config.patience.min(PATIENCE);
-    Ok((Client::new(config)?, api))
+    Ok((
+        Client::for_forge(kind, config)?,
+        Uses { api: has_api, compare: compare != CompareMode::Off, staging },
+    ))
 }
 
 pub(super) fn repository(args: &Args, values: &Values) -> Result<Option<RepoName>> {

@@ -88,6 +88,12 @@ pub(super) async fn run(
     out: Output,
 ) -> Result<ExitCode> {
     let values = &gather(flags.0.clone())?;
+    let forge = settings::forge_kind(values)?;
+    ensure!(
+        forge.traits().has_apps,
+        "An App can be made only at GitHub, and VAUBAAN_FORGE is {}. Give the gateway a token in VAUBAAN_GITHUB_TOKEN.",
+        forge.as_str()
+    );
     let checks = doctor::Args::of(args.repo.clone());
     if let (Some(name), Some(org)) = (doctor::repository(&checks, values)?, &args.org) {
         ensure!(

@@ -1,11 +1,12 @@
-//! `vaubaan lock`: prints or makes the ruleset by which only the gateway may write agents' branches.
+//! `vaubaan lock`: prints or makes the rule by which only the gateway may write agents' branches.
 
 mod admin_token;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use reqwest::Method;
+use secrecy::SecretString;
 
 use super::{
     client::{Client, gateway_url},
@@ -25,12 +26,12 @@ use crate::{
 #[command(after_help = "\
 Examples:
   vaubaan lock --repo acme/app                                  Say whether it is locked
-  vaubaan lock --repo acme/app --branches 'agent/**'            Print the ruleset, and what it costs
+  vaubaan lock --repo acme/app --branches 'agent/**'            Print the lock, and what it costs
   vaubaan lock --repo acme/app --branches 'agent/**' --apply
   gh auth token | vaubaan lock --repo acme/app --branches 'agent/**' --apply
 
-Unless the gateway's App has write access to Administration, --apply asks for a GitHub token that has. \
-The token is sent only to GitHub's API, and is not stored.")]
+Unless the gateway's own credential administers the repository, --apply asks for a token that does. \
+The token is sent only to the forge's API, and is not stored.")]
 pub(super) struct Args {
     /// The repository
     #[arg(long, value_name = "OWNER/REPO")]
@@ -38,11 +39,11 @@ pub(super) struct Args {
     /// Globs of the branches to lock, with commas between them or the flag repeated. They replace those of the present lock
     #[arg(long, value_name = "GLOB", alias = "branch")]
     branches: Vec<String>,
-    /// Create the ruleset at GitHub, or update it
+    /// Create the lock at the forge, or update it
     #[arg(long, requires = "branches")]
     apply: bool,
-    /// Read the admin's GitHub token from this file, and do not ask for it
-    #[arg(long, value_name = "FILE", requires = "apply")]
+    /// Read the admin's token for the forge from this file, and do not ask for it. Without --apply, look as that admin
+    #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
 }
 
@@ -61,6 +62,14 @@ pub(super) async fn run(args: Args, values: &Values, out: Output) -> Result<()> 
         ask_gateway(&args, &Client::new(values)?).await?
     };
     if !args.apply {
+        let planned = match &args.token_file {
+            Some(file) => {
+                locks(values, Some(ask_for_token(Some(file), &planned, values)?))?
+                    .look_as_admin(planned)
+                    .await?
+            }
+            None => planned,
+        };
         out.print(&planned, show_plan)?;
         let is_blocking = planned.state == LockState::Blocking && planned.ruleset.is_none();
         ensure!(!is_blocking, "The lock keeps the gateway out. Apply it again.");
@@ -68,19 +77,7 @@ pub(super) async fn run(args: Args, values: &Values, out: Output) -> Result<()> 
     }
     let token = match &args.token_file {
         None if is_local && planned.app_may_administer => None,
-        file => {
-            let github = settings::github_url(values)?;
-            // The gateway's answer must not choose where the token goes.
-            ensure!(
-                planned.repository_url
-                    == format!("{}/{}", github.as_str().trim_end_matches('/'), planned.repository),
-                "The gateway's repository is {}, but your token would go to {github} . Set VAUBAAN_GITHUB_URL to the \
-                 gateway's GitHub.",
-                planned.repository_url
-            );
-            let api = settings::web_url(values, &settings::GITHUB_API_URL)?.unwrap_or(github);
-            Some(admin_token::read(file.as_deref(), &planned, &api)?)
-        }
+        file => Some(ask_for_token(file.as_deref(), &planned, values)?),
     };
     let report = locks(values, token)?.apply(planned).await?;
     if !report.changes.is_empty() && (is_named || audit(values, &report).await.is_err()) {
@@ -90,6 +87,29 @@ pub(super) async fn run(args: Args, values: &Values, out: Output) -> Result<()> 
         );
     }
     out.print(&report, show_applied)
+}
+
+fn ask_for_token(
+    file: Option<&Path>,
+    planned: &LockReport,
+    values: &Values,
+) -> Result<SecretString> {
+    let (host, forge) = (settings::github_url(values)?, planned.forge);
+    // The gateway's answer must not choose where the token goes.
+    ensure!(
+        planned.repository_url
+            == format!("{}/{}", host.as_str().trim_end_matches('/'), planned.repository),
+        "The gateway's repository is {}, but your token would go to {host} . Set VAUBAAN_GITHUB_URL to the \
+         gateway's {forge}.",
+        planned.repository_url
+    );
+    ensure!(
+        settings::forge_kind(values)? == forge,
+        "The gateway's forge is {forge}. Set VAUBAAN_FORGE={}.",
+        forge.as_str()
+    );
+    let api = settings::web_url(values, &settings::GITHUB_API_URL)?.unwrap_or(host);
+    admin_token::read(file, planned, &api)
 }
 
 async fn ask_gateway(args: &Args, client: &Client) -> Result<LockReport> {
@@ -103,13 +123,20 @@ async fn ask_gateway(args: &Args, client: &Client) -> Result<LockReport> {
 fn show_plan(report: &LockReport) {
     let Some(ruleset) = &report.ruleset else { return show_state(report) };
     format!("{ruleset:#}").lines().for_each(|line| say!("{line}"));
+    let words = &report.forge.traits().lock;
     let changes = match report.changes.is_empty() {
         true => vec![String::new(), "The lock has these branches already.".into()],
-        false => list("This ruleset", &report.changes),
+        false => list(&format!("This {}", words.noun), &report.changes),
     };
     let next = [
         String::new(),
-        "Nothing was changed. Import the ruleset at GitHub, or run:".into(),
+        match words.import_page {
+            Some(_) => format!(
+                "Nothing was changed. Import the {} at {}, or run:",
+                words.noun, report.forge
+            ),
+            None => "Nothing was changed. To make the lock, run:".into(),
+        },
         format!("  {}", report.command(&report.branches)),
     ];
     let now = [String::new(), format!("{}: {}", report.repository, report.summary)];
@@ -129,6 +156,7 @@ fn show_state(report: &LockReport) {
                 say!("To repair it: {}", report.command(&report.suggestion(&[])));
             }
         }
+        (None, Ok(_)) if report.state == LockState::Unknown => {}
         (None, Ok(_)) => {
             say!("Next: vaubaan lock --repo {} --branches 'agent/**'", report.repository)
         }

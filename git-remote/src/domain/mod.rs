@@ -18,6 +18,7 @@ pub(crate) mod lock;
 pub(crate) mod meter;
 pub(crate) mod mission;
 pub(crate) mod name_part;
+mod pages;
 mod patterns;
 mod pause;
 pub(crate) mod person;
@@ -41,7 +42,7 @@ pub(crate) mod workload;
 
 pub(crate) use address::{Hosts, RepoAddress, RepoPart};
 pub(crate) use error::{Error, Kind, Result};
-pub(crate) use github_client::{MAX_STATUS_DESCRIPTION, RepoName};
+pub(crate) use github_client::{ForgeKind, LockHolder, MAX_STATUS_DESCRIPTION, RepoName};
 pub(crate) use ids::{
     BypassId, BypassIdPrefix, KeyId, MissionName, PersonName, PushId, PushIdPrefix, TemplateName,
     WaiverId,
@@ -49,6 +50,7 @@ pub(crate) use ids::{
 pub(crate) use labels::Labels;
 pub(crate) use mission::Agent;
 pub(crate) use name_part::NamePart;
+pub(crate) use pages::RepoPages;
 pub(crate) use patterns::RepoPatterns;
 pub(crate) use pause::Pause;
 pub(crate) use person::Person;

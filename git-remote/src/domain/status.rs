@@ -3,14 +3,18 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Time, bypass::OpenBypasses};
+use super::{ForgeKind, Time, bypass::OpenBypasses};
 
 /// The state of the gateway process that answers. Each replica has its own.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub(crate) struct GatewayStatus {
+    /// The kind of host that it stands in for.
+    #[serde(default)]
+    #[schema(value_type = String, example = "github")]
+    pub forge: ForgeKind,
     /// Empty if nothing is known to be wrong.
     pub troubles: Vec<Trouble>,
-    /// When the gateway began to try GitHub for this answer. Null if it did not try.
+    /// When the gateway began to try the forge for this answer. Null if it did not try.
     pub github_tried_at: Option<Time>,
     /// Of those that the caller may see, on all replicas. Null if the database did not answer.
     #[serde(default)]
@@ -20,7 +24,7 @@ pub(crate) struct GatewayStatus {
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Trouble {
     pub part: TroubledPart,
-    /// For GitHub: the `kind` of the metric `github_errors_total`.
+    /// For the forge: the `kind` of the metric `github_errors_total`.
     pub kind: Option<String>,
     /// What is wrong.
     pub message: String,

@@ -1,39 +1,52 @@
-//! The addresses by which agents and people reach the gateway.
+//! The addresses by which agents and people reach the gateway, and the forge that it stands in for.
 
 use std::sync::Arc;
 
-use super::PushId;
+use super::{ForgeKind, PushId};
 
 #[derive(Clone)]
-pub(crate) struct Urls(Arc<str>);
+pub(crate) struct Urls {
+    base: Arc<str>,
+    pub forge: ForgeKind,
+    /// The forge's address, unless it is the default one.
+    pub forge_url: Option<Arc<url::Url>>,
+}
 
 impl Urls {
     pub fn new(public_url: &str) -> Self {
-        Self(public_url.trim_end_matches('/').into())
+        Self {
+            base: public_url.trim_end_matches('/').into(),
+            forge: ForgeKind::default(),
+            forge_url: None,
+        }
+    }
+
+    pub fn for_forge(self, forge: ForgeKind, url: Option<url::Url>) -> Self {
+        Self { forge, forge_url: url.map(Arc::new), ..self }
     }
 
     /// The public address, without a final slash.
     pub fn base(&self) -> &str {
-        &self.0
+        &self.base
     }
 
     pub fn is_https(&self) -> bool {
-        self.0.starts_with("https:")
+        self.base.starts_with("https:")
     }
 
     /// The console's page for a push.
     pub fn push(&self, id: &PushId) -> String {
-        format!("{}/pushes/{id}", self.0)
+        format!("{}/pushes/{id}", self.base)
     }
 
     /// Where a sign-in provider sends the browser back to.
     pub fn sign_in_callback(&self, provider: &str) -> String {
-        format!("{}/login/{provider}/callback", self.0)
+        format!("{}/login/{provider}/callback", self.base)
     }
 
     /// The git address of a repository, or of a pattern of them.
     pub fn remote(&self, repository: &str) -> String {
-        format!("{}/git/{repository}.git", self.0)
+        format!("{}/git/{repository}.git", self.base)
     }
 }
 

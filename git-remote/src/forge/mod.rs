@@ -21,7 +21,7 @@ pub(crate) use api::{Api, Comparison};
 pub(crate) use send::Sent;
 pub(crate) use watch::Watched;
 
-use crate::domain::{Error, Kind, RepoName, Result, refs::Refs};
+use crate::domain::{Error, ForgeKind, Kind, RepoName, RepoPages, Result, refs::Refs};
 
 #[derive(Clone)]
 pub(crate) struct Forge {
@@ -42,15 +42,20 @@ pub(crate) struct Remote {
 
 impl Forge {
     pub fn new(
+        kind: ForgeKind,
         config: github_client::Config,
         has_api: bool,
         cache: Cache,
         scratch: PathBuf,
     ) -> anyhow::Result<Self> {
-        Ok(Self { client: Client::new(config)?, has_api, cache, scratch })
+        Ok(Self { client: Client::for_forge(kind, config)?, has_api, cache, scratch })
     }
 
-    /// Whether it can compare commits, open pull requests and read checks. Without an API it speaks only git.
+    pub fn kind(&self) -> ForgeKind {
+        self.client.forge()
+    }
+
+    /// Whether the gateway uses its API. Otherwise the gateway speaks only git.
     pub fn has_api(&self) -> bool {
         self.has_api
     }
@@ -59,9 +64,8 @@ impl Forge {
         Remote { repository: self.client.repository(name), forge: self.clone() }
     }
 
-    /// The repository's page for people.
-    pub fn web_url(&self, name: &RepoName) -> String {
-        self.client.web_url(name)
+    pub fn pages(&self, name: &RepoName) -> RepoPages {
+        RepoPages { forge: self.kind(), home: self.client.web_url(name), is_wiki: name.is_wiki() }
     }
 
     /// Counts of requests, retries and waits, for metrics.
@@ -71,6 +75,15 @@ impl Forge {
 }
 
 impl Remote {
+    pub fn kind(&self) -> ForgeKind {
+        self.forge.kind()
+    }
+
+    /// `None` if the gateway uses no API here.
+    fn api_of(&self, handle: &Repository) -> Option<Box<dyn github_client::Api>> {
+        handle.api().filter(|_| self.forge.has_api)
+    }
+
     /// The refs whose names start with one of `prefixes`, and `HEAD`.
     pub async fn refs(&self, prefixes: &[&str]) -> Result<Refs> {
         Ok(self.repository.refs(prefixes).await?.into())

@@ -48,7 +48,8 @@ impl Upstream for Blocking {
         };
         let broke = |cause: std::io::Error| {
             UpstreamError::Unavailable(format!(
-                "Fetching from GitHub broke off ({cause}). Try again in a minute."
+                "Fetching from {} broke off ({cause}). Try again in a minute.",
+                self.repository.forge()
             ))
         };
         self.runtime.block_on(async {

@@ -7,7 +7,7 @@ use pack_review::Oid;
 
 use super::Remote;
 use crate::domain::{
-    Error, Result,
+    Error, ForgeKind, Result,
     push::{Cause, Refusal},
 };
 
@@ -43,7 +43,7 @@ impl Remote {
         match self.repository.push(request).await {
             Ok(PushReport::Accepted { messages }) => Ok(Sent::Accepted(messages)),
             Ok(PushReport::Declined { reasons, messages, transient }) => {
-                Ok(declined(&reasons, messages, transient))
+                Ok(declined(self.kind(), &reasons, messages, transient))
             }
             Err(lost @ Lost(_)) => Ok(Sent::Unanswered(Error::from(lost).into())),
             Err(error) => Err(error.into()),
@@ -51,16 +51,21 @@ impl Remote {
     }
 }
 
-fn declined(reasons: &BTreeMap<String, String>, messages: Vec<String>, transient: bool) -> Sent {
+fn declined(
+    forge: ForgeKind,
+    reasons: &BTreeMap<String, String>,
+    messages: Vec<String>,
+    transient: bool,
+) -> Sent {
     // In an atomic push, the refs that were not at fault only say so.
     let at_fault = reasons.iter().find(|(_, reason)| !reason.starts_with("atomic "));
     let (name, reason) = (at_fault.or(reasons.first_key_value()))
         .map_or(("", "no reason given"), |(name, reason)| (name.as_str(), reason.as_str()));
     let why = match transient {
         true => {
-            Cause::Unavailable.because(format!("GitHub was too busy to take the push: {reason}"))
+            Cause::Unavailable.because(format!("{forge:#} was too busy to take the push: {reason}"))
         }
-        false => Cause::Upstream.because(format!("GitHub refused the push: {reason}")),
+        false => Cause::Upstream.because(format!("{forge:#} refused the push: {reason}")),
     };
     let why = why.with(messages);
     if reason.starts_with("refusing to allow") && reason.contains("workflow") {

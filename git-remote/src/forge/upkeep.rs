@@ -25,9 +25,9 @@ impl Forge {
             Some(Trouble {
                 part: TroubledPart::Github,
                 kind: Some(kind.name().to_owned()),
-                message: format!("{} Failing: {calls}.", kind.summary()),
+                message: format!("{} Failing: {calls}.", kind.summary_at(self.kind())),
                 detail: Some(place.unwrap_or_default() + &latest.detail),
-                fix: kind.fix().to_owned(),
+                fix: kind.fix_at(self.kind()),
                 since: alike.iter().map(|it| Time::from_millis(it.since.as_millisecond())).min(),
                 last_at: Time::from_millis(latest.last_at.as_millisecond()),
             })

@@ -15,7 +15,7 @@ use crate::domain::{
 const ANSWER_WITHIN: Duration = Duration::from_secs(30);
 
 /// A read-only handle on one repository. It gives up early, and stays out of the reserve for compare.
-/// Ask it for activity and pull requests only if the forge has an API.
+/// Ask it for activity only if the forge has an activity log.
 #[derive(Clone)]
 pub(crate) struct Watched(Remote);
 
@@ -23,6 +23,11 @@ impl Forge {
     pub fn watched(&self, name: &RepoName) -> Watched {
         let repository = self.client.repository(name).watching(COMPARE_RESERVE);
         Watched(Remote { repository, forge: self.clone() })
+    }
+
+    /// Whether the forge can tell who moved a branch, and when.
+    pub fn has_activity_log(&self) -> bool {
+        self.has_api() && self.kind().traits().has_activity_log
     }
 
     /// Whether the gateway acts under a name of its own, which no person uses.
@@ -34,7 +39,7 @@ impl Forge {
 impl Watched {
     /// The refs whose names start with one of `prefixes`, and the default branch, in one request.
     pub async fn refs(&self, prefixes: &[&str]) -> Result<Refs> {
-        Ok(in_time(self.0.repository.refs_and_default_branch(prefixes)).await?.into())
+        Ok(self.in_time(self.0.repository.refs_and_default_branch(prefixes)).await?.into())
     }
 
     /// Whether the forge has sent this handle to another address, and its API can say to which name.
@@ -43,12 +48,12 @@ impl Watched {
     }
 
     pub async fn current_name(&self) -> Result<RepoName> {
-        in_time(self.0.repository.current_name()).await
+        self.in_time(self.0.repository.current_name()).await
     }
 
     /// The newest moves of branches, or those that `cursor` leads to. `None` if the forge keeps no such record.
     pub async fn activity(&self, cursor: Option<&str>) -> Result<Option<ActivityPage>> {
-        let page = in_time(self.0.repository.activity(cursor)).await?;
+        let page = self.in_time(self.0.repository.activity(cursor)).await?;
         Ok(page.map(|page| ActivityPage {
             entries: page.entries.into_iter().map(activity).collect(),
             next: page.next,
@@ -65,19 +70,27 @@ impl Watched {
 
     /// Whether a pull request was merged while its head was `branch`, by its full or short name, at `tip`.
     pub async fn has_merged_pull_request(&self, branch: &str, tip: Oid) -> Result<bool> {
-        let merged = self.0.repository.has_merged_pull_request(short_name(branch), tip.into());
-        in_time(merged).await
+        let Some(api) = self.0.api_of(&self.0.repository) else { return Ok(false) };
+        self.in_time(api.has_merged_pull_request(short_name(branch), tip.into())).await
     }
 
     /// How many API requests the forge allows in an hour for this repository's owner.
     pub fn hourly_quota(&self) -> u32 {
         self.0.quota().try_into().unwrap_or(u32::MAX)
     }
-}
 
-async fn in_time<T>(call: impl Future<Output = Result<T, github_client::Error>>) -> Result<T> {
-    let late = |_| Kind::Unavailable.error("GitHub did not answer in time. Try again in a minute.");
-    Ok(tokio::time::timeout(ANSWER_WITHIN, call).await.map_err(late)??)
+    async fn in_time<T>(
+        &self,
+        call: impl Future<Output = Result<T, github_client::Error>>,
+    ) -> Result<T> {
+        let late = |_| {
+            Kind::Unavailable.error(format!(
+                "{:#} did not answer in time. Try again in a minute.",
+                self.0.kind()
+            ))
+        };
+        Ok(tokio::time::timeout(ANSWER_WITHIN, call).await.map_err(late)??)
+    }
 }
 
 fn activity(entry: github_client::Activity) -> Activity {

@@ -2,8 +2,8 @@
 
 use crate::{
     domain::{
-        Kind, Person, RepoName, Result,
-        lock::{self, COSTS, LockReport, LockState, globs},
+        ForgeKind, Kind, LockHolder, Person, RepoName, Result,
+        lock::{self, LockReport, LockState, Sight, globs},
         refs::short_name,
     },
     forge::Forge,
@@ -14,6 +14,10 @@ pub(crate) struct Locks {
 }
 
 impl Locks {
+    pub fn kind(&self) -> ForgeKind {
+        self.forge.kind()
+    }
+
     /// Like `look`, for a person.
     pub async fn show(
         &self,
@@ -30,14 +34,23 @@ impl Locks {
         let branches = if written.is_empty() { Vec::new() } else { globs::parse(written)? };
         let remote = self.forge.remote(name);
         let locking = remote.locking()?;
-        let (refs, app) = tokio::try_join!(remote.refs(&["HEAD"]), locking.app())?;
+        let (refs, found) = tokio::try_join!(remote.refs(&["HEAD"]), locking.holder())?;
+        let (holder, may_administer) =
+            found.map_or((None, false), |(holder, may)| (Some(holder), may));
+        let (app_id, account) = match holder.clone() {
+            Some(LockHolder::App(id)) => (Some(id), None),
+            Some(LockHolder::Account(login)) => (None, Some(login)),
+            None => (None, None),
+        };
         let mut report = LockReport {
             repository: name.clone(),
-            repository_url: self.forge.web_url(name),
+            repository_url: self.forge.pages(name).home,
+            forge: self.forge.kind(),
             default_branch: refs.head.as_deref().map(|head| short_name(head).to_owned()),
-            app_id: app.map(|it| it.id),
-            app_may_administer: app.is_some_and(|it| it.may_administer),
-            state: LockState::Unlocked,
+            app_id,
+            account,
+            app_may_administer: may_administer,
+            state: LockState::Unknown,
             summary: String::new(),
             lock: None,
             branches,
@@ -48,35 +61,39 @@ impl Locks {
         };
         if !report.branches.is_empty() {
             report.ruleset =
-                Some(locking.ruleset(report.lockable(&report.branches)?, &report.branches));
-            report.costs = COSTS.map(Into::into).into();
+                Some(locking.definition(&report.lockable(&report.branches)?, &report.branches)?);
+            report.costs = lock::costs(report.forge);
         }
-        let lock = locking.as_gateway(app).await?;
-        if report.ruleset.is_some() {
-            report.changes = lock::changes(lock.as_ref(), &report.branches);
-        }
-        let (state, summary) = lock::judge(lock.as_ref(), report.default_branch.as_deref());
-        Ok(LockReport { state, summary, lock, ..report })
+        Ok(report.seeing(locking.as_gateway(holder.as_ref(), may_administer).await?))
+    }
+
+    /// Looks again at the lock of `planned`. The forge's credential must administer the repository.
+    pub async fn look_as_admin(&self, planned: LockReport) -> Result<LockReport> {
+        let locking = self.forge.remote(&planned.repository).locking()?;
+        let sight = locking.as_admin(&planned.lockable(&planned.branches)?).await?;
+        Ok(planned.seeing(sight))
     }
 
     /// Makes the lock that `planned` describes. The forge's credential must administer the repository.
     pub async fn apply(&self, planned: LockReport) -> Result<LockReport> {
-        let (branches, app) = (&planned.branches, planned.lockable(&planned.branches)?);
+        let planned = self.look_as_admin(planned).await?;
+        let LockReport { branches, changes, forge, .. } = &planned;
         let locking = self.forge.remote(&planned.repository).locking()?;
-        let existing = locking.as_admin(app).await?;
-        let changes = lock::changes(existing.as_ref(), branches);
-        let lock = match existing {
+        let lock = match &planned.lock {
             // A credential that is not shown who may bypass the lock cannot tell that it is in order.
-            Some(lock) if changes.is_empty() && lock.others_who_bypass.is_some() => lock,
-            existing => locking.put(existing.as_ref(), app, branches).await?,
+            Some(lock) if changes.is_empty() && lock.others_who_bypass.is_some() => lock.clone(),
+            existing => {
+                locking.put(existing.as_ref(), &planned.lockable(branches)?, branches).await?
+            }
         };
         if let Some(undone) = lock::changes(Some(&lock), branches).first() {
             return Err(Kind::Upstream.error(format!(
-                "GitHub took the ruleset, but did not keep this part of it: {undone} See {}",
+                "{forge} took the {}, but did not keep this part of it: {undone} See {}",
+                forge.traits().lock.noun,
                 lock.url
             )));
         }
-        let (state, summary) = lock::judge(Some(&lock), planned.default_branch.as_deref());
-        Ok(LockReport { state, summary, lock: Some(lock), changes, applied: true, ..planned })
+        let changes = changes.clone();
+        Ok(LockReport { changes, applied: true, ..planned.seeing(Sight::Seen(Some(lock))) })
     }
 }

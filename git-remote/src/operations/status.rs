@@ -94,6 +94,6 @@ impl Status {
         }
         let open_bypasses =
             timeout(ANSWER_WITHIN, self.bypasses.open(by)).await.ok().and_then(Result::ok);
-        GatewayStatus { troubles, github_tried_at: None, open_bypasses }
+        GatewayStatus { forge: self.forge.kind(), troubles, github_tried_at: None, open_bypasses }
     }
 }

@@ -15,7 +15,7 @@ use crate::{
     },
     forge::Forge,
     operations::locks::Locks,
-    settings::{self, CompareMode, PushSettings, Values},
+    settings::{self, ForgeSettings, PushSettings, Values},
     store::{self, Store},
 };
 
@@ -29,8 +29,9 @@ pub(crate) fn locks(values: &Values, token: Option<SecretString>) -> Result<Lock
         None => settings::github(values)?,
     };
     config.patience = config.patience.min(PATIENCE);
-    let PushSettings { compare, scratch, .. } = PushSettings::read(values)?;
-    Ok(Locks { forge: Forge::new(config, compare != CompareMode::Off, Cache::new(0), scratch)? })
+    let (ForgeSettings { kind, has_api, .. }, scratch) =
+        (ForgeSettings::read(values)?, PushSettings::read(values)?.scratch);
+    Ok(Locks { forge: Forge::new(kind, config, has_api, Cache::new(0), scratch)? })
 }
 
 /// Writes a change of the lock to the audit log. Creates and migrates no database.

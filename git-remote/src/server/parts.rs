@@ -53,7 +53,7 @@ use crate::{
         waivers::Waivers,
         watch::{WatchProgress, Watcher},
     },
-    settings::{self, CompareMode, PushSettings, Values, WatchSettings},
+    settings::{self, ForgeSettings, PushSettings, Values, WatchSettings},
     store::{self, Store},
 };
 
@@ -90,14 +90,17 @@ impl Parts {
     /// Reads the settings, then opens the data folder and the database.
     pub async fn open(values: &Values, listener_url: &str, clock: Clock) -> anyhow::Result<Self> {
         let (settings, data_dir) = (PushSettings::read(values)?, settings::data_dir(values)?);
+        let ForgeSettings { kind, has_api, .. } = ForgeSettings::read(values)?;
+        let forge_url = settings::github_url(values)?;
         let urls = Urls::new(
             settings::public_url(values)?.as_ref().map_or(listener_url, |url| url.as_str()),
-        );
-        let hosts = Hosts::new(settings::github_url(values)?, Some(&urls.base().parse()?));
+        )
+        .for_forge(kind, values.is_set(&settings::GITHUB_URL).then(|| forge_url.clone()));
+        let hosts = Hosts::new(forge_url.clone(), Some(&urls.base().parse()?));
         let cache_size = settings::size(values, &settings::CACHE_SIZE)?.try_into();
         let cache = Cache::new(cache_size.context("VAUBAAN_CACHE_SIZE is too large")?);
-        let (scratch, has_api) = (settings.scratch.clone(), settings.compare != CompareMode::Off);
-        let forge = Forge::new(settings::github(values)?, has_api, cache, scratch.clone())?;
+        let scratch = settings.scratch.clone();
+        let forge = Forge::new(kind, settings::github(values)?, has_api, cache, scratch.clone())?;
         let scanner = Arc::new(settings::scanner(values)?);
         let (webhook, slack) =
             (Webhook::read(values)?.map(Arc::new), Slack::read(values)?.map(Arc::new));
@@ -188,11 +191,11 @@ impl Parts {
             locks: Arc::new(build!(Locks { forge })),
             missions: Arc::new(build!(Missions { lifecycle, hosts, urls })),
             policies: Arc::new(build!(SharedPolicies { lifecycle })),
-            receipts: Arc::new(build!(Receipts { store, signer, scanner, urls; host: settings::github_url(values)?.into() })),
+            receipts: Arc::new(build!(Receipts { store, signer, scanner, urls; host: forge_url.into() })),
             tasks: requests.clone(),
             undoer: Arc::new(build!(Undoer { lifecycle, forge })),
             waivers: Arc::new(build!(Waivers { store })),
-            watch_progress: Arc::new(build!(WatchProgress { watcher }))
+            watch_progress: Arc::new(build!(WatchProgress { watcher; forge: kind }))
         });
         let git = build!(GitFront { agents, intake, pushes, scanner, settings, urls;
             fetches: build!(Fetches { forge, reads, clones, watcher }),

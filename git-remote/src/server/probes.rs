@@ -60,11 +60,11 @@ async fn scrape(State(probes): State<Arc<Probes>>) -> Result<impl IntoResponse> 
     let mut all = probes.metrics.registry();
     let (github, (reviews, spool)) = (probes.forge.stats(), probes.capacity.in_use());
     for (name, help, count) in [
-        ("github_requests", "Requests to GitHub", github.requests),
-        ("github_retries", "Calls to GitHub that were tried again", github.retries),
+        ("github_requests", "Requests to the forge", github.requests),
+        ("github_retries", "Calls to the forge that were tried again", github.retries),
         (
             "github_rate_limit_waits",
-            "Calls that waited for GitHub's rate limit",
+            "Calls that waited for the forge's rate limit",
             github.rate_limit_waits,
         ),
     ] {
@@ -74,7 +74,7 @@ async fn scrape(State(probes): State<Arc<Probes>>) -> Result<impl IntoResponse> 
     for (kind, count) in probes.forge.error_counts() {
         errors.get_or_create(&[("kind", kind)]).inc_by(count);
     }
-    all.register("github_errors", "Calls to GitHub that failed after their retries", errors);
+    all.register("github_errors", "Calls to the forge that failed after their retries", errors);
     all.register("reviews_running", "Packs under review", ConstGauge::new(reviews as i64));
     all.register("spool_bytes", "Disk taken by packs being pushed", ConstGauge::new(spool as i64));
     // The other metrics matter most just when the database is away.
@@ -102,7 +102,7 @@ async fn scrape(State(probes): State<Arc<Probes>>) -> Result<impl IntoResponse> 
         );
         all.register(
             "pushes_landing",
-            "Pushes that wait for GitHub, on all replicas",
+            "Pushes that wait for the forge, on all replicas",
             ConstGauge::new(landing),
         );
         all.register(
@@ -114,7 +114,7 @@ async fn scrape(State(probes): State<Arc<Probes>>) -> Result<impl IntoResponse> 
     if let Ok(Ok([watched, refused, age])) = timeout(ANSWER_WITHIN, watching(&probes)).await {
         for (name, help, value) in [
             ("watch_repositories", "Repositories that the watcher looks at", watched),
-            ("watch_refused_repositories", "Those whose last look GitHub refused", refused),
+            ("watch_refused_repositories", "Those whose last look the forge refused", refused),
             ("watch_age_seconds", "The longest that any other has gone without a listing", age),
         ] {
             all.register(name, help, ConstGauge::new(value));

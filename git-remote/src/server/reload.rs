@@ -38,7 +38,7 @@ const SHORTEST_ADMIN_TOKEN: usize = 16;
 /// Settings whose files are taken into use together, or not at all.
 #[derive(Clone, Copy, strum::Display, VariantArray)]
 enum Group {
-    #[strum(to_string = "the GitHub credential")]
+    #[strum(to_string = "the forge's credential")]
     Github,
     #[strum(to_string = "the TLS certificate")]
     Tls,

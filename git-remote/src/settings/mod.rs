@@ -1,6 +1,7 @@
 //! The gateway's settings: gathering them, and reading those that several modules need.
 
 mod data_dir;
+mod forge;
 mod rows;
 mod stored_app;
 mod table;
@@ -13,14 +14,16 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
-use github_client::Credentials;
 use pack_review::Scanner;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use url::Url;
 
 pub(crate) use data_dir::DataDir;
+pub(crate) use forge::{
+    CompareMode, ForgeSettings, forge_kind, github, github_url, github_with_token, posts_statuses,
+};
 pub(crate) use github_client::Trust;
 pub(crate) use rows::*;
 pub(crate) use stored_app::{Draft, Record, StoredApp, app_conflicts};
@@ -129,10 +132,6 @@ pub(crate) fn github_callback_url(values: &Values) -> Result<Url> {
     Ok(Urls::new(&base).sign_in_callback("github").parse()?)
 }
 
-pub(crate) fn github_url(values: &Values) -> Result<Url> {
-    web_url(values, &GITHUB_URL)?.context("VAUBAAN_GITHUB_URL is not set")
-}
-
 pub(crate) fn extra_roots(values: &Values) -> Result<Option<Vec<u8>>> {
     let read = |path: PathBuf| {
         fs::read(&path).with_context(|| format!("VAUBAAN_EXTRA_ROOTS: {}", path.display()))
@@ -145,7 +144,7 @@ pub(crate) fn trust(values: &Values) -> Result<Trust> {
     Ok(Trust::system_and(extra_roots(values)?.as_deref())?)
 }
 
-/// An HTTP client for everything but GitHub. It trusts the extra roots, and follows no redirect.
+/// An HTTP client for everything but the forge. It trusts the extra roots, and follows no redirect.
 pub(crate) fn http_client(values: &Values) -> Result<reqwest::ClientBuilder> {
     http_client_trusting(&trust(values)?)
 }
@@ -156,50 +155,6 @@ pub(crate) fn http_client_trusting(trust: &Trust) -> Result<reqwest::ClientBuild
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(Duration::from_secs(10))
         .tls_backend_preconfigured(trust.tls_backend()?))
-}
-
-pub(crate) fn github(values: &Values) -> Result<github_client::Config> {
-    let app = (values.optional(&GITHUB_APP_ID)?, values.secret(&GITHUB_APP_KEY)?);
-    let credentials = match (values.secret(&GITHUB_TOKEN)?, app) {
-        (Some(token), (None, None)) => {
-            let is_one_word = token.expose_secret().bytes().all(|byte| byte.is_ascii_graphic());
-            ensure!(
-                is_one_word,
-                "VAUBAAN_GITHUB_TOKEN holds a space, a line break or a stray character. Copy it again."
-            );
-            Credentials::Token(token)
-        }
-        (None, (Some(id), Some(key_pem))) => Credentials::App { id, key_pem },
-        (Some(_), _) => bail!("Both VAUBAAN_GITHUB_TOKEN and a GitHub App are set. Keep one."),
-        (None, (None, None)) if let Some(conflict) = app_conflicts(values).pop() => bail!(conflict),
-        (None, (None, None)) => bail!(
-            "The gateway has no GitHub credential. `vaubaan github connect` makes one. \
-             Set VAUBAAN_GITHUB_TOKEN, or VAUBAAN_GITHUB_APP_ID with VAUBAAN_GITHUB_APP_KEY_FILE, to use your own. \
-             To try it without GitHub, run `vaubaan demo`."
-        ),
-        (None, _) => {
-            bail!("A GitHub App needs both VAUBAAN_GITHUB_APP_ID and VAUBAAN_GITHUB_APP_KEY_FILE.")
-        }
-    };
-    github_as(values, credentials)
-}
-
-/// The gateway's GitHub, with somebody else's token.
-pub(crate) fn github_with_token(
-    values: &Values,
-    token: SecretString,
-) -> Result<github_client::Config> {
-    github_as(values, Credentials::Token(token))
-}
-
-fn github_as(values: &Values, credentials: Credentials) -> Result<github_client::Config> {
-    Ok(github_client::Config {
-        url: github_url(values)?,
-        api_url: web_url(values, &GITHUB_API_URL)?,
-        credentials,
-        extra_roots_pem: extra_roots(values)?,
-        patience: duration(values, &GITHUB_PATIENCE)?,
-    })
 }
 
 pub(crate) fn scanner(values: &Values) -> Result<Scanner> {
@@ -231,31 +186,11 @@ pub(crate) fn size(values: &Values, setting: &Setting) -> Result<u64> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
 #[strum(ascii_case_insensitive, parse_err_ty = String, parse_err_fn = not_a_mode)]
-pub(crate) enum CompareMode {
-    Required,
-    #[strum(serialize = "best-effort", serialize = "best_effort")]
-    BestEffort,
-    Off,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
-#[strum(ascii_case_insensitive, parse_err_ty = String, parse_err_fn = not_a_mode)]
 pub(crate) enum Switch {
     #[strum(serialize = "on", serialize = "true")]
     On,
     #[strum(serialize = "off", serialize = "false")]
     Off,
-}
-
-/// Whether landed tips get a commit status.
-pub(crate) fn posts_statuses(values: &Values) -> Result<bool> {
-    let is_on = values.required::<Switch>(&COMMIT_STATUS)? == Switch::On;
-    ensure!(
-        !is_on || values.required::<CompareMode>(&COMPARE)? != CompareMode::Off,
-        "VAUBAAN_COMMIT_STATUS=on needs the host's API, and with VAUBAAN_COMPARE=off the gateway makes no \
-         API calls. Set VAUBAAN_COMMIT_STATUS=off, or, if the host has GitHub's API, VAUBAAN_COMPARE=best-effort."
-    );
-    Ok(is_on)
 }
 
 fn not_a_mode(text: &str) -> String {
@@ -282,7 +217,7 @@ impl PushSettings {
     pub fn read(values: &Values) -> Result<Self> {
         Ok(Self {
             scratch: data_dir(values)?.scratch(),
-            compare: values.required(&COMPARE)?,
+            compare: ForgeSettings::read(values)?.compare,
             staging: values.required(&STAGING)?,
             posts_statuses: posts_statuses(values)?,
             github_patience: duration(values, &GITHUB_PATIENCE)?,

@@ -26,7 +26,7 @@ settings! {
 }
 
 settings! {
-    /// Settings of the commands that open the database or talk to GitHub.
+    /// Settings of the commands that open the database or talk to the forge.
     OF_SERVER:
     LISTEN = Setting::new("listen", "The address and port to serve on.").default("127.0.0.1:8417");
     PUBLIC_URL = Setting::new("public_url",
@@ -35,21 +35,25 @@ settings! {
         "A postgres:// or sqlite:// URL. Default: SQLite in the data folder.").secret();
     ADMIN_TOKEN = Setting::new("admin_token",
         "The first admin's API token. Default: generated into the data folder.").secret();
-    GITHUB_URL = Setting::new("github_url", "GitHub, or another smart-HTTP host.").default("https://github.com");
-    GITHUB_API_URL = Setting::new("github_api_url", "GitHub's REST API. Default: follows from VAUBAAN_GITHUB_URL.");
+    FORGE = Setting::new("forge",
+        "The kind of host that keeps the repositories: github, gitea, forgejo, or git for one with no API. \
+     The settings named github serve all of them.").default("github");
+    GITHUB_URL = Setting::new("github_url", "The forge's address. Only GitHub has a default.").default("https://github.com");
+    GITHUB_API_URL = Setting::new("github_api_url", "The forge's REST API. Default: follows from VAUBAAN_GITHUB_URL.");
     GITHUB_TOKEN = Setting::new("github_token",
         "A token that may write the repositories' contents and workflows.").secret();
     GITHUB_APP_ID = Setting::new("github_app_id", "A GitHub App's id, instead of a token.");
     GITHUB_APP_KEY = Setting::new("github_app_key", "The App's private key, in PEM.").secret();
     GITHUB_PATIENCE = Setting::new("github_patience",
-        "How long a failing call to GitHub is retried while git waits.").default("30s");
+        "How long a failing call to the forge is retried while git waits.").default("30s");
     COMPARE = Setting::new("compare",
-        "Whether GitHub's compare API must witness a push: required, best-effort or off.").default("required");
+        "Whether the forge's compare API must witness a push: required, best-effort or off. \
+     With off and no VAUBAAN_FORGE, the gateway uses no API at all.").default("required");
     STAGING = Setting::new("staging",
         "Whether commits go to a ref under refs/vaubaan/ before they land: on or off. \
      With off, every hold is kept at the gateway, and no push is compared.").default("on");
     COMMIT_STATUS = Setting::new("commit_status",
-        "Whether each landed tip gets the commit status `vaubaan` at GitHub: on or off.").default("off");
+        "Whether each landed tip gets the commit status `vaubaan`: on or off.").default("off");
     SECRET_RULES = Setting::new("secret_rules", "A gitleaks-format file of more secret rules.");
     RESTORE_POINTS_FOR = Setting::new("restore_points_for",
         "How long the old tip of a force push or delete is kept for undo.").default("14d");

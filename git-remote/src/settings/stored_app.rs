@@ -58,6 +58,9 @@ impl StoredApp {
 
     /// The App of the data folder that the settings name, if there is such a folder.
     pub(super) fn of(values: &Values) -> Result<Option<Self>> {
+        if !super::forge_kind(values).is_ok_and(|forge| forge.traits().has_apps) {
+            return Ok(None);
+        }
         super::data_dir(values).map_or(Ok(None), |data_dir| Self::read(&data_dir))
     }
 

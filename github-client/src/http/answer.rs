@@ -10,9 +10,14 @@ use serde_json::Value;
 use url::Url;
 
 use super::{Credential, Reporter, exchange::root_cause, printable};
-use crate::{ByteStream, Error, TroubleKind};
+use crate::{ByteStream, Error, ForgeKind, TroubleKind};
 
 const MAX_ERROR_BODY: usize = 64 << 10;
+/// Each follows the name of a repository.
+pub(crate) const IS_ARCHIVED: &str =
+    "is archived, so it takes no change. Ask one of its admins to unarchive it.";
+pub(crate) const IS_MIRROR: &str = "is a mirror, so it takes no push. Push to the repository that it \
+    mirrors, or ask one of its admins to convert it to a regular repository.";
 
 pub(crate) struct Answer<Body = ByteStream> {
     pub status: u16,
@@ -22,6 +27,7 @@ pub(crate) struct Answer<Body = ByteStream> {
     pub body: Body,
     /// The request's credential, kept so that it can be redacted if the answer repeats it.
     pub credential: Option<Credential>,
+    pub forge: ForgeKind,
     reporter: Option<Reporter>,
 }
 
@@ -45,8 +51,12 @@ impl<Body> Answer<Body> {
 
     /// Reports that the body makes no sense, and gives the error for that.
     pub fn unreadable(&self, why: impl fmt::Display) -> Error {
-        self.report(TroubleKind::BadAnswer, format!("GitHub's answer could not be read ({why})"));
-        Error::unreadable(why)
+        let forge = self.forge;
+        self.report(
+            TroubleKind::BadAnswer,
+            format!("{forge:#}'s answer could not be read ({why})"),
+        );
+        Error::unreadable(forge, why)
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
@@ -55,20 +65,26 @@ impl<Body> Answer<Body> {
 }
 
 impl Answer {
-    pub(super) fn new(response: reqwest::Response, idle_timeout: Duration) -> Self {
+    pub(super) fn new(
+        forge: ForgeKind,
+        response: reqwest::Response,
+        idle_timeout: Duration,
+    ) -> Self {
         let status = response.status().as_u16();
         let (url, headers) = (response.url().clone(), response.headers().clone());
         let body = stream::try_unfold(response, move |mut response| async move {
             let chunk =
                 tokio::time::timeout(idle_timeout, response.chunk()).await.map_err(|_| {
-                    let message = format!("GitHub sent nothing for {} s", idle_timeout.as_secs());
+                    let message =
+                        format!("{forge:#} sent nothing for {} s", idle_timeout.as_secs());
                     io::Error::new(io::ErrorKind::TimedOut, message)
                 })?;
-            let cut =
-                |error| io::Error::other(format!("GitHub's answer was cut: {}", root_cause(error)));
+            let cut = |error| {
+                io::Error::other(format!("{forge:#}'s answer was cut: {}", root_cause(error)))
+            };
             Ok(chunk.map_err(cut)?.map(|chunk| (chunk, response)))
         });
-        Self { status, url, headers, body: body.boxed(), credential: None, reporter: None }
+        Self { status, url, headers, body: body.boxed(), credential: None, forge, reporter: None }
     }
 
     /// The same answer, which reports it if its body breaks off.
@@ -82,7 +98,7 @@ impl Answer {
     pub async fn collect(&mut self, into: &mut Vec<u8>, limit: usize) -> io::Result<()> {
         while let Some(chunk) = self.body.next().await.transpose()? {
             if into.len() + chunk.len() > limit {
-                let message = format!("GitHub's answer is over {limit} bytes");
+                let message = format!("{:#}'s answer is over {limit} bytes", self.forge);
                 return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
             }
             into.extend_from_slice(&chunk);
@@ -91,8 +107,8 @@ impl Answer {
     }
 
     pub fn with_body(self, body: Bytes) -> Answer<Bytes> {
-        let Self { status, url, headers, credential, reporter, .. } = self;
-        Answer { status, url, headers, body, credential, reporter }
+        let Self { status, url, headers, credential, forge, reporter, .. } = self;
+        Answer { status, url, headers, body, credential, forge, reporter }
     }
 
     pub(super) async fn rejection(&mut self) -> Rejection {
@@ -140,6 +156,17 @@ impl Rejection {
     pub fn mentions(&self, lower_case: &str) -> bool {
         self.message.to_ascii_lowercase().contains(lower_case)
     }
+
+    /// If the repository takes no write from anybody: why, and what to do.
+    pub fn read_only(&self) -> Option<&'static str> {
+        match self.status {
+            403 | 423 if self.mentions("is archived") || self.mentions("was archived") => {
+                Some(IS_ARCHIVED)
+            }
+            403 if self.mentions("mirror repository") => Some(IS_MIRROR),
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Display for Rejection {
@@ -174,7 +201,7 @@ impl Failure {
         match self {
             Self::Rejected(rejection) => Error::Refused(refusal(&rejection)),
             Self::TooLarge(limit) => Error::Refused(format!(
-                "GitHub's answer is over the gateway's limit of {} MiB. Ask the gateway's \
+                "The answer is over the gateway's limit of {} MiB. Ask the gateway's \
                  operator to look at the repository.",
                 limit >> 20
             )),

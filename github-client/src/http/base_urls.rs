@@ -1,20 +1,21 @@
-//! The base URLs of a GitHub host: one for the web and git, and one for the REST API.
+//! The base URLs of a forge: one for the web and git, and one for the REST API.
 
 use url::{Host, Url};
 
-use crate::Error;
+use crate::{Error, ForgeKind};
 
 pub(crate) struct BaseUrls {
+    pub forge: ForgeKind,
     web: Url,
     api: Url,
 }
 
 impl BaseUrls {
-    pub fn new(web: Url, api: Option<Url>) -> Result<Self, Error> {
+    pub fn new(forge: ForgeKind, web: Url, api: Option<Url>) -> Result<Self, Error> {
         check(&web, "VAUBAAN_GITHUB_URL")?;
-        let api = api.unwrap_or_else(|| default_api_url(&web));
+        let api = api.unwrap_or_else(|| (forge.traits().api_url)(&web));
         check(&api, "VAUBAAN_GITHUB_API_URL")?;
-        Ok(Self { web, api })
+        Ok(Self { forge, web, api })
     }
 
     /// Whether the host is on this machine and speaks plain HTTP, as in the demo. Such requests
@@ -37,7 +38,7 @@ impl BaseUrls {
     }
 }
 
-fn join_path(base: &Url, path: &str) -> Url {
+pub(crate) fn join_path(base: &Url, path: &str) -> Url {
     let mut url = base.clone();
     url.set_path(&format!("{}/{path}", base.path().trim_end_matches('/')));
     url
@@ -58,16 +59,13 @@ fn check(url: &Url, setting: &str) -> Result<(), Error> {
     )))
 }
 
-fn default_api_url(web: &Url) -> Url {
-    let hosted = web.domain().filter(|host| *host == "github.com" || host.ends_with(".ghe.com"));
-    hosted
-        .and_then(|host| Url::parse(&format!("{}://api.{host}", web.scheme())).ok())
-        .unwrap_or_else(|| join_path(web, "api/v3"))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn of_github(web: &str) -> Result<BaseUrls, Error> {
+        BaseUrls::new(ForgeKind::GitHub, web.parse().unwrap(), None)
+    }
 
     #[test]
     fn the_api_address_follows_from_the_web_address() {
@@ -77,16 +75,16 @@ mod tests {
             ("https://notgithub.com", "https://notgithub.com/api/v3/user"),
             ("http://git.example:8080/hub/", "http://git.example:8080/hub/api/v3/user"),
         ] {
-            assert_eq!(
-                BaseUrls::new(web.parse().unwrap(), None).unwrap().api("user").as_str(),
-                api
-            );
+            assert_eq!(of_github(web).unwrap().api("user").as_str(), api);
         }
+        let gitea =
+            BaseUrls::new(ForgeKind::Gitea, "https://git.example/tea".parse().unwrap(), None);
+        assert_eq!(gitea.unwrap().api("user").as_str(), "https://git.example/tea/api/v1/user");
     }
 
     #[test]
     fn only_plain_http_on_loopback_goes_round_a_proxy() {
-        let local = |web: &str| BaseUrls::new(web.parse().unwrap(), None).unwrap().is_local();
+        let local = |web: &str| of_github(web).unwrap().is_local();
         assert!(local("http://127.0.0.1:9") && local("http://localhost") && local("http://[::1]"));
         assert!(!local("https://localhost") && !local("http://git.example"));
     }
@@ -94,7 +92,7 @@ mod tests {
     #[test]
     fn an_address_with_a_password_is_refused_without_showing_it() {
         for web in ["https://x:hunter2@git.example", "ssh://git.example", "https://a/?hunter2"] {
-            let error = BaseUrls::new(web.parse().unwrap(), None).err().unwrap().to_string();
+            let error = of_github(web).err().unwrap().to_string();
             assert!(error.contains("VAUBAAN_GITHUB_URL") && !error.contains("hunter2"));
         }
     }

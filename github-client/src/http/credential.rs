@@ -62,7 +62,7 @@ impl Credential {
         let token = token.expose_secret().trim_start_matches('\u{feff}').trim();
         if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(Error::Refused(
-                "The GitHub token is empty, or holds a space or another character that no token \
+                "The token is empty, or holds a space or another character that no token \
                  has. Copy it again."
                     .into(),
             ));

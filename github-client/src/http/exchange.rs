@@ -13,7 +13,7 @@ use crate::{ByteStream, Error, lock};
 
 const MAX_REDIRECTS: usize = 5;
 
-/// Why an attempt brought no answer.
+/// Why an attempt brought no answer. Each text is a clause that starts with the forge's name.
 pub(crate) enum SendError {
     /// No connection was made, so nothing was sent.
     NotConnected(String),
@@ -28,9 +28,7 @@ pub(crate) enum SendError {
 impl fmt::Display for SendError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NotConnected(why) => write!(f, "GitHub could not be reached ({why})"),
-            Self::NoAnswer(why) => write!(f, "GitHub did not answer ({why})"),
-            Self::Redirected(how) => write!(f, "GitHub redirected the request {how}"),
+            Self::NotConnected(text) | Self::NoAnswer(text) | Self::Redirected(text) => text.fmt(f),
             Self::QuotaReserved(error) => error.fmt(f),
         }
     }
@@ -71,14 +69,19 @@ impl Http {
         idle_timeout: Duration,
     ) -> Result<Answer, SendError> {
         self.requests.fetch_add(1, Relaxed);
+        let forge = self.forge;
+        let no_answer = |why| SendError::NoAnswer(format!("{forge:#} did not answer ({why})"));
         tokio::select! {
             sent = request.send() => match sent {
-                Ok(response) => Ok(Answer::new(response, idle_timeout)),
-                Err(error) if error.is_connect() => Err(SendError::NotConnected(root_cause(error))),
-                Err(error) => Err(SendError::NoAnswer(root_cause(error))),
+                Ok(response) => Ok(Answer::new(forge, response, idle_timeout)),
+                Err(error) if error.is_connect() => {
+                    let why = root_cause(error);
+                    Err(SendError::NotConnected(format!("{forge:#} could not be reached ({why})")))
+                }
+                Err(error) => Err(no_answer(root_cause(error))),
             },
             () = idle_timer.timed_out(idle_timeout) => {
-                Err(SendError::NoAnswer(format!("silent for {} s", idle_timeout.as_secs())))
+                Err(no_answer(format!("silent for {} s", idle_timeout.as_secs())))
             }
         }
     }
@@ -92,6 +95,8 @@ impl Http {
         meter: Option<&RestMeter>,
     ) -> Result<Answer, SendError> {
         let mut url = call.url.clone();
+        let redirected =
+            |how| SendError::Redirected(format!("{:#} redirected the request {how}", self.forge));
         for _ in 0..=MAX_REDIRECTS {
             let idle_timer = IdleTimer::start();
             let request = self.request(call, url, credential, &idle_timer);
@@ -110,11 +115,11 @@ impl Http {
                 Some(next) if next.origin() == call.url.origin() => next,
                 Some(next) => {
                     let origin = answer.sanitize(&next.origin().ascii_serialization());
-                    return Err(SendError::Redirected(format!("to another host, {origin}")));
+                    return Err(redirected(format!("to another host, {origin}")));
                 }
             };
         }
-        Err(SendError::Redirected(format!("more than {MAX_REDIRECTS} times")))
+        Err(redirected(format!("more than {MAX_REDIRECTS} times")))
     }
 
     fn request(

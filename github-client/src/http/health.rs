@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use url::{Origin, Url};
 
 use super::{Rejection, SendError};
-use crate::{RepoName, Traffic, Trouble, TroubleKind, lock};
+use crate::{ForgeKind, RepoName, Traffic, Trouble, TroubleKind, lock};
 
 /// Each kind of failure is logged at most this often.
 const LOG_EVERY: Duration = Duration::from_secs(60);
@@ -36,8 +36,11 @@ impl Purpose {
     }
 }
 
-#[derive(Clone, Default)]
-pub(crate) struct Health(Arc<Mutex<State>>);
+#[derive(Clone)]
+pub(crate) struct Health {
+    forge: ForgeKind,
+    state: Arc<Mutex<State>>,
+}
 
 struct State {
     tallies: HashMap<TroubleKind, Tally>,
@@ -80,21 +83,25 @@ impl Open {
 }
 
 impl Health {
+    pub fn new(forge: ForgeKind) -> Self {
+        Self { forge, state: Arc::default() }
+    }
+
     pub fn reporter(&self, purpose: Purpose, url: &Url) -> Reporter {
         Reporter { health: self.clone(), purpose, origin: url.origin() }
     }
 
     pub fn count(&self, kind: TroubleKind) -> u64 {
-        lock(&self.0).tallies.get(&kind).map_or(0, |tally| tally.count)
+        lock(&self.state).tallies.get(&kind).map_or(0, |tally| tally.count)
     }
 
     pub fn troubles(&self) -> Vec<Trouble> {
-        lock(&self.0).troubles.values().map(|open| open.trouble.clone()).collect()
+        lock(&self.state).troubles.values().map(|open| open.trouble.clone()).collect()
     }
 
     /// A repository on which git can be tried: one whose reads fail, or else the last one served.
     pub fn repository_to_try(&self) -> Option<RepoName> {
-        let state = lock(&self.0);
+        let state = lock(&self.state);
         let failing = state.troubles.get(&Traffic::GitRead);
         let failing = failing.and_then(|open| open.trouble.repository.clone());
         failing.or_else(|| state.served.peek_mru().map(|(name, ())| name.clone()))
@@ -103,7 +110,7 @@ impl Health {
     /// Ends the troubles that were about a credential which has been replaced.
     pub fn forget_credential(&self) {
         use TroubleKind::{Credential, Permission, RateLimit};
-        let troubles = &mut lock(&self.0).troubles;
+        let troubles = &mut lock(&self.state).troubles;
         troubles.retain(|_, it| !matches!(it.trouble.kind, Credential | Permission | RateLimit));
     }
 }
@@ -121,7 +128,8 @@ impl Reporter {
     pub fn failed(&self, kind: TroubleKind, detail: impl Display) {
         let (Purpose { traffic, repository, .. }, detail) =
             (self.purpose.clone(), detail.to_string());
-        let (mut state, last_at) = (lock(&self.health.0), Timestamp::now());
+        let forge = self.health.forge;
+        let (mut state, last_at) = (lock(&self.health.state), Timestamp::now());
         let tally = state.tallies.entry(kind).or_default();
         tally.count += 1;
         let is_due = tally.logged_at.is_none_or(|at| at.elapsed() >= LOG_EVERY);
@@ -129,7 +137,7 @@ impl Reporter {
             tally.logged_at = Some(Instant::now());
             tracing::error!(
                 kind = kind.name(), calls = %traffic, repository = repository.as_ref().map(RepoName::as_str),
-                cause = detail, total = tally.count, fix = kind.fix(), "a call to GitHub failed"
+                cause = detail, total = tally.count, fix = kind.fix_at(forge), "a call to {forge} failed"
             );
         }
         let earlier = state.troubles.get(&traffic).filter(|open| open.trouble.kind == kind);
@@ -140,14 +148,14 @@ impl Reporter {
     }
 
     fn answered(&self, is_served: bool) {
-        let mut state = lock(&self.health.0);
+        let mut state = lock(&self.health.state);
         let is_used = is_served && !self.purpose.is_watching;
         if let Some(name) = self.purpose.repository.clone().filter(|_| is_used) {
             state.served.put(name, ());
         }
         for (calls, ended) in state.troubles.extract_if(.., |_, open| open.is_ended_by(self)) {
             if ended.is_logged {
-                tracing::info!(kind = ended.trouble.kind.name(), %calls, "GitHub answers again");
+                tracing::info!(kind = ended.trouble.kind.name(), %calls, "{:#} answers again", self.health.forge);
             }
         }
     }
@@ -157,7 +165,8 @@ impl Reporter {
         use Traffic::{AppTokens, GitRead, GitWrite, LfsTransfer};
         let Purpose { traffic, repository, is_optional, is_watching } = &self.purpose;
         // An agent can name a repository that never existed.
-        let was_served = || repository.iter().any(|it| lock(&self.health.0).served.contains(it));
+        let was_served =
+            || repository.iter().any(|it| lock(&self.health.state).served.contains(it));
         match (status, traffic) {
             (408 | 500.., _) => Some(TroubleKind::Server),
             (429, _) => Some(TroubleKind::RateLimit),

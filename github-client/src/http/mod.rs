@@ -15,8 +15,8 @@ use std::time::Duration;
 
 use arc_swap::ArcSwap;
 
-pub(crate) use answer::{Answer, Failure, Rejection};
-pub(crate) use base_urls::BaseUrls;
+pub(crate) use answer::{Answer, Failure, IS_ARCHIVED, IS_MIRROR, Rejection};
+pub(crate) use base_urls::{BaseUrls, join_path};
 pub(crate) use call::{Call, LFS_USER_AGENT, Payload, Service};
 pub(crate) use credential::{Credential, CredentialSource, printable};
 pub(crate) use exchange::{IdleTimer, SendError, location};
@@ -25,7 +25,7 @@ pub use quota::RateLimit;
 pub(crate) use quota::{Quotas, RestMeter};
 pub(crate) use retry::Backoff;
 
-use crate::{Error, Trust};
+use crate::{Error, ForgeKind, Trust};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long an unused connection is kept. Load balancers silently drop idle connections after a
@@ -45,6 +45,7 @@ pub struct Stats {
 }
 
 pub(crate) struct Http {
+    pub forge: ForgeKind,
     client: ArcSwap<reqwest::Client>,
     pub health: health::Health,
     pub patience: Duration,
@@ -65,8 +66,19 @@ impl Http {
         let builder = builder(&trust)?;
         let client = build(if urls.is_local() { builder.no_proxy() } else { builder })?;
         let (client, trust) = (ArcSwap::from_pointee(client), ArcSwap::from_pointee(trust));
-        let (health, throttle, requests, retries, rate_limit_waits) = Default::default();
-        Ok(Self { client, health, patience, trust, throttle, requests, retries, rate_limit_waits })
+        let (forge, health) = (urls.forge, health::Health::new(urls.forge));
+        let (throttle, requests, retries, rate_limit_waits) = Default::default();
+        Ok(Self {
+            forge,
+            client,
+            health,
+            patience,
+            trust,
+            throttle,
+            requests,
+            retries,
+            rate_limit_waits,
+        })
     }
 
     pub fn client(&self) -> reqwest::Client {

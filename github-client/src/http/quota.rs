@@ -90,7 +90,7 @@ impl Quota {
         }
         let wait = latest.resets_at.saturating_duration_since(Instant::now());
         Err(Error::Unavailable(format!(
-            "The rest of the gateway's GitHub API quota is kept for checking pushes. Try again in \
+            "The rest of the gateway's API quota is kept for checking pushes. Try again in \
              {} s.",
             wait.as_millis().div_ceil(1000).max(1)
         )))

@@ -10,7 +10,7 @@ use super::{
     Answer, Call, Credential, CredentialSource, Failure, Http, Outcome, RestMeter, SendError,
     Service, throttle,
 };
-use crate::{Error, TroubleKind};
+use crate::{Error, ForgeKind, TroubleKind};
 
 /// Jitter adds up to 100% to each delay, so the waits grow from at most 0.1 s to at most 4 s.
 const RETRY_DELAYS: ExponentialBuilder = ExponentialBuilder::new()
@@ -105,7 +105,7 @@ impl Http {
                     after_send_error(call, error, backoff)?
                 }
             };
-            tracing::debug!(path = call.url.path(), "a request to GitHub failed");
+            tracing::debug!(path = call.url.path(), "a request to {} failed", self.forge);
             match retry {
                 Retry::Later(failure) if !self.wait(backoff).await => return Err(failure),
                 Retry::Later(_) => {}
@@ -149,7 +149,7 @@ impl Http {
     ) -> Result<(), Error> {
         while let Some(pause) = self.throttle.remaining_pause(service, account) {
             if pause > backoff.left() {
-                return Err(rate_limited(pause));
+                return Err(rate_limited(self.forge, pause));
             }
             self.rate_limit_waits.fetch_add(1, Relaxed);
             // The jitter keeps the waiting calls from all being sent at the same instant.
@@ -168,13 +168,13 @@ impl Http {
         let rejection = answer.rejection().await;
         let now = jiff::Timestamp::now().as_second();
         if let Some(pause) = throttle::rate_limit(&rejection, &answer.headers, now) {
-            tracing::warn!(pause_seconds = pause.as_secs(), %rejection, "GitHub asks for a pause");
+            tracing::warn!(pause_seconds = pause.as_secs(), %rejection, "{:#} asks for a pause", self.forge);
             outcome.failed(TroubleKind::RateLimit, &rejection);
             self.throttle.pause(call.service, account, pause);
-            return Ok(Retry::Later(rate_limited(pause).into()));
+            return Ok(Retry::Later(rate_limited(self.forge, pause).into()));
         }
         let status = rejection.status;
-        if (call.expected)(&rejection) {
+        if (call.expected)(&rejection) || rejection.read_only().is_some() {
             outcome.answered()
         } else {
             outcome.rejected(&rejection)
@@ -190,7 +190,7 @@ impl Http {
         if !(call.transient)(&rejection).unwrap_or(status >= 500 || status == 408) {
             return Err(Failure::Rejected(rejection));
         }
-        let what = format!("GitHub could not serve the request ({rejection})");
+        let what = format!("{:#} could not serve the request ({rejection})", self.forge);
         if call.repeatable {
             Ok(Retry::Later(Error::unavailable(what).into()))
         } else {
@@ -217,9 +217,9 @@ fn after_send_error(call: &Call<'_>, error: SendError, backoff: &Backoff) -> Res
     }
 }
 
-fn rate_limited(pause: Duration) -> Error {
+fn rate_limited(forge: ForgeKind, pause: Duration) -> Error {
     Error::Unavailable(format!(
-        "The gateway has reached GitHub's rate limit. Try again in {} s.",
+        "The gateway has reached {forge}'s rate limit. Try again in {} s.",
         pause.as_millis().div_ceil(1000)
     ))
 }

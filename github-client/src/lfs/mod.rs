@@ -96,7 +96,8 @@ impl Repository {
     /// An object's content. The stream fails unless it is `size` bytes long.
     pub async fn lfs_download(&self, oid: &str, size: u64) -> Result<ByteStream, Error> {
         let link = self.actions(LfsOperation::Download, oid, size).await?.download;
-        let link = link.ok_or_else(|| Error::unreadable("no address for the LFS object"))?;
+        let link =
+            link.ok_or_else(|| Error::unreadable(self.forge(), "no address for the LFS object"))?;
         transfer::download(&self.state, &link, size).await
     }
 
@@ -117,7 +118,8 @@ impl Repository {
     /// Returns the host's origin.
     pub(crate) async fn reach_lfs_storage(&self, object: &LfsObject) -> Result<String, Error> {
         let link = self.actions(LfsOperation::Upload, &object.oid, object.size).await?.upload;
-        let link = link.ok_or_else(|| Error::unreadable("no address for the LFS object"))?;
+        let link =
+            link.ok_or_else(|| Error::unreadable(self.forge(), "no address for the LFS object"))?;
         transfer::reach(&self.state, &link).await
     }
 
@@ -132,8 +134,11 @@ impl Repository {
         let LfsStatus::Failed { code, message } = status(operation, entry.as_ref()) else {
             return Ok(entry.and_then(|entry| entry.actions).unwrap_or_default());
         };
-        let what =
-            format!("GitHub cannot transfer LFS object {} ({code}: {message})", printable(oid));
+        let what = format!(
+            "{:#} cannot transfer LFS object {} ({code}: {message})",
+            self.forge(),
+            printable(oid)
+        );
         Err(match code {
             404 | 410 => Error::Missing(format!("{what}. Whoever has it must run `git lfs push`.")),
             429 | 500.. => Error::unavailable(what),

@@ -37,11 +37,14 @@ pub(super) struct Link {
 }
 
 impl Link {
-    fn headers(&self) -> Result<HeaderMap, Error> {
+    fn headers(&self, state: &ClientState) -> Result<HeaderMap, Error> {
         let given = self.header.as_ref().map(HeaderMap::try_from).transpose();
         let mut headers = own_headers();
-        headers
-            .extend(given.map_err(|_| Error::unreadable("a bad LFS header"))?.unwrap_or_default());
+        headers.extend(
+            given
+                .map_err(|_| Error::unreadable(state.urls.forge, "a bad LFS header"))?
+                .unwrap_or_default(),
+        );
         Ok(headers)
     }
 }
@@ -76,9 +79,10 @@ pub(crate) fn client_for_link(
     purpose: &str,
     service: &str,
 ) -> Result<reqwest::Client, Error> {
+    let forge = state.urls.forge;
     let route = address::route(url, &state.urls.web("")).map_err(|why| {
         Error::Refused(format!(
-            "The address that GitHub gave for {purpose} {why}, so the gateway does not use \
+            "The address that {forge} gave for {purpose} {why}, so the gateway does not use \
              it. The gateway's operator should check how upstream serves {service}."
         ))
     })?;
@@ -92,7 +96,7 @@ pub(super) async fn download(
     link: &Link,
     size: u64,
 ) -> Result<ByteStream, Error> {
-    let (mut url, mut headers) = (link.href.clone(), link.headers()?);
+    let (mut url, mut headers) = (link.href.clone(), link.headers(state)?);
     for _ in 0..=MAX_REDIRECTS {
         let client = client_for(state, &url)?;
         let answer =
@@ -106,7 +110,7 @@ pub(super) async fn download(
         }
         url = next;
     }
-    Err(Error::unavailable("GitHub's LFS storage redirects without end"))
+    Err(Error::unavailable(format!("{:#}'s LFS storage redirects without end", state.urls.forge)))
 }
 
 /// Makes one attempt only, because `body` cannot be read again. The git-lfs client retries.
@@ -116,7 +120,7 @@ pub(super) async fn upload(
     size: u64,
     body: ByteStream,
 ) -> Result<(), Error> {
-    let mut headers = link.headers()?;
+    let mut headers = link.headers(state)?;
     headers.remove(TRANSFER_ENCODING);
     headers.insert(CONTENT_LENGTH, size.into());
     headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/octet-stream"));
@@ -144,7 +148,7 @@ pub(super) async fn verify(
     link: &Link,
     object: &LfsObject,
 ) -> Result<(), Error> {
-    let mut headers = link.headers()?;
+    let mut headers = link.headers(state)?;
     for name in [ACCEPT, CONTENT_TYPE] {
         headers.entry(name).or_insert(LFS_JSON);
     }
@@ -204,7 +208,7 @@ fn transfer_failed(error: SendError) -> Error {
 }
 
 fn check_status(answer: Answer) -> Result<Answer, Error> {
-    let what = format!("GitHub's LFS storage answered HTTP {}", answer.status);
+    let what = format!("{:#}'s LFS storage answered HTTP {}", answer.forge, answer.status);
     match answer.status {
         200..300 => Ok(answer),
         status if is_transient(status) => Err(Error::unavailable(what)),

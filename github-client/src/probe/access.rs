@@ -1,24 +1,28 @@
 //! What the credential may do in a repository, found without changing anything.
 
-use super::{Finding, Probe, ProbeResult, ensure};
+use super::{Finding, Probe, ProbeResult, Uses, ensure};
 use crate::app::Access;
-use crate::client::Identity;
-use crate::http::{Call, printable};
-use crate::{ObjectId, Repository};
+use crate::http::printable;
+use crate::{Api, Repository};
 
-pub(super) const GRANT_WORKFLOWS: &str = "Grant write access to Workflows (for a classic token, \
-    the `workflow` scope). Without it GitHub refuses every push that changes a workflow, and \
-    every new ref that is behind the default branch's workflows.";
-pub(super) const NEEDS_GITHUB: &str =
-    "The gateway needs this of its upstream. Use GitHub, or a host that behaves like it.";
+pub(super) const UPSTREAM_MUST: &str =
+    "The gateway needs this of its upstream. Turn it on there, or use a host that has it.";
 
 impl Repository {
     /// Checks permissions and capabilities, writing nothing. With `api` false, only git is tried.
     pub async fn probe_access(&self, api: bool) -> Vec<Probe> {
+        self.probe_access_for(Uses { api, compare: api, staging: true }).await
+    }
+
+    /// Like [`Self::probe_access`], for what the gateway `uses`.
+    pub async fn probe_access_for(&self, uses: Uses) -> Vec<Probe> {
         let found = match self.refs(&["refs/heads/"]).await {
             Ok(found) => found,
             Err(error) => {
-                let fix = "Check the name, and give the credential read access to its Contents.";
+                let fix = format!(
+                    "Check the name, and grant the credential {}.",
+                    self.grant(Access::Read)
+                );
                 return vec![Probe::required("read", Err(error.into())).or_fix(fix)];
             }
         };
@@ -28,20 +32,28 @@ impl Repository {
         let mut probes =
             vec![Probe::required("read", Ok(listed)), self.probe_fetch_capabilities().await];
         probes.extend(self.probe_write_access().await);
-        match found.refs.get(head) {
-            _ if let Some(skipped) = self.skip_without_api("api", api) => probes.push(skipped),
-            Some(tip) => probes.extend(self.probe_api(&branch, tip.id).await),
-            None => probes.push(Probe::new("api", ProbeResult::Skipped, "There is no commit yet.")),
+        match (self.api_for_probe("api", uses.api), found.refs.get(head)) {
+            (Err(skipped), _) => probes.push(skipped),
+            (Ok(api), Some(tip)) => probes.extend(api.probe(&branch, tip.id, uses.compare).await),
+            (_, None) => {
+                probes.push(Probe::new("api", ProbeResult::Skipped, "There is no commit yet."))
+            }
         }
         probes
     }
 
-    /// The result of a check that needs the REST API, if the gateway does not use that here.
-    pub(super) fn skip_without_api(&self, check: &'static str, api: bool) -> Option<Probe> {
+    /// The REST API. If the gateway does not use it here, the result of the check that needs it.
+    pub(super) fn api_for_probe(
+        &self,
+        check: &'static str,
+        api: bool,
+    ) -> Result<Box<dyn Api>, Probe> {
         let why = "A wiki has no REST API, so the gateway's own review stands.";
         match self.name.is_wiki() {
-            true => Some(Probe::new(check, ProbeResult::Skipped, why)),
-            false => (!api).then(|| Probe::without_api(check)),
+            true => Err(Probe::new(check, ProbeResult::Skipped, why)),
+            false => {
+                self.api().filter(|_| api).ok_or_else(|| Probe::without_api(check, self.forge()))
+            }
         }
     }
 
@@ -59,14 +71,14 @@ impl Repository {
             let fetch = advertisement.split_once("fetch=").map_or("", |(_, rest)| rest);
             check_capabilities(fetch, &["shallow", "filter", "wait-for-done"])
         });
-        Probe::required("fetch-capabilities", finding).or_fix(NEEDS_GITHUB)
+        Probe::required("fetch-capabilities", finding).or_fix(UPSTREAM_MUST)
     }
 
     async fn probe_write_access(&self) -> Vec<Probe> {
         let advertisement = match self.advertisement(Access::Write).await {
             Ok(advertisement) => advertisement,
             Err(why) => {
-                let fix = "Grant write access to Contents (for a classic token, the `repo` scope).";
+                let fix = format!("Grant {}.", self.forge().traits().push_permission);
                 return vec![Probe::required("write", Err(why)).or_fix(fix)];
             }
         };
@@ -75,66 +87,12 @@ impl Repository {
         vec![
             Probe::required("write", Ok("The credential may push.".into())),
             Probe::required("push-capabilities", check_capabilities(offered, &required))
-                .or_fix(NEEDS_GITHUB),
+                .or_fix(UPSTREAM_MUST),
             Probe::optional("push-options", check_capabilities(offered, &["push-options"])).or_fix(
                 "Set receive.advertisePushOptions upstream, or use only the gateway's own.",
             ),
             self.probe_lfs().await,
         ]
-    }
-
-    async fn probe_api(&self, branch: &str, tip: ObjectId) -> Vec<Probe> {
-        let readable = |what: &str| format!("The credential may read {what}.");
-        let (compare, pulls, checks, workflows, tools) = tokio::join!(
-            self.compare(tip, tip),
-            self.find_pull_request(branch),
-            self.checks(tip),
-            self.may_write("workflows", "workflow"),
-            self.probe_tools(),
-        );
-        let compare = compare.map(|_| "The compare API answers.".to_owned());
-        let pulls = pulls.map(|_| readable("pull requests"));
-        let checks = checks.map_err(String::from).and_then(|checks| {
-            ensure(checks.unread.is_empty(), checks.unread.join(" "))?;
-            Ok(readable("checks and statuses"))
-        });
-        let workflows = match workflows {
-            Some(true) => {
-                Probe::required("workflows", Ok("The credential may change workflows.".into()))
-            }
-            Some(false) => {
-                Probe::required("workflows", Err("The credential may not change workflows.".into()))
-            }
-            None => Probe::new(
-                "workflows",
-                ProbeResult::Skipped,
-                "GitHub does not list this token's permissions; --write tries it.",
-            ),
-        };
-        let probes = [
-            Probe::required("compare", compare.map_err(String::from))
-                .or_fix("Check VAUBAAN_GITHUB_API_URL, or set VAUBAAN_COMPARE=off."),
-            workflows.or_fix(GRANT_WORKFLOWS),
-            Probe::optional("pull-requests", pulls.map_err(String::from))
-                .or_fix("Grant write access to Pull requests, for `-o pr` and the MCP tools."),
-            Probe::optional("checks", checks).or_fix(
-                "Grant read access to Checks and Commit statuses, for the MCP tools. A \
-                 fine-grained token has no Checks permission: grant it Actions, or use an App.",
-            ),
-        ];
-        probes.into_iter().chain(tools).collect()
-    }
-
-    /// Whether an App has write access to `permission`, or a classic token has `scope`. `None` if
-    /// that is unknown: GitHub does not list the permissions of a fine-grained token.
-    pub(super) async fn may_write(&self, permission: &str, scope: &str) -> Option<bool> {
-        if let Identity::App(app) = &self.state.identity {
-            let installation = app.installation(&self.state, &self.name).await.ok()?;
-            return Some(installation.permissions.get(permission).is_some_and(|it| it == "write"));
-        }
-        let call = Call::rest(self.state.urls.api(&format!("repos/{}", self.name)));
-        let answer = self.read(Access::Read, &call).await.ok()?;
-        Some(answer.header("x-oauth-scopes")?.split(',').any(|it| it.trim() == scope))
     }
 }
 

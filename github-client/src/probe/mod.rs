@@ -1,13 +1,14 @@
-//! Probes that check the gateway's assumptions about GitHub, for `vaubaan doctor`.
+//! Probes that check the gateway's assumptions about the forge, for `vaubaan doctor`.
 
 mod access;
+mod github;
+mod host;
 mod lfs;
 mod objects;
 mod paths_filter;
 mod protection;
 mod rules;
 mod scratch;
-mod tools;
 
 use std::fmt::Display;
 
@@ -15,7 +16,7 @@ use serde::Serialize;
 
 use crate::client::Identity;
 use crate::http::{Call, Credential, Failure};
-use crate::{Client, Error};
+use crate::{Client, Error, ForgeKind};
 
 /// One check and its result.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -29,6 +30,17 @@ pub struct Probe {
     pub detail: String,
     /// How to fix the problem; `None` if there is no problem, or if `detail` already says how.
     pub fix: Option<String>,
+}
+
+/// Which parts of the forge a gateway uses, and so which are probed.
+#[derive(Clone, Copy, Debug)]
+pub struct Uses {
+    /// The REST API.
+    pub api: bool,
+    /// That API's compare.
+    pub compare: bool,
+    /// Refs under `refs/vaubaan/`, for commits that have not landed.
+    pub staging: bool,
 }
 
 /// The verdict of a [`Probe`].
@@ -52,18 +64,18 @@ impl Probe {
     }
 
     /// Adds the fix, if the result is a warning or a failure.
-    fn or_fix(self, fix: impl Display) -> Self {
+    pub(crate) fn or_fix(self, fix: impl Display) -> Self {
         let wrong = matches!(self.result, ProbeResult::Warning | ProbeResult::Failed);
         Self { fix: wrong.then(|| fix.to_string()), ..self }
     }
 
     /// A probe of something that the gateway cannot do without.
-    fn required(check: &'static str, finding: Finding) -> Self {
+    pub(crate) fn required(check: &'static str, finding: Finding) -> Self {
         Self::from_finding(check, finding, ProbeResult::Failed)
     }
 
     /// A probe of something that only some features use.
-    fn optional(check: &'static str, finding: Finding) -> Self {
+    pub(crate) fn optional(check: &'static str, finding: Finding) -> Self {
         Self::from_finding(check, finding, ProbeResult::Warning)
     }
 
@@ -74,8 +86,25 @@ impl Probe {
         }
     }
 
-    fn without_api(check: &'static str) -> Self {
-        Self::new(check, ProbeResult::Skipped, "VAUBAAN_COMPARE is off, so the API is not used.")
+    fn without_api(check: &'static str, forge: ForgeKind) -> Self {
+        let why = if forge.has_api() { "VAUBAAN_COMPARE is off" } else { "VAUBAAN_FORGE is git" };
+        Self::new(check, ProbeResult::Skipped, format!("{why}, so the API is not used."))
+    }
+
+    fn without_compare(check: &'static str) -> Self {
+        Self::new(check, ProbeResult::Skipped, "VAUBAAN_COMPARE is off, so no push is compared.")
+    }
+
+    /// The probe `compare`, which runs `ask` only if the gateway `compares`.
+    pub(crate) async fn of_compare(
+        compares: bool,
+        ask: impl Future<Output = Result<(), String>>,
+    ) -> Self {
+        if !compares {
+            return Self::without_compare("compare");
+        }
+        Self::required("compare", ask.await.map(|()| "The compare API answers.".to_owned()))
+            .or_fix("Check VAUBAAN_GITHUB_API_URL, or set VAUBAAN_COMPARE=off.")
     }
 
     fn without_staging(check: &'static str) -> Self {
@@ -84,7 +113,7 @@ impl Probe {
 }
 
 /// A sentence that says what a probe found: `Ok` if the probe passed, `Err` if it did not.
-type Finding = Result<String, String>;
+pub(crate) type Finding = Result<String, String>;
 
 impl From<Error> for String {
     fn from(error: Error) -> Self {
@@ -92,7 +121,7 @@ impl From<Error> for String {
     }
 }
 
-fn ensure(condition: bool, otherwise: impl Display) -> Result<(), String> {
+pub(crate) fn ensure(condition: bool, otherwise: impl Display) -> Result<(), String> {
     condition.then_some(()).ok_or_else(|| otherwise.to_string())
 }
 
@@ -102,11 +131,11 @@ impl Client {
     pub async fn probe_credential(&self, api: bool) -> Probe {
         let (urls, http) = (&self.0.urls, &self.0.http);
         let (kind, answer, fix) = match &self.0.identity {
-            Identity::Token(_) if !api => return Probe::without_api("credential"),
+            Identity::Token(_) if !api => return Probe::without_api("credential", self.forge()),
             Identity::Token(token) => (
                 "token",
                 http.read(
-                    &Call::rest(urls.api("rate_limit")),
+                    &Call::rest(urls.api(self.forge().traits().token_route)),
                     &Some(Credential::clone(&token.load_full())),
                 )
                 .await,
@@ -139,7 +168,7 @@ impl Client {
             fix
         } else {
             "Check VAUBAAN_GITHUB_URL, VAUBAAN_GITHUB_API_URL, HTTPS_PROXY and \
-             VAUBAAN_EXTRA_ROOTS. For a host without GitHub's API, set VAUBAAN_COMPARE=off."
+             VAUBAAN_EXTRA_ROOTS. For another kind of host, set VAUBAAN_FORGE."
         })
     }
 }

@@ -2,15 +2,15 @@
 
 use tokio::time::Instant;
 
-use super::scratch::{STOP_STAGING, ScratchRefs, WORKFLOW, command};
+use super::scratch::{STOP_STAGING, ScratchRefs, command};
 use super::{Probe, ProbeResult, objects::Commit};
-use crate::{Error, ObjectId};
+use crate::{Api, Error, ObjectId};
 
 const CHECK: &str = "paths-filter";
 
 impl ScratchRefs<'_> {
-    pub async fn paths_filter(&self, base: ObjectId) -> Probe {
-        match self.find_which_push_starts_it(base).await {
+    pub async fn paths_filter(&self, api: &dyn Api, base: ObjectId) -> Probe {
+        match self.find_which_push_starts_it(api, base).await {
             Ok((result, detail)) => Probe::new(CHECK, result, detail).or_fix(STOP_STAGING),
             Err(why) => Probe::new(CHECK, ProbeResult::Skipped, why),
         }
@@ -18,12 +18,14 @@ impl ScratchRefs<'_> {
 
     async fn find_which_push_starts_it(
         &self,
+        api: &dyn Api,
         base: ObjectId,
     ) -> Result<(ProbeResult, &str), String> {
         // No workflow is pushed unless its runs can be read.
-        self.repository.workflow_runs(base).await?;
+        api.has_run(base).await?;
+        let path = self.workflow_path();
         let (staged, direct) =
-            (filtered_workflow(base, "staged")?, filtered_workflow(base, "direct")?);
+            (filtered_workflow(base, &path, "staged")?, filtered_workflow(base, &path, "direct")?);
         for (name, commit, objects) in [
             (self.custom("paths"), &staged, Some(&staged)),
             (self.branch("paths-staged"), &staged, None),
@@ -31,9 +33,9 @@ impl ScratchRefs<'_> {
         ] {
             self.must_push(vec![command(&name, None, Some(commit.id))], objects).await?;
         }
-        Ok(if !self.gets_a_run(direct.id).await? {
+        Ok(if !self.gets_a_run(api, direct.id).await? {
             (ProbeResult::Skipped, "No workflow started in time, even for a direct push.")
-        } else if self.gets_a_run(staged.id).await? {
+        } else if self.gets_a_run(api, staged.id).await? {
             (ProbeResult::Ok, "A paths filter sees staged commits on a new branch.")
         } else {
             (
@@ -44,10 +46,10 @@ impl ScratchRefs<'_> {
     }
 
     /// Whether a workflow starts for `commit` within the client's patience.
-    async fn gets_a_run(&self, commit: ObjectId) -> Result<bool, Error> {
+    async fn gets_a_run(&self, api: &dyn Api, commit: ObjectId) -> Result<bool, Error> {
         let http = &self.repository.state.http;
         let mut backoff = http.backoff(Instant::now());
-        while self.repository.workflow_runs(commit).await?.checks.is_empty() {
+        while !api.has_run(commit).await? {
             if !http.wait(&mut backoff).await {
                 return Ok(false);
             }
@@ -58,9 +60,9 @@ impl ScratchRefs<'_> {
 
 /// Two commits. The first adds a workflow that starts when its own file changes, and whose only job
 /// is skipped. The second changes nothing, so a filter that looks only at the tip finds no match.
-fn filtered_workflow(base: ObjectId, name: &str) -> Result<Commit, String> {
-    let trigger = format!("on: {{push: {{paths: ['{WORKFLOW}']}}}}");
+fn filtered_workflow(base: ObjectId, path: &str, name: &str) -> Result<Commit, String> {
+    let trigger = format!("on: {{push: {{paths: ['{path}']}}}}");
     let jobs = "jobs: {idle: {if: false, runs-on: ubuntu-latest, steps: [{run: 'true'}]}}";
     let content = format!("name: vaubaan-doctor-{name}\n{trigger}\n{jobs}\n");
-    Commit::last_of(&["vaubaan doctor"; 2], Some(base), WORKFLOW, &content)
+    Commit::last_of(&["vaubaan doctor"; 2], Some(base), path, &content)
 }

@@ -33,8 +33,9 @@ impl ScratchRefs<'_> {
             )
         } else {
             let detail = format!(
-                "A commit landed by way of a staging ref, although GitHub refuses it in a direct \
-                 push: {refusal}"
+                "A commit landed by way of a staging ref, although {} refuses it in a direct \
+                 push: {refusal}",
+                self.repository.forge()
             );
             (ProbeResult::Warning, detail)
         })

@@ -7,45 +7,46 @@ use std::collections::BTreeMap;
 use futures_util::TryStreamExt;
 use tokio::time::Instant;
 
-use super::access::{GRANT_WORKFLOWS, NEEDS_GITHUB};
-use super::{Finding, Probe, ensure, objects::Commit};
-use crate::{Comparison, Fetch, Filter, ObjectId, PushReport, PushRequest, RefCommand, Repository};
+use super::access::UPSTREAM_MUST;
+use super::{Finding, Probe, Uses, ensure, objects::Commit};
+use crate::{
+    Api, Compared, Diff, Fetch, Filter, ObjectId, PushReport, PushRequest, RefCommand, Repository,
+};
 
 pub(super) const FILE: &str = "doctor.txt";
-pub(super) const WORKFLOW: &str = ".github/workflows/vaubaan-doctor.yml";
 pub(super) const STOP_STAGING: &str =
-    "Set VAUBAAN_STAGING=off, so that commits reach GitHub only in the request that lands them.";
+    "Set VAUBAAN_STAGING=off, so that commits are sent only in the request that lands them.";
 
 /// The temporary branches and custom refs of one run. Their names have a prefix that is unique to
 /// the run.
 pub(super) struct ScratchRefs<'a> {
     pub repository: &'a Repository,
     run: String,
-    /// Whether the gateway stages pushes.
-    stages: bool,
+    uses: Uses,
 }
 
 impl Repository {
     /// Pushes tiny commits to temporary refs, checks on those refs each behaviour that the gateway
     /// relies on, and deletes the refs. The commits stay readable by id.
     pub async fn probe_writes(&self, api: bool) -> Vec<Probe> {
-        self.probe_on_scratch_refs(api, true).await
+        self.probe_writes_for(Uses { api, compare: api, staging: true }).await
     }
 
     /// Like [`Self::probe_writes`], for a gateway that stages nothing.
     pub async fn probe_writes_without_staging(&self, api: bool) -> Vec<Probe> {
-        self.probe_on_scratch_refs(api, false).await
+        self.probe_writes_for(Uses { api, compare: api, staging: false }).await
     }
 
-    async fn probe_on_scratch_refs(&self, api: bool, stages: bool) -> Vec<Probe> {
+    /// Like [`Self::probe_writes`], for what the gateway `uses`.
+    pub async fn probe_writes_for(&self, uses: Uses) -> Vec<Probe> {
         let run = format!("{:08x}", fastrand::u32(..));
-        let scratch = ScratchRefs { repository: self, run, stages };
+        let scratch = ScratchRefs { repository: self, run, uses };
         if let Err(why) = scratch.check_not_empty().await {
             let fix = "Give the scratch repository a first commit.";
             return vec![Probe::required("new-branch", Err(why)).or_fix(fix)];
         }
         let mut probes = Vec::new();
-        if let Err(stopped) = scratch.run_probes(api, &mut probes).await {
+        if let Err(stopped) = scratch.run_probes(&mut probes).await {
             probes.push(stopped);
         }
         // These need none of the refs above, so they run even where a rule has refused those.
@@ -71,18 +72,22 @@ impl ScratchRefs<'_> {
         format!("refs/vaubaan/doctor-{}-{name}", self.run)
     }
 
+    pub fn workflow_path(&self) -> String {
+        format!("{}/vaubaan-doctor.yml", self.repository.forge().traits().workflow_folder)
+    }
+
     fn prefixes(&self) -> [String; 2] {
         [self.branch(""), self.custom("")]
     }
 
     /// Runs `probe` only if the gateway stages pushes.
     async fn if_staging(&self, check: &'static str, probe: impl Future<Output = Probe>) -> Probe {
-        if self.stages { probe.await } else { Probe::without_staging(check) }
+        if self.uses.staging { probe.await } else { Probe::without_staging(check) }
     }
 
     /// Appends each probe to `probes`. If a probe that later probes depend on fails, stops and
     /// returns that probe as the error.
-    async fn run_probes(&self, api: bool, probes: &mut Vec<Probe>) -> Result<(), Probe> {
+    async fn run_probes(&self, probes: &mut Vec<Probe>) -> Result<(), Probe> {
         let failed = |check, why, fix| Probe::required(check, Err(why)).or_fix(fix);
         let rules =
             "Use a scratch repository whose rules let the credential push unsigned commits.";
@@ -97,10 +102,11 @@ impl ScratchRefs<'_> {
         let listed = "A ref under refs/vaubaan/ is accepted and listed.";
         probes.push(Probe::required("custom-refs", Ok(listed.into())));
 
-        probes.push(match self.repository.skip_without_api("compare-staged", api) {
-            Some(skipped) => skipped,
-            None if !self.stages => Probe::without_staging("compare-staged"),
-            None => Probe::required("compare-staged", self.compare(base, tip.id).await)
+        probes.push(match self.repository.api_for_probe("compare-staged", self.uses.api) {
+            Err(skipped) => skipped,
+            Ok(_) if !self.uses.staging => Probe::without_staging("compare-staged"),
+            Ok(_) if !self.uses.compare => Probe::without_compare("compare-staged"),
+            Ok(api) => Probe::required("compare-staged", compare(&*api, base, tip.id).await)
                 .or_fix("Set VAUBAAN_COMPARE=off; the gateway's own review then stands alone."),
         });
         for (check, finding) in [
@@ -109,15 +115,17 @@ impl ScratchRefs<'_> {
             ("compare-and-swap", self.stale_move(base, tip.id).await),
             ("atomic-landing", self.land(base, tip.id).await),
         ] {
-            probes.push(Probe::required(check, finding).or_fix(NEEDS_GITHUB));
+            probes.push(Probe::required(check, finding).or_fix(UPSTREAM_MUST));
         }
-        probes.push(
-            Probe::required("stage-workflow", self.workflow(base).await).or_fix(GRANT_WORKFLOWS),
-        );
-        probes.push(self.if_staging("push-protection", self.push_protection(base)).await);
-        probes.push(match self.repository.skip_without_api("paths-filter", api) {
-            Some(skipped) => skipped,
-            None => self.if_staging("paths-filter", self.paths_filter(base)).await,
+        let traits = self.repository.forge().traits();
+        let workflow = Probe::required("stage-workflow", self.workflow(base).await);
+        probes.push(workflow.or_fix(traits.allow_workflows));
+        if traits.has_push_protection {
+            probes.push(self.if_staging("push-protection", self.push_protection(base)).await);
+        }
+        probes.push(match self.repository.api_for_probe("paths-filter", self.uses.api) {
+            Err(skipped) => skipped,
+            Ok(api) => self.if_staging("paths-filter", self.paths_filter(&*api, base)).await,
         });
         Ok(())
     }
@@ -157,7 +165,9 @@ impl ScratchRefs<'_> {
         objects: Option<&Commit>,
     ) -> Result<(), String> {
         let declined = self.push(commands, objects).await?;
-        declined.map_or(Ok(()), |message| Err(format!("GitHub declined: {message}")))
+        declined.map_or(Ok(()), |message| {
+            Err(format!("{:#} declined: {message}", self.repository.forge()))
+        })
     }
 
     async fn create(
@@ -172,18 +182,6 @@ impl ScratchRefs<'_> {
         let listed = self.refs().await?.get(name) == Some(&commit.id);
         ensure(listed, format!("{name} was accepted, but is not listed."))?;
         Ok(commit)
-    }
-
-    async fn compare(&self, base: ObjectId, tip: ObjectId) -> Finding {
-        let started = Instant::now();
-        let actual = self.repository.compare(base, tip).await?;
-        let (commits, paths) = (vec![tip], vec![FILE.to_owned()]);
-        let expected = Comparison::Listed { merge_base: base, commits, paths, cut: false };
-        ensure(
-            actual == expected,
-            format!("The API answered {actual:?} in place of {expected:?}."),
-        )?;
-        Ok(format!("The API listed the staged commit after {} ms.", started.elapsed().as_millis()))
     }
 
     /// The number of objects in the pack that answers a fetch.
@@ -222,7 +220,10 @@ impl ScratchRefs<'_> {
                 format!("A fetch gave {count} commits in place of {expected}."),
             )?;
         }
-        Ok("Fetches tell which commits GitHub has, and which are ancestors.".into())
+        Ok(format!(
+            "Fetches tell which commits {} has, and which are ancestors.",
+            self.repository.forge()
+        ))
     }
 
     async fn stale_move(&self, base: ObjectId, tip: ObjectId) -> Finding {
@@ -253,7 +254,7 @@ impl ScratchRefs<'_> {
         // has. The workflow is never pushed to a branch, so it never runs.
         let jobs = "jobs: {idle: {runs-on: ubuntu-latest, steps: [{run: 'true'}]}}";
         let content = format!("name: doctor-{}\non: workflow_dispatch\n{jobs}\n", self.run);
-        self.create(&self.custom("workflow"), Some(base), WORKFLOW, &content).await?;
+        self.create(&self.custom("workflow"), Some(base), &self.workflow_path(), &content).await?;
         Ok("A workflow change can be staged.".into())
     }
 
@@ -264,4 +265,13 @@ impl ScratchRefs<'_> {
         ensure(self.refs().await?.is_empty(), "Deleted refs are still listed.")?;
         Ok("Every ref made for these checks is gone.".into())
     }
+}
+
+async fn compare(api: &dyn Api, base: ObjectId, tip: ObjectId) -> Finding {
+    let started = Instant::now();
+    let actual = api.compare(base, tip).await.map_err(|why| why.to_string())?;
+    let diffs = vec![Diff { from: Some(base), to: tip, paths: vec![FILE.to_owned()] }];
+    let expected = Compared::Listed { commits: vec![tip], diffs, cut: false };
+    ensure(actual == expected, format!("The API answered {actual:?} in place of {expected:?}."))?;
+    Ok(format!("The API listed the staged commit after {} ms.", started.elapsed().as_millis()))
 }

@@ -92,25 +92,27 @@ struct ApiRun {
 }
 
 #[derive(Deserialize)]
-struct ApiJobs {
-    jobs: Vec<ApiJob>,
+pub(crate) struct ApiJobs {
+    pub jobs: Vec<ApiJob>,
 }
 
 #[derive(Deserialize)]
-struct ApiJob {
+pub(crate) struct ApiJob {
     id: u64,
     run_id: u64,
     name: String,
     html_url: Option<String>,
     conclusion: Option<String>,
-    #[serde(default)]
-    steps: Vec<Step>,
+    steps: Option<Vec<Step>>,
 }
 
 impl From<ApiJob> for Job {
     fn from(job: ApiJob) -> Self {
         let first = |is_wanted: fn(&str) -> bool| {
-            job.steps.iter().find(|step| step.conclusion.as_deref().is_some_and(is_wanted))
+            job.steps
+                .iter()
+                .flatten()
+                .find(|step| step.conclusion.as_deref().is_some_and(is_wanted))
         };
         Self {
             failed_step: first(|state| state == "failure").or(first(is_failure)).cloned(),
@@ -118,7 +120,7 @@ impl From<ApiJob> for Job {
             run_id: job.run_id,
             name: job.name,
             url: job.html_url.as_deref().map(printable),
-            state: job.conclusion.unwrap_or_else(|| PENDING.into()),
+            state: job.conclusion.filter(|it| !it.is_empty()).unwrap_or_else(|| PENDING.into()),
         }
     }
 }
@@ -164,11 +166,12 @@ impl Repository {
             .map(drop)
     }
 
-    fn explain_actions(&self, kind: &str, id: u64, failure: Failure) -> Error {
+    pub(crate) fn explain_actions(&self, kind: &str, id: u64, failure: Failure) -> Error {
         match failure {
             Failure::Rejected(rejection) if rejection.status == 404 => Error::Missing(format!(
-                "GitHub Actions has no {kind} {id} in {} ({rejection}). Take the id from the \
+                "{} Actions has no {kind} {id} in {} ({rejection}). Take the id from the \
                  commit's checks.",
+                self.forge(),
                 self.name
             )),
             failure => self.explain(Access::Actions, failure),

@@ -114,7 +114,7 @@ struct WorkflowRun {
     html_url: Option<String>,
 }
 
-pub(super) const PENDING: &str = "pending";
+pub(crate) const PENDING: &str = "pending";
 
 impl Repository {
     /// The check runs and statuses of `commit`, as far as they can be read. If the credential may

@@ -56,7 +56,7 @@ pub enum CommentKind {
 }
 
 #[derive(Deserialize)]
-pub(super) struct ApiComment {
+pub(crate) struct ApiComment {
     id: Option<u64>,
     in_reply_to_id: Option<u64>,
     user: Option<User>,
@@ -71,7 +71,7 @@ pub(super) struct ApiComment {
 }
 
 #[derive(Deserialize)]
-pub(super) struct User {
+pub(crate) struct User {
     pub login: String,
 }
 

@@ -34,7 +34,9 @@ pub enum Comparison {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CompareError {
     /// GitHub keeps failing on this diff, in these words, while it compares other commits.
-    #[error("GitHub keeps failing on this diff ({0}), although it compares other commits.")]
+    #[error(
+        "The compare API keeps failing on this diff ({0}), although it compares other commits."
+    )]
     ThisDiff(String),
     /// Any other failure, such as an outage.
     #[error(transparent)]
@@ -76,21 +78,11 @@ impl Repository {
             Err(error @ Error::Unavailable(_)) => error,
             other => return other.map_err(CompareError::Other),
         };
-        let once = |head| Call {
-            repeatable: false,
-            transient: |_| Some(false),
-            ..self.compare_call(base, head)
-        };
+        let once = |head| without_retries(self.compare_call(base, head));
         if self.send(Access::Read, &once(base), &mut no_more_retries).await.is_err() {
             return Err(CompareError::Other(error));
         }
-        self.comparison(&once(head)).await.map_err(|failure| match failure {
-            Failure::Rejected(rejection) if rejection.status >= 500 => {
-                CompareError::ThisDiff(rejection.to_string())
-            }
-            Failure::Other(Error::Lost(_)) => CompareError::ThisDiff("no answer".into()),
-            _ => CompareError::Other(error),
-        })
+        self.comparison(&once(head)).await.map_err(|failure| diagnosis(error, failure))
     }
 
     fn compare_call(&self, base: ObjectId, head: ObjectId) -> Call<'static> {
@@ -109,6 +101,21 @@ impl Repository {
             }
             Err(failure) => Err(failure),
         }
+    }
+}
+
+pub(crate) fn without_retries(call: Call<'_>) -> Call<'_> {
+    Call { repeatable: false, transient: |_| Some(false), ..call }
+}
+
+/// What it means that a comparison ended in `error`, another then succeeded, and the first then ended in `again`.
+pub(crate) fn diagnosis(error: Error, again: Failure) -> CompareError {
+    match again {
+        Failure::Rejected(rejection) if rejection.status >= 500 => {
+            CompareError::ThisDiff(rejection.to_string())
+        }
+        Failure::Other(Error::Lost(_)) => CompareError::ThisDiff("no answer".into()),
+        _ => CompareError::Other(error),
     }
 }
 

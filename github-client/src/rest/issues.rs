@@ -37,7 +37,8 @@ pub struct Issue {
 struct ApiIssue {
     number: u64,
     html_url: String,
-    repository_url: String,
+    /// Gitea leaves it out, and moves no issue.
+    repository_url: Option<String>,
     state: String,
     title: String,
     body: Option<String>,
@@ -65,18 +66,33 @@ impl Repository {
     /// One issue of this repository; [`Error::Missing`] if the number is unknown, is a pull
     /// request's, or is that of an issue which was moved to another repository.
     pub async fn issue(&self, number: u64) -> Result<Issue, Error> {
-        let name = &self.name;
-        let explain = |failure| match failure {
+        let issue = self.issue_without_comments(number).await?;
+        let path = format!("issues/{number}/comments");
+        let list = self.pages::<Vec<ApiComment>>(Access::Issues, &path).await;
+        let list = list.map_err(|failure| self.explain_issue(number, failure))?;
+        let comments = list.pages.into_iter().flatten().map(|it| it.of_kind(CommentKind::Comment));
+        Ok(Issue { comments: Comments { comments: comments.collect(), cut: list.cut }, ..issue })
+    }
+
+    pub(crate) fn explain_issue(&self, number: u64, failure: Failure) -> Error {
+        let (name, forge) = (&self.name, self.forge());
+        match failure {
             Failure::Rejected(rejection) if matches!(rejection.status, 404 | 410) => {
                 Error::Missing(format!(
-                    "GitHub has no issue {number} in {name} ({rejection}). Check the number."
+                    "{forge:#} has no issue {number} in {name} ({rejection}). Check the number."
                 ))
             }
             failure => self.explain(Access::Issues, failure),
-        };
+        }
+    }
+
+    pub(crate) async fn issue_without_comments(&self, number: u64) -> Result<Issue, Error> {
+        let (name, explain) = (&self.name, |failure| self.explain_issue(number, failure));
         let call = Call::rest(self.api_url(&format!("issues/{number}")));
         let issue: ApiIssue = self.read(Access::Issues, &call).await.map_err(explain)?.json()?;
-        if !self.is_at(&issue.repository_url).await? {
+        if let Some(url) = &issue.repository_url
+            && !self.is_at(url).await?
+        {
             return Err(Error::Missing(format!(
                 "Issue {number} was moved from {name} to another repository. Ask for it there."
             )));
@@ -86,9 +102,6 @@ impl Repository {
                 "Number {number} in {name} is a pull request. Ask for the pull request instead."
             )));
         }
-        let path = format!("issues/{number}/comments");
-        let list = self.pages::<Vec<ApiComment>>(Access::Issues, &path).await.map_err(explain)?;
-        let comments = list.pages.into_iter().flatten().map(|it| it.of_kind(CommentKind::Comment));
         let labels = issue.labels.into_iter().filter_map(|label| match label {
             Label::Name(name) => Some(name),
             Label::Object { name } => name,
@@ -103,18 +116,17 @@ impl Repository {
             author: issue.user.map(|user| user.login),
             author_association: issue.author_association,
             created_at: issue.created_at,
-            comments: Comments { comments: comments.collect(), cut: list.cut },
+            comments: Comments::default(),
         })
     }
 
     /// Whether `api_url` is this repository's. GitHub redirects both for a repository that was
     /// renamed and for an issue that was moved, and only the repository itself tells which it was.
     async fn is_at(&self, api_url: &str) -> Result<bool, Error> {
-        let path = format!("repos/{}", self.name);
-        if api_url.to_lowercase().ends_with(&format!("/{}", path.to_lowercase())) {
+        if api_url.to_lowercase().ends_with(&format!("/repos/{}", self.name)) {
             return Ok(true);
         }
-        let answer = self.read(Access::Issues, &Call::rest(self.state.urls.api(&path))).await;
+        let answer = self.read(Access::Issues, &self.record_call()).await;
         let own: ApiRepository = answer.map_err(|why| self.explain(Access::Issues, why))?.json()?;
         Ok(own.url.eq_ignore_ascii_case(api_url))
     }

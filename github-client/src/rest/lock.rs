@@ -1,6 +1,4 @@
-//! The lock: the one ruleset by which only the gateway's App may write some branches.
-//!
-//! Branches are named by globs without braces, in which `**` is a whole segment and crosses segments.
+//! GitHub's lock: the one ruleset by which only the gateway's App may write some branches.
 
 use reqwest::Method;
 use serde::Deserialize;
@@ -9,7 +7,7 @@ use serde_json::{Value, json};
 use crate::app::Access;
 use crate::client::Identity;
 use crate::http::{Call, Failure, Rejection};
-use crate::{Error, Repository};
+use crate::{Bypasser, Error, ForgeKind, Lock, LockHolder, Repository};
 
 /// The lock is known by this name. GitHub keeps the names of a repository's rulesets unique.
 const NAME: &str = "vaubaan lock";
@@ -26,42 +24,6 @@ pub struct InstalledApp {
     pub id: u64,
     /// Whether it has write access to Administration, which writing the lock needs.
     pub may_administer: bool,
-}
-
-/// The lock as GitHub has it. Anybody who administers the repository may have edited it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Lock {
-    /// The ruleset's id.
-    pub id: u64,
-    /// Its page for people.
-    pub url: String,
-    /// Whether it is active, and about branches.
-    pub is_enforced: bool,
-    /// Globs of the branches that it covers. `@default` is the default branch.
-    pub branches: Vec<String>,
-    /// Globs of the branches that it leaves out.
-    pub excluded: Vec<String>,
-    /// What anybody may still do to those branches: `create`, `push to` or `delete`.
-    pub open_to: Vec<&'static str>,
-    /// The types of the rules that have been added to it.
-    pub other_rules: Vec<String>,
-    /// Whether the credential that read it may push past it, if GitHub says.
-    pub reader_bypasses: Option<bool>,
-    /// Who may bypass it. GitHub tells only a credential that may write it.
-    pub bypassers: Option<Vec<Bypasser>>,
-}
-
-/// Somebody who may bypass a [`Lock`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Bypasser {
-    /// Who it is, in words, such as `team 12`.
-    pub name: String,
-    /// Its id, if it is an App.
-    pub app: Option<u64>,
-    /// Whether it may push, and not only merge pull requests.
-    pub may_push: bool,
 }
 
 #[derive(Deserialize)]
@@ -121,7 +83,9 @@ impl Repository {
     pub async fn installed_app(&self) -> Result<Option<InstalledApp>, Error> {
         let Identity::App(app) = &self.state.identity else { return Ok(None) };
         let installation = app.installation(&self.state, &self.name).await?;
-        let id = installation.app_id.ok_or_else(|| Error::unreadable("it names no App"))?;
+        let id = installation
+            .app_id
+            .ok_or_else(|| Error::unreadable(ForgeKind::GitHub, "it names no App"))?;
         let level = installation.permissions.get("administration");
         Ok(Some(InstalledApp { id, may_administer: level.is_some_and(|it| it == "write") }))
     }
@@ -145,7 +109,11 @@ impl Repository {
             it.name == NAME && it.source_type.as_deref().is_none_or(|it| it == "Repository")
         };
         let Some(own) = listed.pages.into_iter().flatten().find(is_own) else {
-            return if listed.cut { Err(Error::unreadable("too many rulesets")) } else { Ok(None) };
+            return if listed.cut {
+                Err(Error::unreadable(ForgeKind::GitHub, "too many rulesets"))
+            } else {
+                Ok(None)
+            };
         };
         let answer = self.read(access, &call(&format!("rulesets/{}", own.id))).await;
         Ok(Some(self.lock_from(answer.map_err(explain)?.json()?)))
@@ -241,7 +209,12 @@ fn bypasser(Actor { actor_id, actor_type, bypass_mode }: Actor) -> Bypasser {
         (kind, None) => kind.into(),
     };
     let app = actor_id.filter(|_| actor_type == "Integration");
-    Bypasser { name, app, may_push: bypass_mode.as_deref().is_none_or(lets_push) }
+    Bypasser {
+        name,
+        holder: app.map(LockHolder::App),
+        app,
+        may_push: bypass_mode.as_deref().is_none_or(lets_push),
+    }
 }
 
 /// GitHub matches with Ruby's `File.fnmatch`, in which `**` crosses segments only before a slash.

@@ -1,4 +1,4 @@
-//! The REST API.
+//! GitHub's REST API. `gitea/` uses those calls and shapes that Gitea has copied from it.
 
 pub(crate) mod actions;
 pub(crate) mod checks;
@@ -22,30 +22,33 @@ const PAGE_SIZE: &str = "100";
 const MAX_PAGES: usize = 10;
 
 /// The first pages of a list.
-struct Pages<Page> {
-    pages: Vec<Page>,
+pub(crate) struct Pages<Page> {
+    pub pages: Vec<Page>,
     /// Whether the list has more pages than were read.
-    cut: bool,
+    pub cut: bool,
 }
 
 /// Whether GitHub forbids a write for the state of what it is about, such as a locked conversation
 /// or a run that is too old, and not for a permission that the credential lacks.
 fn is_forbidden_by_state(rejection: &Rejection) -> bool {
-    let about_access = ["access", "permission", "must have"];
-    rejection.status == 403 && !about_access.iter().any(|phrase| rejection.mentions(phrase))
+    let about_access = ["access", "permission", "must have", "scope"];
+    rejection.status == 403
+        && rejection.read_only().is_none()
+        && !about_access.iter().any(|phrase| rejection.mentions(phrase))
 }
 
 impl Repository {
     /// Sends a write that must not happen twice. `if_lost` says what a lost answer leaves unknown.
-    async fn write_once(
+    pub(crate) async fn write_once(
         &self,
         access: Access,
         call: Call<'_>,
         if_lost: &str,
     ) -> Result<Answer<Bytes>, Error> {
+        let forge = self.forge();
         let lost = || {
             Error::Lost(format!(
-                "GitHub gave no complete answer, so {if_lost}. Look before you try again."
+                "{forge:#} gave no complete answer, so {if_lost}. Look before you try again."
             ))
         };
         let call = Call { repeatable: false, expected: is_forbidden_by_state, ..call };
@@ -54,7 +57,7 @@ impl Repository {
         let mut answer = sent.map_err(|failure| match failure {
             Failure::Other(Error::Lost(_)) => lost(),
             Failure::Rejected(rejection) if is_forbidden_by_state(&rejection) => Error::Refused(
-                format!("GitHub does not allow that now ({rejection}). Ask a person to look."),
+                format!("{forge:#} does not allow that now ({rejection}). Ask a person to look."),
             ),
             failure => self.explain(access, failure),
         })?;
@@ -99,18 +102,19 @@ impl Repository {
 
 /// A repository in an answer.
 #[derive(PartialEq, serde::Deserialize)]
-struct Id {
+pub(crate) struct Id {
     id: u64,
 }
 
 /// An object that GitHub names by its `sha`.
 #[derive(serde::Deserialize)]
-struct Sha {
+pub(crate) struct Sha {
     sha: String,
 }
 
 impl Sha {
-    fn id(&self) -> Result<ObjectId, Error> {
-        ObjectId::from_hex(self.sha.as_bytes()).map_err(|_| Error::unreadable("a bad object id"))
+    pub fn id(&self) -> Result<ObjectId, Error> {
+        ObjectId::from_hex(self.sha.as_bytes())
+            .map_err(|_| Error::unreadable("The forge", "a bad object id"))
     }
 }

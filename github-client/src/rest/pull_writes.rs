@@ -10,7 +10,7 @@ use crate::app::Access;
 use crate::http::{Call, Failure};
 use crate::{Comment, CommentKind, Error, PullRequest, Repository};
 
-const MAYBE_POSTED: &str = "the comment may have been posted";
+pub(crate) const MAYBE_POSTED: &str = "the comment may have been posted";
 
 /// What to change in a pull request. `None` keeps what it has.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -32,6 +32,13 @@ struct ApiReviewComment {
     in_reply_to_id: Option<u64>,
 }
 
+pub(crate) fn no_review_comment(pull_request: u64, comment: u64) -> Error {
+    Error::Missing(format!(
+        "Pull request {pull_request} has no review comment {comment}. Give the id of one of its \
+         comments on the diff, or comment without replying."
+    ))
+}
+
 impl Repository {
     /// Changes a pull request, and returns it as it then is.
     pub async fn edit_pull_request(
@@ -39,6 +46,14 @@ impl Repository {
         number: u64,
         edit: &PullRequestEdit,
     ) -> Result<PullRequest, Error> {
+        self.patch_pull_request(number, edit).await?.try_into()
+    }
+
+    pub(crate) async fn patch_pull_request(
+        &self,
+        number: u64,
+        edit: &PullRequestEdit,
+    ) -> Result<ApiPullRequest, Error> {
         let fields = [
             ("title", edit.title.as_deref()),
             ("body", edit.body.as_deref()),
@@ -49,7 +64,7 @@ impl Repository {
         let call = Call::rest(self.api_url(&format!("pulls/{number}"))).json(&body);
         let answer = self.read(Access::WritePulls, &Call { method: Method::PATCH, ..call }).await;
         let answer = answer.map_err(|failure| self.explain(Access::WritePulls, failure))?;
-        answer.json::<ApiPullRequest>()?.try_into()
+        answer.json()
     }
 
     /// Adds a comment to a pull request's conversation.
@@ -66,12 +81,7 @@ impl Repository {
         comment: u64,
         body: &str,
     ) -> Result<Comment, Error> {
-        let missing = || {
-            Error::Missing(format!(
-                "Pull request {pull_request} has no review comment {comment}. Give the id of one \
-                 of its comments on the diff, or comment without replying."
-            ))
-        };
+        let missing = || no_review_comment(pull_request, comment);
         let call = Call::rest(self.api_url(&format!("pulls/comments/{comment}")));
         let answer =
             self.read(Access::ReadPulls, &call).await.map_err(|failure| match failure {

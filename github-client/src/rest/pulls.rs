@@ -29,7 +29,15 @@ pub struct NewPullRequest {
     pub draft: bool,
 }
 
-/// A pull request as GitHub has it.
+impl NewPullRequest {
+    /// The forge would read `owner:branch` as a branch of another repository.
+    pub(crate) fn check_head(&self) -> Result<(), Error> {
+        let why = "A pull request's head must be a branch of this repository. Give its name without an owner.";
+        if self.head.contains(':') { Err(Error::Refused(why.into())) } else { Ok(()) }
+    }
+}
+
+/// A pull request as the forge has it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct PullRequest {
@@ -62,7 +70,8 @@ pub struct PullRequest {
     /// Whether `head` is a branch of another repository.
     #[serde(skip)]
     pub is_from_fork: bool,
-    /// Whether somebody has set it to be merged as soon as its requirements are met.
+    /// Whether GitHub says that it is to be merged as soon as its requirements are met. For any
+    /// forge, ask [`Api::merges_automatically`](crate::Api::merges_automatically).
     #[serde(skip)]
     pub merges_automatically: bool,
 }
@@ -84,7 +93,7 @@ fn as_hex<S: serde::Serializer>(id: &ObjectId, serializer: S) -> Result<S::Ok, S
 }
 
 #[derive(Deserialize)]
-pub(super) struct ApiPullRequest {
+pub(crate) struct ApiPullRequest {
     user: Option<User>,
     author_association: Option<String>,
     auto_merge: Option<IgnoredAny>,
@@ -92,32 +101,33 @@ pub(super) struct ApiPullRequest {
     number: u64,
     html_url: String,
     state: PullRequestState,
-    merged_at: Option<String>,
-    title: String,
+    pub merged_at: Option<String>,
+    pub title: String,
     body: Option<String>,
     #[serde(default)]
-    draft: bool,
-    head: ApiBranch,
-    base: ApiBranch,
+    pub draft: bool,
+    pub head: ApiBranch,
+    pub base: ApiBranch,
 }
 
 #[derive(Deserialize)]
-struct ApiBranch {
+pub(crate) struct ApiBranch {
     #[serde(rename = "ref")]
-    name: String,
+    pub name: String,
+    pub label: Option<String>,
     #[serde(flatten)]
-    tip: Sha,
+    pub tip: Sha,
     /// `None` for a fork that was deleted.
     repo: Option<Id>,
 }
 
 impl ApiPullRequest {
-    fn is_from_fork(&self) -> bool {
+    pub fn is_from_fork(&self) -> bool {
         self.head.repo != self.base.repo
     }
 
     /// Whether it has the very text of `new`, and was opened after `time`.
-    fn was_made_from(&self, new: &NewPullRequest, time: Timestamp) -> bool {
+    pub fn was_made_from(&self, new: &NewPullRequest, time: Timestamp) -> bool {
         self.created_at.is_some_and(|created_at| time.duration_since(created_at) < CLOCK_SKEW)
             && self.title.trim() == new.title.trim()
             && self.body.as_deref().unwrap_or_default().trim() == new.body.trim()
@@ -164,14 +174,7 @@ impl Repository {
         &self,
         new: &NewPullRequest,
     ) -> Result<(PullRequest, bool), Error> {
-        // GitHub would read `owner:branch` as a branch of another repository.
-        if new.head.contains(':') {
-            return Err(Error::Refused(
-                "A pull request's head must be a branch of this repository. Give its name \
-                 without an owner."
-                    .into(),
-            ));
-        }
+        new.check_head()?;
         // This is safe to retry: GitHub refuses a duplicate, and the existing pull request is then
         // looked up below.
         let (started, attempts) = (Timestamp::now(), AtomicU32::new(0));
@@ -205,7 +208,7 @@ impl Repository {
         Err(self.explain(Access::WritePulls, failure))
     }
 
-    async fn check_branches_exist(
+    pub(crate) async fn check_branches_exist(
         &self,
         new: &NewPullRequest,
         rejection: &Rejection,
@@ -215,7 +218,8 @@ impl Repository {
         match [&new.head, &new.base].into_iter().find(|it| !listed.contains_key(&full_name(it))) {
             None => Ok(()),
             Some(branch) => Err(Error::Refused(format!(
-                "GitHub has no branch {} in {} ({rejection}). Check the name, or push it first.",
+                "{:#} has no branch {} in {} ({rejection}). Check the name, or push it first.",
+                self.forge(),
                 printable(branch),
                 self.name
             ))),
@@ -257,10 +261,11 @@ impl Repository {
         Ok(pulls)
     }
 
-    pub(super) fn explain_pull(&self, number: u64, failure: Failure) -> Error {
+    pub(crate) fn explain_pull(&self, number: u64, failure: Failure) -> Error {
         match failure {
             Failure::Rejected(rejection) if rejection.status == 404 => Error::Missing(format!(
-                "GitHub has no pull request {number} in {} ({rejection}). Check the number.",
+                "{:#} has no pull request {number} in {} ({rejection}). Check the number.",
+                self.forge(),
                 self.name
             )),
             failure => self.explain(Access::ReadPulls, failure),

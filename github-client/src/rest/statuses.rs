@@ -38,6 +38,7 @@ impl Repository {
         });
         let call = Call::rest(self.api_url(&format!("statuses/{commit}"))).json(&body);
         let call = Call { repeatable: false, ..call };
+        let forge = self.forge();
         let mut backoff = self.state.http.backoff(tokio::time::Instant::now());
         match self.send(Access::WriteStatuses, &call, &mut backoff).await {
             Ok(mut answer) => {
@@ -48,11 +49,13 @@ impl Repository {
             Err(Failure::Rejected(rejection))
                 if rejection.status == 422 || is_unknown_commit(&rejection) =>
             {
-                Err(Error::Missing(format!("GitHub takes no status on this commit ({rejection}).")))
+                Err(Error::Missing(format!(
+                    "{forge:#} takes no status on this commit ({rejection})."
+                )))
             }
-            Err(Failure::Other(Error::Lost(_))) => {
-                Err(Error::Lost("GitHub failed, or gave no answer, when sent the status.".into()))
-            }
+            Err(Failure::Other(Error::Lost(_))) => Err(Error::Lost(format!(
+                "{forge:#} failed, or gave no answer, when sent the status."
+            ))),
             Err(failure) => Err(self.explain(Access::WriteStatuses, failure)),
         }
     }

@@ -56,7 +56,7 @@ pub(super) fn after(restored: &Restored, program: &str) -> Vec<Step> {
         steps.push(step(
             "Bypasses since the backup are forgotten, leaked credentials too, and their commits now count as reviewed. \
              The watcher starts afresh. Check the watched branches against Slack's or the webhook's reports, or \
-             each repository's Activity page at GitHub.",
+             each repository's Activity page.",
             &[],
         ));
     }

@@ -61,13 +61,16 @@ async fn nothing_listens(url: &Url) -> bool {
     matches!(connected, Ok(Err(error)) if error.kind() == ErrorKind::ConnectionRefused)
 }
 
-fn judge(url: &Url, GatewayStatus { troubles, github_tried_at, .. }: GatewayStatus) -> Vec<Probe> {
+fn judge(
+    url: &Url,
+    GatewayStatus { forge, troubles, github_tried_at, .. }: GatewayStatus,
+) -> Vec<Probe> {
     let (result, detail) = match github_tried_at {
         _ if !troubles.is_empty() => {
             return troubles.into_iter().map(|it| of_trouble(it, github_tried_at)).collect();
         }
-        Some(_) => (ProbeResult::Ok, "runs, and GitHub accepts its credential"),
-        None => (ProbeResult::Skipped, "runs, and needs --repo to try its credential"),
+        Some(_) => (ProbeResult::Ok, format!("runs, and {forge} accepts its credential")),
+        None => (ProbeResult::Skipped, "runs, and needs --repo to try its credential".to_owned()),
     };
     vec![Probe::new("gateway", result, format!("The gateway at {url} {detail}."))]
 }

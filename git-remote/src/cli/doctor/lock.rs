@@ -38,7 +38,7 @@ pub(super) async fn probe(values: &Values, name: &RepoName) -> [Probe; 2] {
         Ok(report) => of_lock(report, &watcher.status.branches),
         Err(error) => Probe::new("lock", ProbeResult::Skipped, format!("{error:#}")),
     };
-    [lock, of_watcher(&watcher, report.ok().as_ref())]
+    [lock, of_watcher(&watcher, report.ok().filter(|it| it.state != LockState::Unknown).as_ref())]
 }
 
 /// The running gateway's watcher, or else the one that the settings describe.
@@ -60,7 +60,8 @@ fn of_lock(report: &LockReport, watched: &[String]) -> Probe {
     let result = match report.state {
         LockState::Locked => ProbeResult::Ok,
         LockState::Blocking => ProbeResult::Failed,
-        LockState::Unlocked if report.app_id.is_none() => {
+        LockState::Unknown => return Probe::new("lock", ProbeResult::Skipped, &report.summary),
+        LockState::Unlocked if report.holder().is_none() => {
             let why = "A lock needs an App, which `vaubaan github connect` makes.";
             return Probe::new("lock", ProbeResult::Skipped, format!("{} {why}", report.summary));
         }

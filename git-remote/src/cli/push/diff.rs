@@ -12,7 +12,7 @@ use super::show::{self, update_line};
 use crate::{
     cli::{Client, Output, output, say},
     domain::{
-        PushId,
+        ForgeKind, PushId,
         diff::{
             Package, Packages, Patch, Patches, RefChange, RefChanges, RefCommit, Span, Tagged,
             spans,
@@ -188,21 +188,21 @@ async fn each_patch(
     }
 }
 
-fn commit_line(it: &RefCommit) -> String {
-    format!("{} {} ({})", it.commit.id.short(), it.commit.split_message().0, it.standing())
+fn commit_line(forge: &ForgeKind, it: &RefCommit) -> String {
+    format!("{} {} ({})", it.commit.id.short(), it.commit.split_message().0, it.standing(forge))
 }
 
-fn print_tagged(label: &str, Tagged { tags, commit }: &Tagged) {
-    say!("  {label} commit {}", commit_line(commit));
+fn print_tagged(forge: &ForgeKind, label: &str, Tagged { tags, commit }: &Tagged) {
+    say!("  {label} commit {}", commit_line(forge, commit));
     for tag in tags {
         say!("    Annotated tag {} {}, by {} as it claims:", tag.id.short(), tag.name, tag.tagger);
         tag.message.lines().for_each(|line| say!("      | {line}"));
     }
 }
 
-fn print_commits(sentence: Option<String>, listed: &[RefCommit], total: usize) {
+fn print_commits(forge: &ForgeKind, sentence: Option<String>, listed: &[RefCommit], total: usize) {
     sentence.inspect(|sentence| say!("  {sentence}"));
-    listed.iter().for_each(|commit| say!("    {}", commit_line(commit)));
+    listed.iter().for_each(|commit| say!("    {}", commit_line(forge, commit)));
     if total > listed.len() {
         say!("    and {} more", total - listed.len());
     }
@@ -211,15 +211,16 @@ fn print_commits(sentence: Option<String>, listed: &[RefCommit], total: usize) {
 fn print_ref(record: &PushView, change: &RefChange) {
     say!();
     say!("{}", update_line(&change.update));
-    change.warning().inspect(|warning| say!("  {warning}"));
-    change.old_tag.iter().for_each(|it| print_tagged("Named", it));
-    change.new_tag.iter().for_each(|it| print_tagged("Names", it));
+    let forge = &record.forge;
+    change.warning(forge).inspect(|warning| say!("  {warning}"));
+    change.old_tag.iter().for_each(|it| print_tagged(forge, "Named", it));
+    change.new_tag.iter().for_each(|it| print_tagged(forge, "Names", it));
     match change.gained_count == change.new_count && record.update_count == 1 {
         // The push's new commits are the same list.
-        true => print_commits(change.gains(), &[], 0),
-        false => print_commits(change.gains(), &change.gained, change.gained_count),
+        true => print_commits(forge, change.gains(forge), &[], 0),
+        false => print_commits(forge, change.gains(forge), &change.gained, change.gained_count),
     }
-    print_commits(change.losses(), &change.lost, change.lost_count);
+    print_commits(forge, change.losses(), &change.lost, change.lost_count);
     change.difference().inspect(|sentence| say!("  {sentence}"));
     if change.has_other_base() {
         let (id, name) = (&record.id, text::shell_word(&change.update.name));

@@ -34,7 +34,7 @@ pub(super) fn print_record(record: &PushView) {
         .filter(|_| record.state == Status::Held)
         .inspect(|at| say!("Expires:     {at}"));
     say!("Compare:     {} {}", record.compare, record.compare_notes.join(" "));
-    record.unvouched.iter().for_each(|unvouched| say!("Bypass:      {unvouched}"));
+    record.unvouched_note().iter().for_each(|unvouched| say!("Bypass:      {unvouched}"));
     record.certificate.iter().for_each(|certificate| say!("Signed by:   {}", certificate.signer));
     record.note.iter().flat_map(|note| note.lines()).for_each(|line| say!("Agent says:  {line}"));
     record.options.iter().for_each(|option| say!("Option:      {option}"));

@@ -17,7 +17,7 @@ use super::{PushId, RepoName, Time, job::GIVE_UP_AFTER, time::HOUR};
 
 /// The status's name at the forge.
 pub(crate) const CONTEXT: &str = "vaubaan";
-/// A status is sent only while the gateway has created less than this much content, of any kind,
+/// At a forge that limits content, a status is sent only while the gateway has created less than this much content, of any kind,
 /// within each period. That is half of what GitHub allows, which leaves the rest to pull requests and comments.
 pub(crate) const PACE: [(i64, Duration); 2] = [(40, Duration::from_secs(60)), (250, HOUR)];
 /// Twenty hours of the pace.

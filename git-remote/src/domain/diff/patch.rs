@@ -74,9 +74,9 @@ impl Content {
     pub fn new(file: File, diff: Result<FileDiff, pack_review::Error>, scanner: &Scanner) -> Self {
         let mut diff = diff.map_err(|error| match error {
             pack_review::Error::Missing(_) if matches!(file.role, Role::Since(_)) => {
-                "One of the two versions is no longer kept, at GitHub or at the gateway.".to_owned()
+                "One of the two versions is no longer kept.".to_owned()
             }
-            pack_review::Error::Missing(_) => "GitHub does not have the file.".to_owned(),
+            pack_review::Error::Missing(_) => "The repository no longer has the file.".to_owned(),
             other => other.to_string(),
         });
         if let Ok(FileDiff::Text { old, new, hunks }) = &mut diff {

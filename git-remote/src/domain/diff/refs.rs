@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::domain::{
+    ForgeKind,
     push::{
         deletes_nothing,
         view::{Commit, Update},
@@ -121,13 +122,13 @@ impl RefCommit {
     }
 
     /// Such as "new", or "on no branch".
-    pub fn standing(&self) -> String {
+    pub fn standing(&self, forge: &ForgeKind) -> String {
         let branch = self.branch.as_deref().map_or("another branch", short_name);
         let place = match self.on {
             Some(On::DefaultBranch) => format!("on the default branch, {branch}"),
             Some(On::OtherBranch) => format!("on {branch}, not on the default branch"),
             Some(On::NoBranch) => "on no branch".to_owned(),
-            None => return if self.new { "new" } else { "already at GitHub" }.to_owned(),
+            None => return if self.new { "new".to_owned() } else { format!("already at {forge}") },
         };
         if self.new { format!("new in this push; once that has landed, {place}") } else { place }
     }
@@ -186,16 +187,17 @@ impl RefChange {
     }
 
     /// What has changed at GitHub since the review, so that the push should not be approved.
-    pub fn warning(&self) -> Option<String> {
-        let moved =
-            "This ref has moved at GitHub since the push, so an approval cannot land the push.";
+    pub fn warning(&self, forge: &ForgeKind) -> Option<String> {
+        let moved = format!(
+            "This ref has moved at {forge} since the push, so an approval cannot land the push."
+        );
         let revived = format!(
             "Since the review, {} has lost {} that this ref would bring back. No rule has judged \
              those changes, and the diff may lack them.",
             self.default_name(),
             count(self.revived_count, "commit")
         );
-        self.has_moved.then(|| moved.to_owned()).or((self.revived_count > 0).then_some(revived))
+        self.has_moved.then_some(moved).or((self.revived_count > 0).then_some(revived))
     }
 
     /// How many files differ from which base, unless the ref is deleted.
@@ -217,14 +219,14 @@ impl RefChange {
         })
     }
 
-    pub fn gains(&self) -> Option<String> {
+    pub fn gains(&self, forge: &ForgeKind) -> Option<String> {
         let (total, existing) = (self.gained_count, self.gained_count - self.new_count);
         let commits = match (self.new_count, existing) {
             (0, 0) => return None,
             (_, 0) => count(total, "new commit"),
-            (0, _) => format!("{} that GitHub already had", count(total, "commit")),
+            (0, _) => format!("{} that {forge} already had", count(total, "commit")),
             (new, _) => {
-                format!("{total} commits: {new} new, and {existing} that GitHub already had")
+                format!("{total} commits: {new} new, and {existing} that {forge} already had")
             }
         };
         Some(match self.update.old {

@@ -70,11 +70,11 @@ fn plain(typed: &str) -> Result<Vec<String>, String> {
     let glob = BranchPatterns::new(&[typed.to_owned()])?.texts().concat();
     if SIMPLE_SET.replace_all(&glob, "").contains('[') {
         return Err(fault(
-            "has a set that GitHub reads differently; list letters, digits and ranges, like [a-z0-9], with no `!`",
+            "has a set that a forge reads differently; list letters, digits and ranges, like [a-z0-9], with no `!`",
         ));
     }
     let apart =
-        || fault("has `**` next to a brace, where GitHub has no equal; write each choice out");
+        || fault("has `**` next to a brace, where a forge has no equal; write each choice out");
     if ["{**", ",**", "}**", "**{"].iter().any(|it| glob.contains(it)) {
         return Err(apart());
     }

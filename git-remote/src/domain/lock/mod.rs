@@ -6,20 +6,26 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Kind, RepoName, Result, text};
+use super::{ForgeKind, Kind, LockHolder, RepoName, Result, text};
 
 /// What a lock takes from people, and what it leaves open.
-pub(crate) const COSTS: [&str; 4] = [
-    "People, admins too, can no longer push fixes to these branches, or create one. They must branch off instead.",
-    "Nobody can press \"Update branch\", or commit a suggestion, on a pull request from one of them.",
-    "People can no longer delete them, and GitHub no longer deletes them after a merge. That takes a push through the gateway.",
-    "Tags and all other branches stay open to anybody who has write access. So keep agents to the locked branches, with `branches` in their policy.",
-];
+pub(crate) fn costs(forge: ForgeKind) -> Vec<String> {
+    let open = "Tags and all other branches stay open to anybody who has write access. So keep agents to the locked branches, with `branches` in their policy.";
+    forge.traits().lock.costs.iter().chain([&open]).map(ToString::to_string).collect()
+}
+
+/// What a credential sees of a repository's lock.
+pub(crate) enum Sight {
+    /// The lock, or that there is none.
+    Seen(Option<Lock>),
+    /// Only the repository's admins may see it.
+    Hidden,
+}
 
 /// A lock as the forge has it. Anybody who administers the repository may have edited it.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Lock {
-    /// The ruleset's id at the forge.
+    /// The ruleset's id at GitHub, and 0 at any other forge.
     pub id: u64,
     /// Its page there.
     pub url: String,
@@ -50,6 +56,8 @@ pub(crate) enum LockState {
     Altered,
     /// The lock keeps the gateway out too.
     Blocking,
+    /// The forge shows the lock only to the repository's admins, and the gateway is none. Never at GitHub.
+    Unknown,
 }
 
 /// Whether a repository's agent branches are locked, and what locking some would do.
@@ -59,11 +67,18 @@ pub(crate) struct LockReport {
     pub repository: RepoName,
     /// The repository's page at the forge.
     pub repository_url: String,
+    /// The kind of host that keeps it.
+    #[serde(default)]
+    #[schema(value_type = String, example = "github")]
+    pub forge: ForgeKind,
     /// Null in a repository that has none yet.
     pub default_branch: Option<String>,
-    /// The gateway's App. Null if the gateway uses a personal token, with which there can be no lock.
+    /// The gateway's App, which a lock at GitHub names. Null if the gateway uses a token.
     pub app_id: Option<u64>,
-    /// Whether the App may write the lock itself.
+    /// The gateway's account, which a lock at Gitea names. Null at GitHub.
+    #[serde(default)]
+    pub account: Option<String>,
+    /// Whether that App or account may write the lock itself.
     pub app_may_administer: bool,
     pub state: LockState,
     /// The state, in sentences.
@@ -71,7 +86,7 @@ pub(crate) struct LockReport {
     pub lock: Option<Lock>,
     /// The globs that were asked for, without braces. If none were, the fields below are empty.
     pub branches: Vec<String>,
-    /// The ruleset that locks them, for GitHub's import or its API.
+    /// What locks them: a ruleset for GitHub's import or its API, or Gitea's `branch_protections`.
     #[schema(value_type = Option<Object>)]
     pub ruleset: Option<Value>,
     /// How that differs from what the forge had.
@@ -110,7 +125,11 @@ impl Lock {
 }
 
 /// The state of a repository that has `lock`, and that in sentences.
-pub(crate) fn judge(lock: Option<&Lock>, default_branch: Option<&str>) -> (LockState, String) {
+fn judge(
+    forge: ForgeKind,
+    lock: Option<&Lock>,
+    default_branch: Option<&str>,
+) -> (LockState, String) {
     let lock = match lock {
         Some(lock) if lock.enforced && !lock.branches.is_empty() => lock,
         Some(_) => {
@@ -125,24 +144,22 @@ pub(crate) fn judge(lock: Option<&Lock>, default_branch: Option<&str>) -> (LockS
     let mut faults = Vec::from_iter(lock.edits().into_iter().map(|(found, _)| found));
     let locked_default = default_branch.filter(|name| lock.covering(name).is_some());
     faults.extend(locked_default.map(|name| format!("It covers the default branch, {name}.")));
+    let unsaid = format!("{forge} does not say whether the gateway can bypass it.");
     let (state, gateway) = match lock.gateway_bypasses {
         Some(false) => {
             (LockState::Blocking, "The gateway cannot bypass it, so its pushes there are refused.")
         }
         bypasses => (
             if faults.is_empty() { LockState::Locked } else { LockState::Altered },
-            bypasses.map_or(
-                "GitHub does not say whether the gateway can bypass it.",
-                |_| "The gateway can bypass it.",
-            ),
+            bypasses.map_or(&*unsaid, |_| "The gateway can bypass it."),
         ),
     };
     let others = match &lock.others_who_bypass {
-        None => Some("GitHub shows only an admin whether others can."),
-        Some(others) => others.is_empty().then_some("Nobody else can."),
+        None => Some(format!("{forge} shows only an admin whether others can.")),
+        Some(others) => others.is_empty().then(|| "Nobody else can.".into()),
     };
     let first = format!("A lock is in force for {}. {gateway}", lock.branches.join(", "));
-    let sentences = [first].into_iter().chain(others.map(Into::into)).chain(faults);
+    let sentences = [first].into_iter().chain(others).chain(faults);
     (state, Vec::from_iter(sentences).join(" "))
 }
 
@@ -174,10 +191,45 @@ pub(crate) fn changes(lock: Option<&Lock>, branches: &[String]) -> Vec<String> {
 }
 
 impl LockReport {
-    /// The App for which `branches` can be locked here, or why they cannot.
-    pub fn lockable(&self, branches: &[String]) -> Result<u64> {
+    /// The same report, with what a credential has seen of the lock.
+    pub fn seeing(self, sight: Sight) -> Self {
+        let (forge, is_planned) = (self.forge, !self.branches.is_empty());
+        let (lock, changes, (state, summary)) = match sight {
+            Sight::Seen(lock) => {
+                let judged = judge(forge, lock.as_ref(), self.default_branch.as_deref());
+                (lock.clone(), changes(lock.as_ref(), &self.branches), judged)
+            }
+            Sight::Hidden => {
+                let change = format!(
+                    "Makes the lock for {}, in the place of any present one.",
+                    self.branches.join(", ")
+                );
+                let summary = format!(
+                    "{forge} shows the lock only to the repository's admins, and the gateway's account is none. To see \
+                     it, run `vaubaan lock --repo {} --token-file FILE` with an admin's token.",
+                    self.repository
+                );
+                (None, vec![change], (LockState::Unknown, summary))
+            }
+        };
+        Self {
+            state,
+            summary,
+            lock,
+            changes: if is_planned { changes } else { Vec::new() },
+            ..self
+        }
+    }
+
+    /// Who the gateway is to a lock. `None` if no lock can name it.
+    pub fn holder(&self) -> Option<LockHolder> {
+        self.app_id.map(LockHolder::App).or_else(|| self.account.clone().map(LockHolder::Account))
+    }
+
+    /// For whom `branches` can be locked here, or why they cannot.
+    pub fn lockable(&self, branches: &[String]) -> Result<LockHolder> {
         let repository = &self.repository;
-        let app = self.app_id.ok_or_else(|| {
+        let holder = self.holder().ok_or_else(|| {
             Kind::Conflict.error(
                 "The gateway uses a personal token, so GitHub cannot tell it from the token's owner, and there is no \
                  App for a lock to name. Run `vaubaan github connect` to give the gateway an App.",
@@ -189,7 +241,7 @@ impl LockReport {
             ))
         })?;
         match branches.iter().find(|glob| globs::covers(glob, default)) {
-            None => Ok(app),
+            None => Ok(holder),
             Some(glob) => Err(Kind::Invalid.error(format!(
                 "{glob} covers {default}, the default branch of {repository}, where nobody could then merge a pull \
                  request. Name only agents' branches, like agent/**."

@@ -32,12 +32,13 @@ pub(crate) fn not_applied(
     })
 }
 
-/// That the branch at GitHub lacks the commits of a held push.
+/// That the branch at the forge lacks the commits of a held push.
 pub(crate) fn held_push(branch: &str, push: &PushId, urls: &Urls) -> String {
     format!(
-        "Your push {push} to {} is held for a reviewer, so the branch at GitHub lacks its commits \
+        "Your push {push} to {} is held for a reviewer, so the branch at {} lacks its commits \
          until it lands: {}",
         short_name(branch),
+        urls.forge,
         urls.push(push)
     )
 }

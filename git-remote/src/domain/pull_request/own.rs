@@ -82,7 +82,7 @@ pub(crate) fn check_base(
     } else if merges_automatically {
         "the pull request is set to merge automatically".to_owned()
     } else if refs.tip(base).is_none() {
-        return Err(Kind::NotFound.error(format!("GitHub has no branch {name}. Check the name.")));
+        return Err(Kind::NotFound.error(format!("There is no branch {name}. Check the name.")));
     } else {
         return Ok(());
     };

@@ -1,12 +1,10 @@
 //! Commits that are reviewed although a branch has them, because that branch was moved around the gateway.
 
-use std::fmt;
-
 use pack_review::Report;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::domain::{refs::short_name, text::count};
+use crate::domain::{ForgeKind, refs::short_name, text::count};
 
 const LISTED_BRANCHES: usize = 5;
 
@@ -29,19 +27,16 @@ impl Unvouched {
             at_fault: unvouched.is_at_fault,
         })
     }
-}
 
-impl fmt::Display for Unvouched {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    pub fn note(&self, forge: ForgeKind) -> String {
         let names = Vec::from_iter(self.branches.iter().map(|name| short_name(name)));
         let moved = match &names[..] {
             [] => "a branch was".to_owned(),
             [name] => format!("{name} was"),
             names => format!("{} were", names.join(", ")),
         };
-        write!(
-            f,
-            "The review includes {} that GitHub already had, because {moved} moved around the gateway \
+        format!(
+            "The review includes {} that {forge} already had, because {moved} moved around the gateway \
              and no admin had acknowledged that.",
             count(self.commit_count, "commit")
         )

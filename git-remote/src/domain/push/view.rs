@@ -14,7 +14,7 @@ use super::{
     Outcome, PullRequestOutcome, Push, Requirement, State, Status, Vote, history::Earlier,
     undo::Undone, unvouched::Unvouched,
 };
-use crate::domain::{KeyId, Labels, MissionName, PersonName, PushId, Time, Urls, text};
+use crate::domain::{ForgeKind, KeyId, Labels, MissionName, PersonName, PushId, Time, Urls, text};
 
 /// In a list, `paths`, `findings` and `warnings` are cut short, and `commits`, `dropped`, `earlier` and `requirements` are empty.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
@@ -24,7 +24,7 @@ pub(crate) struct PushView {
     pub state: Status,
     pub code: Option<Code>,
     pub reason: Option<String>,
-    /// GitHub's own words, or a next step.
+    /// The forge's own words, or a next step.
     pub messages: Vec<String>,
     pub url: String,
     pub mission: MissionName,
@@ -33,6 +33,10 @@ pub(crate) struct PushView {
     pub labels: Labels,
     pub key_id: Option<KeyId>,
     pub repository: String,
+    /// The kind of host that keeps it.
+    #[serde(default)]
+    #[schema(value_type = String, example = "github")]
+    pub forge: ForgeKind,
     /// The version of the mission's policy when the push arrived.
     pub policy_version: i64,
     /// The shared policy which that version is, or extends, as it was then.
@@ -59,7 +63,7 @@ pub(crate) struct PushView {
     pub paths: Vec<RepoPath>,
     /// Whether its files were kept, so that there is a diff to ask for.
     pub has_diff: bool,
-    /// Whether its commits are at GitHub, staged or landed.
+    /// Whether its commits are at the forge, staged or landed.
     pub at_github: bool,
     pub findings: Vec<Finding>,
     #[serde(default)]
@@ -73,7 +77,7 @@ pub(crate) struct PushView {
     pub compare_notes: Vec<String>,
     /// The agent's own claim.
     pub note: Option<String>,
-    /// Push options that are passed on to GitHub.
+    /// Push options that are passed on to the forge.
     pub options: Vec<String>,
     pub certificate: Option<Certificate>,
     /// The agent asked only for the verdict.
@@ -89,7 +93,7 @@ pub(crate) struct PushView {
     /// The pull request that is to be opened once it has landed.
     pub requested_pull_request: Option<NewPullRequest>,
     pub pull_request: Option<PullRequestOutcome>,
-    /// The statuses that its tips have at GitHub, or are to get. They appear about a second after it has landed. Empty in a list.
+    /// The statuses that its tips have at the forge, or are to get. They appear about a second after it has landed. Empty in a list.
     #[serde(default)]
     pub commit_statuses: Vec<crate::domain::commit_status::CommitStatusView>,
     /// While it is held: whose approval each rule needs.
@@ -182,6 +186,11 @@ impl PushView {
         self.judged_again.as_ref().is_some_and(|it| it.gains > 0)
     }
 
+    /// A sentence, if the review includes commits that came around the gateway.
+    pub fn unvouched_note(&self) -> Option<String> {
+        self.unvouched.as_ref().map(|it| it.note(self.forge))
+    }
+
     /// The form for lists.
     pub fn new(push: &Push, urls: &Urls, now: Time) -> Self {
         let (request, hold, summary) = (push.request(), push.state.hold(), push.summary.clone());
@@ -206,6 +215,7 @@ impl PushView {
             labels: push.labels.clone(),
             key_id: request.map(|it| it.key.clone()),
             repository: push.repository.to_string(),
+            forge: urls.forge,
             policy_version: push.policy_version,
             shared_policy: push.shared_policy.clone(),
             judged_again: push.judged_again.clone(),

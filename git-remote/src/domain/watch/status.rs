@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::domain::Time;
+use crate::domain::{ForgeKind, Time};
 
 /// Listings are late once they are older than this many periods, and than `LATE_AFTER`.
 const LATE_AFTER_PERIODS: u32 = 3;
@@ -13,7 +13,11 @@ const LATE_AFTER: Duration = Duration::from_secs(30);
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 pub(crate) struct WatcherStatus {
-    /// If not, the other fields are empty.
+    /// The kind of host that it looks at.
+    #[serde(default)]
+    #[schema(value_type = String, example = "github")]
+    pub forge: ForgeKind,
+    /// If not, the fields below are empty.
     pub on: bool,
     /// Globs of the watched branches.
     pub branches: Vec<String>,
@@ -22,9 +26,9 @@ pub(crate) struct WatcherStatus {
     /// Whether it reports a move of any branch under the App's identity.
     pub finds_leaks: bool,
     pub repository_count: usize,
-    /// Of those, the ones whose last look GitHub refused.
+    /// Of those, the ones whose last look the forge refused.
     pub refused_count: usize,
-    /// Set while looks are late: some repository that GitHub does not refuse has not been listed since then.
+    /// Set while looks are late: some repository that the forge does not refuse has not been listed since then.
     pub late_since: Option<Time>,
     /// Whether the repository that was asked about is watched. Null if none was named.
     pub has_repository: Option<bool>,
@@ -60,8 +64,8 @@ impl WatcherStatus {
                 format!("Looks are failing or late: a repository has not been listed since {at}. See the gateway's log.")
             }),
             (self.refused_count > 0).then(|| {
-                let (refused, all) = (self.refused_count, self.repository_count);
-                format!("GitHub refuses {refused} of the {all} watched repositories. The gateway's log names them.")
+                let (forge, refused, all) = (self.forge, self.refused_count, self.repository_count);
+                format!("{forge:#} refuses {refused} of the {all} watched repositories. The gateway's log names them.")
             }),
         ];
         gaps.into_iter().flatten().collect()

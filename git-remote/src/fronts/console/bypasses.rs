@@ -91,11 +91,7 @@ struct List<'a> {
 impl List<'_> {
     /// The forge's page that shows what the move brought or removed.
     fn link(&self, bypass: &Bypass) -> Option<String> {
-        let web = self.diffs.web_url(bypass.repository.as_str());
-        Some(match (bypass.old, bypass.new) {
-            (Some(old), Some(new)) => format!("{web}/compare/{old}...{new}"),
-            (old, new) => format!("{web}/commit/{}", new.or(old)?),
-        })
+        self.diffs.pages(&bypass.repository).of_move(bypass.old, bypass.new)
     }
 
     /// Where a bypass's form is sent. The address keeps the filters for the page that follows.

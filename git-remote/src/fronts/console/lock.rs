@@ -1,4 +1,4 @@
-//! Whether a repository's agent branches are locked, and the ruleset that locks them.
+//! Whether a repository's agent branches are locked, and what would lock them.
 
 use askama::Template;
 use axum::{
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     domain::{
-        Hosts,
+        ForgeKind, Hosts,
         lock::{LockReport, LockState},
     },
     operations::locks::Locks,
@@ -34,6 +34,7 @@ struct Search {
 #[derive(Template)]
 #[template(path = "lock.html")]
 struct Found<'a> {
+    forge: ForgeKind,
     search: &'a Search,
     report: Option<LockReport>,
 }
@@ -42,7 +43,7 @@ struct Found<'a> {
 fn tone(state: &LockState) -> &'static str {
     match state {
         LockState::Locked => "active",
-        LockState::Unlocked | LockState::Altered => "partly",
+        LockState::Unlocked | LockState::Altered | LockState::Unknown => "partly",
         LockState::Blocking => "bad",
     }
 }
@@ -54,7 +55,7 @@ async fn show(
     Query(search): Query<Search>,
 ) -> Answer {
     viewer.person.require_auditor()?;
-    let page = |report| Page::new("Lock", &Found { search: &search, report });
+    let page = |report| Page::new("Lock", &Found { forge: locks.kind(), search: &search, report });
     let Some(repository) = filled(&search.repository) else { return Ok(page(None)?) };
     let branches = Vec::from_iter(filled(&search.branches));
     let report =

@@ -131,7 +131,7 @@ impl Head {
     }
 }
 
-const SHA_256: &str = "This repository uses SHA-256 object ids, and GitHub takes only SHA-1. Push from a SHA-1 repository.";
+const SHA_256: &str = "This repository uses SHA-256 object ids, and the gateway takes only SHA-1. Push from a SHA-1 repository.";
 
 /// `Some(None)` for the id of all zeros.
 fn id(hex: &[u8]) -> Option<Option<Oid>> {

@@ -25,8 +25,8 @@ pub(super) fn status(push: &PushView) -> Option<String> {
         (Status::Held, _) => Some(format!("held: {}", push.url)),
         (_, Some(code)) => Some(format!("{code}: {}", push.reason.as_deref().unwrap_or_default())),
         (_, None) => Some(format!(
-            "unavailable: The push is allowed, but GitHub has not confirmed it. The gateway keeps trying: {}",
-            push.url
+            "unavailable: The push is allowed, but {} has not confirmed it. The gateway keeps trying: {}",
+            push.forge, push.url
         )),
     }
 }
@@ -42,7 +42,7 @@ pub(crate) fn account(push: &PushView) -> Vec<String> {
     if matches!(push.code, None | Some(Code::Held | Code::Denied | Code::Check | Code::Rejected)) {
         findings(push, &mut lines);
     }
-    lines.extend(push.unvouched.iter().map(ToString::to_string));
+    lines.extend(push.unvouched_note());
     if push.state == Status::Held && !push.void_votes.is_empty() {
         lines.push("Earlier approvals are void, because the pull request changed or an approver was disabled.".to_owned());
     }
@@ -70,7 +70,7 @@ pub(super) fn ignored_pull_request(
 pub(super) fn waiting(push: &PushView, wait: Duration) -> Vec<String> {
     let mut lines = vec![format!("vaubaan: {}", headline(push))];
     findings(push, &mut lines);
-    lines.extend(push.unvouched.iter().map(ToString::to_string));
+    lines.extend(push.unvouched_note());
     lines.push(format!("Review: {}", push.url));
     lines.push(format!(
         "Waiting up to {} for the decision. If you interrupt, the hold stays.",
@@ -85,7 +85,7 @@ fn headline(push: &PushView) -> String {
     let reason = push.reason.as_deref().unwrap_or_default();
     match push.code {
         None if push.state != Status::Landed => {
-            format!("allowed, and not yet confirmed by GitHub. {reason}")
+            format!("allowed, and not yet confirmed by {}. {reason}", push.forge)
         }
         None if !push.votes.is_empty() => {
             let people: Vec<_> = push.votes.iter().map(|vote| &*vote.person).collect();

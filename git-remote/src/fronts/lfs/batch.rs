@@ -90,6 +90,7 @@ pub(super) async fn answer(
 
 /// Where this client finds objects, and the header that lets it in.
 struct Links {
+    forge: crate::domain::ForgeKind,
     objects: String,
     /// The client's own. Without it, git-lfs would send each first upload twice, the first time to get a 401.
     authorization: Option<String>,
@@ -100,6 +101,7 @@ impl Links {
         let address = request::address(front, request);
         let authorization = request.headers.get(header::AUTHORIZATION);
         Self {
+            forge: front.urls.forge,
             objects: format!("{address}/git/{}.git/info/lfs/objects", client.repository),
             authorization: authorization.and_then(|value| value.to_str().ok()).map(str::to_owned),
         }
@@ -111,7 +113,7 @@ impl Links {
             (_, LfsStatus::Failed { code, message }) => {
                 let status = StatusCode::from_u16(code).unwrap_or(StatusCode::BAD_GATEWAY);
                 entry["error"] =
-                    LfsError::new(status, format!("GitHub says: {message}")).of_object();
+                    LfsError::new(status, format!("{:#} says: {message}", self.forge)).of_object();
                 return entry;
             }
             (LfsOperation::Upload, LfsStatus::Present) => return entry,

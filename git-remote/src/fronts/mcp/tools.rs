@@ -21,8 +21,10 @@ pub(super) trait Call: DeserializeOwned + JsonSchema + Send + 'static {
     const OVERWRITES: bool = false;
     /// A second call with the same arguments changes nothing more.
     const IS_IDEMPOTENT: bool = true;
-    /// It needs GitHub's REST API.
-    const ASKS_GITHUB: bool = false;
+    /// It needs the forge's REST API.
+    const ASKS_FORGE: bool = false;
+    /// It needs a forge that can start jobs again.
+    const RERUNS_JOBS: bool = false;
 
     fn run(self, tool_context: &ToolContext) -> impl Future<Output = Result<Value>> + Send;
 }
@@ -30,7 +32,8 @@ pub(super) trait Call: DeserializeOwned + JsonSchema + Send + 'static {
 pub(super) struct Tool {
     pub name: &'static str,
     pub writes: bool,
-    asks_github: bool,
+    asks_forge: bool,
+    reruns_jobs: bool,
     pub describe: fn() -> model::Tool,
     pub run: fn(&ToolContext, Value) -> BoxFuture<'_, Result<Value>>,
 }
@@ -56,13 +59,16 @@ pub(super) fn offered(tool_context: &ToolContext) -> impl Iterator<Item = &'stat
 }
 
 /// `None` if the mission has the tool.
-fn why_withheld(ToolContext { front, agent }: &ToolContext, tool: &Tool) -> Option<&'static str> {
-    if tool.asks_github && !front.pull_requests.are_available() {
-        Some("This gateway makes no calls to GitHub's API, so ask a person to do it.")
+fn why_withheld(ToolContext { front, agent }: &ToolContext, tool: &Tool) -> Option<String> {
+    let forge = front.urls.forge;
+    if tool.asks_forge && !front.pull_requests.are_available() {
+        Some(format!("This gateway makes no calls to {forge}'s API, so ask a person to do it."))
+    } else if tool.reruns_jobs && !front.pull_requests.can_rerun() {
+        Some(format!("The gateway cannot do that at {forge}, so ask a person to do it."))
     } else if tool.writes && !agent.policy.may_write() {
-        Some("It is read-only, so ask a person to do it.")
+        Some("It is read-only, so ask a person to do it.".into())
     } else if !agent.policy.allows_tool(tool.name) {
-        Some("Its policy does not list it. Ask an admin to add it to the policy's `tools`.")
+        Some("Its policy does not list it. Ask an admin to add it to the policy's `tools`.".into())
     } else {
         None
     }
@@ -82,7 +88,8 @@ const fn tool<T: Call>() -> Tool {
     Tool {
         name: T::NAME,
         writes: T::WRITES,
-        asks_github: T::ASKS_GITHUB,
+        asks_forge: T::ASKS_FORGE,
+        reruns_jobs: T::RERUNS_JOBS,
         describe: describe::<T>,
         run: run::<T>,
     }
@@ -93,7 +100,7 @@ fn describe<T: Call>() -> model::Tool {
         .read_only(!T::WRITES)
         .destructive(T::OVERWRITES)
         .idempotent(T::IS_IDEMPOTENT)
-        .open_world(T::ASKS_GITHUB);
+        .open_world(T::ASKS_FORGE);
     model::Tool::new(T::NAME, T::DESCRIPTION, JsonObject::new())
         .with_input_schema::<T>()
         .annotate(hints)

@@ -36,7 +36,7 @@ impl Call for Comment {
         one more comment.";
     const WRITES: bool = true;
     const IS_IDEMPOTENT: bool = false;
-    const ASKS_GITHUB: bool = true;
+    const ASKS_FORGE: bool = true;
 
     async fn run(self, ToolContext { front, agent }: &ToolContext) -> Result<Value> {
         let Self { repository, number, branch, body, reply_to } = self;
@@ -78,7 +78,7 @@ impl Call for UpdatePullRequest {
         description. Text with a secret in it is refused. Only a person can merge.";
     const WRITES: bool = true;
     const OVERWRITES: bool = true;
-    const ASKS_GITHUB: bool = true;
+    const ASKS_FORGE: bool = true;
 
     async fn run(self, ToolContext { front, agent }: &ToolContext) -> Result<Value> {
         let Self { repository, number, branch, title, body, base, state } = self;
@@ -110,12 +110,13 @@ pub(super) struct RerunFailedJobs {
 
 impl Call for RerunFailedJobs {
     const NAME: &str = "rerun_failed_jobs";
-    const DESCRIPTION: &str = "Start the failed jobs of a GitHub Actions run again, on the same commit. The run \
+    const DESCRIPTION: &str = "Start the failed jobs of an Actions run again, on the same commit. The run \
         must have ended, and be for the tip of your mission's own branch or pull request. Use it when get_job_log \
         shows a failure that your code did not cause; otherwise push a fix. Then follow it with get_checks.";
     const WRITES: bool = true;
     const IS_IDEMPOTENT: bool = false;
-    const ASKS_GITHUB: bool = true;
+    const ASKS_FORGE: bool = true;
+    const RERUNS_JOBS: bool = true;
 
     async fn run(self, ToolContext { front, agent }: &ToolContext) -> Result<Value> {
         let run = front.pull_requests.rerun(agent, &self.repository, self.run_id).await?;

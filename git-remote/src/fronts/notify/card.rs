@@ -38,7 +38,7 @@ pub(super) fn message(push: &PushView, takes_clicks: bool) -> Value {
     let mut sections = vec![
         vec![title.clone()],
         [first(refs, push.updates.len()), Vec::from_iter(push.size())].concat(),
-        push.unvouched.iter().map(ToString::to_string).collect(),
+        push.unvouched_note().into_iter().collect(),
         push.labels.iter().map(|label| label.to_string()).collect(),
     ];
     let mut earlier = Vec::from_iter(&push.earlier);

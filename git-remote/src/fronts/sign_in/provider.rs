@@ -179,6 +179,13 @@ fn github(values: &Values, enrols: bool) -> Result<Option<Provider>> {
     if listed.is_empty() && values.optional::<String>(&settings::GITHUB_CLIENT_ID)?.is_none() {
         return Ok(None);
     }
+    let forge = settings::forge_kind(values)?;
+    ensure!(
+        forge.traits().has_apps,
+        "VAUBAAN_GITHUB_CLIENT_ID and the teams sign people in at GitHub, and VAUBAAN_FORGE is {}. Unset them, and \
+         sign people in with VAUBAAN_OIDC_ISSUER.",
+        forge.as_str()
+    );
     for (team, _) in &listed {
         ensure!(
             team.parse::<RepoName>().is_ok(),

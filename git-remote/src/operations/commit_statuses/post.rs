@@ -12,9 +12,9 @@ use crate::{
 };
 
 /// The status whose turn it is, if the pace allows one more.
-async fn next(conn: &mut Conn) -> Result<Option<CommitStatus>> {
+async fn next(conn: &mut Conn, is_paced: bool) -> Result<Option<CommitStatus>> {
     let Some(status) = commit_statuses::next(conn).await? else { return Ok(None) };
-    for (limit, period) in PACE {
+    for (limit, period) in PACE.into_iter().filter(|_| is_paced) {
         if content_writes::count_within(conn, period).await? >= limit {
             return Ok(None);
         }
@@ -25,11 +25,12 @@ async fn next(conn: &mut Conn) -> Result<Option<CommitStatus>> {
 impl CommitStatuses {
     /// Returns whether it was any status's turn.
     pub(super) async fn post_next(&self) -> Result<bool> {
-        if next(&mut self.store.read().await?).await?.is_none() {
+        let is_paced = self.forge.kind().traits().limits_content;
+        if next(&mut self.store.read().await?, is_paced).await?.is_none() {
             return Ok(false);
         }
         let mut change = self.begin().await?;
-        let Some(mut status) = next(&mut change.tx).await? else { return Ok(false) };
+        let Some(mut status) = next(&mut change.tx, is_paced).await? else { return Ok(false) };
         if change.is_replaced(&status).await? {
             change.end(status, State::Replaced).await?;
             return self.commit(change).await.map(|()| true);
@@ -50,7 +51,10 @@ impl CommitStatuses {
         };
         let url = self.urls.push(&status.push);
         let post = api.post_status(status.commit, CONTEXT, &status.description, &url);
-        let late = |_| Err(Kind::Unavailable.error("GitHub did not take the status in time."));
+        let late = |_| {
+            Err(Kind::Unavailable
+                .error(format!("{:#} did not take the status in time.", self.forge.kind())))
+        };
         let outcome = timeout(TRY_FOR, post).await.unwrap_or_else(late).map_err(|error| {
             NotPosted { is_about_commit: error.kind == Kind::NotFound, why: error.message }
         });

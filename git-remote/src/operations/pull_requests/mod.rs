@@ -43,6 +43,10 @@ impl PullRequests {
         self.forge.has_api()
     }
 
+    pub fn can_rerun(&self) -> bool {
+        self.forge.kind().traits().reruns_jobs
+    }
+
     fn reach(&self, agent: &Agent, name: &str) -> Result<(RepoName, Remote)> {
         let repository = name.parse().map_err(|why: String| Kind::Invalid.error(why))?;
         agent.may_reach(&repository)?;
@@ -88,7 +92,7 @@ impl PullRequests {
         Ok(holds.into_iter().next().map(held))
     }
 
-    /// The error for a branch that GitHub does not have.
+    /// The error for a branch that the forge does not have.
     async fn no_branch(&self, agent: &Agent, repository: &str, name: &str) -> Error {
         let advice = match self.held_push(agent, repository, name).await {
             Ok(Some(HeldPush { note, .. })) => format!(
@@ -97,7 +101,11 @@ impl PullRequests {
             Ok(None) => "Push it, and wait until the push has landed.".to_owned(),
             Err(error) => return error,
         };
-        Kind::NotFound.error(format!("GitHub has no branch {}. {advice}", short_name(name)))
+        Kind::NotFound.error(format!(
+            "{} has no branch {}. {advice}",
+            self.forge.kind(),
+            short_name(name)
+        ))
     }
 
     /// Opens a pull request from a branch that the mission may push, or finds the one that is open.
@@ -145,7 +153,7 @@ impl PullRequests {
             agent.audit("mcp.pull_request").repository(&repository).detail(detail),
         )
         .await?;
-        let note = not_applied(&asked, &opened);
+        let note = not_applied(&asked, &opened, is_new);
         tx.commit().await.map(|()| (opened, note))
     }
 
@@ -251,6 +259,10 @@ fn full_name(branch: &str) -> Result<String> {
 }
 
 /// What the agent asked for and the pull request lacks, because that was open already.
-pub(super) fn not_applied(asked: &NewPullRequest, found: &PullRequest) -> Option<String> {
-    notes::not_applied(asked, &found.title, &found.body, found.draft)
+pub(super) fn not_applied(
+    asked: &NewPullRequest,
+    found: &PullRequest,
+    is_new: bool,
+) -> Option<String> {
+    notes::not_applied(asked, &found.title, &found.body, found.draft).filter(|_| !is_new)
 }

@@ -136,7 +136,12 @@ impl PullRequests {
             let base = full_name(edit.base.as_ref().unwrap_or(&pull.base))?;
             let refs = remote.refs(&["HEAD", &base]).await?;
             if edit.base.is_some() {
-                own::check_base(&agent.policy, &refs, &base, pull.merges_automatically)?;
+                own::check_base(
+                    &agent.policy,
+                    &refs,
+                    &base,
+                    api.merges_automatically(&pull).await?,
+                )?;
             }
             let work = BranchWork::new(
                 &opened.branch,
@@ -161,7 +166,7 @@ impl PullRequests {
                 store::pull_requests::save(&mut tx, &opened).await?;
                 tx.commit().await?;
             }
-            let edited = api.edit_pull_request(pull.number, &edit).await?;
+            let edited = api.edit_pull_request(&pull, &edit).await?;
             let detail = json!({
                 "number": pull.number, "url": pull.url, "title": edit.title, "base": edit.base,
                 "body_changed": edit.body.is_some(), "closed": edit.close,

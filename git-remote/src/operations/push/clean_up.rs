@@ -22,8 +22,8 @@ pub(super) async fn clean_up(lifecycle: &Lifecycle, forge: &Forge, lease: Lease)
     let mut pull_request = None;
     if let Some(wanted) = push.owed_pull_request() {
         pull_request = match open_pull_request(lifecycle, &remote, &push, wanted.clone()).await {
-            Ok(opened) => Some(PullRequestOutcome {
-                note: pull_requests::not_applied(wanted, &opened),
+            Ok((opened, is_new)) => Some(PullRequestOutcome {
+                note: pull_requests::not_applied(wanted, &opened, is_new),
                 number: Some(opened.number),
                 url: Some(opened.url),
                 error: None,
@@ -64,7 +64,7 @@ async fn open_pull_request(
     remote: &Remote,
     push: &Push,
     mut new: NewPullRequest,
-) -> Result<PullRequest> {
+) -> Result<(PullRequest, bool)> {
     let branch = push.pull_request_branch();
     let (name, tip) = branch.ok_or_else(|| Kind::Invalid.error("The push has no branch."))?;
     let mut conn = lifecycle.read().await?;
@@ -87,7 +87,7 @@ async fn open_pull_request(
         pull_requests::record(&mut tx, &push.mission, &push.repository, &opened, warnings).await?;
         tx.commit().await?;
     }
-    Ok(opened)
+    Ok((opened, is_new))
 }
 
 async fn remove_refs(remote: &Remote, prefixes: &[&str]) -> Result<()> {

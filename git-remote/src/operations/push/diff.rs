@@ -20,7 +20,7 @@ use tokio::{
 
 use crate::{
     domain::{
-        Kind, PushId, Result,
+        Kind, PushId, RepoName, RepoPages, Result,
         diff::{Content, File, Outline, Packages, Patches, RefChange, RefChanges},
         push::{Caller, Objects, Push, Status},
         refs::{PUSHABLE, short_name},
@@ -170,15 +170,14 @@ impl Reader {
 fn unreadable(cause: pack_review::Error) -> crate::domain::Error {
     match cause {
         pack_review::Error::Missing(_) => Kind::Invalid
-            .error("GitHub no longer has a commit of this push, or one that it builds on."),
+            .error("The repository no longer has a commit of this push, or one that it builds on."),
         other => other.into(),
     }
 }
 
 impl Diffs {
-    /// The repository's page at the forge.
-    pub fn web_url(&self, repository: &str) -> String {
-        repository.parse().map(|name| self.forge.web_url(&name)).unwrap_or_default()
+    pub fn pages(&self, repository: &RepoName) -> RepoPages {
+        self.forge.pages(repository)
     }
 
     /// The push, if the caller may see it and its objects were kept.

@@ -301,8 +301,10 @@ impl Attempt<'_> {
             self.pack =
                 store::packs::load(store, &self.push.id, &settings.scratch).await?.map(Arc::new);
             if self.pack.is_none() {
-                let why =
-                    "GitHub did not take the pack, and the gateway no longer has it. Push again.";
+                let why = format!(
+                    "{:#} did not take the pack, and the gateway no longer has it. Push again.",
+                    self.lander.forge.kind()
+                );
                 return Ok(Some(Stop::Declined(Cause::Unavailable.because(why))));
             }
         }

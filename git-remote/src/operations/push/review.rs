@@ -13,7 +13,8 @@ use std::{
 };
 
 use pack_review::{
-    Command, Effect, Oid, RepoPath, Report, Review, ReviewInput, Scanner, Signers, Tip, VouchesUpTo,
+    Command, Effect, ListedDiff, Oid, Report, Review, ReviewInput, Scanner, Signers, Tip,
+    VouchesUpTo,
 };
 use tokio::time::{Instant, timeout_at};
 
@@ -220,11 +221,10 @@ impl Reviewed {
     pub async fn cross_check(
         &self,
         tip: Tip,
-        base: Oid,
-        paths: Vec<RepoPath>,
+        diffs: Vec<ListedDiff>,
         commits: Vec<Oid>,
     ) -> Result<Vec<String>> {
-        Ok(self.blocking(move |review| review.cross_check(&tip, base, &paths, &commits)).await??)
+        Ok(self.blocking(move |review| review.cross_check_diffs(&tip, &diffs, &commits)).await??)
     }
 
     async fn blocking<T: Send + 'static>(

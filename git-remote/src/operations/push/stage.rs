@@ -1,4 +1,4 @@
-//! Storing a push's reviewed objects at GitHub, and having its compare API check the review.
+//! Storing a push's reviewed objects at the forge, and having its compare API check the review.
 
 use std::{fs::File, sync::Arc, time::Duration};
 
@@ -76,11 +76,11 @@ pub(super) async fn compare(
     let mut answers = stream::iter(asked)
         .map(|(base, tip)| async move { (remote.compare(base, tip.commit).await, tip) })
         .buffered(COMPARES_AT_ONCE);
-    let mut failing = None;
+    let (forge, mut failing) = (remote.kind(), None);
     while let Some((answer, tip)) = answers.next().await {
         let (result, notes) = match answer {
-            Ok(Comparison::Listed { merge_base, commits, paths, cut }) => {
-                match reviewed.cross_check(tip, merge_base, paths, commits).await? {
+            Ok(Comparison::Listed { commits, diffs, cut }) => {
+                match reviewed.cross_check(tip, diffs, commits).await? {
                     differences if !differences.is_empty() => (Compare::Disagreed, differences),
                     _ => (if cut { Compare::Partial } else { Compare::Agreed }, Vec::new()),
                 }
@@ -98,18 +98,18 @@ pub(super) async fn compare(
         if result == Compare::Unavailable && mode == CompareMode::Required && failing.is_none() {
             let why = notes.concat();
             return Err(Cause::Unavailable
-                .because(format!("GitHub's compare API could not check the push. {why}")));
+                .because(format!("{forge}'s compare API could not check the push. {why}")));
         } else if result == Compare::Unavailable {
             break;
         }
     }
     if summary.compare == Compare::Disagreed {
         let notes = summary.compare_notes.join(" ");
-        let message = format!("GitHub sees this push differently from the gateway. {notes}");
+        let message = format!("{forge} sees this push differently from the gateway. {notes}");
         hold(report, summary, None, message);
     } else if let Some((tip, why)) = failing.filter(|_| mode == CompareMode::Required) {
         let message = format!(
-            "GitHub could not confirm the gateway's review, so a reviewer must decide. {why} \
+            "{forge} could not confirm the gateway's review, so a reviewer must decide. {why} \
              That usually means a large diff, and is no fault in the push."
         );
         hold(report, summary, Some(tip.id), message);

@@ -66,7 +66,7 @@ impl Look<'_> {
     pub(super) async fn read_activity(&self, need: Need) -> Result<Reading> {
         let (store, repository) = (&self.watcher.store, self.repository);
         let Some(began) = self.before.first_listed_at else { return Ok(Reading::NotRead) };
-        if !self.watcher.forge.has_api() || !self.spend(need).await? {
+        if !self.watcher.forge.has_activity_log() || !self.spend(need).await? {
             return Ok(Reading::NotRead);
         }
         let stored = store::watch::activity::stored(&mut store.read().await?, repository).await?;

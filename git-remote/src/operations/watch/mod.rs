@@ -56,7 +56,7 @@ impl Watcher {
 
     /// Whether the forge can show that somebody else used the gateway's identity.
     fn sees_leaks(&self) -> bool {
-        self.forge.is_app() && self.forge.has_api()
+        self.forge.is_app() && self.forge.has_activity_log()
     }
 
     /// Watches from now on a repository that a mission has just fetched from. The fetch does not wait for it.

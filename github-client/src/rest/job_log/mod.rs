@@ -55,12 +55,16 @@ impl Repository {
                 (Some(next), _) => next,
                 (None, 200) => return Ok(answer),
                 (None, status) => {
-                    let what = format!("GitHub's storage of logs answered HTTP {status}");
+                    let what =
+                        format!("{:#}'s storage of logs answered HTTP {status}", self.forge());
                     return Err(Error::unavailable(what));
                 }
             };
         }
-        Err(Error::unavailable("GitHub's storage of logs redirects without end"))
+        Err(Error::unavailable(format!(
+            "{:#}'s storage of logs redirects without end",
+            self.forge()
+        )))
     }
 
     fn explain_log(&self, job: &Job, failure: Failure) -> Error {
@@ -71,7 +75,8 @@ impl Repository {
                     false => "It has expired or was deleted, or the job never ran.",
                 };
                 Error::Missing(format!(
-                    "GitHub has no log of job {} ({rejection}). {advice}",
+                    "{:#} has no log of job {} ({rejection}). {advice}",
+                    self.forge(),
                     job.id
                 ))
             }

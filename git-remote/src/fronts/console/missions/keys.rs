@@ -12,7 +12,8 @@ use serde::Deserialize;
 use super::{RefusedForm, mission_page};
 use crate::{
     domain::{
-        KeyId, MissionName, PushId, Result, Time, mission::Validity, policy_warnings::Warning, text,
+        KeyId, MissionName, PushId, Result, Time, Urls, mission::Validity,
+        policy_warnings::Warning, text,
     },
     fronts::console::{
         Routes, Use, filled, filters,
@@ -35,7 +36,7 @@ pub(super) fn routes() -> Routes {
 #[derive(Template)]
 #[template(path = "missions/key.html")]
 struct NewKeyPage<'a> {
-    url: &'a str,
+    urls: &'a Urls,
     mission: MissionView,
     key: String,
     id: KeyId,
@@ -49,8 +50,14 @@ struct NewKeyPage<'a> {
 
 impl NewKeyPage<'_> {
     fn setup_command(&self) -> String {
-        let url = text::shell_word(self.url);
-        format!("export VAUBAAN_KEY={}\nvaubaan setup --url {url} --apply", self.key)
+        let url = text::shell_word(self.urls.base());
+        let forge = self
+            .urls
+            .forge_url
+            .as_ref()
+            .map(|it| text::shell_word(it.as_str().trim_end_matches('/')));
+        let forge = forge.map(|url| format!(" --github-url {url}")).unwrap_or_default();
+        format!("export VAUBAAN_KEY={}\nvaubaan setup --url {url}{forge} --apply", self.key)
     }
 
     fn page(&self) -> Result<Page> {
@@ -63,9 +70,9 @@ pub(in crate::fronts::console) fn first_key_page(
     created: CreatedMission,
 ) -> Result<Page> {
     let CreatedMission { mission, key, key_id: id, warnings } = created;
-    let (url, expires_at) = (viewer.urls.base(), mission.expires_at);
+    let (urls, expires_at) = (&viewer.urls, mission.expires_at);
     let (replaced, cancelled_pushes, notes) = (None, Vec::new(), Vec::new());
-    NewKeyPage { url, mission, key, id, expires_at, warnings, replaced, cancelled_pushes, notes }
+    NewKeyPage { urls, mission, key, id, expires_at, warnings, replaced, cancelled_pushes, notes }
         .page()
 }
 
@@ -73,8 +80,8 @@ async fn new_key_page(missions: &Missions, viewer: &Viewer, issued: IssuedKey) -
     let IssuedKey { view, key, replaced, cancelled_pushes, notes } = issued;
     let KeyView { id, mission, expires_at, .. } = view;
     let mission = missions.show(&viewer.person, &mission).await?.mission;
-    let (url, warnings) = (viewer.urls.base(), Vec::new());
-    NewKeyPage { url, mission, key, id, expires_at, warnings, replaced, cancelled_pushes, notes }
+    let (urls, warnings) = (&viewer.urls, Vec::new());
+    NewKeyPage { urls, mission, key, id, expires_at, warnings, replaced, cancelled_pushes, notes }
         .page()
 }
 

@@ -139,17 +139,18 @@ impl PushPage<'_> {
         self.refs.failed || self.judged().failed || self.outline.has_unread
     }
 
-    fn compare(&self) -> &'static str {
-        match self.push.compare {
-            Compare::Agreed => "GitHub's own comparison agrees with this review.",
-            Compare::Partial => "GitHub listed only part of the push, and that part agrees.",
-            Compare::Disagreed => "GitHub's own comparison disagrees with this review.",
-            Compare::Unavailable => "GitHub gave no comparison, so this review stands alone.",
+    fn compare(&self) -> String {
+        let words = match self.push.compare {
+            Compare::Agreed => "'s own comparison agrees with this review.",
+            Compare::Partial => " listed only part of the push, and that part agrees.",
+            Compare::Disagreed => "'s own comparison disagrees with this review.",
+            Compare::Unavailable => " gave no comparison, so this review stands alone.",
             Compare::Skipped if !self.push.compare_notes.is_empty() => {
-                "GitHub could not compare this push."
+                " could not compare this push."
             }
-            Compare::Skipped => "GitHub was not asked to compare.",
-        }
+            Compare::Skipped => " was not asked to compare.",
+        };
+        format!("{:#}{words}", self.push.forge)
     }
 }
 

@@ -110,7 +110,8 @@ impl<'a> PartView<'a> {
             }
         }
         let (failed, unseen) = (problem.is_some(), page.left());
-        let is_stale = page.items.iter().flat_map(|(_, it)| it).any(|it| it.warning().is_some());
+        let is_stale =
+            page.items.iter().flat_map(|(_, it)| it).any(|it| it.warning(&push.forge).is_some());
         Ok(Rendered {
             html: Refs { view: self, page, problem }.render()?,
             failed,

@@ -11,7 +11,7 @@ use tokio::{
 use super::{Headline, Reader};
 use crate::{
     domain::{
-        Kind, PushId, RepoName, Result,
+        Kind, PushId, RepoPages, Result,
         diff::{File, Outline, Role},
         push::{PushView, view::Update},
         refs::short_name,
@@ -26,8 +26,7 @@ pub(super) struct ShownPush<'a> {
     pub reader: &'a Reader,
     pub push: PushView,
     pub report: Report,
-    /// The repository's page at GitHub.
-    pub web: String,
+    pub pages: RepoPages,
     /// When the page stops waiting for GitHub.
     deadline: Instant,
     files: OnceCell<Files>,
@@ -43,8 +42,9 @@ pub(super) struct Files {
 impl<'a> ShownPush<'a> {
     pub async fn load(reader: &'a Reader, id: &PushId, patience: Duration) -> Result<Self> {
         let (push, report) = reader.pushes.with_report(reader.viewer.caller(), id).await?;
-        let (web, deadline) = (reader.diffs.web_url(&push.repository), Instant::now() + patience);
-        Ok(Self { reader, push, report, web, deadline, files: OnceCell::new() })
+        let repository = push.repository.parse().map_err(|why: String| Kind::Invalid.error(why))?;
+        let (pages, deadline) = (reader.diffs.pages(&repository), Instant::now() + patience);
+        Ok(Self { reader, push, report, pages, deadline, files: OnceCell::new() })
     }
 
     /// What GitHub gives in time, or else the reason why it did not.
@@ -101,26 +101,14 @@ impl<'a> ShownPush<'a> {
         })
     }
 
-    /// A commit's page at GitHub, if it has one.
+    /// A commit's page at the forge, if it has one.
     pub fn commit_link(&self, id: Oid, is_new: bool) -> Option<String> {
-        let page = self.page("commit");
-        (self.push.at_github || !is_new).then(|| format!("{}/{page}/{id}", self.web))
-    }
-
-    /// A wiki has one page, `_compare`, for both a commit and a comparison.
-    fn page(&self, usual: &'static str) -> &'static str {
-        let is_wiki = self.push.repository.parse().is_ok_and(|name: RepoName| name.is_wiki());
-        if is_wiki { "_compare" } else { usual }
+        self.pages.commit(id).filter(|_| self.push.at_github || !is_new)
     }
 
     pub fn update_link(&self, update: &Update) -> Option<String> {
-        match (update.old, update.new) {
-            (Some(old), None) => self.commit_link(old, false),
-            (Some(old), Some(new)) => {
-                let page = self.page("compare");
-                self.push.at_github.then(|| format!("{}/{page}/{old}...{new}", self.web))
-            }
-            (None, new) => self.commit_link(new?, true),
-        }
+        self.pages
+            .of_move(update.old, update.new)
+            .filter(|_| self.push.at_github || update.new.is_none())
     }
 }

@@ -20,9 +20,6 @@ use crate::domain::{
 /// git records a remote ref's new id only when a push succeeds in front of it.
 pub(crate) const FETCH_AFTER_LANDING: &str = "Once it has landed, tell your clone, or --force-with-lease will fail: git fetch --prune origin";
 
-const AFTER_BYPASS: &str = "A rule fired on a commit that GitHub already had. Do not rewrite it. Ask an admin to \
-    look at `vaubaan bypass list`, or put your own commits on a new branch that lacks it.";
-
 pub(crate) fn next_steps(push: &PushView) -> Vec<String> {
     match push.code {
         Some(Code::Held) => while_held(push),
@@ -52,7 +49,10 @@ fn has_options(push: &PushView) -> bool {
 
 fn pull_request(push: &PushView) -> Vec<String> {
     let Some(outcome) = &push.pull_request else {
-        return vec![format!("The pull request will be opened when GitHub answers: {}", push.url)];
+        return vec![format!(
+            "The pull request will be opened when {} answers: {}",
+            push.forge, push.url
+        )];
     };
     let error = outcome.error.as_deref().unwrap_or_default();
     match &outcome.url {
@@ -118,7 +118,7 @@ fn after_rejection(push: &PushView) -> Vec<String> {
     let steps = way_out(push, true);
     lines.extend((!steps.is_empty()).then(|| "To go on without what was flagged:".to_owned()));
     lines.extend(steps);
-    lines.extend(is_for_unvouched(push).then(|| AFTER_BYPASS.to_owned()));
+    lines.extend(is_for_unvouched(push).then(|| after_bypass(push)));
     lines
 }
 
@@ -127,12 +127,19 @@ fn is_for_unvouched(push: &PushView) -> bool {
     push.unvouched.as_ref().is_some_and(|it| it.at_fault)
 }
 
+fn after_bypass(PushView { forge, .. }: &PushView) -> String {
+    format!(
+        "A rule fired on a commit that {forge} already had. Do not rewrite it. Ask an admin to look at \
+         `vaubaan bypass list`, or put your own commits on a new branch that lacks it."
+    )
+}
+
 fn after_denial(push: &PushView) -> Vec<String> {
     let denying = Vec::from_iter(push.enforced(Effect::Deny));
     if denying.is_empty() {
         return Vec::new();
     }
-    let mut lines = vec!["Nothing was sent to GitHub.".to_owned()];
+    let mut lines = vec![format!("Nothing was sent to {}.", push.forge)];
     let steps = way_out(push, push.remedy.is_about_content);
     if let Some(finding) = denying.iter().find(|it| is_about_whole_push(it)) {
         lines.push(format!(
@@ -140,7 +147,7 @@ fn after_denial(push: &PushView) -> Vec<String> {
             finding.rule
         ));
     } else if is_for_unvouched(push) {
-        lines.push(AFTER_BYPASS.to_owned());
+        lines.push(after_bypass(push));
     } else if steps.is_empty() {
         lines.push(
             "Change the push as the rule's reason says, or ask a person how to go on.".to_owned(),

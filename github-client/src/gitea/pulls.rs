@@ -1,0 +1,210 @@
+//! Pull requests. Gitea cannot list them by their branch, and a draft is one whose title has a prefix.
+
+use std::convert::identity;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::comments::Members;
+use super::{Gitea, pages::MAX_PAGES};
+use crate::app::Access;
+use crate::http::{Call, Failure};
+use crate::rest::pulls::ApiPullRequest;
+use crate::{Error, NewPullRequest, ObjectId, PullRequest, PullRequestEdit};
+
+/// Gitea's default prefixes, which it matches in any letter case.
+const DRAFT_PREFIXES: [&str; 2] = ["WIP:", "[WIP]"];
+/// Of the closed pull requests, only so many pages are searched, with the latest changes first.
+const CLOSED_PAGES: usize = 4;
+
+pub(super) async fn open(
+    gitea: &Gitea,
+    new: &NewPullRequest,
+) -> Result<(PullRequest, bool), Error> {
+    new.check_head()?;
+    let (repository, title) =
+        (&gitea.0, if new.draft { as_draft(&new.title) } else { new.title.clone() });
+    let body = json!({ "head": new.head, "base": new.base, "title": title, "body": new.body });
+    // This is safe to retry: Gitea refuses a duplicate, which is then looked up.
+    let (started, attempts) = (Timestamp::now(), AtomicU32::new(0));
+    let count_attempt = || {
+        attempts.fetch_add(1, Relaxed);
+        true
+    };
+    let call = Call {
+        still_wanted: &count_attempt,
+        ..Call::rest(repository.api_url("pulls")).json(&body)
+    };
+    let rejection = match repository.read(Access::WritePulls, &call).await {
+        Ok(answer) => return Ok((convert(answer.json()?)?, true)),
+        Err(Failure::Rejected(rejection)) => rejection,
+        Err(failure) => return Err(repository.explain(Access::WritePulls, failure)),
+    };
+    if rejection.status == 404 {
+        repository.check_branches_exist(new, &rejection).await?;
+        return Err(turned_off(gitea));
+    }
+    if rejection.status == 409
+        && let Some(pull) =
+            find_open(gitea, |it| is_from(it, &new.head) && it.base.name == new.base).await?
+    {
+        // An earlier attempt may have opened it, and its answer been lost.
+        let is_new = attempts.load(Relaxed) > 1
+            && pull.was_made_from(&NewPullRequest { title, ..new.clone() }, started);
+        return Ok((convert(pull)?, is_new));
+    }
+    Err(repository.explain(Access::WritePulls, Failure::Rejected(rejection)))
+}
+
+pub(super) async fn get(gitea: &Gitea, number: u64) -> Result<PullRequest, Error> {
+    let pull = gitea.get(Access::ReadPulls, &format!("pulls/{number}")).await;
+    with_association(gitea, pull.map_err(|failure| gitea.0.explain_pull(number, failure))?).await
+}
+
+pub(super) async fn find(gitea: &Gitea, head: &str) -> Result<Option<PullRequest>, Error> {
+    let found = match find_open(gitea, |it| is_from(it, head)).await? {
+        Some(open) => Some(open),
+        None => find_closed(gitea, |it| is_from(it, head))
+            .await
+            .map_err(|why| explain_list(gitea, why))?,
+    };
+    let Some(found) = found else { return Ok(None) };
+    with_association(gitea, found).await.map(Some)
+}
+
+pub(super) async fn has_merged(gitea: &Gitea, branch: &str, tip: ObjectId) -> Result<bool, Error> {
+    let is_it = |it: &ApiPullRequest| {
+        is_from(it, branch) && it.merged_at.is_some() && it.head.tip.id().is_ok_and(|id| id == tip)
+    };
+    match find_closed(gitea, is_it).await {
+        Ok(found) => Ok(found.is_some()),
+        Err(Failure::Rejected(rejection)) if matches!(rejection.status, 403 | 404) => Ok(false),
+        Err(failure) => Err(gitea.0.explain(Access::ReadPulls, failure)),
+    }
+}
+
+pub(super) async fn edit(
+    gitea: &Gitea,
+    pull: &PullRequest,
+    edit: &PullRequestEdit,
+) -> Result<PullRequest, Error> {
+    let title = edit
+        .title
+        .as_deref()
+        .map(|title| if pull.draft { as_draft(title) } else { title.to_owned() });
+    let edited =
+        gitea.0.patch_pull_request(pull.number, &PullRequestEdit { title, ..edit.clone() }).await?;
+    Ok(PullRequest { author_association: pull.author_association.clone(), ..convert(edited)? })
+}
+
+/// Only the timeline shows it. Asked for no page, Gitea gives the whole timeline.
+pub(super) async fn merges_automatically(gitea: &Gitea, number: u64) -> Result<bool, Error> {
+    #[derive(Deserialize)]
+    struct Event {
+        r#type: String,
+    }
+    let events =
+        gitea.get::<Option<Vec<Event>>>(Access::Issues, &format!("issues/{number}/timeline")).await;
+    let events = events.map_err(|failure| gitea.0.explain(Access::Issues, failure))?;
+    let latest = events.into_iter().flatten().rfind(|it| it.r#type.ends_with("scheduled_merge"));
+    Ok(latest.is_some_and(|it| it.r#type == "pull_scheduled_merge"))
+}
+
+/// The newest open pull request that `is_wanted`.
+async fn find_open(
+    gitea: &Gitea,
+    is_wanted: impl Fn(&ApiPullRequest) -> bool,
+) -> Result<Option<ApiPullRequest>, Error> {
+    let mut pager = gitea.pager(Access::ReadPulls, "pulls", &[("state", "open")], MAX_PAGES);
+    while let Some(page) = pager.next(identity).await.map_err(|why| explain_list(gitea, why))? {
+        if let Some(found) = page.into_iter().find(&is_wanted) {
+            return Ok(Some(found));
+        }
+    }
+    if pager.is_cut() {
+        return Err(Error::Refused(format!(
+            "{} has too many open pull requests to find one by its branch. Give the pull request's number.",
+            gitea.0.name
+        )));
+    }
+    Ok(None)
+}
+
+async fn find_closed(
+    gitea: &Gitea,
+    is_wanted: impl Fn(&ApiPullRequest) -> bool,
+) -> Result<Option<ApiPullRequest>, Failure> {
+    let query = [("state", "closed"), ("sort", "recentupdate")];
+    let mut pager = gitea.pager(Access::ReadPulls, "pulls", &query, CLOSED_PAGES);
+    while let Some(page) = pager.next(identity).await? {
+        if let Some(found) = page.into_iter().find(&is_wanted) {
+            return Ok(Some(found));
+        }
+    }
+    Ok(None)
+}
+
+pub(super) fn explain_list(gitea: &Gitea, failure: Failure) -> Error {
+    match failure {
+        Failure::Rejected(rejection) if rejection.status == 404 => turned_off(gitea),
+        failure => gitea.0.explain(Access::ReadPulls, failure),
+    }
+}
+
+fn turned_off(Gitea(repository): &Gitea) -> Error {
+    Error::Refused(format!(
+        "{} shows the gateway no pull requests in {}. Ask one of the repository's admins to turn them on, and to \
+         give the gateway's account access to them.",
+        repository.forge(),
+        repository.name
+    ))
+}
+
+/// Once a branch is deleted, only `label` has its name.
+fn is_from(pull: &ApiPullRequest, branch: &str) -> bool {
+    pull.head.label.as_deref() == Some(branch) && !pull.is_from_fork()
+}
+
+async fn with_association(gitea: &Gitea, pull: ApiPullRequest) -> Result<PullRequest, Error> {
+    let pull = convert(pull)?;
+    Ok(PullRequest {
+        author_association: Members::of(gitea).await?.association(&pull.author),
+        ..pull
+    })
+}
+
+fn convert(mut pull: ApiPullRequest) -> Result<PullRequest, Error> {
+    if let Some(branch) = pull.head.label.take().filter(|label| !label.is_empty()) {
+        pull.head.name = branch;
+    }
+    if pull.draft {
+        pull.title = without_prefix(&pull.title).to_owned();
+    }
+    pull.try_into()
+}
+
+fn as_draft(title: &str) -> String {
+    format!("{} {}", DRAFT_PREFIXES[0], without_prefix(title))
+}
+
+fn without_prefix(title: &str) -> &str {
+    let rest = |prefix: &&str| {
+        title.split_at_checked(prefix.len()).filter(|(start, _)| start.eq_ignore_ascii_case(prefix))
+    };
+    DRAFT_PREFIXES.iter().find_map(rest).map_or(title, |(_, rest)| rest.trim_start())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_draft_has_one_prefix() {
+        for title in ["Fix it", "WIP: Fix it", "wip:Fix it", "[Wip] Fix it"] {
+            assert_eq!(as_draft(title), "WIP: Fix it");
+        }
+        assert_eq!(["Wipe", "WIPé", "é"].map(without_prefix), ["Wipe", "WIPé", "é"]);
+    }
+}
