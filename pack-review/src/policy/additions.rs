@@ -2,12 +2,21 @@
 
 use super::{Policy, Rule, load::PRESETS, patterns::Patterns};
 
-/// The patterns that the presets' rules did not have at first.
-const LATER_PATHS: &[&str] = &[
-    "**/action.{yml,yaml}",
-    ".github/secret_scanning.{yml,yaml}",
-    ".github/chainguard/**/*.sts.{yml,yaml}",
-    ".github/chainguard",
+/// The patterns that the presets' rules did not have at first: one list for each release that added
+/// some, oldest first.
+const LATER_PATHS: &[&[&str]] = &[
+    &[
+        "**/action.{yml,yaml}",
+        ".github/secret_scanning.{yml,yaml}",
+        ".github/chainguard/**/*.sts.{yml,yaml}",
+        ".github/chainguard",
+    ],
+    &[
+        ".{gitea,forgejo}/workflows/**",
+        ".{gitea,forgejo}/actions/**",
+        ".{gitea,forgejo}",
+        ".{gitea,forgejo}/{workflows,actions}",
+    ],
 ];
 
 /// What a stored policy lacks of the preset that it was made from.
@@ -55,7 +64,7 @@ impl Policy {
     }
 }
 
-/// `own` with the lists of paths that `preset` has now, where `own` has their earlier form. `None`
+/// `own` with the lists of paths that `preset` has now, where `own` has an earlier form. `None`
 /// if it has none such: a list that the policy's author wrote is left alone.
 fn widened(own: &Rule, preset: &Rule) -> Option<Rule> {
     let (mut rule, mut is_wider) = (own.clone(), false);
@@ -73,6 +82,9 @@ fn widened(own: &Rule, preset: &Rule) -> Option<Rule> {
 }
 
 fn is_earlier_form(own: &Patterns, now: &Patterns) -> bool {
-    let earlier = now.texts().iter().filter(|text| !LATER_PATHS.contains(&text.as_str()));
-    own.texts() != now.texts() && own.texts().iter().eq(earlier)
+    let is_form_before = |release: usize| {
+        let later = LATER_PATHS[release..].concat();
+        own.texts().iter().eq(now.texts().iter().filter(|text| !later.contains(&text.as_str())))
+    };
+    own.texts() != now.texts() && (0..LATER_PATHS.len()).any(is_form_before)
 }

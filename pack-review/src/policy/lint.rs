@@ -110,7 +110,7 @@ fn effect_fault(base: &Policy, name: &str, table: &RuleTable, rule: &Rule) -> Op
             "does nothing: it is off (`allow`) in the extended policy too".into()
         }
         (Some(_), RuleEffect::Allow) if name == SECRETS => {
-            "is off, so credentials reach GitHub; a reviewer can waive a single finding instead"
+            "is off, so credentials reach the forge; a reviewer can waive a single finding instead"
                 .into()
         }
         (Some(_), RuleEffect::Allow) if table.paths.is_some() => {

@@ -83,7 +83,7 @@ impl Policy {
         let only = |text: &str| {
             Patterns::new(vec![text.to_owned()], Subject::Branch).expect("the pattern is fixed")
         };
-        let reason = "This push adds what looks like a credential. Once at GitHub, it could not be taken back.";
+        let reason = "This push adds what looks like a credential. Once at the forge, it could not be taken back.";
         let mut secrets = Rule::new(Effect::Deny, reason.to_owned());
         secrets.when.secret = true;
         Self {
@@ -114,7 +114,7 @@ impl Policy {
             let span = file.rules.get(SECRETS).map(Spanned::span);
             return Err(source.error(
                 span.or(file.hold_at.as_ref().map(Spanned::span)).unwrap_or_default(),
-                "`secrets` can only ask with `hold_at = \"gateway\"`: a push held at GitHub has published the secret",
+                "`secrets` can only ask with `hold_at = \"gateway\"`: a push held at the forge has published the secret",
             ));
         }
         if self.rule(SECRETS).is_some_and(|rule| rule.written_effect() == RuleEffect::Warn) {

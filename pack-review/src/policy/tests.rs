@@ -179,7 +179,7 @@ fn lint_warns_of_what_is_probably_not_meant() {
         ("[rules.docs]\neffect = 'allow'\npaths = ['docs/**']", "does nothing"),
         ("[rules.dependencies]\nreviewers = ['a']", "does nothing"),
         ("[rules.workflows]\neffect = 'allow'\npaths = ['a.yml']", "use `except_paths`"),
-        ("[rules.secrets]\neffect = 'allow'", "credentials reach GitHub"),
+        ("[rules.secrets]\neffect = 'allow'", "credentials reach the forge"),
         ("[rules.workflow]\neffect = 'deny'", "every push; did you mean `workflows`?"),
         ("[rules.tags]\neffect = 'deny'\nreviewers = ['a']", "never asked"),
         ("[rules.new-packages]\nreviewers = ['a']", "only warns"),
@@ -364,4 +364,18 @@ fn a_stored_rule_gains_the_presets_paths_unless_its_author_chose_them() {
     assert_eq!(earlier.rules, ["workflows"]);
     assert_eq!(earlier.policy.to_toml(), Policy::preset("guarded").unwrap().to_toml());
     assert!(additions("'.github/workflows/**'").is_none());
+}
+
+#[test]
+fn a_stored_rule_gains_the_folders_of_gitea_and_forgejo() {
+    let links = "['.github', '.github/workflows', '.github/actions']";
+    let text = format!(
+        "extends = 'open'\n[rules.workflows]\nlink_paths = {links}\nsubmodule_paths = {links}\n\
+         paths = ['.github/workflows/**', '.github/actions/**', '**/action.{{yml,yaml}}']"
+    );
+    let stored = Policy::parse(&Policy::parse(&text).unwrap().to_toml()).unwrap();
+    assert!(!stored.to_toml().contains("gitea"));
+    let additions = stored.preset_additions().unwrap();
+    assert_eq!(additions.rules, ["workflows"]);
+    assert_eq!(additions.policy.to_toml(), Policy::preset("open").unwrap().to_toml());
 }
