@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::{
-    Action, Command, Commit, Entry, Filter, Oid, RepoPath, ReviewInput, Update, bounds,
+    Action, Command, Commit, Entry, Filter, Forge, Oid, RepoPath, ReviewInput, Update, bounds,
     changes::{Comparer, Comparison, FoundChange, PathFilter, Plan, check_paths},
     content::{ContentChecks, describe},
     error::{Error, Result},
@@ -194,7 +194,12 @@ impl Analysis {
     }
 
     /// Finds the changes that the new commits and the ref updates make.
-    pub fn facts(&mut self, push: &ReviewInput, checks: ContentChecks) -> Result<Facts> {
+    pub fn facts(
+        &mut self,
+        forge: Forge,
+        push: &ReviewInput,
+        checks: ContentChecks,
+    ) -> Result<Facts> {
         let commits = checks
             .commits(&mut self.store, self.commits.iter().map(|&commit| self.graph.id(commit)))?;
         let mut facts = Facts { commits, ..Facts::default() };
@@ -239,7 +244,7 @@ impl Analysis {
                 .iter()
                 .map(|it| RefCommits::new(&self.graph, it.tip(), &it.commits, &it.boundary)),
         );
-        let scope = Scope { policy: &push.policy, default_branch: default_branch(push) };
+        let scope = Scope { forge, policy: &push.policy, default_branch: default_branch(push) };
         let signs = Gathering { scope, default_tip: default_tip(push), commits: &commits };
         facts.changes = checks.changes(&mut self.store, &signs, &mut facts.refs, found)?;
         check_findings_fit(&facts)?;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::{
-    Change, Entry, Finding, PathNote, RepoPath, Scanner, Sign,
+    Change, Entry, Finding, Forge, PathNote, RepoPath, Scanner, Sign,
     content::shown_text,
     error::Result,
     facts::Facts,
@@ -27,6 +27,7 @@ const MAX_WORKFLOWS: usize = 50;
 type Versions<'a> = (&'a RepoPath, Option<Entry>, Option<Entry>);
 
 pub(crate) fn explain(
+    forge: Forge,
     judgement: &mut Judgement,
     facts: &Facts,
     store: &mut Store,
@@ -48,7 +49,7 @@ pub(crate) fn explain(
     }
     files.complete(|| {
         for (versions, notes) in known.iter_mut().filter(|(_, notes)| notes.is_none()) {
-            *notes = workflow_notes(&files, scanner, *versions);
+            *notes = workflow_notes(forge, &files, scanner, *versions);
         }
     })?;
     for (finding, workflows) in findings {
@@ -88,6 +89,7 @@ fn changed_workflows<'a>(
 
 /// `None` if a version must be fetched first.
 fn workflow_notes(
+    forge: Forge,
     files: &Files,
     scanner: &Scanner,
     (path, old, new): Versions,
@@ -102,7 +104,8 @@ fn workflow_notes(
         |content: Option<std::sync::Arc<Vec<u8>>>| content.map(|it| scanner.mask_file(path, &it));
     Some(match (old?, new?) {
         (Ok(old), Ok(new)) => {
-            let notes = workflow::explain(masked(old).as_deref(), masked(new).as_deref());
+            let notes =
+                workflow::explain_on(forge, path, masked(old).as_deref(), masked(new).as_deref());
             notes.into_iter().map(|it| note(it.risky, it.text)).collect()
         }
         (_, Err(why)) | (Err(why), _) => {

@@ -13,6 +13,7 @@ mod diff;
 mod error;
 mod explain;
 mod facts;
+mod forge;
 mod graph;
 mod local;
 mod moves;
@@ -38,8 +39,9 @@ pub mod workflow;
 pub use cache::Cache;
 pub use diff::{DiffReader, FileDiff, Hunk, LineKind, diff_each, diffs, hunks, word_edits};
 pub use error::Error;
+pub use forge::Forge;
 pub use graph::is_ancestor;
-pub use local::exposure;
+pub use local::{exposure, exposure_on};
 pub use moves::{
     Base, BaseKind, Bases, Branches, Commits, FileChange, ListedCommit, Moves, Place, RefDiff,
     RefHistory, Reworked, Tag, Tagged,
@@ -52,12 +54,12 @@ pub use policy::{
 };
 pub use push::{Command, Push, ReviewInput, check_ref_name};
 pub use remedy::{Remedy, Rewrite, RewriteBase};
-pub use replay::{replay, replay_with_warnings};
+pub use replay::{replay, replay_on, replay_with_warnings};
 pub use report::{
     Action, Change, Commit, Effect, Entry, Evidence, Finding, Line, PathNote, Report, Secret,
     Update, Version,
 };
-pub use review::{ListedDiff, Review, Tip, review, review_with_limits};
+pub use review::{ListedDiff, Review, Tip, review, review_on, review_with_limits};
 pub use secrets::{Scanner, SecretRulesError};
 pub use signature::{SignatureError, Signers};
 #[cfg(fuzzing)]

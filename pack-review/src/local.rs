@@ -3,7 +3,7 @@
 use std::{collections::HashSet, path::Path};
 
 use crate::{
-    Exposure, Oid, Policy,
+    Exposure, Forge, Oid, Policy,
     error::{Error, Result},
     signs::{ci::Scope, gather},
     store::Store,
@@ -64,6 +64,20 @@ fn default_branch(clone: &gix::Repository) -> String {
 
 /// Finds the jobs that an agent with this policy could start, in the commit `rev` of a clone.
 pub fn exposure(repository: &Path, rev: &str, policy: &Policy) -> Result<Exposure> {
+    exposure_on(Forge::Git, repository, rev, policy)
+}
+
+/// Like [`exposure`], which reads workflows as for [`Forge::Git`], for a known forge.
+pub fn exposure_on(
+    forge: Forge,
+    repository: &Path,
+    rev: &str,
+    policy: &Policy,
+) -> Result<Exposure> {
     let LocalClone { mut store, tip, default_branch, .. } = LocalClone::open(repository, rev)?;
-    gather::exposure(&mut store, tip, Scope { policy, default_branch: Some(&default_branch) })
+    gather::exposure(
+        &mut store,
+        tip,
+        Scope { forge, policy, default_branch: Some(&default_branch) },
+    )
 }

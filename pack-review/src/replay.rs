@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    Action, Commit, Effect, Finding, Policy, Scanner, Signers, Update, bounds,
+    Action, Commit, Effect, Finding, Forge, Policy, Scanner, Signers, Update, bounds,
     changes::{Comparer, Plan, check_paths},
     content::{ContentChecks, describe},
     error::{Error, Result},
@@ -57,6 +57,19 @@ pub fn replay_with_warnings(
     scanner: &Scanner,
     each: &mut EachCommit,
 ) -> Result<()> {
+    replay_on(Forge::Git, repository, rev, max, policy, scanner, each)
+}
+
+/// Like [`replay_with_warnings`], which reads workflows as for [`Forge::Git`], for a known forge.
+pub fn replay_on(
+    forge: Forge,
+    repository: &Path,
+    rev: &str,
+    max: Option<usize>,
+    policy: &Policy,
+    scanner: &Scanner,
+    each: &mut EachCommit,
+) -> Result<()> {
     let LocalClone { mut store, tip, shallow, default_branch } = LocalClone::open(repository, rev)?;
     let mut graph = Graph::default();
     shallow.iter().for_each(|&id| graph.mark_shallow(id));
@@ -86,12 +99,12 @@ pub fn replay_with_warnings(
         let id = graph.id(step);
         let commit = describe(scanner, id, &store.get(id, Kind::Commit)?.data)?;
         let commits = &[RefCommits::new(&graph, Some(step), &new, &boundary)];
-        let scope = Scope { policy: &policy, default_branch: Some(&default_branch) };
+        let scope = Scope { forge, policy: &policy, default_branch: Some(&default_branch) };
         let signs = Gathering { scope, default_tip: None, commits };
         let judged =
             facts(&mut store, &mut graph, &new, &commit, checks, &signs).and_then(|facts| {
                 let mut judgement = policy.judge(&facts);
-                explain(&mut judgement, &facts, &mut store, scanner).map(|()| judgement)
+                explain(forge, &mut judgement, &facts, &mut store, scanner).map(|()| judgement)
             });
         let Judgement { findings, warnings, .. } = match judged {
             Ok(judgement) => judgement,

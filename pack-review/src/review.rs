@@ -8,7 +8,7 @@ use std::{
 use gix::bstr::ByteSlice;
 
 use crate::{
-    Change, Oid, Remedy, RepoPath, Report, ReviewInput, Source, VouchesUpTo,
+    Change, Forge, Oid, Remedy, RepoPath, Report, ReviewInput, Source, VouchesUpTo,
     analysis::{Analysis, RefUpdate, default_tip},
     bounds::Cancel,
     changes::{Comparer, Plan},
@@ -48,6 +48,16 @@ pub fn review(push: ReviewInput, source: Source) -> Result<Review> {
 
 /// Like [`review`], where some branches vouch for only some of their commits.
 pub fn review_with_limits(
+    push: ReviewInput,
+    limits: &VouchesUpTo,
+    source: Source,
+) -> Result<Review> {
+    review_on(Forge::GitHub, push, limits, source)
+}
+
+/// Like [`review_with_limits`], which reads workflows as GitHub does, for any forge.
+pub fn review_on(
+    forge: Forge,
     mut push: ReviewInput,
     limits: &VouchesUpTo,
     source: Source,
@@ -61,12 +71,12 @@ pub fn review_with_limits(
         waivers: &push.waivers,
     };
     let mut analysis = Analysis::start(&push, limits, store)?;
-    let mut facts = analysis.facts(&push, checks)?;
+    let mut facts = analysis.facts(forge, &push, checks)?;
     let mut judgement = push.policy.judge(&facts);
     if analysis.add_tip_versions(&mut facts, &judgement.flagged)? {
         judgement = push.policy.judge(&facts);
     }
-    explain(&mut judgement, &facts, &mut analysis.store, &push.scanner)?;
+    explain(forge, &mut judgement, &facts, &mut analysis.store, &push.scanner)?;
     let flagged = changes_to_flagged_paths(&facts, &judgement.flagged);
     let files = net_changes(&facts);
     let protected = facts.refs.iter().filter(|it| it.protected).map(|it| it.update.name.clone());

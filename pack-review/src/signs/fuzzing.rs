@@ -29,7 +29,8 @@ pub fn ci(input: &[u8]) {
     // No git tree has an empty name, and the tree in memory would list one without end.
     files.retain(|(path, _)| !path.split('/').any(str::is_empty));
     let policy = Policy::preset("guarded").expect("the preset exists");
-    let scope = Scope { policy: &policy, default_branch: Some("main") };
+    // Each folder has other rules there, so the paths choose which are tried.
+    let scope = Scope { forge: crate::Forge::Git, policy: &policy, default_branch: Some("main") };
     let exposure = ci::exposure(&files, scope);
     let paths = Vec::from_iter(files.iter().map(|(path, _)| *path));
     for path in &paths {

@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, sync::LazyLock};
 
 use regex::Regex;
 
+use super::platform::Platform;
 use crate::text::regex;
 
 /// Splits a text at its first expression: what is before it, its source, and what follows. A `}}`
@@ -32,7 +33,10 @@ fn expressions(text: &str) -> impl Iterator<Item = String> {
 }
 
 /// The names of the secrets that the texts read, in upper case. An empty name stands for all of them.
-pub(crate) fn secrets<'a>(texts: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
+pub(crate) fn secrets<'a>(
+    texts: impl IntoIterator<Item = &'a str>,
+    platform: &Platform,
+) -> BTreeSet<String> {
     static SECRET: LazyLock<Regex> = LazyLock::new(|| {
         regex(
             r"(?i)(?:^|[^A-Z0-9_.'-])(?:secrets(?-u:\b)(?:\.([A-Z0-9_-]+))?|(github\.token)(?-u:\b))",
@@ -41,6 +45,7 @@ pub(crate) fn secrets<'a>(texts: impl IntoIterator<Item = &'a str>) -> BTreeSet<
     let mut names = BTreeSet::new();
     for expression in texts.into_iter().flat_map(expressions) {
         let unquoted = Vec::from_iter(expression.split('\'').step_by(2)).join(" ");
+        let unquoted = platform.with_github_context(&unquoted);
         names.extend(SECRET.captures_iter(&unquoted).map(|found| {
             found
                 .get(1)
@@ -52,7 +57,7 @@ pub(crate) fn secrets<'a>(texts: impl IntoIterator<Item = &'a str>) -> BTreeSet<
 }
 
 /// The expressions in a script whose value is free text that someone else chooses.
-pub(super) fn untrusted(script: &str) -> impl Iterator<Item = String> {
+pub(super) fn untrusted(script: &str, platform: &Platform) -> impl Iterator<Item = String> {
     static UNTRUSTED: LazyLock<Regex> = LazyLock::new(|| {
         regex(concat!(
             r"(?i)github\.head_ref|(?:^|[^A-Z0-9_.])inputs\.|github\.event\.(?:inputs|client_payload)|",
@@ -60,7 +65,8 @@ pub(super) fn untrusted(script: &str) -> impl Iterator<Item = String> {
             r"(?:title|body|message|name|email|label|ref|branch|description|homepage)(?-u:\b)",
         ))
     });
-    expressions(script).filter(|expression| UNTRUSTED.is_match(expression))
+    expressions(script)
+        .filter(|expression| UNTRUSTED.is_match(&platform.with_github_context(expression)))
 }
 
 /// Whether a checkout's `ref` or `repository` names the head of a pull request.

@@ -95,6 +95,9 @@ fn compare_runners(subject: &str, old: &Node, new: &Node, notes: &mut Notes) {
     let labels = quote(after.join(", "));
     if after.iter().any(|label| label.eq_ignore_ascii_case("self-hosted")) {
         notes.risky(format!("{subject} runs on a self-hosted runner: {labels}."));
+    } else if !notes.platform.has_hosted_runners {
+        // The label may name a machine with more access than the earlier one.
+        notes.add(!before.is_empty(), format!("{subject} now runs on {labels}."));
     } else if !after.iter().all(is_hosted)
         || new.get("runs-on").is_some_and(|on| on.get("group").is_some())
     {
@@ -116,6 +119,9 @@ pub(crate) fn level(grant: &Node, scope: &str) -> u8 {
 fn compare_permissions(subject: &str, old: Option<&Node>, new: Option<&Node>, notes: &mut Notes) {
     if old == new {
         return;
+    }
+    if notes.platform.unlimited_token.is_some() {
+        notes.plain("Forgejo, and Gitea before 1.26, ignore `permissions`: each job's token can write the repository.");
     }
     let Some(new) = new else {
         return notes.risky(format!("{subject} drops its `permissions`, and gets the repository's default, which may be write."));

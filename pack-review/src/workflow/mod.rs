@@ -1,15 +1,20 @@
-//! Says in words what a change to a GitHub Actions workflow or action does.
+//! Says in words what a change to a workflow or action does.
 //!
 //! The notes help a reviewer read the diff. They decide nothing, and a change without risky notes is not thereby safe.
 
 pub(crate) mod expressions;
+pub(crate) mod folders;
 pub(crate) mod jobs;
+pub(crate) mod platform;
 pub(crate) mod steps;
 pub(crate) mod yaml;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use platform::Platform;
 use yaml::Node;
+
+use crate::{Forge, RepoPath};
 
 const MAX_NOTES: usize = 50;
 const MAX_QUOTED: usize = 100;
@@ -39,11 +44,11 @@ pub struct Note {
 }
 
 /// Whether the path is that of a workflow or of an action's definition, in any letter case.
-pub fn is_workflow(path: &crate::RepoPath) -> bool {
+pub fn is_workflow(path: &RepoPath) -> bool {
     let path = path.to_string().to_lowercase();
     let stem = path.strip_suffix(".yml").or_else(|| path.strip_suffix(".yaml"));
     stem.is_some_and(|stem| {
-        stem.starts_with(".github/workflows/") || stem.rsplit('/').next() == Some("action")
+        folders::containing(Forge::Git, stem).is_some() || stem.rsplit('/').next() == Some("action")
     })
 }
 
@@ -51,7 +56,21 @@ pub fn is_workflow(path: &crate::RepoPath) -> bool {
 ///
 /// Risky notes come first. Versions that differ always give at least one note.
 pub fn explain(old: Option<&[u8]>, new: Option<&[u8]>) -> Vec<Note> {
-    let mut notes = Notes::default();
+    explain_by(&platform::GITHUB, old, new)
+}
+
+/// Like [`explain`], which takes the file to run at GitHub, for the file at `path` on any forge.
+pub fn explain_on(
+    forge: Forge,
+    path: &RepoPath,
+    old: Option<&[u8]>,
+    new: Option<&[u8]>,
+) -> Vec<Note> {
+    explain_by(folders::platform(forge, &path.to_string().to_lowercase()), old, new)
+}
+
+fn explain_by(platform: &'static Platform, old: Option<&[u8]>, new: Option<&[u8]>) -> Vec<Note> {
+    let mut notes = Notes { platform, list: Vec::new() };
     match (old.map(yaml::parse), new.map(yaml::parse)) {
         _ if old == new => {}
         (_, None) => notes.risky("Deletes the file, so nothing in it runs any more."),
@@ -63,7 +82,7 @@ pub fn explain(old: Option<&[u8]>, new: Option<&[u8]>) -> Vec<Note> {
         }
         (Some(Ok(old)), Some(Ok(new))) => {
             compare(&old, &new, &mut notes);
-            if notes.0.is_empty() {
+            if notes.list.is_empty() {
                 notes.plain(
                     "Changes names, order or details that are not explained here. Read the diff.",
                 );
@@ -136,7 +155,10 @@ fn compare_triggers(old: &Node, new: &Node, notes: &mut Notes) {
 }
 
 fn compare_secrets(subject: &str, old: Option<&Node>, new: Option<&Node>, notes: &mut Notes) {
-    let read = |node: Option<&Node>| expressions::secrets(node.into_iter().flat_map(Node::texts));
+    let platform = notes.platform;
+    let read = |node: Option<&Node>| {
+        expressions::secrets(node.into_iter().flat_map(Node::texts), platform)
+    };
     for name in read(new).difference(&read(old)) {
         notes.risky(match name.as_str() {
             "" => format!("{subject} now reads all secrets, or one whose name is computed."),
@@ -154,10 +176,11 @@ fn compare_rest(subject: &str, old: &Node, new: &Node, explained: &[&str], notes
         let existed = old.entries().next().is_some();
         let weakens_a_check = existed && matches!(key, "if" | "continue-on-error");
         let picks_code = matches!(key, "container" | "services" | "image" | "environment");
+        let is_oidc = notes.platform.oidc_key == Some(key);
         match new.get(key) {
             Some(value) => {
                 notes.add(
-                    weakens_a_check || picks_code,
+                    weakens_a_check || picks_code || is_oidc,
                     format!("{subject} sets {} to {}.", quote(key), quote(value)),
                 );
             }
@@ -178,12 +201,15 @@ fn quote(text: impl ToString) -> String {
     }
 }
 
-#[derive(Default)]
-struct Notes(Vec<Note>);
+struct Notes {
+    /// What runs the file that the notes are about.
+    platform: &'static Platform,
+    list: Vec<Note>,
+}
 
 impl Notes {
     fn add(&mut self, risky: bool, text: impl Into<String>) {
-        self.0.push(Note { risky, text: text.into() });
+        self.list.push(Note { risky, text: text.into() });
     }
 
     fn risky(&mut self, text: impl Into<String>) {
@@ -196,16 +222,16 @@ impl Notes {
 
     fn finish(mut self) -> Vec<Note> {
         let mut seen = BTreeSet::new();
-        self.0.retain(|note| seen.insert(note.text.clone()));
-        self.0.sort_by_key(|note| !note.risky);
-        if self.0.len() > MAX_NOTES {
-            let rest = self.0.split_off(MAX_NOTES);
+        self.list.retain(|note| seen.insert(note.text.clone()));
+        self.list.sort_by_key(|note| !note.risky);
+        if self.list.len() > MAX_NOTES {
+            let rest = self.list.split_off(MAX_NOTES);
             self.add(
                 rest[0].risky,
                 format!("There are {} more changes. Read the diff.", rest.len()),
             );
         }
-        self.0
+        self.list
     }
 }
 

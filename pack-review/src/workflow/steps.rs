@@ -34,7 +34,9 @@ pub(super) fn compare(subject: &str, old: &Node, new: &Node, notes: &mut Notes) 
             )),
         }
     }
-    let untrusted = |job| BTreeSet::from_iter(scripts(job).flat_map(expressions::untrusted));
+    let platform = notes.platform;
+    let untrusted =
+        |job| BTreeSet::from_iter(scripts(job).flat_map(|it| expressions::untrusted(it, platform)));
     for expression in untrusted(new).difference(&untrusted(old)) {
         let expression = quote(format!("${{{{ {expression} }}}}"));
         notes.risky(format!("{subject} puts {expression} into a script, so whoever chooses that text can run commands."));

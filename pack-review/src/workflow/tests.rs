@@ -135,3 +135,35 @@ fn harmless_changes_cannot_crowd_out_a_risky_one() {
     assert_eq!(notes.len(), MAX_NOTES + 1);
     assert!(notes[0].risky);
 }
+
+#[test]
+fn the_folders_of_gitea_and_forgejo_have_workflows() {
+    let is = |path: &str| is_workflow(&path.as_bytes().into());
+    assert!(is(".gitea/workflows/a/b.yml") && is(".Forgejo/workflows/a.yaml"));
+    assert!(!is(".gitea/issue_template/a.yml") && !is(".gitea/workflows.yml"));
+}
+
+#[test]
+fn notes_follow_the_rules_of_the_forge_that_runs_the_file() {
+    #[rustfmt::skip]
+    let cases = [
+        ("make lint", "echo ${{ gitea.event.issue.title }}", true, "puts `${{ gitea.event.issue.title }}` into a script"),
+        ("make lint", "echo ${{ toJSON(forgejo) }}", true, "into a script"),
+        ("make lint", "make ${{ forge.token }}", true, "now uses the secret `GITHUB_TOKEN`"),
+        ("contents: read", "contents: none", false, "ignore `permissions`"),
+        ("ubuntu-latest", "docker", true, "now runs on `docker`"),
+        ("jobs:", "jobs:\n  new: { runs-on: docker }", false, "now runs on `docker`"),
+        ("jobs:", "enable-openid-connect: true\njobs:", true, "sets `enable-openid-connect`"),
+    ];
+    for (old, new, risky, text) in cases {
+        let changed = BASE.replace(old, new);
+        let has_note = |forge, path: &str| {
+            let (old, new) = (Some(BASE.as_bytes()), Some(changed.as_bytes()));
+            let notes = explain_on(forge, &path.as_bytes().into(), old, new);
+            notes.iter().any(|it| it.risky == risky && it.text.contains(text))
+        };
+        assert!(has_note(Forge::Gitea, ".github/workflows/a.yml"), "{new}");
+        assert!(has_note(Forge::GitHub, ".gitea/workflows/a.yml"), "{new}");
+        assert!(!has_note(Forge::GitHub, ".github/workflows/a.yml"), "{new}");
+    }
+}

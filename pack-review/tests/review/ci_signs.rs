@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use pack_review::{Effect, Finding, Oid, Policy, Report};
+use pack_review::{
+    Effect, Finding, Forge, Oid, Policy, Report, VouchesUpTo, exposure, exposure_on, replay_on,
+    review_on,
+};
 
 use crate::world::{MAIN, TOPIC, WORKFLOW, World, put, put_as, remove, rules};
 
@@ -124,4 +127,70 @@ fn a_rule_can_hold_only_the_workflow_changes_that_gain() {
     }
     let link = remove(".github/workflows") + &put_as("120000", ".github/workflows", "../site");
     assert_eq!(pushed(&mut world, root, &link, only_gains).verdict, Effect::Ask);
+}
+
+fn pushed_to(forge: Forge, world: &mut World, base: Oid, edits: &str, policy: &str) -> Report {
+    let tip = world.commit(&[base], edits);
+    let mut push = world.push(&[(TOPIC, tip)]);
+    push.policy = Arc::new(Policy::parse(policy).unwrap());
+    review_on(forge, push, &VouchesUpTo::new(), world.source()).unwrap().report().clone()
+}
+
+#[test]
+fn the_forge_decides_what_a_job_holds_although_the_cache_is_shared() {
+    let (mut world, root) = project(JOBS);
+    let (edits, guarded) = (put("tools/test.sh", "# new"), "extends = 'guarded'");
+    let held = ["tools/test.sh runs in ci.yml, job test, with a token that can write."];
+    for (forge, expected) in [(Forge::GitHub, &[][..]), (Forge::Gitea, &held), (Forge::Git, &[])] {
+        let report = pushed_to(forge, &mut world, root, &edits, guarded);
+        assert_eq!(sentences(&report.findings), expected, "{forge:?}");
+    }
+    let other = pushed_to(Forge::Gitea, &mut world, root, &put("src/a.js", ""), guarded);
+    assert_eq!(other.verdict, Effect::Allow);
+}
+
+#[test]
+fn giteas_folder_replaces_githubs_until_it_is_removed() {
+    let (mut world, root) = project(JOBS);
+    let (own, guarded) = (".gitea/workflows/checks/lint.yml", "extends = 'guarded'");
+    let lint = put(own, "on: push\njobs: { lint: { steps: [{ run: ./lint.sh }] } }");
+    let added = pushed_to(Forge::Gitea, &mut world, root, &lint, "extends = 'open'");
+    assert_eq!(rules(&added), ["workflows"]);
+    assert!(added.findings[0].notes.iter().any(|it| it.text == "Adds the job `lint`."));
+
+    let main = world.commit(&[root], &lint);
+    world.publish(&[(MAIN, main)]);
+    for (path, verdict) in [("lint.sh", Effect::Ask), ("tools/ship.js", Effect::Allow)] {
+        let report = pushed_to(Forge::Gitea, &mut world, main, &put(path, "# new"), guarded);
+        assert_eq!(report.verdict, verdict, "{path}");
+    }
+    let only_gains = "extends = 'guarded'\nrules.workflows.finds = ['workflow-gain']";
+    let removed = pushed_to(Forge::Gitea, &mut world, main, &remove(own), only_gains);
+    assert!(sentences(&removed.findings)[0].starts_with("Without .gitea/workflows,"));
+
+    let policy = Policy::preset("guarded").unwrap();
+    let (clone, rev) = (&world.clone.0, &main.to_string());
+    assert_eq!(exposure(clone, rev, &policy).unwrap().workflows, [WORKFLOW, own]);
+    assert_eq!(exposure_on(Forge::Gitea, clone, rev, &policy).unwrap().workflows, [own]);
+}
+
+#[test]
+fn a_replay_reads_workflows_as_its_forge_does() {
+    let (mut world, root) = project(JOBS);
+    let tip = world.commit(&[root], &put("tools/test.sh", "# new")).to_string();
+    let (policy, scanner) = (Policy::preset("guarded").unwrap(), world.push(&[]).scanner);
+    for (forge, expected) in [(Forge::GitHub, 0), (Forge::Gitea, 1)] {
+        let mut counts = Vec::new();
+        replay_on(
+            forge,
+            &world.clone.0,
+            &tip,
+            Some(1),
+            &policy,
+            &scanner,
+            &mut |_, _, found, _| counts.push(found.len()),
+        )
+        .unwrap();
+        assert_eq!(counts, [expected], "{forge:?}");
+    }
 }

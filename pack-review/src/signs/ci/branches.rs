@@ -48,7 +48,7 @@ impl<'a> Branches<'a> {
     }
 
     pub fn has(&self, name: &str, budget: &Budget) -> bool {
-        let Scope { policy, default_branch } = self.scope;
+        let Scope { policy, default_branch, .. } = self.scope;
         let deciding = self.filter.iter().rev().take_while(|_| budget.spend(name.len()));
         policy.may_push(&format!("refs/heads/{name}"), default_branch)
             && !policy.is_protected(name, default_branch)

@@ -15,7 +15,7 @@ use super::{
     text::{self, Choices, pairs},
     value::{Comparer, Value},
 };
-use crate::workflow::{expressions::split_first, yaml::Node};
+use crate::workflow::{expressions::split_first, platform::Platform, yaml::Node};
 
 /// GitHub's own limit on an expression's length.
 const MAX_EXPRESSION: usize = 21_000;
@@ -28,6 +28,7 @@ type Names = BTreeMap<String, Rc<[Value]>>;
 
 #[derive(Clone)]
 pub(super) struct Context<'a> {
+    pub platform: &'static Platform,
     /// `None` stands for any event at all.
     pub event: Option<Event<'a>>,
     pub budget: &'a Budget,
@@ -35,8 +36,8 @@ pub(super) struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(event: Option<Event<'a>>, budget: &'a Budget) -> Self {
-        Self { event, budget, names: Rc::default() }
+    pub fn new(platform: &'static Platform, event: Option<Event<'a>>, budget: &'a Budget) -> Self {
+        Self { platform, event, budget, names: Rc::default() }
     }
 
     pub fn set(&mut self, name: &str, values: Vec<Value>) {
@@ -113,9 +114,10 @@ impl<'a> Context<'a> {
             Expr::Literal(Literal::String(text)) => vec![Value::Text(text.to_string())],
             Expr::Literal(Literal::Boolean(truth)) => vec![Value::Bool(*truth)],
             Expr::Literal(Literal::Null) => vec![Value::Text(String::new())],
-            Expr::Context(name) => {
-                name.as_pattern().map(|it| self.look_up(&it.to_lowercase())).unwrap_or_default()
-            }
+            Expr::Context(name) => name
+                .as_pattern()
+                .map(|it| self.look_up(&self.platform.with_github_context(&it.to_lowercase())))
+                .unwrap_or_default(),
             Expr::UnExpr { expr, .. } => {
                 booleans(self.expression(expr).iter().map(|it| it.truth().map(|truth| !truth)))
             }

@@ -9,13 +9,13 @@ use super::{
     text::{BASE, HEAD, UNKNOWN},
     value::Value,
 };
-use crate::workflow::{triggers, yaml::Node};
+use crate::workflow::{platform::Platform, triggers, yaml::Node};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
     /// Runs the workflow and the code of the pushed branch.
     Branch,
-    /// Runs the pull request's merge commit.
+    /// Runs the pull request's merge commit, or its head.
     PullRequest,
     /// Runs the default branch's code, unless the job checks out the head.
     Base,
@@ -34,24 +34,43 @@ const EVENTS: &[(&str, Kind)] = &[
     ("discussion_comment", Kind::Base),
 ];
 
+/// The further triggers of a platform with `has_webhook_triggers`.
+const WEBHOOK_EVENTS: &[(&str, Kind)] = &[
+    ("pull_request_sync", Kind::PullRequest),
+    ("pull_request_assign", Kind::PullRequest),
+    ("pull_request_label", Kind::PullRequest),
+    ("pull_request_milestone", Kind::PullRequest),
+    ("pull_request_review_request", Kind::PullRequest),
+    ("pull_request_review_approved", Kind::PullRequest),
+    ("pull_request_review_rejected", Kind::PullRequest),
+    ("pull_request_comment", Kind::Base),
+];
+
 /// An event that the agent causes from a branch of the same repository.
 #[derive(Clone)]
 pub(super) struct Event<'a> {
     pub name: &'static str,
     kind: Kind,
+    platform: &'static Platform,
     /// The branches that the agent can cause it from.
     pub branches: Rc<Branches<'a>>,
 }
 
 impl<'a> Event<'a> {
-    pub fn of_workflow(workflow: &Node, scope: Scope<'a>, budget: &Budget) -> Vec<Self> {
+    pub fn of_workflow(
+        workflow: &Node,
+        platform: &'static Platform,
+        scope: Scope<'a>,
+        budget: &Budget,
+    ) -> Vec<Self> {
         let triggers = triggers(workflow);
-        let events = EVENTS.iter().filter_map(|&(name, kind)| {
+        let further = WEBHOOK_EVENTS.iter().filter(|_| platform.has_webhook_triggers);
+        let events = EVENTS.iter().chain(further).filter_map(|&(name, kind)| {
             // The filters of a pull request are about its base, which the agent chooses.
             let filters = triggers.get(name)?.filter(|_| matches!(name, "push" | "workflow_run"));
             let branches = Rc::new(Branches::new(scope, filters, budget));
             let is_open = !branches.open_patterns("", budget).is_empty();
-            is_open.then_some(Self { name, kind, branches })
+            is_open.then_some(Self { name, kind, platform, branches })
         });
         events.collect()
     }
@@ -63,7 +82,11 @@ impl<'a> Event<'a> {
 
     /// Whether the default branch's workflow runs on the event, whatever the agent's branch has.
     pub fn uses_default_branch(&self) -> bool {
-        self.kind != Kind::Branch
+        match self.kind {
+            Kind::Branch => false,
+            Kind::PullRequest => self.platform.runs_merge,
+            Kind::Base => true,
+        }
     }
 
     /// The value of `github.KEY`, where the event decides it.
@@ -81,6 +104,11 @@ impl<'a> Event<'a> {
             ("event.ref", Kind::Branch) if self.name == "create" => Value::Branch(""),
             ("ref" | "event.ref", Kind::Branch) => Value::Branch("refs/heads/"),
             ("ref_name", Kind::Branch) => Value::Branch(""),
+            // The name is the pull request's number. On a review, both are the head's id.
+            ("ref" | "ref_name", Kind::PullRequest) if !self.platform.runs_merge => {
+                let is_known = key == "ref" && !self.name.contains("review");
+                return is_known.then(|| Value::Text(format!("refs/pull/{UNKNOWN}/head")));
+            }
             ("ref", Kind::PullRequest) => Value::Text(format!("refs/pull/{UNKNOWN}/merge")),
             ("ref_name", Kind::PullRequest) => Value::Text(format!("{UNKNOWN}/merge")),
             ("ref", Kind::Base) => Value::Text(format!("refs/heads/{BASE}")),

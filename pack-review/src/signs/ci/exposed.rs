@@ -13,6 +13,7 @@ use super::{
     jobs::Job,
     reach::{self, Link, Reached, Role, extension, file_name},
     text::is_among,
+    workflows::Workflow,
 };
 use crate::signs::{Basis, Hit, Sign};
 
@@ -30,7 +31,7 @@ pub struct Exposure {
     pub jobs: Vec<ExposedJob>,
     /// The files that had to be read and could not be. Jobs and files may be missing for that.
     pub unreadable: Vec<UnreadableFile>,
-    /// The paths of all workflows, exposed or not.
+    /// The paths of all workflows that the forge runs, exposed or not.
     pub workflows: Vec<String>,
     /// What the files do not say and was taken from the policy, one sentence each.
     pub assumptions: Vec<String>,
@@ -151,7 +152,7 @@ impl ExposedJob {
 impl Exposure {
     pub(super) fn new(
         jobs: Vec<ExposedJob>,
-        workflows: Vec<String>,
+        workflows: Vec<Workflow>,
         unreadable: Vec<UnreadableFile>,
         scope: Scope,
     ) -> Self {
@@ -169,8 +170,8 @@ impl Exposure {
         Self {
             jobs,
             unreadable,
-            workflows,
-            assumptions: advice::assumptions(scope),
+            assumptions: advice::assumptions(scope, &workflows),
+            workflows: workflows.into_iter().map(|it| it.path).collect(),
             index,
             patterns,
         }

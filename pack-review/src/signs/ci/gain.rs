@@ -13,17 +13,23 @@ use super::{
     exposed::{is_document, listed},
     files::Files,
     holds::{Hold, names_hosted_image},
-    jobs::{self, Definition, Job, WORKFLOWS, is_workflow},
+    jobs::{self, Definition, Job},
     reach::{self, below, file_name},
     text::is_among,
+    workflows::{self, Workflow},
 };
 use crate::{
+    Forge,
     signs::{Basis, FileKind, Hit, Sign, Tree},
     text::regex,
-    workflow::{steps, triggers, yaml::Node},
+    workflow::{
+        folders::{self, is_workflow},
+        platform::Platform,
+        steps, triggers,
+        yaml::Node,
+    },
 };
 
-const ACTIONS: &str = ".github/actions";
 /// The keys of a job or a step that do not change what is run. What a job holds, and whether it is
 /// exposed, are compared apart from these, and so is each step under `parallel`.
 const IDLE_IN_JOB: &str =
@@ -33,12 +39,17 @@ const IDLE_IN_STEP: &str = "name timeout-minutes continue-on-error parallel";
 /// Whether a change to this path can be a `workflow-gain`.
 pub(crate) fn may_gain(path: &str) -> bool {
     let path = path.to_lowercase();
-    path == ".github"
-        || [WORKFLOWS, ACTIONS].iter().any(|folder| below(&path, folder).is_some())
-        || is_among(file_name(&path), "action.yml action.yaml")
+    let is_of = |folder: &folders::Folder| {
+        let actions = format!("{}/actions", folder.top());
+        path == folder.top() || [folder.path, &actions].iter().any(|it| below(&path, it).is_some())
+    };
+    folders::ALL.iter().any(is_of) || is_among(file_name(&path), "action.yml action.yaml")
 }
 
 /// The `workflow-gain` hits of one commit, each with its path among `changed`.
+///
+/// Workflows that the forge does not run count too: a mirror may run them, and a merge can remove
+/// the folder that replaces them without a change of its own.
 pub(crate) fn gains<'a>(
     before: &dyn Tree,
     after: &dyn Tree,
@@ -49,22 +60,33 @@ pub(crate) fn gains<'a>(
     if changed.is_empty() {
         return Vec::new();
     }
+    let forge = if scope.forge == Forge::GitHub { Forge::Git } else { scope.forge };
     stacker::grow(STACK_SIZE, || {
         let (before, after) = (Files::new(before), Files::new(after));
         let mut hits = Vec::new();
-        for path in jobs::workflow_paths(&after) {
-            let new_jobs = jobs::of_value(&path, &after, scope);
-            hits.extend(in_workflows(&path, &new_jobs, [&before, &after], &changed, scope));
-            hits.extend(new_jobs.iter().flat_map(|job| in_other_files(job, &after, &changed)));
+        let replaced = workflows::of(&before, forge).into_iter();
+        let replaced =
+            BTreeMap::from_iter(replaced.filter_map(|it| Some((it.path, it.replaced_by?))));
+        for workflow in workflows::of(&after, forge) {
+            let new_jobs = jobs::of_value(&workflow, &after, scope);
+            hits.extend(in_workflows(&workflow, &new_jobs, [&before, &after], &changed, scope));
+            hits.extend(
+                new_jobs.iter().flat_map(|job| in_other_files(job, &after, &changed, forge)),
+            );
+            if let (Some(folder), None) = (replaced.get(&workflow.path), workflow.replaced_by) {
+                hits.extend(by_removing(folder, &new_jobs, &after, &changed));
+            }
         }
-        hits.extend(changed.iter().filter_map(|path| Some((*path, unreadable(path, &after)?))));
+        hits.extend(
+            changed.iter().filter_map(|path| Some((*path, unreadable(path, &after, forge)?))),
+        );
         hits
     })
 }
 
 /// The gains of one workflow's jobs from changes to it and to the workflows that it calls.
 fn in_workflows<'a>(
-    path: &str,
+    workflow: &Workflow,
     new_jobs: &[Job],
     [before, after]: [&Files; 2],
     changed: &[&'a str],
@@ -78,8 +100,9 @@ fn in_workflows<'a>(
     if new_jobs.iter().all(|job| changed_in(job).is_empty()) {
         return Vec::new();
     }
+    let path = &workflow.path;
     let existed = before.tree.kind(path) == Some(FileKind::File);
-    let old_jobs = if existed { jobs::of_value(path, before, scope) } else { Vec::new() };
+    let old_jobs = if existed { jobs::of_value(workflow, before, scope) } else { Vec::new() };
     let old_jobs = BTreeMap::from_iter(old_jobs.iter().map(|job| (job.name(), job)));
     let mut hits = Vec::new();
     for job in new_jobs {
@@ -90,6 +113,20 @@ fn in_workflows<'a>(
         hits.extend(changed_in(job).into_iter().map(|path| (path, hit.clone())));
     }
     hits
+}
+
+/// The gain from removing `folder`, after which the forge runs the workflow of `jobs` instead. It
+/// names one job, and is given to one path.
+fn by_removing<'a>(
+    folder: &str,
+    jobs: &[Job],
+    files: &Files,
+    changed: &[&'a str],
+) -> Option<(&'a str, Hit)> {
+    let (job, path) = (jobs.first()?, changed.iter().find(|path| below(path, folder).is_some())?);
+    let (workflow, what) = (job.workflow(), gain(None, job, files)?);
+    let text = format!("Without {folder}, {workflow} runs, and its job {} {what}.", job.name());
+    Some((path, Hit::new(Sign::WorkflowGain, Basis::File, text)))
 }
 
 /// Completes "The job …".
@@ -108,7 +145,8 @@ fn gain(old: Option<(&Job, &Files)>, new: &Job, files: &Files) -> Option<String>
     if !more.is_empty() {
         return Some(format!("now also holds {more}"));
     }
-    let is_same = old.definitions().map(what_runs).eq(new.definitions().map(what_runs));
+    let runs = |it: &Definition| what_runs(it, new.any_start.platform);
+    let is_same = old.definitions().map(runs).eq(new.definitions().map(runs));
     (!is_same).then(|| format!("runs something different with {holds}"))
 }
 
@@ -122,7 +160,10 @@ fn exposing_events(job: &Job, files: &Files) -> BTreeSet<&'static str> {
 }
 
 /// All that decides what a job runs, in a form that can be compared.
-fn what_runs(Definition { workflow, job, .. }: &Definition) -> impl PartialEq {
+fn what_runs(
+    Definition { workflow, job, .. }: &Definition,
+    platform: &Platform,
+) -> impl PartialEq + use<> {
     let rest = |node: &Node, idle: &str| {
         let kept = node.entries().filter(|(key, _)| !is_among(key, idle));
         Vec::from_iter(kept.map(|(key, value)| (key.to_owned(), value.clone())))
@@ -134,7 +175,10 @@ fn what_runs(Definition { workflow, job, .. }: &Definition) -> impl PartialEq {
     let defaults =
         inputs.filter_map(|(name, input)| Some((name.to_owned(), input.get("default")?.clone())));
     let shared = ["env", "defaults"].map(|key| workflow.get(key).cloned());
+    // Without hosted runners, any other label may be a machine with more access.
+    let runner = job.get("runs-on").filter(|_| !platform.has_hosted_runners).cloned();
     (
+        runner,
         rest(job, &format!("{IDLE_IN_JOB} steps strategy")),
         steps,
         matrix,
@@ -166,8 +210,13 @@ fn without_versions(matrix: &Node) -> BTreeSet<Vec<String>> {
 }
 
 /// The changed actions and scripts that the job runs, on any event.
-fn in_other_files<'a>(job: &Job, files: &Files, changed: &[&'a str]) -> Vec<(&'a str, Hit)> {
-    let others = || changed.iter().copied().filter(|path| !is_workflow(path));
+fn in_other_files<'a>(
+    job: &Job,
+    files: &Files,
+    changed: &[&'a str],
+    forge: Forge,
+) -> Vec<(&'a str, Hit)> {
+    let others = || changed.iter().copied().filter(|path| !is_workflow(forge, path));
     if others().next().is_none() {
         return Vec::new();
     }
@@ -195,7 +244,7 @@ fn in_other_files<'a>(job: &Job, files: &Files, changed: &[&'a str]) -> Vec<(&'a
 
 /// A hit if what the path's change gains cannot be told. It stops a push even if the old version was
 /// as unreadable, because a rule that asks only for gains would otherwise let any change through.
-fn unreadable(path: &str, files: &Files) -> Option<Hit> {
+fn unreadable(path: &str, files: &Files, forge: Forge) -> Option<Hit> {
     let hit = |path: &str, why: &str| Hit::unreadable(Sign::WorkflowGain, path, why, false);
     if matches!(files.tree.kind(path), Some(FileKind::Link | FileKind::Submodule)) {
         return Some(hit(path, "is a symbolic link or a submodule"));
@@ -204,8 +253,12 @@ fn unreadable(path: &str, files: &Files) -> Option<Hit> {
     // A file that cannot be read may use any action, and call any workflow that can be called.
     let is_callable =
         || files.yaml(path).is_some_and(|it| triggers(&it).contains_key("workflow_call"));
-    let may_be_used = if is_workflow(path) { is_callable() } else { !is_document(path) };
+    let may_be_used = if is_workflow(forge, path) { is_callable() } else { !is_document(path) };
     let user = all.iter().find(|it| may_be_used && may_gain(&it.path));
-    let file = all.iter().find(|it| it.path == path).or(user)?;
+    // A folder that could not be listed may have any workflow.
+    let is_above = |folder: &str| {
+        below(path, folder).is_some() && files.tree.kind(folder) == Some(FileKind::Folder)
+    };
+    let file = all.iter().find(|it| it.path == path || is_above(&it.path)).or(user)?;
     Some(hit(&file.path, &file.why))
 }

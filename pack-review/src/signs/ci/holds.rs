@@ -16,11 +16,9 @@ use super::{
 use crate::{
     Policy,
     text::regex,
-    workflow::{expressions, jobs::level, yaml::Node},
+    workflow::{expressions, jobs::level, platform::Platform, yaml::Node},
 };
 
-/// The scopes with which a token can change code, releases or deployments, or get cloud credentials.
-const SCOPES: [&str; 6] = ["contents", "packages", "id-token", "actions", "deployments", "pages"];
 const WRITE: u8 = 2;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +28,10 @@ pub(super) enum Hold {
     AllSecrets(&'static str),
     Write(&'static str),
     WriteAll,
+    /// A token that `permissions` does not limit, with its name among the secrets.
+    UnlimitedToken(&'static str),
+    /// With the key that asks for it.
+    OidcToken(&'static str),
     /// With its label.
     SelfHosted(String),
 }
@@ -53,9 +55,10 @@ impl fmt::Display for Hold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Secret(name) => write!(f, "secrets.{name}"),
-            Self::AllSecrets(words) => f.write_str(words),
+            Self::AllSecrets(words) | Self::OidcToken(words) => f.write_str(words),
             Self::Write(scope) => write!(f, "{scope}: write"),
             Self::WriteAll => f.write_str("write-all"),
+            Self::UnlimitedToken(_) => f.write_str("a token that can write"),
             Self::SelfHosted(label) if label == "self-hosted" => f.write_str("self-hosted runner"),
             Self::SelfHosted(label) => write!(f, "self-hosted runner {label}"),
         }
@@ -74,12 +77,18 @@ pub(super) enum Secrets {
 
 impl Secrets {
     /// What a job holds, with the `env` of its workflow.
-    pub fn of_job(&self, job: &Node, env: Option<&Node>, policy: &Policy) -> Holds {
+    pub fn of_job(
+        &self,
+        job: &Node,
+        env: Option<&Node>,
+        platform: &Platform,
+        policy: &Policy,
+    ) -> Holds {
         let texts = Vec::from_iter([job].into_iter().chain(env).flat_map(Node::texts));
-        let mut holds = self.read_by(&texts, policy);
+        let mut holds = self.read_by(&texts, platform, policy);
         // An environment gives a called workflow its secrets, whatever the caller passes.
         if job.get("environment").is_some() {
-            holds.extend(Self::Own.read_by(&texts, policy));
+            holds.extend(Self::Own.read_by(&texts, platform, policy));
         }
         match (self, job.text_of("secrets")) {
             (Self::Passed(passed), Some("inherit")) => {
@@ -94,23 +103,23 @@ impl Secrets {
     }
 
     /// The secrets of the workflow that `caller` calls.
-    pub fn passed_by(&self, caller: &Node, policy: &Policy) -> Self {
+    pub fn passed_by(&self, caller: &Node, platform: &Platform, policy: &Policy) -> Self {
         match (self, caller.text_of("secrets")) {
             (Self::Passed(_), Some("inherit")) => self.clone(),
             (_, Some("inherit")) => Self::Inherited,
-            _ => {
-                Self::Passed(BTreeMap::from_iter(entries(caller.get("secrets")).map(
-                    |(name, value)| (name.to_uppercase(), self.read_by(&value.texts(), policy)),
-                )))
-            }
+            _ => Self::Passed(BTreeMap::from_iter(entries(caller.get("secrets")).map(
+                |(name, value)| {
+                    (name.to_uppercase(), self.read_by(&value.texts(), platform, policy))
+                },
+            ))),
         }
     }
 
-    fn read_by(&self, texts: &[&str], policy: &Policy) -> Holds {
+    fn read_by(&self, texts: &[&str], platform: &Platform, policy: &Policy) -> Holds {
         let mut holds = Holds::new();
-        for name in expressions::secrets(texts.iter().copied()) {
+        for name in expressions::secrets(texts.iter().copied(), platform) {
             match (self, name.as_str()) {
-                (_, "GITHUB_TOKEN") => {}
+                (_, name) if platform.token_names.contains(&name) => {}
                 (Self::Passed(passed), "") => holds.extend(passed.values().flatten().cloned()),
                 (Self::Passed(passed), _) => {
                     holds.extend(passed.get(&name).into_iter().flatten().cloned());
@@ -131,15 +140,34 @@ impl Secrets {
 }
 
 /// What the token can write under these `permissions`.
-pub(super) fn token(permissions: Option<&Node>, policy: &Policy) -> Vec<Hold> {
+pub(super) fn token(permissions: Option<&Node>, platform: &Platform, policy: &Policy) -> Vec<Hold> {
+    if let Some(name) = unlimited_token(platform, policy) {
+        return vec![Hold::UnlimitedToken(name)];
+    }
     let writes = |scope: &&str| match permissions {
         Some(grant) => level(grant, scope) == WRITE,
         None => policy.ci.default_token_writes() && *scope != "id-token",
     };
     match permissions.and_then(Node::text) {
         Some("write-all") => vec![Hold::WriteAll],
-        _ => SCOPES.into_iter().filter(writes).map(Hold::Write).collect(),
+        _ => platform.scopes.iter().copied().filter(writes).map(Hold::Write).collect(),
     }
+}
+
+/// The name of the jobs' token, if it counts whatever their `permissions` say.
+pub(super) fn unlimited_token(platform: &Platform, policy: &Policy) -> Option<&'static str> {
+    platform.unlimited_token.filter(|name| !policy.ci.is_harmless(name))
+}
+
+/// `holders` are the job, its callers, and their workflows.
+pub(super) fn oidc_token<'a>(
+    mut holders: impl Iterator<Item = &'a Node>,
+    platform: &Platform,
+) -> Option<Hold> {
+    let key = platform.oidc_key?;
+    let asks =
+        |holder: &Node| holder.text_of(key).is_some_and(|it| !it.eq_ignore_ascii_case("false"));
+    holders.any(asks).then_some(Hold::OidcToken(key))
 }
 
 /// The labels that the job may run on. A group without labels counts as a label.
@@ -162,9 +190,13 @@ pub(super) fn names_hosted_image(label: &str) -> bool {
     HOSTED.is_match(label) && !label.contains("self-hosted")
 }
 
-pub(super) fn runner(labels: &[String]) -> Vec<Hold> {
+pub(super) fn runner(labels: &[String], platform: &Platform) -> Vec<Hold> {
     if labels.iter().any(|label| label == "self-hosted") {
         return vec![Hold::SelfHosted("self-hosted".to_owned())];
+    }
+    // Where every runner is the owner's, a label does not say whether its machine is of value.
+    if !platform.has_hosted_runners {
+        return Vec::new();
     }
     let own = labels.iter().filter(|label| is_known(label) && !names_hosted_image(label));
     own.map(|label| Hold::SelfHosted(shown(label))).collect()

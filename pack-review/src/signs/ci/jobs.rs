@@ -10,13 +10,13 @@ use super::{
     holds::{self, Holds, Secrets},
     matrix,
     value::Value,
+    workflows::Workflow,
 };
 use crate::{
     signs::FileKind,
-    workflow::{triggers, yaml::Node},
+    workflow::{folders, platform::Platform, triggers, yaml::Node},
 };
 
-pub(super) const WORKFLOWS: &str = ".github/workflows";
 /// GitHub's own limit on workflows that call each other.
 const MAX_CALL_DEPTH: usize = 10;
 
@@ -66,37 +66,24 @@ struct Given<'a> {
     permissions: Option<Node>,
 }
 
-pub(super) fn is_workflow(path: &str) -> bool {
-    let name = path.strip_prefix(".github/workflows/").unwrap_or_default().to_lowercase();
-    !name.contains('/') && (name.ends_with(".yml") || name.ends_with(".yaml"))
-}
-
-pub(super) fn workflow_paths(files: &Files) -> Vec<String> {
-    let is_plain = |path: &str| match files.tree.kind(path) {
-        Some(FileKind::Link | FileKind::Submodule) => {
-            files.mark_unreadable(path, "is a symbolic link or a submodule");
-            false
-        }
-        _ => true,
-    };
-    if ![".github", WORKFLOWS].into_iter().all(is_plain) {
-        return Vec::new();
-    }
-    let listed = files.tree.list(WORKFLOWS).into_iter().filter(|it| it.1 != FileKind::Folder);
-    let paths = listed.map(|(name, _)| format!("{WORKFLOWS}/{name}"));
-    paths.filter(|path| is_workflow(path) && is_plain(path)).collect()
-}
-
 /// The jobs of one workflow and of those that it calls.
-pub(super) fn of_value<'a>(path: &str, files: &'a Files, scope: Scope<'a>) -> Vec<Job<'a>> {
-    let mut lister = Lister { files, scope, jobs: Vec::new() };
+pub(super) fn of_value<'a>(
+    workflow: &Workflow,
+    files: &'a Files,
+    scope: Scope<'a>,
+) -> Vec<Job<'a>> {
+    let (path, platform) = (workflow.path.as_str(), workflow.platform);
+    let mut lister = Lister { files, scope, platform, jobs: Vec::new() };
     files.within_budget(path, || {
         let Some(workflow) = files.yaml(path) else { return };
-        let events = Event::of_workflow(&workflow, scope, &files.budget);
+        let events = Event::of_workflow(&workflow, platform, scope, &files.budget);
         let given = Given {
             callers: Vec::new(),
-            starts: events.into_iter().map(|it| Context::new(Some(it), &files.budget)).collect(),
-            any_start: Context::new(None, &files.budget),
+            starts: events
+                .into_iter()
+                .map(|it| Context::new(platform, Some(it), &files.budget))
+                .collect(),
+            any_start: Context::new(platform, None, &files.budget),
             secrets: Rc::new(Secrets::Own),
             permissions: None,
         };
@@ -108,6 +95,8 @@ pub(super) fn of_value<'a>(path: &str, files: &'a Files, scope: Scope<'a>) -> Ve
 struct Lister<'a, 'tree> {
     files: &'a Files<'tree>,
     scope: Scope<'a>,
+    /// That of the workflow that the event starts, which also runs those that it calls.
+    platform: &'static Platform,
     jobs: Vec<Job<'a>>,
 }
 
@@ -139,13 +128,15 @@ impl<'a> Lister<'a, '_> {
 
     fn job(&mut self, definition: Definition, given: Given<'a>) {
         let Given { callers, starts, any_start, secrets, permissions } = given;
-        let (job, policy) = (&definition.job, self.scope.policy);
+        let (job, policy, platform) = (&definition.job, self.scope.policy, self.platform);
         // A called workflow does not get the caller's `env`.
         let env = definition.workflow.get("env").filter(|_| job.get("uses").is_none());
-        let mut holds = secrets.of_job(job, env, policy);
-        holds.extend(holds::token(permissions.as_ref(), policy));
+        let mut holds = secrets.of_job(job, env, platform, policy);
+        holds.extend(holds::token(permissions.as_ref(), platform, policy));
+        let holders = callers.iter().chain([&definition]).flat_map(|it| [&it.workflow, &it.job]);
+        holds.extend(holds::oidc_token(holders, platform));
         for context in starts.iter().chain(starts.is_empty().then_some(&any_start)) {
-            holds.extend(holds::runner(&holds::runner_labels(job, context)));
+            holds.extend(holds::runner(&holds::runner_labels(job, context), platform));
         }
         if !holds.is_empty() && self.files.budget.spend(holds.len() * 64) {
             let has_default_token = permissions.is_none();
@@ -166,7 +157,8 @@ impl<'a> Lister<'a, '_> {
             let why = "calls workflows in a cycle, or more than 10 deep";
             return self.files.mark_unreadable(&caller.path, why);
         }
-        let is_file = is_workflow(path) && self.files.tree.kind(path) == Some(FileKind::File);
+        let is_file = folders::is_callable(self.platform, path)
+            && self.files.tree.kind(path) == Some(FileKind::File);
         let Some(workflow) = is_file.then(|| self.files.yaml(path)).flatten() else {
             // Whoever adds the file gets all that the caller passes.
             return self.job(caller, given);
@@ -176,7 +168,8 @@ impl<'a> Lister<'a, '_> {
         for context in given.starts.iter_mut().chain([&mut given.any_start]) {
             *context = context.with_inputs(inputs, caller.job.get("with"));
         }
-        given.secrets = Rc::new(given.secrets.passed_by(&caller.job, self.scope.policy));
+        given.secrets =
+            Rc::new(given.secrets.passed_by(&caller.job, self.platform, self.scope.policy));
         given.callers.push(caller);
         self.workflow(path, &workflow, given);
     }
@@ -191,7 +184,8 @@ impl<'a> Lister<'a, '_> {
                 if skipped.contains(id) || !self.files.budget.spend(0) {
                     continue;
                 }
-                if job.get("environment").is_some()
+                if self.platform.has_environments
+                    && job.get("environment").is_some()
                     && holds::is_gated(job, &in_job(start, job), self.scope.policy)
                 {
                     gated.insert(id);

@@ -1,8 +1,8 @@
-//! The signs `ci-reach`, `ci-runs-project` and `workflow-gain`: which GitHub Actions jobs an agent
+//! The signs `ci-reach`, `ci-runs-project` and `workflow-gain`: which CI jobs an agent
 //! can start, what they hold, and which files they run. `docs/exposure.md` defines them.
 //!
-//! `jobs` lists the jobs that hold something of value, `reach` follows their steps, `exposed`
-//! reports the result, and `gain` compares the jobs of two trees.
+//! `workflows` finds the files, `jobs` lists the jobs that hold something of value, `reach` follows
+//! their steps, `exposed` reports the result, and `gain` compares the jobs of two trees.
 
 mod advice;
 mod branches;
@@ -17,12 +17,13 @@ mod matrix;
 mod reach;
 mod text;
 mod value;
+mod workflows;
 
 pub use exposed::{ExposedJob, Exposure, UnreadableFile};
 pub(crate) use gain::{gains, may_gain};
 
 use super::Tree;
-use crate::Policy;
+use crate::{Forge, Policy};
 use files::Files;
 
 /// Enough for the deepest nesting that the bounds let through to the parsers. Memory is used only
@@ -33,6 +34,7 @@ const STACK_SIZE: usize = 256 << 20;
 /// `protected` and `[ci]` may be read, because results are cached by those.
 #[derive(Clone, Copy)]
 pub(crate) struct Scope<'a> {
+    pub forge: Forge,
     pub policy: &'a Policy,
     /// The short name. `None` in an empty repository.
     pub default_branch: Option<&'a str>,
@@ -50,10 +52,11 @@ pub(crate) enum Jobs {
 pub(crate) fn exposure(tree: &dyn Tree, scope: Scope) -> Exposure {
     stacker::grow(STACK_SIZE, || {
         let files = Files::new(tree);
-        let workflows = jobs::workflow_paths(&files);
+        let mut workflows = workflows::of(&files, scope.forge);
+        workflows.retain(|it| it.replaced_by.is_none());
         let mut exposed = Vec::new();
-        for path in &workflows {
-            let jobs = jobs::of_value(path, &files, scope);
+        for workflow in &workflows {
+            let jobs = jobs::of_value(workflow, &files, scope);
             exposed.extend(jobs.iter().filter_map(|job| ExposedJob::new(job, &files)));
         }
         Exposure::new(exposed, workflows, files.unreadable(), scope)

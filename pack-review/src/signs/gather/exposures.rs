@@ -15,6 +15,7 @@ use crate::{
         ci::{self, Scope},
     },
     text::extension,
+    workflow::folders,
 };
 
 /// The most memory for all kept exposures and their questions together.
@@ -27,8 +28,8 @@ const MAX_SCRIPTS: usize = 300;
 /// The most folders that are searched for those scripts.
 const MAX_FOLDERS: usize = 1_000;
 
-/// A digest of the scope, and the folder `.github`.
-type Key = ([u8; 32], Option<Entry>);
+/// A digest of the scope, and the folders such as `.github`.
+type Key = ([u8; 32], [Option<Entry>; folders::ALL.len()]);
 
 struct Known {
     key: Key,
@@ -56,7 +57,7 @@ impl Exposures {
         waiting: &mut Waiting,
     ) -> Option<Arc<Exposure>> {
         let files = tree.files;
-        let key = (digest(scope), files.attempt(|| tree.entry(".github"))?);
+        let key = (digest(scope), files.attempt(|| folders::ALL.map(|it| tree.entry(it.top())))?);
         let same_key = Vec::from_iter(self.lock().iter().filter(|it| it.key == key).cloned());
         for known in same_key.iter().take(MAX_CANDIDATES) {
             if files.attempt(|| known.answers.hold_in(tree))? {
@@ -97,8 +98,8 @@ impl Exposures {
     }
 }
 
-fn digest(Scope { policy, default_branch }: Scope) -> [u8; 32] {
-    let all = (default_branch, policy.branches(), policy.protected(), policy.ci.written());
+fn digest(Scope { forge, policy, default_branch }: Scope) -> [u8; 32] {
+    let all = (forge, default_branch, policy.branches(), policy.protected(), policy.ci.written());
     Sha256::digest(format!("{all:?}")).into()
 }
 
@@ -113,7 +114,9 @@ fn prefetch(tree: CommitTree, answers: &Answers) {
         tree.files.prefetch(entry.id);
         path.rsplit_once('/').unwrap_or(("", path))
     });
-    let scripts = Vec::from_iter(missing.filter(|(folder, _)| *folder != ".github/workflows"));
+    let scripts = Vec::from_iter(
+        missing.filter(|(folder, _)| folders::ALL.iter().all(|it| it.path != *folder)),
+    );
     for (folder, name) in scripts.iter().take(MAX_SCRIPTS) {
         let entries = tree.entry(folder).and_then(|it| tree.open(it)).unwrap_or_default();
         let alike = entries.iter().filter(|(other, _)| extension(other) == extension(name));

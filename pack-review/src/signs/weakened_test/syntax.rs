@@ -79,7 +79,7 @@ pub(super) enum Role {
 pub(super) fn role(path: &str) -> Option<Role> {
     #[rustfmt::skip]
     const ROLES: [(Role, &str); 5] = [
-        (Role::Settings, r"(?i)(?:^|/)(?:package\.json|pyproject\.toml|(?:setup|tox|pytest)\.(?:cfg|ini)|\.coveragerc|\.?codecov\.ya?ml|\.(?:nyc|c8)rc[^/]*|(?:jest|vitest|vite|nyc|karma)\.conf[^/]*|\.?tarpaulin\.toml|pom\.xml|build\.gradle(?:\.kts)?|\.simplecov|(?:GNU)?makefile|\.?justfile|noxfile\.py|\.gitlab-ci\.yml)$|^\.github/(?:workflows|actions)/.*\.ya?ml$"),
+        (Role::Settings, r"(?i)(?:^|/)(?:package\.json|pyproject\.toml|(?:setup|tox|pytest)\.(?:cfg|ini)|\.coveragerc|\.?codecov\.ya?ml|\.(?:nyc|c8)rc[^/]*|(?:jest|vitest|vite|nyc|karma)\.conf[^/]*|\.?tarpaulin\.toml|pom\.xml|build\.gradle(?:\.kts)?|\.simplecov|(?:GNU)?makefile|\.?justfile|noxfile\.py|\.gitlab-ci\.yml)$|^\.(?:github|gitea|forgejo)/(?:workflows|actions)/.*\.ya?ml$"),
         (Role::Script, r"(?i)\.(?:sh|bash|mk)$"),
         (Role::Test, r"(?:^|/)(?:test_[^/]*\.(?:py|rb|c|cc|cpp)|tests\.(?:py|rs)|[^/]*[._-](?:test|spec|tests|unittest|cy|e2e)\.[a-z]+|[^/]*Tests?\.(?:java|kt|scala|groovy|cs|php|swift)|[^/]*\.bats|tests/[^/]*\.rs)$"),
         (Role::InTestFolder, r"(?i)(?:^|/)(?:tests?|__tests__|specs?|e2e|testing|[^/]*[._-]tests?)/|(?:^|/)(?:conftest\.py|test\.[a-z]+)$"),

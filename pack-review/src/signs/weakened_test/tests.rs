@@ -190,3 +190,11 @@ fn a_merge_does_only_what_is_new_to_both_parents() {
         "test_a.py loses the test `test_b`, which this push adds nowhere else."
     );
 }
+
+#[test]
+fn workflows_of_gitea_and_forgejo_are_read() {
+    for path in [".gitea/workflows/a.yml", ".forgejo/actions/a/action.yaml"] {
+        let found = sentences(&[(path, "- run: npm test", "- run: npm test || true")]);
+        assert!(found.concat().contains("ignores a failure"), "{path}: {found:?}");
+    }
+}

@@ -60,6 +60,7 @@ impl Walk<'_> {
 
     fn remote_action(&mut self, step: &Node, around: &Surroundings) {
         let (name, context) = (action_name(step), &around.context);
+        let name = context.platform.without_host(&name);
         let folder = ["working-directory", "working_directory", "workdir", "cwd"]
             .into_iter()
             .find_map(|key| input(step, key)?.text());
@@ -71,7 +72,7 @@ impl Walk<'_> {
                 }
             }
             for (key, value) in entries(step.get("with")) {
-                let language = match (name.as_str(), key.rsplit(['-', '_']).next().unwrap_or(key)) {
+                let language = match (name, key.rsplit(['-', '_']).next().unwrap_or(key)) {
                     ("actions/github-script", "script") => Language::JavaScript,
                     ("changesets/action", "version") => Language::Shell,
                     (_, "args" | "entrypoint") if name.starts_with("docker://") => Language::Shell,
@@ -102,7 +103,10 @@ impl Walk<'_> {
         let mut inner = around.clone();
         inner.context = around.context.with_inputs(action.get("inputs"), step.get("with"));
         inner.context.set("github.action_path", vec![Value::Text(folder.to_owned())]);
-        inner.set("GITHUB_ACTION_PATH", vec![folder.to_owned()]);
+        let platform = around.context.platform;
+        platform
+            .variables("ACTION_PATH")
+            .for_each(|name| inner.set(&name, vec![folder.to_owned()]));
         inner.defaults.clear();
         self.enter(&file.path, folder, |walk| {
             walk.place = Place::new(source, 1);
@@ -111,6 +115,11 @@ impl Walk<'_> {
                 let Some(name) = value.text() else { continue };
                 walk.place.number = value.line();
                 match key {
+                    "using" if name == "go" && platform.has_go_actions => {
+                        for sources in ["**/*.go", "go.mod", "go.sum"] {
+                            walk.reach_word(folder, sources, Role::Runs);
+                        }
+                    }
                     "main" | "pre" | "post" => {
                         walk.run_file(
                             &join(folder, name),

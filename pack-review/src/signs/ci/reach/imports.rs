@@ -22,7 +22,8 @@ use crate::signs::{
 
 /// A script with more helpers than this is a project of its own.
 const MAX_HELPERS: usize = 100;
-const TOOL_FOLDERS: &str = ".github .ci ci scripts script tools tool tooling hack bin dev tasks";
+const TOOL_FOLDERS: &str =
+    ".github .gitea .forgejo .ci ci scripts script tools tool tooling hack bin dev tasks";
 const SOURCE_FOLDERS: &str = "src lib app";
 
 /// The script that a command started, whose imports are being followed.

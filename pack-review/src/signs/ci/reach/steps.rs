@@ -168,15 +168,17 @@ fn surroundings<'a>(workflow: &Node, job: &Node, start: &Context<'a>) -> Surroun
         defaults: defaults.collect(),
         systems: (windows > 0, windows == 0 || (windows < labels.len() && !is_one_machine)),
     };
-    for (name, value) in [
-        ("GITHUB_WORKSPACE", WORKSPACE),
-        ("GITHUB_ENV", ENV_FILE),
-        ("GITHUB_PATH", PATH_FILE),
-        ("GITHUB_HEAD_REF", "${{ github.head_ref }}"),
-        ("RUNNER_TEMP", TEMP),
-        ("HOME", "/runner/home"),
-        ("0", &format!("{TEMP}/{UNKNOWN}")),
+    for (suffix, value) in [
+        ("WORKSPACE", WORKSPACE),
+        ("ENV", ENV_FILE),
+        ("PATH", PATH_FILE),
+        ("HEAD_REF", "${{ github.head_ref }}"),
     ] {
+        start.platform.variables(suffix).for_each(|name| around.set(&name, start.texts(value)));
+    }
+    for (name, value) in
+        [("RUNNER_TEMP", TEMP), ("HOME", "/runner/home"), ("0", &format!("{TEMP}/{UNKNOWN}"))]
+    {
         around.set(name, start.texts(value));
     }
     around.add_env(workflow);

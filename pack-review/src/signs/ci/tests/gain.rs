@@ -20,7 +20,7 @@ jobs:
 ";
 
 fn found(before: &Repository, after: &Repository, path: &str) -> Vec<(Basis, String)> {
-    let scope = Scope { policy: &policy(""), default_branch: Some("main") };
+    let scope = Scope { forge: Forge::GitHub, policy: &policy(""), default_branch: Some("main") };
     gains(before, after, &[path], scope).into_iter().map(|(_, hit)| (hit.basis, hit.text)).collect()
 }
 

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod gain;
+mod gitea;
 mod jobs;
 mod reach;
 
@@ -9,7 +10,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Exposure, Jobs, Scope, exposure};
 use crate::{
-    Policy,
+    Forge, Policy,
     signs::{Content, FileKind, Tree},
 };
 
@@ -27,7 +28,11 @@ impl Repository {
     }
 
     fn exposure(&self, settings: &str) -> Exposure {
-        exposure(self, Scope { policy: &policy(settings), default_branch: Some("main") })
+        self.exposure_on(Forge::GitHub, settings)
+    }
+
+    fn exposure_on(&self, forge: Forge, settings: &str) -> Exposure {
+        exposure(self, Scope { forge, policy: &policy(settings), default_branch: Some("main") })
     }
 }
 
