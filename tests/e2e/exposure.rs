@@ -80,7 +80,7 @@ fn it_follows_the_policy_and_the_revision() {
     exposure(&sandbox, "--policy gated.toml").succeeds().says("No job is exposed.");
     sandbox.write("old.toml", "extends = 'guarded'\nci.default_token = 'write'");
     exposure(&sandbox, "--policy old.toml").succeeds().says("job test").says("test.sh");
-    exposure(&sandbox, "--rev HEAD~").succeeds().says("has no GitHub Actions workflows");
+    exposure(&sandbox, "--rev HEAD~").succeeds().says("has no workflows");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::{
     output::{Output, say},
     policy::Loader,
 };
-use crate::domain::text::count;
+use crate::domain::{ForgeKind, text::count, workflow_rules};
 
 /// How many of a job's chains, and of the files at the end of each, are shown without `--all`.
 const SHOWN_CHAINS: usize = 12;
@@ -27,6 +27,9 @@ pub(super) struct Args {
     /// open, guarded, hardened, a policy file, or @NAME for a shared policy
     #[arg(long, value_name = "PRESET|FILE", default_value = "guarded")]
     policy: String,
+    /// The forge whose rules workflows run by: github, gitea or forgejo. With git, each folder has the rules of its own forge
+    #[arg(long, value_name = "KIND", env = "VAUBAAN_FORGE", default_value = "git")]
+    forge: ForgeKind,
     /// List every file of each job
     #[arg(long)]
     all: bool,
@@ -34,13 +37,14 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, loader: &Loader, out: Output) -> anyhow::Result<()> {
     let policy = loader.load(&args.policy)?.for_any_mission()?;
-    let exposure = pack_review::exposure(&args.repo, &args.rev, &policy)?;
+    let exposure =
+        pack_review::exposure_on(workflow_rules(args.forge), &args.repo, &args.rev, &policy)?;
     out.print(&exposure, |exposure| print(exposure, args))
 }
 
 fn print(exposure: &Exposure, args: &Args) {
     if exposure.workflows.is_empty() && exposure.unreadable.is_empty() {
-        return say!("{} has no GitHub Actions workflows, so no job is exposed.", args.rev);
+        return say!("{} has no workflows, so no job is exposed.", args.rev);
     }
     say!("{}", summary(exposure));
     for job in &exposure.jobs {

@@ -7,6 +7,7 @@ pub(crate) mod bypass;
 pub(crate) mod commit_status;
 pub(crate) mod diff;
 mod error;
+mod forge;
 pub(crate) mod form;
 pub(crate) mod groups;
 pub(crate) mod idempotency;
@@ -18,7 +19,6 @@ pub(crate) mod lock;
 pub(crate) mod meter;
 pub(crate) mod mission;
 pub(crate) mod name_part;
-mod pages;
 mod patterns;
 mod pause;
 pub(crate) mod person;
@@ -42,6 +42,7 @@ pub(crate) mod workload;
 
 pub(crate) use address::{Hosts, RepoAddress, RepoPart};
 pub(crate) use error::{Error, Kind, Result};
+pub(crate) use forge::{RepoPages, workflow_rules};
 pub(crate) use github_client::{ForgeKind, LockHolder, MAX_STATUS_DESCRIPTION, RepoName};
 pub(crate) use ids::{
     BypassId, BypassIdPrefix, KeyId, MissionName, PersonName, PushId, PushIdPrefix, TemplateName,
@@ -50,7 +51,6 @@ pub(crate) use ids::{
 pub(crate) use labels::Labels;
 pub(crate) use mission::Agent;
 pub(crate) use name_part::NamePart;
-pub(crate) use pages::RepoPages;
 pub(crate) use patterns::RepoPatterns;
 pub(crate) use pause::Pause;
 pub(crate) use person::Person;

@@ -16,7 +16,11 @@ use serde::Serialize;
 
 use crate::{
     cli::output::{Output, say},
-    domain::text::{count, cut},
+    domain::{
+        ForgeKind,
+        text::{count, cut},
+        workflow_rules,
+    },
     settings::read_text,
 };
 
@@ -34,6 +38,9 @@ pub(in crate::cli) struct Options {
     /// The branch, tag or commit whose history is judged
     #[arg(long, default_value = "HEAD")]
     rev: String,
+    /// The forge whose rules workflows run by: github, gitea or forgejo. With git, each folder has the rules of its own forge
+    #[arg(long, value_name = "KIND", env = "VAUBAAN_FORGE", default_value = "git")]
+    forge: ForgeKind,
     /// Judge only the latest commits
     #[arg(long, value_name = "COUNT")]
     max: Option<NonZeroUsize>,
@@ -94,7 +101,8 @@ pub(super) fn run(options: &Options, loader: &super::Loader, out: Output) -> any
         summary.add(commit, findings, warnings, only);
     };
     let max = options.max.map(NonZeroUsize::get);
-    let replayed = pack_review::replay_with_warnings(
+    let replayed = pack_review::replay_on(
+        workflow_rules(options.forge),
         &options.repo,
         &options.rev,
         max,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{File, Packages, Role};
-use crate::domain::text;
+use crate::domain::{ForgeKind, text, workflow_rules};
 
 /// A file with its diff, in which secrets are masked, or with the reason why it could not be read.
 pub(crate) struct Content {
@@ -16,6 +16,8 @@ pub(crate) struct Content {
     pub diff: Result<FileDiff, String>,
     /// Of a lock file, if they were asked for.
     pub packages: Option<Packages>,
+    /// The forge that would run it, if it is a workflow.
+    pub forge: ForgeKind,
 }
 
 /// What a change does to a workflow, or why a pattern matched the file in another letter case.
@@ -89,7 +91,7 @@ impl Content {
             }
             take_lines_from(old, new, hunks);
         }
-        Self { file, diff, packages: None }
+        Self { file, diff, packages: None, forge: ForgeKind::default() }
     }
 
     pub fn hunks(&self) -> &[Hunk] {
@@ -116,7 +118,9 @@ impl Content {
         let Ok(FileDiff::Text { old, new, .. }) = &self.diff else { return Vec::new() };
         let File { change, renamed_from, .. } = &self.file;
         let old_path = renamed_from.as_ref().unwrap_or(&change.path);
-        workflow::explain(
+        workflow::explain_on(
+            workflow_rules(self.forge),
+            &change.path,
             (change.old.is_some() && is_workflow(old_path)).then_some(old),
             (change.new.is_some() && is_workflow(&change.path)).then_some(new),
         )

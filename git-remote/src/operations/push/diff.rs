@@ -20,7 +20,7 @@ use tokio::{
 
 use crate::{
     domain::{
-        Kind, PushId, RepoName, RepoPages, Result,
+        ForgeKind, Kind, PushId, RepoName, RepoPages, Result,
         diff::{Content, File, Outline, Packages, Patches, RefChange, RefChanges},
         push::{Caller, Objects, Push, Status},
         refs::{PUSHABLE, short_name},
@@ -115,6 +115,7 @@ pub(crate) struct Diffs {
 struct Reader {
     pack: Option<fs::File>,
     source: Source,
+    forge: ForgeKind,
     scanner: Arc<Scanner>,
     permit: SemaphorePermit<'static>,
 }
@@ -139,7 +140,7 @@ impl Reader {
             let diff = reader.diff(&file.change);
             let found = with_packages.then(|| reader.packages(&file.lock_change())).flatten();
             let packages = found.map(|it| Packages::new(it, &file.change.path, &self.scanner));
-            Content { packages, ..Content::new(file, diff, &self.scanner) }
+            Content { packages, forge: self.forge, ..Content::new(file, diff, &self.scanner) }
         };
         Ok(files.into_iter().map(content).collect())
     }
@@ -198,7 +199,7 @@ impl Diffs {
             _ => None,
         };
         let source = self.forge.remote(&push.repository).objects();
-        Ok(Reader { pack, source, scanner: self.scanner.clone(), permit })
+        Ok(Reader { pack, source, forge: self.forge.kind(), scanner: self.scanner.clone(), permit })
     }
 
     async fn report(&self, id: &PushId) -> Result<Report> {

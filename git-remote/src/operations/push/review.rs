@@ -24,6 +24,7 @@ use crate::{
         Agent, Error, Kind, Result,
         push::{Push, Refusal, checks, effective},
         refs::{BRANCHES, PUSHABLE, Refs},
+        workflow_rules,
     },
     forge::Forge,
     operations::{waivers, watch::Watcher},
@@ -127,9 +128,9 @@ impl Reviewer {
     ) -> Result<Review> {
         let (cancel, objects) =
             (input.cancel.clone(), self.forge.remote(&push.repository).objects());
-        let has_limits = !limits.is_empty();
+        let (has_limits, rules) = (!limits.is_empty(), workflow_rules(self.forge.kind()));
         let work = tokio::task::spawn_blocking(move || {
-            pack_review::review_with_limits(input, &limits, objects)
+            pack_review::review_on(rules, input, &limits, objects)
         });
         let Ok(outcome) = timeout_at(deadline, work).await else {
             cancel.store(true, Ordering::Relaxed);

@@ -1,9 +1,19 @@
-//! The addresses of a repository's pages at the forge.
+//! What follows from the kind of forge: how it runs workflows, and where its pages are.
 
 use pack_review::Oid;
 
 use super::ForgeKind;
 
+/// The rules by which a review reads workflows.
+pub(crate) fn workflow_rules(forge: ForgeKind) -> pack_review::Forge {
+    match forge {
+        ForgeKind::GitHub => pack_review::Forge::GitHub,
+        ForgeKind::Gitea | ForgeKind::Forgejo => pack_review::Forge::Gitea,
+        _ => pack_review::Forge::Git,
+    }
+}
+
+/// The addresses of a repository's pages at the forge.
 pub(crate) struct RepoPages {
     pub forge: ForgeKind,
     /// The repository's own page, without a final slash.
