@@ -66,6 +66,8 @@ pub struct Traits {
     pub(crate) grant: fn(Access) -> String,
     /// What to grant a credential that may not push.
     pub(crate) push_permission: &'static str,
+    /// The next step after a `remote:` line of a declined push, if the line names none.
+    pub(crate) advise: fn(&str) -> Option<String>,
     pub(crate) workflow_folder: &'static str,
     /// What to do if the forge declines a change to a workflow.
     pub(crate) allow_workflows: &'static str,
@@ -101,6 +103,7 @@ pub(crate) const GIT: Traits = Traits {
     token_route: "",
     grant: |access| if access == Access::Write { "write access" } else { "read access" }.into(),
     push_permission: "write access",
+    advise: |_| None,
     workflow_folder: ".github/workflows",
     allow_workflows: "Have the host's rules and hooks let the credential change workflows.",
     has_push_protection: false,
@@ -119,6 +122,11 @@ impl ForgeKind {
     /// Whether it has a REST API that this crate speaks.
     pub fn has_api(self) -> bool {
         self.traits().api.is_some()
+    }
+
+    /// Whether the two have one API, as Gitea and Forgejo do.
+    pub(crate) fn has_api_of(self, other: Self) -> bool {
+        std::ptr::eq(self.traits(), other.traits())
     }
 
     /// The word for it in settings and in JSON.

@@ -16,7 +16,7 @@ pub(crate) const GRANT_WORKFLOWS: &str = "Grant write access to Workflows (for a
     the `workflow` scope). Without it GitHub refuses every push that changes a workflow, and \
     every new ref that is behind the default branch's workflows.";
 
-pub(crate) const TRAITS: Traits = Traits {
+pub(crate) static TRAITS: Traits = Traits {
     has_apps: true,
     has_activity_log: true,
     reruns_jobs: true,
@@ -39,6 +39,7 @@ pub(crate) const TRAITS: Traits = Traits {
     token_route: "rate_limit",
     grant: |access| access.to_string(),
     push_permission: "write access to Contents (for a classic token, the `repo` scope)",
+    advise: |_| None,
     workflow_folder: ".github/workflows",
     allow_workflows: GRANT_WORKFLOWS,
     has_push_protection: true,

@@ -173,6 +173,8 @@ pub(crate) fn outcome(
         }
         Some(_) => {
             let transient = decline == Some(Decline::Overload);
+            let advice = messages.iter().find_map(|line| (forge.traits().advise)(line));
+            let messages = messages.into_iter().chain(advice).collect();
             Ok(PushReport::Declined { reasons, messages, transient })
         }
     }

@@ -5,6 +5,7 @@ mod chromium;
 mod commit_statuses;
 mod connect;
 mod forms;
+mod gitea;
 mod live;
 mod lock;
 mod missions;

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use tests::*;
 
 use evidence::{Evidence, Record};
-use run::Plan;
+pub(crate) use run::Plan;
 use setup::{Host, Setup};
 
 fn keeps_its_promises(replicas: usize, host: Host, plan: Plan) {

@@ -1,157 +1,177 @@
-//! A real Gitea on loopback, and the gateway in front of it.
+//! What is particular to Gitea, against a real one. `forge_contract` has what all forges share.
 
-use std::{net::TcpListener, process::Command, sync::Arc};
+mod bad_input;
+mod fault_run;
+mod lock;
 
-use reqwest::RequestBuilder;
 use tests::*;
 
-use crate::peers::program;
+use crate::{
+    agent_tools::Tools,
+    forge_contract::{Host, OnGitea},
+};
 
-/// Gitea with SQLite and one admin. It talks to nothing outside, and stops when dropped.
-pub(crate) struct Gitea {
-    /// `http://127.0.0.1:PORT`.
-    pub url: String,
-    /// The admin's password.
-    pub password: String,
-    /// The admin's API token, with every scope.
-    pub token: String,
-    _server: Running,
-    _sandbox: Arc<Sandbox>,
-}
-
-impl Gitea {
-    pub const ADMIN: &str = "operator";
-
-    /// Starts the program that `VAUBAAN_TEST_GITEA` names.
-    pub fn start() -> Self {
-        let sandbox = Arc::new(Sandbox::default());
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let url = format!("http://127.0.0.1:{port}");
-        sandbox.write("custom/conf/app.ini", configuration(port));
-        let mut server = command(&sandbox, "web").start();
-        eventually("Gitea answers", || {
-            assert!(server.is_running(), "Gitea stopped: {:?}", server.output());
-            get(&format!("{url}/api/healthz")).try_call().is_ok_and(|answer| answer.status == 200)
-        });
-        let password: String = std::iter::repeat_with(fastrand::alphanumeric).take(24).collect();
-        let create = format!(
-            "admin user create --admin --username {0} --email {0}@example.com --password {password} \
-             --must-change-password=false --access-token --access-token-scopes all",
-            Self::ADMIN
-        );
-        let created = command(&sandbox, &create).run().succeeds();
-        let token = created.stdout.split_whitespace().last().unwrap().to_owned();
-        Self { url, password, token, _server: server, _sandbox: sandbox }
-    }
-
-    /// A request as the admin, to a path below `/api/v1`.
-    pub fn api(&self, method: Method, path: &str) -> RequestBuilder {
-        request(method, &format!("{}/api/v1{path}", self.url)).bearer_auth(&self.token)
-    }
-
-    /// Posts `body` to the API, and returns what was created.
-    #[track_caller]
-    pub fn create(&self, path: &str, body: Value) -> Value {
-        self.api(Method::POST, path).json(&body).call().has_status(201).json()
-    }
-}
-
-fn command(sandbox: &Sandbox, words: &str) -> Command {
-    let mut command = sandbox.command(program("VAUBAAN_TEST_GITEA"));
-    command.arg("--work-path").arg(sandbox.path()).args(words.split_whitespace());
-    command
-}
-
-fn configuration(port: u16) -> String {
-    format!(
-        "I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
-        [server]
-        HTTP_ADDR = 127.0.0.1
-        HTTP_PORT = {port}
-        ROOT_URL = http://127.0.0.1:{port}/
-        DISABLE_SSH = true
-        OFFLINE_MODE = true
-        LFS_START_SERVER = true
-        [database]
-        DB_TYPE = sqlite3
-        SQLITE_JOURNAL_MODE = WAL
-        SQLITE_TIMEOUT = 30000
-        [security]
-        INSTALL_LOCK = true
-        [cron.update_checker]
-        ENABLED = false
-        [actions]
-        ENABLED = false
-        [log]
-        LEVEL = Warn
-        "
-    )
-}
-
-/// A Gitea that has a private `acme/app` with one commit, and a gateway whose upstream it is.
-fn in_front_of_gitea() -> (Gitea, World) {
-    let gitea = Gitea::start();
-    gitea.create("/orgs", json!({ "username": "acme" }));
-    let app =
-        json!({ "name": "app", "private": true, "auto_init": true, "default_branch": "main" });
-    gitea.create("/orgs/acme/repos", app);
-    let world = World::builder()
-        .env("VAUBAAN_GITHUB_URL", &gitea.url)
-        .env("VAUBAAN_GITHUB_TOKEN", &gitea.token)
-        .env("VAUBAAN_COMPARE", "off")
-        .start();
-    (gitea, world)
-}
-
-/// The refs that Gitea lists to its admin, as lines of id and name.
-fn refs(gitea: &Gitea, world: &World, pattern: &str) -> String {
-    let host = gitea.url.replace("://", &format!("://{}:{}@", Gitea::ADMIN, gitea.password));
-    world.try_git(&["ls-remote", &format!("{host}/acme/app.git"), pattern]).succeeds().stdout
+/// One of `doctor`'s checks as `RESULT: DETAIL FIX`.
+fn check(world: &World, repository: &str, name: &str) -> String {
+    let rows =
+        world.gateway.local_command(&["doctor", "--repo", repository, "--json"]).run().json();
+    let row = rows.as_array().unwrap().iter().find(|row| row["check"] == name);
+    let text =
+        |field: &str| row.unwrap_or_else(|| panic!("{rows}"))[field].as_str().unwrap_or_default();
+    format!("{}: {} {}", text("result"), text("detail"), text("fix"))
 }
 
 #[test]
 #[ignore = "needs Gitea"]
-fn pushes_land_wait_and_are_denied_in_front_of_gitea() {
-    let (gitea, world) = in_front_of_gitea();
-    let refs = |pattern| refs(&gitea, &world, pattern);
-    let agent = world.clone_as(&world.mission("fix-ci", "guarded"));
+fn its_workflows_are_read_by_its_rules_and_nothing_names_github() {
+    let host = OnGitea::prepare();
+    let (world, person) = (&host.world, host.person());
+    let job = "on: push\npermissions: {contents: read}\njobs:\n  a:\n    runs-on: x\n    steps:\n      - uses: actions/checkout@v4\n      - run: sh build.sh\n";
+    person.write("build.sh", "true\n").commit_file(OnGitea::WORKFLOW, job);
+    person.push("main").succeeds();
+    let (mission, agent) = host.start("guarded");
+    agent.branch("fix").commit_file("build.sh", "env\n");
+    let held = agent.push("fix").fails().says("ci-reach").says("a token that can write");
+    assert_eq!(host.tip("fix"), None);
 
-    let safe = agent.branch("fix").commit_file("src/lib.rs", "// fixed\n");
-    agent.push("fix").succeeds();
-    assert!(refs("refs/heads/fix").starts_with(&safe));
+    let id = held.push_id();
+    let cookie = world.gateway.sign_in(&world.gateway.admin_token());
+    let page = |path: &str| {
+        world
+            .gateway
+            .request(Method::GET, path)
+            .header("cookie", &cookie)
+            .call()
+            .has_status(200)
+            .text()
+    };
+    assert!(page(&format!("/pushes/{id}")).contains("s own comparison agrees"));
+    let tools = Tools::connect(world, &mission);
+    assert!(tools.names().ends_with("get_job_log comment update_pull_request"));
+    let said = [
+        held.to_string(),
+        world.cli(&["push", "show", &id]).succeeds().to_string(),
+        page(&format!("/pushes/{id}")),
+        page("/bypasses"),
+        page("/lock?repository=acme/app&branches=agent/**"),
+        format!("{:?}", tools.try_call("rerun_failed_jobs", json!({}))),
+        tools.refuses(
+            "get_checks",
+            json!({ "repository": REPOSITORY, "revision": "fix" }),
+            "not_found",
+        ),
+        world.gateway.local_command(&["doctor", "--repo", REPOSITORY]).run().succeeds().to_string(),
+    ];
+    host.gitea.kill();
+    let while_down = [agent.push("main:other").fails().to_string(), page("/"), world.gateway.log()];
+    for text in said.iter().chain(&while_down) {
+        assert!(!text.contains("GitHub"), "{text}");
+    }
+    for text in said[2..].iter().chain(&while_down) {
+        assert!(text.contains("Gitea"), "{text}");
+    }
+}
 
-    let risky = agent.commit_file(WORKFLOW, "on: pull_request\n");
-    let id = agent.push("fix").fails().says("held").says("workflows").push_id();
-    assert!(refs("refs/heads/fix").starts_with(&safe), "a held push moves nothing");
-    assert!(refs("refs/vaubaan/*").starts_with(&risky), "it is staged");
-    assert!(!agent.git(&["ls-remote", "origin"]).contains("vaubaan"));
-    world.cli(&["push", "approve", &id]).succeeds();
-    assert!(refs("refs/heads/fix").starts_with(&risky));
-    assert_eq!(refs("refs/vaubaan/*"), "");
+#[test]
+#[ignore = "needs Gitea"]
+fn a_comparison_that_differs_holds_the_push_and_a_long_one_is_read_in_part() {
+    let host = OnGitea::prepare();
+    let (world, relay) = (&host.world, Relay::start(&host.gitea.url));
+    world.gateway.set("VAUBAAN_GITHUB_URL", &relay.url);
+    let (_, agent) = host.start("open");
+    let (base, tip) = (agent.head(), agent.branch("fix").commit_file("a", "a"));
+    let commit = json!({ "sha": tip, "parents": [{ "sha": base }], "files": [{ "filename": "a" }, { "filename": "unseen" }] });
+    relay.answer(&format!("...{tip}"), 200, &json!({ "commits": [commit] }).to_string());
+    agent.push("fix").fails().says("Gitea sees this push differently").says("\"unseen\"");
+    assert_eq!(host.tip("fix"), None);
 
-    let main = refs("refs/heads/main");
-    agent.git(&["switch", "--orphan", "anew"]);
-    agent.commit_file("a", "a");
-    agent.push("--force anew:main").fails().says("denied").says("protected-rewrite");
-    assert_eq!(refs("refs/heads/main"), main);
+    agent.git(&["switch", "--create", "long", "main"]);
+    agent
+        .shell("for n in $(seq 400); do echo $n >n && git add n && git commit -qm $n; done")
+        .succeeds();
+    agent.push("long").succeeds();
+    assert_eq!(
+        (host.tip("long"), &world.last_push()["compare"]),
+        (Some(agent.head()), &json!("partial"))
+    );
+}
 
-    agent.push(":fix").succeeds();
-    assert_eq!(refs("refs/heads/fix"), "");
-    assert!(refs("refs/vaubaan/undo/*").starts_with(&risky), "the old tip is kept");
+#[test]
+#[ignore = "needs Gitea"]
+fn an_agent_hears_what_gitea_keeps_from_the_gateway_and_cannot_turn_an_automatic_merge() {
+    let host = OnGitea::prepare();
+    let (mission, agent) = host.start("open");
+    let (tools, gitea) = (Tools::connect(&host.world, &mission), &host.gitea);
+    agent.branch("fix").commit_file("a", "a");
+    agent.push("-o pr fix").succeeds();
+    let checks = eventually_some("the workflow starts", || {
+        let checks =
+            tools.call("get_checks", json!({ "repository": REPOSITORY, "revision": "fix" }));
+        checks["checks"][0].is_object().then_some(checks)
+    });
+    assert_eq!(
+        [&checks["checks"][0]["state"], &checks["checks"][0]["job_id"]],
+        [&json!("pending"), &Value::Null]
+    );
+    assert!(checks["unread"][0].as_str().unwrap().contains("only to its owners"), "{checks}");
+
+    agent.push("main:refs/heads/next").succeeds();
+    let rule = json!({ "rule_name": "main", "enable_status_check": true, "status_check_contexts": ["never"] });
+    gitea.create("/repos/acme/app/branch_protections", rule);
+    let later = json!({ "Do": "merge", "merge_when_checks_succeed": true });
+    eventually("the merge is scheduled", || {
+        gitea.api(Method::POST, "/repos/acme/app/pulls/1/merge").json(&later).call().status == 201
+    });
+    let turn = json!({ "repository": REPOSITORY, "number": 1, "base": "next" });
+    assert!(
+        tools
+            .refuses("update_pull_request", turn.clone(), "forbidden")
+            .contains("merge automatically")
+    );
+    gitea.send(Method::DELETE, "/repos/acme/app/pulls/1/merge", json!({}));
+    assert_eq!(tools.call("update_pull_request", turn)["base"], "next");
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn setup_sends_its_addresses_through_the_gateway_for_wikis_and_after_a_rename_too() {
+    let OnGitea { world, gitea } = &OnGitea::prepare();
+    gitea.create("/repos/acme/app/wiki/new", json!({ "title": "Home", "content_base64": "" }));
+    world.gateway.start();
+    let mission = world
+        .mission_with("m", &["--repo", REPOSITORY, "--repo", "acme/app.wiki", "--policy", "open"]);
+    let mut setup = world.sandbox.vaubaan(&["setup", "--apply"]);
+    setup.env("VAUBAAN_URL", world.gateway.url()).env("VAUBAAN_FORGE", "gitea");
+    setup.run().fails().says("set VAUBAAN_GITHUB_URL");
+    setup.args(["--github-url", &gitea.url]).run().succeeds();
+    let git =
+        |args: &[&str]| world.sandbox.git(args).env("VAUBAAN_KEY", &mission.key).run().succeeds();
+    let pushes = |folder: &str, refspec: &str| {
+        git(&["-C", folder, "commit", "--allow-empty", "--message", "Work"]);
+        git(&["-C", folder, "push", "origin", refspec]).says("vaubaan: landed")
+    };
+    for name in [REPOSITORY, "acme/app.wiki"] {
+        git(&["clone", &format!("{}/{name}.git", gitea.url)]);
+    }
+    pushes("app.wiki", "HEAD");
+    gitea.send(Method::PATCH, "/repos/acme/app", json!({ "name": "renamed" }));
+    git(&["-C", "app", "commit", "--allow-empty", "--message", "Work"]);
+    git(&["-C", "app", "push", "-o", "pr", "origin", "HEAD:refs/heads/fix"])
+        .says("acme/renamed/pulls/1");
+    assert!(gitea.repository_path("acme/renamed").join("refs/heads/fix").exists());
 }
 
 #[test]
 #[ignore = "needs Gitea and git-lfs"]
 fn lfs_objects_reach_gitea_and_come_back() {
-    let (gitea, world) = in_front_of_gitea();
-    crate::peers::install_lfs(&world);
-    let mission = world.mission("assets", "open");
-    let agent = world.clone_as(&mission);
+    let host = OnGitea::prepare();
+    crate::peers::install_lfs(&host.world);
+    let (mission, agent) = host.start("open");
     crate::peers::commit_large_file(&agent, 1);
     crate::peers::with_lfs(agent.command(&["push", "origin", "main"])).succeeds();
 
     let content = std::fs::read(agent.path().join("model.bin")).unwrap();
-    let stored = gitea.api(Method::GET, "/repos/acme/app/media/model.bin?ref=main").call();
+    let stored = host.gitea.api(Method::GET, "/repos/acme/app/media/model.bin?ref=main").call();
     assert!(stored.has_status(200).body == content);
-    assert!(crate::peers::clone_large_file(&world, &mission.remote(), &[]) == content);
+    assert!(crate::peers::clone_large_file(&host.world, &mission.remote(), &[]) == content);
 }

@@ -18,15 +18,18 @@
 //! |---|---|
 //! | `VAUBAAN_BIN` | The binary to test, in place of the one in Cargo's target folder |
 //! | `VAUBAAN_TEST_GIT` | The git program that agents and people use |
+//! | `VAUBAAN_TEST_GITEA` | The program that a [`Gitea`] runs |
 //! | `VAUBAAN_TEST_POSTGRES` | A PostgreSQL server's URL; each world gets a database of its own there |
 
 mod around;
 mod database;
 mod gateway;
+mod gitea;
 mod http;
 mod mission;
 mod output;
 mod process;
+mod relay;
 mod sandbox;
 mod upstream;
 mod wire;
@@ -34,10 +37,12 @@ mod working_copy;
 mod world;
 
 pub use gateway::Gateway;
+pub use gitea::Gitea;
 pub use http::{Call, Response, block_on, get, post, request};
 pub use mission::Mission;
 pub use output::{Output, normalize};
 pub use process::{Run, Running, eventually, eventually_some};
+pub use relay::{Relay, Relayed};
 pub use reqwest::Method;
 pub use sandbox::{Sandbox, vaubaan_binary};
 pub use serde_json::{Value, json};

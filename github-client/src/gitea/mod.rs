@@ -3,6 +3,7 @@
 mod checks;
 mod comments;
 mod compare;
+mod declines;
 mod lock;
 mod pages;
 mod probes;
@@ -13,6 +14,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
+pub(crate) use declines::is_hook_fault;
 pub(crate) use version::Version;
 
 use crate::api::Sealed;
@@ -26,7 +28,7 @@ use crate::{
 
 const PUSH_PERMISSION: &str = "the scope write:repository, with write access for its account";
 
-pub(crate) const TRAITS: Traits = Traits {
+pub(crate) static TRAITS: Traits = Traits {
     has_commit_pages: true,
     wiki_pages: [Some("commit"), None],
     lock: LockTraits {
@@ -47,6 +49,7 @@ pub(crate) const TRAITS: Traits = Traits {
     token_route: "version",
     grant,
     push_permission: PUSH_PERMISSION,
+    advise: declines::advise,
     workflow_folder: ".gitea/workflows",
     ..crate::forge::GIT
 };

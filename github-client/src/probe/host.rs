@@ -1,8 +1,8 @@
 //! Whether the host is the kind of forge that the settings name.
 
-use super::{Probe, ProbeResult};
+use super::{Probe, ProbeResult, says_rate_limits_are_off};
 use crate::client::Identity;
-use crate::http::{Call, Credential};
+use crate::http::{Call, Credential, join_path};
 use crate::{Client, ForgeKind, gitea, github};
 
 /// What a host has shown itself to be.
@@ -17,21 +17,12 @@ impl Client {
     pub async fn probe_forge(&self, api: bool) -> Probe {
         let (named, host) = (self.forge(), self.0.urls.web(""));
         let probe = |result, detail: String| Probe::new("forge", result, detail);
-        let Some(Found { kind, description }) = self.identify().await else {
-            return match api {
-                // The probe `credential` tells why the API does not answer.
-                true => probe(ProbeResult::Skipped, format!("{host} does not say what it is.")),
-                false => probe(
-                    ProbeResult::Ok,
-                    format!("{host} shows no API that the gateway could use."),
-                ),
-            };
+        let Some(Found { kind, description }) = self.identify(api).await else {
+            return probe(ProbeResult::Skipped, format!("{host} does not say what it is."));
         };
         let (is, fix) =
             (format!("{host} is {description}"), format!("Set VAUBAAN_FORGE={}", kind.as_str()));
-        // Gitea and Forgejo have one address for one API.
-        let speaks_alike = (kind.traits().api_url)(&host) == (named.traits().api_url)(&host);
-        match (api, speaks_alike) {
+        match (api, kind.has_api_of(named)) {
             (true, false) => {
                 let detail = format!("{is}, but the gateway is set up for {named}.");
                 probe(ProbeResult::Failed, detail).or_fix(format!("{fix}."))
@@ -44,7 +35,8 @@ impl Client {
         }
     }
 
-    async fn identify(&self) -> Option<Found> {
+    /// An API that the settings name and have turned off is not asked.
+    async fn identify(&self, api: bool) -> Option<Found> {
         let (urls, http) = (&self.0.urls, &self.0.http);
         let github = Found { kind: ForgeKind::GitHub, description: ForgeKind::GitHub.to_string() };
         if github::is_hosted(&urls.web("")) {
@@ -54,21 +46,27 @@ impl Client {
             Identity::Token(token) => Some(Credential::clone(&token.load())),
             Identity::App(_) => None,
         };
-        let ask = async |kind: ForgeKind, route: &str| {
-            let url = match kind == urls.forge {
-                true => urls.api(route),
-                false => crate::http::join_path(&(kind.traits().api_url)(&urls.web("")), route),
+        let ask = async |kind: ForgeKind| {
+            let (traits, is_named) = (kind.traits(), kind.has_api_of(urls.forge));
+            let url = match is_named {
+                true => api.then(|| urls.api(traits.token_route))?,
+                false => join_path(&(traits.api_url)(&urls.web("")), traits.token_route),
             };
             let call = Call { repeatable: false, expected: |_| true, ..Call::rest(url) };
-            http.read(&call, &token).await.ok()
+            Some(http.read(&call, &token).await)
         };
-        let as_gitea = if urls.forge == ForgeKind::Forgejo { urls.forge } else { ForgeKind::Gitea };
-        let (version, meta) =
-            tokio::join!(ask(as_gitea, "version"), ask(ForgeKind::GitHub, "meta"));
-        if let Some(version) = version.and_then(|answer| answer.json::<gitea::Version>().ok()) {
+        let (version, rate_limit) = tokio::join!(ask(ForgeKind::Gitea), ask(ForgeKind::GitHub));
+        if let Some(Ok(version)) =
+            version.and_then(Result::ok).map(|it| it.json::<gitea::Version>())
+        {
             return Some(Found { kind: version.kind(), description: version.to_string() });
         }
-        let meta = meta?.json::<serde_json::Value>().ok()?;
-        meta.get("verifiable_password_authentication").map(|_| github)
+        let is_github = match rate_limit? {
+            Ok(answer) => {
+                answer.json::<serde_json::Value>().is_ok_and(|it| it["resources"].is_object())
+            }
+            Err(failure) => says_rate_limits_are_off(&failure),
+        };
+        is_github.then_some(github)
     }
 }

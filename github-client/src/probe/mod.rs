@@ -125,6 +125,11 @@ pub(crate) fn ensure(condition: bool, otherwise: impl Display) -> Result<(), Str
     condition.then_some(()).ok_or_else(|| otherwise.to_string())
 }
 
+/// GitHub Enterprise Server answers the route `rate_limit` in this way by default.
+fn says_rate_limits_are_off(failure: &Failure) -> bool {
+    matches!(failure, Failure::Rejected(it) if it.status == 404 && it.mentions("rate limit"))
+}
+
 impl Client {
     /// Checks that the REST API accepts the credential. With `api` false, a token is not checked.
     /// An App is always checked, because an App needs the REST API to mint its tokens.
@@ -153,13 +158,7 @@ impl Client {
         let accepted = format!("{api} accepts the {kind}.");
         let finding = match answer {
             Ok(_) => Ok(accepted),
-            // GitHub Enterprise Server gives this answer when rate limits are off, which is its
-            // default.
-            Err(Failure::Rejected(rejection))
-                if rejection.status == 404 && rejection.mentions("rate limit") =>
-            {
-                Ok(accepted)
-            }
+            Err(failure) if says_rate_limits_are_off(&failure) => Ok(accepted),
             Err(failure) => {
                 Err(failure.into_error(|rejection| format!("{api} answers {rejection}.")).into())
             }

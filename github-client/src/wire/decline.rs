@@ -57,6 +57,8 @@ impl Report {
         let only_failed = || reasons().any(|reason| matches!(&**reason, "failed" | "failure"));
         Some(if reasons().next().is_none() && self.unpack_error.is_none() {
             return None;
+        } else if self.messages.iter().any(|line| crate::gitea::is_hook_fault(line)) {
+            Decline::Overload
         } else if reasons().any(|reason| mentions(reason, &VERDICTS)) {
             Decline::Refusal
         } else if texts().any(|text| is_server_error(text)) {
@@ -112,6 +114,12 @@ mod tests {
             ("error: GH006", "ok", "protected branch hook declined", Refusal),
             ("error: GH013", "ok", "push declined due to repository rule violations", Refusal),
             ("The tracker says: Internal Server Error", "ok", "pre-receive hook declined", Refusal),
+            (
+                "error: Internal Server Connection Error  ",
+                "ok",
+                "pre-receive hook declined",
+                Overload,
+            ),
             ("", "ok", "missing necessary objects", Refusal),
             ("", "ok", workflow, Refusal),
             ("", "ok", stale, Refusal),

@@ -14,6 +14,7 @@
 
 mod console;
 mod fleet;
+mod gitea;
 mod growth;
 mod race;
 mod recovery;
@@ -47,7 +48,7 @@ impl Scale {
 
 type Measure = fn(Scale) -> Vec<Row>;
 
-const ROWS: [(&str, Measure); 23] = [
+const ROWS: [(&str, Measure); 24] = [
     ("one-commit", transfers::one_commit),
     ("compare-off", transfers::compare_off),
     ("many-commits", transfers::many_commits),
@@ -69,6 +70,7 @@ const ROWS: [(&str, Measure); 23] = [
     ("growth-pushed-refs", growth::pushed_refs),
     ("growth-listed-refs", growth::listed_refs),
     ("growth-history", growth::history),
+    ("gitea", gitea::pushes),
     ("watch", watch::cost),
     ("fleet", fleet::answers),
 ];

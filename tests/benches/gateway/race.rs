@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tests::{Kind, Run, World};
+use tests::{Kind, Relay, Run, World};
 
 const DELAYS: [Duration; 2] = [Duration::ZERO, Duration::from_millis(50)];
 const SAMPLE_EVERY: Duration = Duration::from_millis(10);
@@ -28,6 +28,36 @@ pub struct Lap {
     pub failures: u64,
 }
 
+/// What delays and counts the requests to upstream.
+pub trait Network {
+    fn set_delay(&self, delay: Duration);
+    /// A lap with only the figures of the requests since the last call.
+    fn take_traffic(&self) -> Lap;
+}
+
+impl Network for World {
+    fn set_delay(&self, delay: Duration) {
+        self.github.switch(|switches| switches.delay = delay);
+    }
+
+    fn take_traffic(&self) -> Lap {
+        let requests = self.github.requests();
+        self.github.clear_requests();
+        let fetches = requests.iter().filter(|request| request.kind == Kind::Fetch).count() as u64;
+        Lap { fetches, ..Lap::of_traffic(requests.iter().map(|it| (it.bytes_in, it.bytes_out))) }
+    }
+}
+
+impl Network for Relay {
+    fn set_delay(&self, delay: Duration) {
+        Relay::set_delay(self, delay);
+    }
+
+    fn take_traffic(&self) -> Lap {
+        Lap::of_traffic(self.take_requests().iter().map(|it| (it.bytes_in, it.bytes_out)))
+    }
+}
+
 /// The rounds without delay, then those with it. A round is the subject's lap, then the baseline's.
 pub struct Race([Vec<[Lap; 2]>; 2]);
 
@@ -39,13 +69,23 @@ impl Race {
     pub fn run(
         worlds: [&World; 2],
         rounds: usize,
+        prepare: impl FnMut(usize) -> Vec<Command>,
+    ) -> Self {
+        Self::run_through(worlds, worlds, rounds, prepare)
+    }
+
+    /// Like `run`, for an upstream that is not the stand-in.
+    pub fn run_through(
+        worlds: [&World; 2],
+        networks: [&impl Network; 2],
+        rounds: usize,
         mut prepare: impl FnMut(usize) -> Vec<Command>,
     ) -> Self {
         let mut turn = 0;
         let mut round = || {
             let mut laps = [Lap::default(); 2];
             for side in [turn % 2, (turn + 1) % 2] {
-                laps[side] = Lap::run(worlds[side], prepare(side));
+                laps[side] = Lap::run_through(worlds[side], networks[side], prepare(side));
             }
             turn += 1;
             laps
@@ -54,9 +94,7 @@ impl Race {
             round();
         }
         Self(DELAYS.map(|delay| {
-            for world in worlds {
-                world.github.switch(|switches| switches.delay = delay);
-            }
+            networks.iter().for_each(|network| network.set_delay(delay));
             (0..rounds).map(|_| round()).collect()
         }))
     }
@@ -91,8 +129,22 @@ impl Race {
 }
 
 impl Lap {
-    pub fn run(world: &World, mut commands: Vec<Command>) -> Self {
-        world.github.clear_requests();
+    /// Of requests, each with its bytes to and from upstream.
+    fn of_traffic(requests: impl Iterator<Item = (u64, u64)>) -> Self {
+        requests.fold(Self::default(), |lap, (up, down)| Self {
+            requests: lap.requests + 1,
+            bytes_up: lap.bytes_up + up,
+            bytes_down: lap.bytes_down + down,
+            ..lap
+        })
+    }
+
+    pub fn run(world: &World, commands: Vec<Command>) -> Self {
+        Self::run_through(world, world, commands)
+    }
+
+    fn run_through(world: &World, network: &impl Network, mut commands: Vec<Command>) -> Self {
+        network.take_traffic();
         let ((outputs, seconds), memory) = with_peak_memory(world, || {
             let start = Instant::now();
             let running: Vec<_> = commands.iter_mut().map(Run::start).collect();
@@ -100,18 +152,9 @@ impl Lap {
                 running.into_iter().map(|one| one.wait_up_to(LONGEST_LAP)).collect();
             (outputs, start.elapsed().as_secs_f64())
         });
-        let requests = world.github.requests();
         let failed: Vec<_> = outputs.iter().filter(|output| !output.is_success()).collect();
         failed.iter().take(1).for_each(|output| eprintln!("{output}"));
-        Self {
-            seconds,
-            requests: requests.len() as u64,
-            fetches: requests.iter().filter(|request| request.kind == Kind::Fetch).count() as u64,
-            bytes_up: requests.iter().map(|request| request.bytes_in).sum(),
-            bytes_down: requests.iter().map(|request| request.bytes_out).sum(),
-            memory,
-            failures: failed.len() as u64,
-        }
+        Self { seconds, memory, failures: failed.len() as u64, ..network.take_traffic() }
     }
 }
 

@@ -19,7 +19,8 @@ pub struct Row {
     work: String,
     figures: [String; 5],
     target: String,
-    met: bool,
+    /// `None` if there is no target.
+    met: Option<bool>,
     failures: u64,
 }
 
@@ -40,7 +41,17 @@ impl Row {
             format!("{} / {}", size(up), size(down)),
             size(race.memory()),
         ];
-        Self { work: work.into(), figures, target: target.into(), met, failures: race.failures() }
+        Self {
+            work: work.into(),
+            figures,
+            target: target.into(),
+            met: Some(met),
+            failures: race.failures(),
+        }
+    }
+
+    pub fn without_target(work: &str, race: &Race) -> Self {
+        Self { met: None, ..Self::new(work, race, "none", true) }
     }
 
     pub fn of_time(work: String, seconds: [f64; 2], limit: f64) -> Self {
@@ -51,7 +62,7 @@ impl Row {
             work,
             figures,
             target: format!("under {limit} s"),
-            met: seconds[1] < limit,
+            met: Some(seconds[1] < limit),
             failures: 0,
         }
     }
@@ -67,22 +78,23 @@ impl Row {
     ) -> Self {
         let took = took.map(|it| format!("{:.1} s", it.as_secs_f64())).unwrap_or_default();
         let figures = [String::new(), took, requests, String::new(), size(memory)];
-        Self { work, figures, target: target.into(), met, failures: 0 }
+        Self { work, figures, target: target.into(), met: Some(met), failures: 0 }
     }
 
     pub fn of_memory(work: &str, memory: u64, limit: u64) -> Self {
         let mut figures: [String; 5] = Default::default();
         figures[4] = size(memory);
         let target = format!("at most {} MiB", limit / MIB);
-        Self { work: work.into(), figures, target, met: memory <= limit, failures: 0 }
+        Self { work: work.into(), figures, target, met: Some(memory <= limit), failures: 0 }
     }
 }
 
 impl fmt::Display for Row {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let result = match (self.failures, self.met) {
-            (0, true) => "met".into(),
-            (0, false) => "**missed**".into(),
+            (0, None) => String::new(),
+            (0, Some(true)) => "met".into(),
+            (0, Some(false)) => "**missed**".into(),
             (failures, _) => format!("**missed**: {failures} commands failed"),
         };
         let Self { work, figures, target, .. } = self;

@@ -60,9 +60,9 @@ const DIRECT_DEEDS: [Deed; 5] =
 
 #[derive(Debug)]
 pub struct Plan {
-    seed: u64,
-    pushes: usize,
-    kills: usize,
+    pub seed: u64,
+    pub pushes: usize,
+    pub kills: usize,
     agents: usize,
     /// Whether GitHub misbehaves, people push, and reviewers reject.
     rough: bool,

@@ -7,10 +7,7 @@ use super::{
     browser::{Browser, others},
     provider::{Provider, new_key},
 };
-use crate::{
-    gitea::Gitea,
-    people::{add, hold, migrations},
-};
+use crate::people::{add, hold, migrations};
 
 fn start() -> (World, Provider) {
     let (world, provider) = (World::builder().prepare(), Provider::start());

@@ -96,7 +96,10 @@ pub(super) async fn compare(
         summary.compare_notes.extend(notes.iter().map(|note| scanner.mask(note)));
         summary.compare_notes.truncate(MAX_NOTES);
         if result == Compare::Unavailable && mode == CompareMode::Required && failing.is_none() {
-            let why = notes.concat();
+            let mut why = notes.concat();
+            if !why.contains("operator") {
+                why += " If it lasts, the gateway's operator should run `vaubaan doctor`.";
+            }
             return Err(Cause::Unavailable
                 .because(format!("{forge}'s compare API could not check the push. {why}")));
         } else if result == Compare::Unavailable {
