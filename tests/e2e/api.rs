@@ -56,7 +56,7 @@ fn a_push_record_has_exactly_these_fields() {
              compare_notes note options certificate pull_request requirements votes covered_by \
              supersedes superseded_by earlier undo_by undoes created_at updated_at expires_at restorable_until \
              update_count void_votes requested_pull_request check_only rewrite_from at_github \
-             restorable cancellable undone_by undone_refs warnings warning_count finding_count labels",
+             restorable cancellable undone_by undone_refs warnings warning_count finding_count labels forge",
         ),
         (&record["updates"][0], "ref old new action"),
         (&record["commits"][0], "id author message"),

@@ -69,6 +69,9 @@ impl Gitea {
         }
         gitea.add_repository(REPOSITORY);
         world.upstream().git(&["push", &gitea.remote(REPOSITORY, &gitea.token), "main"]);
+        eventually("Gitea has noticed the commit", || {
+            gitea.read("/repos/acme/app")["empty"] == false
+        });
         world
             .gateway
             .set("VAUBAAN_FORGE", "gitea")

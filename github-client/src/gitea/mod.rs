@@ -77,6 +77,8 @@ struct Gitea(Repository);
 struct Record {
     archived: bool,
     mirror: bool,
+    /// It stays true for a moment after the first push.
+    empty: bool,
     permissions: Permissions,
 }
 

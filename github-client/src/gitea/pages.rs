@@ -73,6 +73,19 @@ impl Pager<'_> {
         Ok(all)
     }
 
+    /// The first item that `is_wanted`, in a list whose pages are arrays. No later page is read.
+    pub async fn find<T: DeserializeOwned>(
+        &mut self,
+        is_wanted: impl Fn(&T) -> bool,
+    ) -> Result<Option<T>, Failure> {
+        while let Some(page) = self.next(std::convert::identity).await? {
+            if let Some(found) = page.into_iter().find(&is_wanted) {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+
     /// Whether the list goes on after the last page that may be read.
     pub fn is_cut(&self) -> bool {
         !self.has_ended && self.pages_read == self.max_pages

@@ -25,7 +25,10 @@ pub(super) async fn probe(gitea: &Gitea, tip: ObjectId, compares: bool) -> Vec<P
         checks::runs(gitea, tip),
     );
     let readable = |what: &str| format!("The credential may read {what}.");
-    let pulls = pulls.map_err(|why| pulls::explain_list(gitea, why).into());
+    let pulls = match pulls {
+        Ok(_) => Ok(readable("pull requests")),
+        Err(failure) => Err(pulls::explain_list(gitea, failure).await.into()),
+    };
     let issues = issues.map_err(|failure| match failure {
         Failure::Rejected(rejection) if rejection.status == 404 => {
             "The repository shows no issues.".to_owned()
@@ -35,7 +38,7 @@ pub(super) async fn probe(gitea: &Gitea, tip: ObjectId, compares: bool) -> Vec<P
     vec![
         Probe::required("account", account),
         compare,
-        Probe::optional("pull-requests", pulls.map(|_| readable("pull requests"))),
+        Probe::optional("pull-requests", pulls),
         Probe::optional("comments", comments).or_fix("Make a token that has the scope write:issue too, for the MCP tools."),
         Probe::optional("checks", checks.map(|_| readable("statuses")).map_err(String::from)),
         Probe::optional("issues", issues.map(|_| readable("issues")))
@@ -57,7 +60,8 @@ pub(super) fn statuses() -> Probe {
 
 /// Gitea lets an account that may only read begin a push, so the probe `write` cannot tell.
 async fn account(gitea: &Gitea) -> Finding {
-    let (Record { archived, mirror, permissions }, name) = (gitea.record().await?, &gitea.0.name);
+    let (Record { archived, mirror, permissions, .. }, name) =
+        (gitea.record().await?, &gitea.0.name);
     ensure(!archived, format!("{name} {IS_ARCHIVED}"))?;
     ensure(!mirror, format!("{name} {IS_MIRROR}"))?;
     ensure(

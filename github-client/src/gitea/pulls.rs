@@ -1,6 +1,5 @@
 //! Pull requests. Gitea cannot list them by their branch, and a draft is one whose title has a prefix.
 
-use std::convert::identity;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use jiff::Timestamp;
@@ -44,11 +43,13 @@ pub(super) async fn open(
     };
     if rejection.status == 404 {
         repository.check_branches_exist(new, &rejection).await?;
-        return Err(turned_off(gitea));
+        return Err(explain_list(gitea, Failure::Rejected(rejection)).await);
     }
     if rejection.status == 409
         && let Some(pull) =
-            find_open(gitea, |it| is_from(it, &new.head) && it.base.name == new.base).await?
+            find_open(gitea, |it| is_from(it, &new.head) && it.base.name == new.base)
+                .await
+                .map_err(|why| repository.explain(Access::ReadPulls, why))?
     {
         // An earlier attempt may have opened it, and its answer been lost.
         let is_new = attempts.load(Relaxed) > 1
@@ -64,14 +65,16 @@ pub(super) async fn get(gitea: &Gitea, number: u64) -> Result<PullRequest, Error
 }
 
 pub(super) async fn find(gitea: &Gitea, head: &str) -> Result<Option<PullRequest>, Error> {
-    let found = match find_open(gitea, |it| is_from(it, head)).await? {
-        Some(open) => Some(open),
-        None => find_closed(gitea, |it| is_from(it, head))
-            .await
-            .map_err(|why| explain_list(gitea, why))?,
+    let is_wanted = |it: &ApiPullRequest| is_from(it, head);
+    let found = match find_open(gitea, is_wanted).await {
+        Ok(None) => find_closed(gitea, is_wanted).await,
+        open => open,
     };
-    let Some(found) = found else { return Ok(None) };
-    with_association(gitea, found).await.map(Some)
+    match found {
+        Ok(Some(found)) => with_association(gitea, found).await.map(Some),
+        Ok(None) => Ok(None),
+        Err(failure) => Err(explain_list(gitea, failure).await),
+    }
 }
 
 pub(super) async fn has_merged(gitea: &Gitea, branch: &str, tip: ObjectId) -> Result<bool, Error> {
@@ -116,20 +119,16 @@ pub(super) async fn merges_automatically(gitea: &Gitea, number: u64) -> Result<b
 async fn find_open(
     gitea: &Gitea,
     is_wanted: impl Fn(&ApiPullRequest) -> bool,
-) -> Result<Option<ApiPullRequest>, Error> {
+) -> Result<Option<ApiPullRequest>, Failure> {
     let mut pager = gitea.pager(Access::ReadPulls, "pulls", &[("state", "open")], MAX_PAGES);
-    while let Some(page) = pager.next(identity).await.map_err(|why| explain_list(gitea, why))? {
-        if let Some(found) = page.into_iter().find(&is_wanted) {
-            return Ok(Some(found));
-        }
+    let found = pager.find(is_wanted).await?;
+    if found.is_none() && pager.is_cut() {
+        let name = &gitea.0.name;
+        return Err(Failure::Other(Error::Refused(format!(
+            "{name} has too many open pull requests to find one by its branch. Give the pull request's number."
+        ))));
     }
-    if pager.is_cut() {
-        return Err(Error::Refused(format!(
-            "{} has too many open pull requests to find one by its branch. Give the pull request's number.",
-            gitea.0.name
-        )));
-    }
-    Ok(None)
+    Ok(found)
 }
 
 async fn find_closed(
@@ -137,29 +136,25 @@ async fn find_closed(
     is_wanted: impl Fn(&ApiPullRequest) -> bool,
 ) -> Result<Option<ApiPullRequest>, Failure> {
     let query = [("state", "closed"), ("sort", "recentupdate")];
-    let mut pager = gitea.pager(Access::ReadPulls, "pulls", &query, CLOSED_PAGES);
-    while let Some(page) = pager.next(identity).await? {
-        if let Some(found) = page.into_iter().find(&is_wanted) {
-            return Ok(Some(found));
+    gitea.pager(Access::ReadPulls, "pulls", &query, CLOSED_PAGES).find(is_wanted).await
+}
+
+/// Gitea answers 404 for all pull requests of a repository that has them turned off, or that it takes for empty.
+pub(super) async fn explain_list(gitea: &Gitea, failure: Failure) -> Error {
+    let (forge, name) = (gitea.0.forge(), &gitea.0.name);
+    if !matches!(&failure, Failure::Rejected(rejection) if rejection.status == 404) {
+        return gitea.0.explain(Access::ReadPulls, failure);
+    }
+    match gitea.record().await {
+        Ok(record) if record.empty => {
+            Error::unavailable(format!("{forge} has noticed no commit in {name} yet"))
         }
+        Ok(_) => Error::Refused(format!(
+            "{forge} shows the gateway no pull requests in {name}. Ask one of the repository's admins to turn them \
+             on, and to give the gateway's account access to them."
+        )),
+        Err(error) => error,
     }
-    Ok(None)
-}
-
-pub(super) fn explain_list(gitea: &Gitea, failure: Failure) -> Error {
-    match failure {
-        Failure::Rejected(rejection) if rejection.status == 404 => turned_off(gitea),
-        failure => gitea.0.explain(Access::ReadPulls, failure),
-    }
-}
-
-fn turned_off(Gitea(repository): &Gitea) -> Error {
-    Error::Refused(format!(
-        "{} shows the gateway no pull requests in {}. Ask one of the repository's admins to turn them on, and to \
-         give the gateway's account access to them.",
-        repository.forge(),
-        repository.name
-    ))
 }
 
 /// Once a branch is deleted, only `label` has its name.

@@ -44,6 +44,9 @@ impl Client {
         }
         let token = match &self.0.identity {
             Identity::Token(token) => Some(Credential::clone(&token.load())),
+            Identity::App(_) if self.probe_credential(api).await.result == ProbeResult::Ok => {
+                return Some(github);
+            }
             Identity::App(_) => None,
         };
         let ask = async |kind: ForgeKind| {

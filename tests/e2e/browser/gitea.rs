@@ -47,7 +47,7 @@ fn an_owner_signs_in_through_gitea_and_approves_a_push() {
     ] {
         browser.open(&page);
         let address = format!("document.querySelector(`a[href*='{link}']`)?.href");
-        browser.until(&address);
+        browser.until(&format!("!!{address}"));
         browser.open(browser.evaluate(&address).as_str().unwrap());
         browser.shows(shown);
     }
