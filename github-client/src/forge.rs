@@ -66,6 +66,8 @@ pub struct Traits {
     pub(crate) grant: fn(Access) -> String,
     /// What to grant a credential that may not push.
     pub(crate) push_permission: &'static str,
+    /// Whether a `remote:` line says that the forge's own hook could not judge the push.
+    pub(crate) is_hook_fault: fn(&str) -> bool,
     /// The next step after a `remote:` line of a declined push, if the line names none.
     pub(crate) advise: fn(&str) -> Option<String>,
     pub(crate) workflow_folder: &'static str,
@@ -103,6 +105,7 @@ pub(crate) const GIT: Traits = Traits {
     token_route: "",
     grant: |access| if access == Access::Write { "write access" } else { "read access" }.into(),
     push_permission: "write access",
+    is_hook_fault: |_| false,
     advise: |_| None,
     workflow_folder: ".github/workflows",
     allow_workflows: "Have the host's rules and hooks let the credential change workflows.",

@@ -39,6 +39,7 @@ pub(crate) static TRAITS: Traits = Traits {
     token_route: "rate_limit",
     grant: |access| access.to_string(),
     push_permission: "write access to Contents (for a classic token, the `repo` scope)",
+    is_hook_fault: |_| false,
     advise: |_| None,
     workflow_folder: ".github/workflows",
     allow_workflows: GRANT_WORKFLOWS,

@@ -113,7 +113,7 @@ impl Repository {
             };
             Error::lost(format!("{forge:#}'s report on the push did not arrive whole ({why})"))
         })?;
-        if report.decline() == Some(Decline::ServerError) {
+        if report.decline(forge) == Some(Decline::ServerError) {
             let mut reasons = report.statuses.values().flatten().chain(&report.unpack_error);
             answer.report(TroubleKind::Server, reasons.next().map_or("", String::as_str));
         }
@@ -159,7 +159,7 @@ pub(crate) fn outcome(
         }
     }
     let messages: Vec<_> = report.messages.iter().cloned().chain(unpack).collect();
-    let decline = report.decline();
+    let decline = report.decline(forge);
     match reasons.first_key_value() {
         None => Ok(PushReport::Accepted { messages }),
         Some((name, why)) if moved => {

@@ -14,7 +14,7 @@ use crate::app::Access;
 use crate::http::Failure;
 use crate::push::outcome;
 use crate::wire::{decline::Decline, receive::Report};
-use crate::{Error, PushReport, PushRequest, RepoName, Repository, lock};
+use crate::{Error, ForgeKind, PushReport, PushRequest, RepoName, Repository, lock};
 
 /// Well under the 1,000 refs that a push ruleset allows.
 const MAX_COMBINED_REFS: usize = 200;
@@ -54,8 +54,8 @@ enum BatchResult {
 }
 
 impl BatchResult {
-    fn of(sent: &Result<Report, Failure>) -> Self {
-        match sent.as_ref().map(Report::decline) {
+    fn of(forge: ForgeKind, sent: &Result<Report, Failure>) -> Self {
+        match sent.as_ref().map(|report| report.decline(forge)) {
             Ok(Some(Decline::Overload | Decline::ServerError)) => Self::Busy,
             Ok(Some(Decline::Refusal) | None) => Self::Answered,
             Err(_) => Self::Failed,
@@ -137,7 +137,7 @@ impl Repository {
             () = reply.closed() => return BatchResult::Failed,
             sent = self.receive_pack(&pushes, pack_size, since, &|| true) => sent,
         };
-        let batch_result = BatchResult::of(&sent);
+        let batch_result = BatchResult::of(self.forge(), &sent);
         let report = sent.map_err(|failure| self.explain(Access::Write, failure));
         _ = reply.send(report.and_then(|report| outcome(self.forge(), &push, &report)));
         batch_result
@@ -147,7 +147,7 @@ impl Repository {
         let pushes: Vec<_> = batch.iter().map(|queued| &queued.push).collect();
         let all_wanted = || batch.iter().all(|queued| !queued.reply.is_closed());
         let sent = self.receive_pack(&pushes, 0, since, &all_wanted).await;
-        let batch_result = BatchResult::of(&sent);
+        let batch_result = BatchResult::of(self.forge(), &sent);
         let mut requeue = Vec::new();
         for queued in batch {
             match sent.as_ref().map(|report| outcome(self.forge(), &queued.push, report)) {

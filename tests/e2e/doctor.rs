@@ -32,6 +32,7 @@ fn writing_tries_every_assumption_without_git_and_cleans_up() {
     CHECK               RESULT   DETAIL
     settings            ok       The settings are valid.
     mission-rules       skipped  There is no database yet, or it cannot be read.
+    forge               ok       http://127.0.0.1:[PORT]/ is GitHub.
     credential          ok       http://127.0.0.1:[PORT]/api/v3/ accepts the token.
     read                ok       The default branch of acme/app is main.
     fetch-capabilities  ok       Offered: shallow, filter, wait-for-done.

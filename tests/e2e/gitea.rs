@@ -118,6 +118,9 @@ fn an_agent_hears_what_gitea_keeps_from_the_gateway_and_cannot_turn_an_automatic
     agent.push("main:refs/heads/next").succeeds();
     let rule = json!({ "rule_name": "main", "enable_status_check": true, "status_check_contexts": ["never"] });
     gitea.create("/repos/acme/app/branch_protections", rule);
+    for _ in 0..60 {
+        gitea.create("/repos/acme/app/issues/1/comments", json!({ "body": "More than a page" }));
+    }
     let later = json!({ "Do": "merge", "merge_when_checks_succeed": true });
     eventually("the merge is scheduled", || {
         gitea.api(Method::POST, "/repos/acme/app/pulls/1/merge").json(&later).call().status == 201

@@ -8,7 +8,7 @@ use super::{ForgeKind, Time, bypass::OpenBypasses};
 /// The state of the gateway process that answers. Each replica has its own.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub(crate) struct GatewayStatus {
-    /// The kind of host that it stands in for.
+    /// The kind of host that it is in front of.
     #[serde(default)]
     #[schema(value_type = String, example = "github")]
     pub forge: ForgeKind,

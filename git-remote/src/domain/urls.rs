@@ -1,4 +1,4 @@
-//! The addresses by which agents and people reach the gateway, and the forge that it stands in for.
+//! The addresses by which agents and people reach the gateway, and the forge that it is in front of.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! Which forge the gateway stands in for, where that is, and how much of it is used.
+//! Which forge the gateway is in front of, where that is, and how much of it is used.
 
 use anyhow::{Context, Result, bail, ensure};
 use github_client::Credentials;

@@ -124,6 +124,7 @@ async fn explain_not_found(gitea: &Gitea, rejection: Rejection) -> Error {
 }
 
 fn listed(newest_first: Vec<Commit>, cut: bool) -> Result<Compared, Error> {
+    let cut = cut || newest_first.iter().any(|commit| commit.files.is_none());
     let diff = |Commit { id, parents, files }| {
         let from = parents.unwrap_or_default().first().map(Sha::id).transpose()?;
         let paths = files.into_iter().flatten().map(|file| file.filename).collect();

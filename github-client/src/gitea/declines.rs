@@ -10,7 +10,7 @@ const HOOK_FAULTS: [&str; 3] = [
 ];
 
 /// Whether a `remote:` line says that the hook could not judge the push, which may be accepted later.
-pub(crate) fn is_hook_fault(line: &str) -> bool {
+pub(super) fn is_hook_fault(line: &str) -> bool {
     let (speaker, words) = line.trim().split_once(": ").unwrap_or_default();
     ["error", "Gitea", "Forgejo"].contains(&speaker) && HOOK_FAULTS.contains(&words)
 }

@@ -14,7 +14,6 @@ use async_trait::async_trait;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-pub(crate) use declines::is_hook_fault;
 pub(crate) use version::Version;
 
 use crate::api::Sealed;
@@ -49,6 +48,7 @@ pub(crate) static TRAITS: Traits = Traits {
     token_route: "version",
     grant,
     push_permission: PUSH_PERMISSION,
+    is_hook_fault: declines::is_hook_fault,
     advise: declines::advise,
     workflow_folder: ".gitea/workflows",
     ..crate::forge::GIT
@@ -77,6 +77,7 @@ struct Gitea(Repository);
 struct Record {
     archived: bool,
     mirror: bool,
+    default_branch: String,
     /// It stays true for a moment after the first push.
     empty: bool,
     permissions: Permissions,
@@ -190,6 +191,6 @@ impl Api for Gitea {
     }
 
     async fn probe_statuses(&self) -> Probe {
-        probes::statuses()
+        probes::statuses(self).await
     }
 }

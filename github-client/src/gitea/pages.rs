@@ -21,6 +21,8 @@ pub(super) struct Pager<'a> {
     pages_read: usize,
     items_read: usize,
     has_ended: bool,
+    has_gaps: bool,
+    was_last_empty: bool,
     /// How long the whole list is, once a page has said so.
     pub total: Option<usize>,
 }
@@ -35,12 +37,30 @@ impl Gitea {
     ) -> Pager<'_> {
         let mut list = self.0.api_url(path);
         list.query_pairs_mut().extend_pairs(query).append_pair("limit", &PAGE_SIZE.to_string());
-        let (pages_read, items_read, has_ended, total) = Default::default();
-        Pager { gitea: self, access, list, max_pages, pages_read, items_read, has_ended, total }
+        let (pages_read, items_read, has_ended, has_gaps, was_last_empty, total) =
+            Default::default();
+        Pager {
+            gitea: self,
+            access,
+            list,
+            max_pages,
+            pages_read,
+            items_read,
+            has_ended,
+            has_gaps,
+            was_last_empty,
+            total,
+        }
     }
 }
 
 impl Pager<'_> {
+    /// For a list from which Gitea drops items after it has cut the page. Its total is then the
+    /// page's own length, and a page can be empty before the end. So it ends at two empty pages.
+    pub fn with_gaps(self) -> Self {
+        Self { has_gaps: true, ..self }
+    }
+
     /// The items of the next page, which `items` takes out of the answer. `None` after the last page that may be read.
     pub async fn next<Page: DeserializeOwned, T>(
         &mut self,
@@ -56,8 +76,11 @@ impl Pager<'_> {
         let page = items(answer.json()?);
         self.items_read += page.len();
         self.total = answer.header("x-total-count").and_then(|count| count.parse().ok());
-        self.has_ended =
-            page.is_empty() || self.total.is_some_and(|total| self.items_read >= total);
+        self.has_ended = match self.has_gaps {
+            true => page.is_empty() && self.was_last_empty,
+            false => page.is_empty() || self.total.is_some_and(|total| self.items_read >= total),
+        };
+        self.was_last_empty = page.is_empty();
         Ok(Some(page))
     }
 

@@ -49,13 +49,11 @@ pub(super) async fn probe(gitea: &Gitea, tip: ObjectId, compares: bool) -> Vec<P
     ]
 }
 
-/// The probes `write` and `account` have found all that a status needs.
-pub(super) fn statuses() -> Probe {
-    Probe::new(
-        "commit-status",
-        ProbeResult::Ok,
-        "A credential that may push may post commit statuses.",
-    )
+/// A status needs what a push needs. No status can be tried, since Gitea fails on an unknown commit.
+pub(super) async fn statuses(gitea: &Gitea) -> Probe {
+    let finding =
+        account(gitea).await.map(|_| "A credential that may push may post commit statuses.".into());
+    Probe::required("commit-status", finding)
 }
 
 /// Gitea lets an account that may only read begin a push, so the probe `write` cannot tell.

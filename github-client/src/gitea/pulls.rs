@@ -102,16 +102,23 @@ pub(super) async fn edit(
     Ok(PullRequest { author_association: pull.author_association.clone(), ..convert(edited)? })
 }
 
-/// Only the timeline shows it. Asked for no page, Gitea gives the whole timeline.
+/// Only the timeline shows it.
 pub(super) async fn merges_automatically(gitea: &Gitea, number: u64) -> Result<bool, Error> {
     #[derive(Deserialize)]
     struct Event {
         r#type: String,
     }
-    let events =
-        gitea.get::<Option<Vec<Event>>>(Access::Issues, &format!("issues/{number}/timeline")).await;
+    let mut pager = gitea
+        .pager(Access::Issues, &format!("issues/{number}/timeline"), &[], MAX_PAGES)
+        .with_gaps();
+    let events = pager.rest(Option::<Vec<Event>>::unwrap_or_default).await;
     let events = events.map_err(|failure| gitea.0.explain(Access::Issues, failure))?;
-    let latest = events.into_iter().flatten().rfind(|it| it.r#type.ends_with("scheduled_merge"));
+    if pager.is_cut() {
+        return Err(Error::Refused(format!(
+            "Pull request {number} has too long a history to tell whether it merges automatically. Ask a person."
+        )));
+    }
+    let latest = events.iter().rfind(|it| it.r#type.ends_with("scheduled_merge"));
     Ok(latest.is_some_and(|it| it.r#type == "pull_scheduled_merge"))
 }
 

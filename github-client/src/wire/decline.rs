@@ -1,6 +1,7 @@
 //! Why GitHub declined a push, as far as its words tell.
 
 use super::receive::Report;
+use crate::ForgeKind;
 
 /// In an `ng` reason, these show that a rule, a hook or the old id was checked and failed. The rest
 /// of the report can then quote a path or a hook, so it is not searched.
@@ -50,14 +51,14 @@ fn mentions(text: &str, phrases: &[&str]) -> bool {
 
 impl Report {
     /// `None` if nothing was declined.
-    pub fn decline(&self) -> Option<Decline> {
+    pub fn decline(&self, forge: ForgeKind) -> Option<Decline> {
         let reasons = || self.statuses.values().flatten();
         let texts = || reasons().chain(&self.unpack_error).chain(&self.messages);
         let is_unexplained = self.messages.is_empty();
         let only_failed = || reasons().any(|reason| matches!(&**reason, "failed" | "failure"));
         Some(if reasons().next().is_none() && self.unpack_error.is_none() {
             return None;
-        } else if self.messages.iter().any(|line| crate::gitea::is_hook_fault(line)) {
+        } else if self.messages.iter().any(|line| (forge.traits().is_hook_fault)(line)) {
             Decline::Overload
         } else if reasons().any(|reason| mentions(reason, &VERDICTS)) {
             Decline::Refusal
@@ -114,12 +115,6 @@ mod tests {
             ("error: GH006", "ok", "protected branch hook declined", Refusal),
             ("error: GH013", "ok", "push declined due to repository rule violations", Refusal),
             ("The tracker says: Internal Server Error", "ok", "pre-receive hook declined", Refusal),
-            (
-                "error: Internal Server Connection Error  ",
-                "ok",
-                "pre-receive hook declined",
-                Overload,
-            ),
             ("", "ok", "missing necessary objects", Refusal),
             ("", "ok", workflow, Refusal),
             ("", "ok", stale, Refusal),
@@ -129,13 +124,30 @@ mod tests {
                 statuses: [("refs/a".into(), Some(reason.into()))].into(),
                 messages: message.lines().map(Into::into).collect(),
             };
-            assert_eq!(report.decline(), Some(expected), "{report:?}");
+            assert_eq!(report.decline(ForgeKind::GitHub), Some(expected), "{report:?}");
         }
+    }
+
+    #[test]
+    fn a_fault_of_giteas_own_hook_passes() {
+        let statuses = [("refs/a".into(), Some("pre-receive hook declined".into()))].into();
+        let report = Report {
+            unpack_error: None,
+            statuses,
+            messages: vec!["error: Internal Server Connection Error  ".into()],
+        };
+        assert_eq!(
+            [ForgeKind::Gitea, ForgeKind::GitHub].map(|it| report.decline(it)),
+            [Some(Overload), Some(Refusal)]
+        );
     }
 
     #[test]
     fn an_accepted_push_is_no_incident_whatever_a_hook_prints() {
         let (statuses, messages) = ([("refs/a".into(), None)].into(), vec!["Bad Gateway".into()]);
-        assert_eq!(Report { unpack_error: None, statuses, messages }.decline(), None);
+        assert_eq!(
+            Report { unpack_error: None, statuses, messages }.decline(ForgeKind::GitHub),
+            None
+        );
     }
 }

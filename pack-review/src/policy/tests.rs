@@ -374,7 +374,7 @@ fn a_stored_rule_gains_the_folders_of_gitea_and_forgejo() {
          paths = ['.github/workflows/**', '.github/actions/**', '**/action.{{yml,yaml}}']"
     );
     let stored = Policy::parse(&Policy::parse(&text).unwrap().to_toml()).unwrap();
-    assert!(!stored.to_toml().contains("gitea"));
+    assert!(!stored.to_toml().contains("forgejo}/actions"));
     let additions = stored.preset_additions().unwrap();
     assert_eq!(additions.rules, ["workflows"]);
     assert_eq!(additions.policy.to_toml(), Policy::preset("open").unwrap().to_toml());

@@ -30,6 +30,11 @@ pub(crate) fn at(forge: Forge) -> &'static [Folder] {
     }
 }
 
+/// The folder that, if this forge is Forgejo, is run instead of all others.
+pub(crate) fn may_replace_all(forge: Forge) -> Option<&'static Folder> {
+    (forge == Forge::Gitea).then_some(&OF_FORGEJO)
+}
+
 /// The folder that has `path` at any depth. One that the forge does not run has its own forge's rules.
 pub(crate) fn containing(forge: Forge, path: &str) -> Option<&'static Folder> {
     at(forge).iter().chain(&ALL).find(|folder| folder.name_of(path).is_some())

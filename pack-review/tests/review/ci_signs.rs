@@ -164,7 +164,8 @@ fn giteas_folder_replaces_githubs_until_it_is_removed() {
         let report = pushed_to(Forge::Gitea, &mut world, main, &put(path, "# new"), guarded);
         assert_eq!(report.verdict, verdict, "{path}");
     }
-    let only_gains = "extends = 'guarded'\nrules.workflows.finds = ['workflow-gain']";
+    let only_gains = "extends = 'guarded'\nrules.workflows.finds = ['workflow-gain']\n\
+        rules.ci-config.except_paths = ['.{gitea,forgejo}/workflows/**']";
     let removed = pushed_to(Forge::Gitea, &mut world, main, &remove(own), only_gains);
     assert!(sentences(&removed.findings)[0].starts_with("Without .gitea/workflows,"));
 

@@ -22,7 +22,11 @@ fn the_lock_goes_before_peoples_rules_and_deletes_none_of_them() {
     lock(&[]).succeeds().says("only to the repository's admins").says("--token-file");
     assert!(check(world, REPOSITORY, "lock").starts_with("skipped"));
     gitea.create(RULES, json!({ "rule_name": "**", "enable_push": true }));
+    let only_merges = json!({ "rule_name": "main", "enable_merge_whitelist": true, "merge_whitelist_usernames": [Gitea::GATEWAY] });
+    gitea.create(RULES, only_merges);
+    gitea.create(RULES, json!({ "rule_name": "release/*" }));
     look().succeeds().says("There is no lock");
+    apply("agent/**,release/*").fails().says("already has a rule for release/*");
 
     apply("agent/**").succeeds().says("Nobody can delete them");
     person.push("main:refs/heads/agent/x").fails();
@@ -40,9 +44,13 @@ fn the_lock_goes_before_peoples_rules_and_deletes_none_of_them() {
         .says("Ends the exception for **");
     person.push("main:refs/heads/agent/y").fails();
 
+    edit(json!({ "enable_force_push": false }));
+    look().succeeds().says("against the gateway's force pushes");
+    apply("bot/*").fails().says("nothing was changed");
+    apply("agent/**").succeeds().says("Removes the rules");
     edit(json!({ "required_approvals": 1 }));
     apply("bot/*").fails().says("nothing was changed");
-    assert_eq!(gitea.read(RULES).as_array().unwrap().len(), 2);
+    assert_eq!(gitea.read(RULES).as_array().unwrap().len(), 4);
 
     gitea.grant(REPOSITORY, Gitea::GATEWAY, "admin");
     lock(&["--branches", "agent/**,bot/*", "--apply"]).succeeds().says("Adds bot/*");

@@ -39,7 +39,7 @@ pub(in crate::cli) struct Options {
     #[arg(long, default_value = "HEAD")]
     rev: String,
     /// The forge whose rules workflows run by: github, gitea or forgejo. With git, each folder has the rules of its own forge
-    #[arg(long, value_name = "KIND", env = "VAUBAAN_FORGE", default_value = "git")]
+    #[arg(long, value_name = "KIND", env = "VAUBAAN_FORGE", default_value = "github")]
     forge: ForgeKind,
     /// Judge only the latest commits
     #[arg(long, value_name = "COUNT")]

@@ -37,6 +37,7 @@ answer there. Never print or commit `VAUBAAN_KEY`.
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  export VAUBAAN_KEY=vbk_…\n  vaubaan setup --url https://git.example.com --agent codex --apply\n\n\
+    If the repositories are not at github.com, add --github-url URL. \
     If the gateway's certificate is self-signed, or from a private authority, add --extra-roots FILE."
 )]
 pub(super) struct Args {

@@ -32,6 +32,13 @@ pub(crate) fn not_applied(
     })
 }
 
+/// If a draft was asked for, and the forge has opened an ordinary pull request.
+pub(crate) fn not_a_draft(asked: &NewPullRequest, draft: bool) -> Option<String> {
+    (asked.draft && !draft).then(|| {
+        "The pull request was opened, but not as a draft. Ask a person to mark it as one.".into()
+    })
+}
+
 /// That the branch at the forge lacks the commits of a held push.
 pub(crate) fn held_push(branch: &str, push: &PushId, urls: &Urls) -> String {
     format!(

@@ -258,11 +258,14 @@ fn full_name(branch: &str) -> Result<String> {
     Ok(name)
 }
 
-/// What the agent asked for and the pull request lacks, because that was open already.
+/// What the agent asked for and the pull request lacks.
 pub(super) fn not_applied(
     asked: &NewPullRequest,
     found: &PullRequest,
     is_new: bool,
 ) -> Option<String> {
-    notes::not_applied(asked, &found.title, &found.body, found.draft).filter(|_| !is_new)
+    match is_new {
+        true => notes::not_a_draft(asked, found.draft),
+        false => notes::not_applied(asked, &found.title, &found.body, found.draft),
+    }
 }

@@ -7,7 +7,10 @@ use pack_review::{Effect, Finding, Oid, Report, Scanner};
 
 use super::{ATTEMPTS, review::Reviewed, wait_before_attempt};
 use crate::{
-    domain::push::{Cause, Compare, Push, Refusal, ReviewResult, Summary, workflow_permission},
+    domain::{
+        Kind,
+        push::{Cause, Compare, Push, Refusal, ReviewResult, Summary, workflow_permission},
+    },
     forge::{Comparison, Remote, Sent},
     settings::CompareMode,
     store::Store,
@@ -78,6 +81,12 @@ pub(super) async fn compare(
         .buffered(COMPARES_AT_ONCE);
     let (forge, mut failing) = (remote.kind(), None);
     while let Some((answer, tip)) = answers.next().await {
+        let if_it_lasts = match &answer {
+            Err(error) if error.kind == Kind::Unavailable => {
+                " If it lasts, the gateway's operator should run `vaubaan doctor`."
+            }
+            _ => "",
+        };
         let (result, notes) = match answer {
             Ok(Comparison::Listed { commits, diffs, cut }) => {
                 match reviewed.cross_check(tip, diffs, commits).await? {
@@ -96,10 +105,7 @@ pub(super) async fn compare(
         summary.compare_notes.extend(notes.iter().map(|note| scanner.mask(note)));
         summary.compare_notes.truncate(MAX_NOTES);
         if result == Compare::Unavailable && mode == CompareMode::Required && failing.is_none() {
-            let mut why = notes.concat();
-            if !why.contains("operator") {
-                why += " If it lasts, the gateway's operator should run `vaubaan doctor`.";
-            }
+            let why = notes.concat() + if_it_lasts;
             return Err(Cause::Unavailable
                 .because(format!("{forge}'s compare API could not check the push. {why}")));
         } else if result == Compare::Unavailable {

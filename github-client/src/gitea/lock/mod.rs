@@ -45,7 +45,7 @@ pub(super) fn definition(holder: &LockHolder, branches: &[String]) -> Result<Val
     Ok(json!({ RULES: Vec::from_iter(branches.iter().map(|glob| rules::locking(account, glob))) }))
 }
 
-/// Each rule is a request of its own. Rules are deleted last, so that a failure leaves no branch less protected.
+/// Each rule is a request of its own. Rules are deleted last, so that a failure unlocks no branch.
 pub(super) async fn put(
     gitea: &Gitea,
     holder: &LockHolder,
@@ -54,13 +54,23 @@ pub(super) async fn put(
     let (account, present) = (account(holder)?, list(gitea).await?);
     let is_dropped = |rule: &&Rule| rule.is_lock_for(account) && !branches.contains(&rule.glob());
     let dropped = Vec::from_iter(present.iter().filter(is_dropped));
-    if let Some(edited) = dropped.iter().find(|rule| rule.has_other_settings(account)) {
-        return Err(Error::Refused(format!(
+    let (forge, refused) = (gitea.0.forge(), |why| Err(Error::Refused(why)));
+    if let Some(edited) = dropped.iter().find(|rule| !rule.is_unedited(account)) {
+        return refused(format!(
             "The rule for {} has settings that a lock does not make, so it is not deleted, and nothing was changed. \
-             Name that pattern too, or delete the rule at {}.",
-            printable(edited.pattern()),
-            gitea.0.forge()
-        )));
+             Name that pattern too, or delete the rule at {forge}.",
+            printable(edited.pattern())
+        ));
+    }
+    if let Some(taken) =
+        present.iter().find(|rule| !rule.is_lock_for(account) && branches.contains(&rule.glob()))
+    {
+        return refused(format!(
+            "{} already has a rule for {} that is not the lock's, and nothing was changed. Delete that rule at \
+             {forge}, or lock another pattern.",
+            gitea.0.name,
+            printable(taken.pattern())
+        ));
     }
     // The lowest number comes first, and 0 asks Gitea for the last place.
     let first = present.iter().map(Rule::priority).fold(0, i64::min).saturating_sub(1);
@@ -84,8 +94,13 @@ pub(super) async fn put(
         .ok_or_else(|| Error::unreadable(gitea.0.forge(), "the new rules are not listed"))
 }
 
+/// Without the rule that is named after the default branch, which is never the lock's and matches none of its branches.
 async fn list(gitea: &Gitea) -> Result<Vec<Rule>, Error> {
-    gitea.get(Access::Administer, RULES).await.map_err(|failure| explain(gitea, failure))
+    let mut rules: Vec<Rule> =
+        gitea.get(Access::Administer, RULES).await.map_err(|failure| explain(gitea, failure))?;
+    let default_branch = gitea.record().await?.default_branch;
+    rules.retain(|rule| !rule.pattern().eq_ignore_ascii_case(&default_branch));
+    Ok(rules)
 }
 
 async fn write(

@@ -56,25 +56,37 @@ impl Rule {
         self.0.get("priority").and_then(Value::as_i64).unwrap_or_default()
     }
 
-    /// A rule has no field for a mark. It is the lock's if it lets only `account` merge, or lets
-    /// `account` force-push, which people's own rules hardly do.
+    /// A rule has no field for a mark. It is taken for the lock's if it lets only `account` merge, or
+    /// lets `account` force-push, which people's own rules hardly do.
     pub fn is_lock_for(&self, account: &str) -> bool {
         let merges_alone = self.names("merge_whitelist_usernames") == [account]
             && self.names("merge_whitelist_teams").is_empty();
-        merges_alone || self.names("force_push_allowlist_usernames").iter().any(|it| it == account)
+        merges_alone || self.lists_for_force_push(account)
     }
 
-    /// Whether deleting it would lose something that a person has set.
-    pub fn has_other_settings(&self, account: &str) -> bool {
+    /// Whether every setting is as a lock makes it, so that deleting the rule loses nothing of a person's.
+    pub fn is_unedited(&self, account: &str) -> bool {
         let own = locking(account, "");
-        self.0.iter().any(|(field, value)| match (value, &own[field]) {
-            _ if NO_SETTINGS.contains(&field.as_str()) => false,
-            (Value::Array(_), _) => self.names(field).iter().any(|it| it != account),
-            (Value::Bool(is_on), own) => *is_on && own != true,
-            (Value::Number(number), _) => number.as_u64() != Some(0),
-            (Value::String(text), _) => !text.is_empty(),
-            _ => false,
+        self.0.iter().all(|(field, value)| match (value, &own[field]) {
+            _ if NO_SETTINGS.contains(&field.as_str()) => true,
+            (Value::Array(_) | Value::Null, own) => {
+                json!(self.names(field)) == json!(own.as_array().unwrap_or(&Vec::new()))
+            }
+            (Value::Bool(is_on), own) => *is_on == (own == true),
+            (Value::Number(number), _) => number.as_u64() == Some(0),
+            (text, _) => text == "",
         })
+    }
+
+    fn lists_for_force_push(&self, account: &str) -> bool {
+        self.names("force_push_allowlist_usernames").iter().any(|it| it == account)
+    }
+
+    /// A server that has no such setting allows no force push at all, and no lock can change that.
+    fn withholds_force_push(&self, account: &str) -> bool {
+        let is_allowed =
+            !self.is_on("enable_force_push_allowlist") || self.lists_for_force_push(account);
+        self.0.contains_key("enable_force_push") && !(self.is_on("enable_force_push") && is_allowed)
     }
 
     /// Whether some branch may match both rules. Only the text before the first wildcard is compared.
@@ -174,7 +186,11 @@ pub(super) fn lock_among(rules: &[Rule], account: &str, url: String) -> Option<L
         } else {
             Vec::new()
         },
-        other_rules: Vec::new(),
+        other_rules: Vec::from_iter(
+            own.iter()
+                .any(|rule| rule.withholds_force_push(account))
+                .then(|| "against the gateway's force pushes".into()),
+        ),
         reader_bypasses: None,
         bypassers: Some(bypassers),
     })
@@ -235,13 +251,15 @@ mod tests {
     #[test]
     fn a_rule_with_a_setting_of_a_persons_is_not_the_locks_to_delete() {
         let unset = json!({ "priority": -1, "required_approvals": 0, "status_check_contexts": null, "created_at": "now" });
-        assert!(!rule("a/*", unset).has_other_settings("bot"));
+        assert!(rule("a/*", unset).is_unedited("bot"));
         for edit in [
             json!({ "required_approvals": 1 }),
+            json!({ "enable_push": false }),
+            json!({ "push_whitelist_usernames": [] }),
             json!({ "require_signed_commits": true }),
             json!({ "push_whitelist_teams": ["ops"] }),
         ] {
-            assert!(rule("a/*", edit).has_other_settings("bot"));
+            assert!(!rule("a/*", edit).is_unedited("bot"));
         }
     }
 }

@@ -67,13 +67,17 @@ pub(crate) fn gains<'a>(
         let replaced = workflows::of(&before, forge).into_iter();
         let replaced =
             BTreeMap::from_iter(replaced.filter_map(|it| Some((it.path, it.replaced_by?))));
+        let removed = folders::may_replace_all(forge).filter(|folder| {
+            workflows::has_files(folder, &before) && !workflows::has_files(folder, &after)
+        });
         for workflow in workflows::of(&after, forge) {
             let new_jobs = jobs::of_value(&workflow, &after, scope);
             hits.extend(in_workflows(&workflow, &new_jobs, [&before, &after], &changed, scope));
             hits.extend(
                 new_jobs.iter().flat_map(|job| in_other_files(job, &after, &changed, forge)),
             );
-            if let (Some(folder), None) = (replaced.get(&workflow.path), workflow.replaced_by) {
+            let earlier = replaced.get(&workflow.path).copied().or(removed.map(|it| it.path));
+            if let (Some(folder), None) = (earlier, workflow.replaced_by) {
                 hits.extend(by_removing(folder, &new_jobs, &after, &changed));
             }
         }
@@ -169,7 +173,10 @@ fn what_runs(
         Vec::from_iter(kept.map(|(key, value)| (key.to_owned(), value.clone())))
     };
     let steps = Vec::from_iter(steps::of(job).into_iter().map(|step| rest(step, IDLE_IN_STEP)));
-    let matrix = job.get("strategy").and_then(|it| it.get("matrix")).map(without_versions);
+    let matrix = job
+        .get("strategy")
+        .and_then(|it| it.get("matrix"))
+        .map(|it| without_versions(it, platform));
     let inputs =
         triggers(workflow).into_values().flatten().flat_map(|it| entries(it.get("inputs")));
     let defaults =
@@ -187,15 +194,16 @@ fn what_runs(
     )
 }
 
-/// A matrix's values, each after the keys that lead to it, except for versions and runners' images.
-fn without_versions(matrix: &Node) -> BTreeSet<Vec<String>> {
+/// A matrix's values, each after the keys that lead to it, except for versions and hosted runners' images.
+fn without_versions(matrix: &Node, platform: &Platform) -> BTreeSet<Vec<String>> {
     static VERSION: LazyLock<Regex> = LazyLock::new(|| {
         regex(
             r"^(?:(?:pypy|py|v|go)-?)?[0-9]{1,4}(?:\.(?:[0-9]{1,4}|x)){0,3}(?:t|-dev)?$|^(?:stable|beta|nightly|latest)$",
         )
     });
     let is_image = |text: &str| {
-        names_hosted_image(text)
+        platform.has_hosted_runners
+            && names_hosted_image(text)
             && text.chars().all(|it| it.is_ascii_alphanumeric() || matches!(it, '-' | '.'))
     };
     let (mut values, mut ahead) = (BTreeSet::new(), vec![("", matrix)]);

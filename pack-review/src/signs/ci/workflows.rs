@@ -34,6 +34,10 @@ pub(super) fn of(files: &Files, forge: Forge) -> Vec<Workflow> {
     workflows
 }
 
+pub(super) fn has_files(folder: &Folder, files: &Files) -> bool {
+    !paths_in(folder, files).is_empty()
+}
+
 /// All in the folder that is no folder, sorted, as deep as its platform reads.
 fn paths_in(folder: &Folder, files: &Files) -> Vec<String> {
     if ![folder.top(), folder.path].into_iter().all(|path| is_plain(path, files)) {

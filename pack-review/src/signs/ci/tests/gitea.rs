@@ -220,6 +220,27 @@ fn removing_the_folder_that_replaced_githubs_is_a_gain() {
 }
 
 #[test]
+fn removing_forgejos_folder_is_a_gain_since_forgejo_then_runs_another() {
+    let text = workflow("push", "runs-on: x");
+    let (without, with) = ([(GITEA, text.as_str())], [(GITEA, text.as_str()), (FORGEJO, &text)]);
+    let gains = gained(Forge::Gitea, &with, &without, FORGEJO);
+    assert!(gains[0].starts_with("Without .forgejo/workflows, .gitea/workflows/ci.yml runs"));
+    assert_eq!(gained(Forge::Git, &with, &without, FORGEJO), [""; 0]);
+}
+
+#[test]
+fn another_runner_by_way_of_the_matrix_is_a_gain() {
+    let on = |os| {
+        workflow(
+            "push",
+            &format!("runs-on: ${{{{ matrix.os }}}}\nstrategy: {{matrix: {{os: [{os}]}}}}"),
+        )
+    };
+    let (before, after) = (on("ubuntu-latest"), on("ubuntu-prod"));
+    assert_eq!(gained(Forge::Gitea, &[(GITEA, &before)], &[(GITEA, &after)], GITEA).len(), 1);
+}
+
+#[test]
 fn a_workflow_gains_even_where_the_forge_does_not_run_it() {
     let (old, new) = (workflow("push", "runs-on: docker"), workflow("push", "runs-on: production"));
     for (forge, path) in [(Forge::Gitea, GITEA), (Forge::Gitea, CI), (Forge::GitHub, FORGEJO)] {
