@@ -66,15 +66,25 @@ pub struct Traits {
     pub(crate) grant: fn(Access) -> String,
     /// What to grant a credential that may not push.
     pub(crate) push_permission: &'static str,
-    /// Whether a `remote:` line says that the forge's own hook could not judge the push.
-    pub(crate) is_hook_fault: fn(&str) -> bool,
-    /// The next step after a `remote:` line of a declined push, if the line names none.
-    pub(crate) advise: fn(&str) -> Option<String>,
+    /// What one of a push's `remote:` lines means.
+    pub(crate) read_hook_line: fn(&str) -> HookLine,
     pub(crate) workflow_folder: &'static str,
     /// What to do if the forge declines a change to a workflow.
     pub(crate) allow_workflows: &'static str,
     /// Whether it can refuse a push that holds a secret.
     pub(crate) has_push_protection: bool,
+}
+
+/// What a forge's own hook says in one line.
+#[derive(PartialEq)]
+pub(crate) enum HookLine {
+    /// Nothing that the pusher needs.
+    Noise,
+    /// It could not judge the push, which may be accepted later.
+    Fault,
+    /// It refuses the push. These sentences give the next step.
+    Refusal(String),
+    Other,
 }
 
 /// The words for a lock at one kind of forge.
@@ -86,6 +96,8 @@ pub struct LockTraits {
     pub admin_permission: &'static str,
     /// The page, below the repository's, that imports it from a file.
     pub import_page: Option<&'static str>,
+    /// Whether a pattern without wildcards matches a branch in any letter case.
+    pub names_ignore_case: bool,
     /// What it takes from people, in sentences.
     pub costs: &'static [&'static str],
 }
@@ -99,14 +111,19 @@ pub(crate) const GIT: Traits = Traits {
     has_commit_pages: false,
     wiki_pages: [None; 2],
     pull_page: "pulls",
-    lock: LockTraits { noun: "rule", admin_permission: "", import_page: None, costs: &[] },
+    lock: LockTraits {
+        noun: "rule",
+        admin_permission: "",
+        import_page: None,
+        names_ignore_case: false,
+        costs: &[],
+    },
     api: None,
     api_url: Url::clone,
     token_route: "",
     grant: |access| if access == Access::Write { "write access" } else { "read access" }.into(),
     push_permission: "write access",
-    is_hook_fault: |_| false,
-    advise: |_| None,
+    read_hook_line: |_| HookLine::Other,
     workflow_folder: ".github/workflows",
     allow_workflows: "Have the host's rules and hooks let the credential change workflows.",
     has_push_protection: false,

@@ -5,6 +5,7 @@ use serde_json::Value;
 use url::Url;
 
 use crate::api::Sealed;
+use crate::forge::HookLine;
 use crate::http::join_path;
 use crate::{
     Api, Checks, Comment, Comments, CompareError, Compared, Comparison, Diff, Error, Issue, Job,
@@ -28,6 +29,7 @@ pub(crate) static TRAITS: Traits = Traits {
         noun: "ruleset",
         admin_permission: "write access to Administration",
         import_page: Some("settings/rules"),
+        names_ignore_case: false,
         costs: &[
             "People, admins too, can no longer push fixes to these branches, or create one. They must branch off instead.",
             "Nobody can press \"Update branch\", or commit a suggestion, on a pull request from one of them.",
@@ -39,8 +41,7 @@ pub(crate) static TRAITS: Traits = Traits {
     token_route: "rate_limit",
     grant: |access| access.to_string(),
     push_permission: "write access to Contents (for a classic token, the `repo` scope)",
-    is_hook_fault: |_| false,
-    advise: |_| None,
+    read_hook_line: |_| HookLine::Other,
     workflow_folder: ".github/workflows",
     allow_workflows: GRANT_WORKFLOWS,
     has_push_protection: true,

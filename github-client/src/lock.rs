@@ -34,6 +34,8 @@ pub struct Lock {
     pub branches: Vec<String>,
     /// Globs of the branches that it leaves out.
     pub excluded: Vec<String>,
+    /// The patterns of other rules that it goes before, and that so may not apply to its branches.
+    pub overrides: Vec<String>,
     /// What anybody may still do to those branches: `create`, `push to` or `delete`.
     pub open_to: Vec<&'static str>,
     /// The types of the rules that have been added to it.

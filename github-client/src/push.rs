@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, fs::File, sync::Arc, time::Duration};
 use tokio::time::Instant;
 
 use crate::app::Access;
+use crate::forge::HookLine;
 use crate::http::{Call, Failure, Payload, printable};
 use crate::wire::{EMPTY_PACK, WireError, decline::Decline, receive, receive::Report};
 use crate::{Error, ForgeKind, ObjectId, Repository, TroubleKind};
@@ -158,7 +159,9 @@ pub(crate) fn outcome(
             }
         }
     }
-    let messages: Vec<_> = report.messages.iter().cloned().chain(unpack).collect();
+    let read_hook_line = forge.traits().read_hook_line;
+    let said = report.messages.iter().filter(|line| read_hook_line(line) != HookLine::Noise);
+    let messages: Vec<_> = said.cloned().chain(unpack).collect();
     let decline = report.decline(forge);
     match reasons.first_key_value() {
         None => Ok(PushReport::Accepted { messages }),
@@ -173,8 +176,11 @@ pub(crate) fn outcome(
         }
         Some(_) => {
             let transient = decline == Some(Decline::Overload);
-            let advice = messages.iter().find_map(|line| (forge.traits().advise)(line));
-            let messages = messages.into_iter().chain(advice).collect();
+            let advice = messages.iter().find_map(|line| match read_hook_line(line) {
+                HookLine::Refusal(advice) => Some(format!(". {advice}")),
+                _ => None,
+            });
+            reasons.values_mut().for_each(|reason| reason.extend(advice.as_deref()));
             Ok(PushReport::Declined { reasons, messages, transient })
         }
     }

@@ -133,6 +133,17 @@ fn an_agent_hears_what_gitea_keeps_from_the_gateway_and_cannot_turn_an_automatic
     );
     gitea.send(Method::DELETE, "/repos/acme/app/pulls/1/merge", json!({}));
     assert_eq!(tools.call("update_pull_request", turn)["base"], "next");
+
+    gitea.send(
+        Method::PATCH,
+        "/repos/acme/app",
+        json!({ "has_issues": false, "has_pull_requests": false }),
+    );
+    for tool in ["get_issue", "get_pull_request"] {
+        let said =
+            tools.refuses(tool, json!({ "repository": REPOSITORY, "number": 1 }), "upstream");
+        assert!(said.contains("to turn them on"), "{said}");
+    }
 }
 
 #[test]

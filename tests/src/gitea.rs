@@ -12,7 +12,7 @@ use std::{
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
-use crate::{Call, REPOSITORY, Run, Running, Sandbox, World, eventually, get, request};
+use crate::{Call, Gateway, REPOSITORY, Run, Running, Sandbox, World, eventually, get, request};
 
 /// Gitea with SQLite and one admin. It talks to nothing outside, and stops when dropped.
 pub struct Gitea {
@@ -78,6 +78,20 @@ impl Gitea {
             .set("VAUBAAN_GITHUB_URL", &gitea.url)
             .set("VAUBAAN_GITHUB_TOKEN", &gitea.token_of(Self::GATEWAY, &Self::SCOPES));
         gitea
+    }
+
+    /// Makes it the OpenID Connect provider of a gateway that has been started, from that gateway's next start on.
+    #[track_caller]
+    pub fn signs_in_to<'a>(&self, gateway: &'a Gateway) -> &'a Gateway {
+        let back = format!("{}/login/oidc/callback", gateway.url());
+        let app =
+            json!({ "name": "vaubaan", "redirect_uris": [back], "confidential_client": true });
+        let app = self.create("/user/applications/oauth2", app);
+        let text = |field: &str| app[field].as_str().expect("the application is shown whole");
+        gateway
+            .set("VAUBAAN_OIDC_ISSUER", &self.url)
+            .set("VAUBAAN_OIDC_CLIENT_ID", text("client_id"))
+            .set("VAUBAAN_OIDC_CLIENT_SECRET", text("client_secret"))
     }
 
     /// `kill -9`. The git processes that it has started go on.

@@ -44,7 +44,7 @@ use client::Client;
 use flags::{CommonFlags, ServerFlags};
 use output::{Output, say};
 
-/// A git remote that reviews what coding agents push to GitHub.
+/// A git remote that reviews what coding agents push to GitHub or Gitea.
 #[derive(Parser)]
 #[command(
     name = "vaubaan",
@@ -84,14 +84,14 @@ enum Command {
     /// Connect the gateway to GitHub
     #[command(subcommand)]
     Github(github::Command),
-    /// Check the settings, the GitHub credential and the running gateway
+    /// Check the settings, the forge's credential and the running gateway
     Doctor {
         #[command(flatten)]
         args: doctor::Args,
         #[command(flatten)]
         flags: ServerFlags,
     },
-    /// Print or make the ruleset by which only the gateway may write agents' branches
+    /// Print or make the rule by which only the gateway may write agents' branches
     Lock {
         #[command(flatten)]
         args: lock::Args,

@@ -96,6 +96,7 @@ fn convert(lock: github_client::Lock, gateway: Option<&LockHolder>) -> Lock {
         enforced: lock.is_enforced,
         branches: lock.branches,
         excluded: lock.excluded,
+        overrides: lock.overrides,
         open_to: lock.open_to.into_iter().map(Into::into).collect(),
         other_rules: lock.other_rules,
     }

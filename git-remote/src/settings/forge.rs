@@ -66,7 +66,16 @@ pub(crate) fn github_url(values: &Values) -> Result<Url> {
         "VAUBAAN_FORGE is {}, so set VAUBAAN_GITHUB_URL to that host's address, like https://git.example.com.",
         kind.as_str()
     );
-    web_url(values, &GITHUB_URL)?.context("VAUBAAN_GITHUB_URL is not set")
+    let url = web_url(values, &GITHUB_URL)?.context("VAUBAAN_GITHUB_URL is not set")?;
+    let api = ["/api/v1", "/api/v3"]
+        .into_iter()
+        .find(|api| url.path().trim_end_matches('/').ends_with(api));
+    match api {
+        Some(api) => {
+            bail!("VAUBAAN_GITHUB_URL is the address of {kind}'s web pages. Leave out {api}.")
+        }
+        None => Ok(url),
+    }
 }
 
 /// Where the forge is, and the gateway's credential there.
@@ -160,6 +169,7 @@ mod tests {
             ("forge=gitea github_token=t", "set VAUBAAN_GITHUB_URL"),
             ("forge=git github_token=t", "set VAUBAAN_GITHUB_URL"),
             ("forge=gitea github_url=http://h", "no credential for Gitea"),
+            ("forge=gitea github_token=t github_url=http://h/api/v1/", "Leave out /api/v1."),
             ("forge=gitea github_app_id=1", "Gitea has no Apps"),
             ("forge=git compare=required", "Unset VAUBAAN_COMPARE"),
             ("forge=git commit_status=on", "with VAUBAAN_FORGE=git"),

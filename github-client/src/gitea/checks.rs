@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::{Gitea, pages::MAX_PAGES};
 use crate::app::Access;
-use crate::http::Failure;
+use crate::http::{Failure, Rejection};
 use crate::rest::actions::ApiJobs;
 use crate::{Check, Checks, Error, Job, ObjectId};
 
@@ -61,7 +61,13 @@ pub(super) async fn has_run(gitea: &Gitea, commit: ObjectId) -> Result<bool, Err
 pub(super) async fn jobs(gitea: &Gitea, run: u64) -> Result<Vec<Job>, Error> {
     let mut pager =
         gitea.pager(Access::Actions, &format!("actions/runs/{run}/jobs"), &[], MAX_PAGES);
-    let jobs = pager.rest(|page: ApiJobs| page.jobs).await;
+    let jobs = pager.rest(|page: ApiJobs| page.jobs).await.and_then(|jobs| match jobs.is_empty() {
+        // Every run has a job, and Gitea lists none for a run that does not exist.
+        true => {
+            Err(Failure::Rejected(Rejection { status: 404, message: "no job is listed".into() }))
+        }
+        false => Ok(jobs),
+    });
     Ok(jobs
         .map_err(|why| gitea.0.explain_actions("run", run, why))?
         .into_iter()

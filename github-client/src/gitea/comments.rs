@@ -96,7 +96,12 @@ impl Members {
 }
 
 pub(super) async fn issue(gitea: &Gitea, number: u64) -> Result<Issue, Error> {
-    let issue = gitea.0.issue_without_comments(number).await?;
+    let issue = match gitea.0.issue_without_comments(number).await {
+        Err(Error::Missing(_)) if !gitea.record().await?.has_issues => {
+            return Err(gitea.turned_off("issues"));
+        }
+        issue => issue?,
+    };
     let (comments, members) = tokio::try_join!(conversation(gitea, number), Members::of(gitea))?;
     let author_association = members.association(&issue.author);
     Ok(Issue { author_association, comments: members.associate(comments), ..issue })

@@ -3,7 +3,7 @@
 mod checks;
 mod comments;
 mod compare;
-mod declines;
+mod hook_output;
 mod lock;
 mod pages;
 mod probes;
@@ -34,6 +34,7 @@ pub(crate) static TRAITS: Traits = Traits {
         noun: "branch protection",
         admin_permission: "the scope write:repository",
         import_page: None,
+        names_ignore_case: true,
         costs: &[
             "People, admins too, can no longer push fixes to these branches, or merge into one. They must branch off instead.",
             "Nobody can press \"Update branch\" on a pull request from one of them.",
@@ -48,8 +49,7 @@ pub(crate) static TRAITS: Traits = Traits {
     token_route: "version",
     grant,
     push_permission: PUSH_PERMISSION,
-    is_hook_fault: declines::is_hook_fault,
-    advise: declines::advise,
+    read_hook_line: hook_output::read,
     workflow_folder: ".gitea/workflows",
     ..crate::forge::GIT
 };
@@ -78,6 +78,8 @@ struct Record {
     archived: bool,
     mirror: bool,
     default_branch: String,
+    has_issues: bool,
+    has_pull_requests: bool,
     /// It stays true for a moment after the first push.
     empty: bool,
     permissions: Permissions,
@@ -94,6 +96,14 @@ impl Gitea {
     /// Reads a route below the repository's.
     async fn get<T: DeserializeOwned>(&self, access: Access, path: &str) -> Result<T, Failure> {
         Ok(self.0.read(access, &Call::rest(self.0.api_url(path))).await?.json()?)
+    }
+
+    fn turned_off(&self, unit: &str) -> Error {
+        let (forge, name) = (self.0.forge(), &self.0.name);
+        Error::Refused(format!(
+            "{forge} shows the gateway no {unit} in {name}. Ask one of the repository's admins to turn them on, and \
+             to give the gateway's account access to them."
+        ))
     }
 
     async fn record(&self) -> Result<Record, Error> {

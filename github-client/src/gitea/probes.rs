@@ -44,7 +44,7 @@ pub(super) async fn probe(gitea: &Gitea, tip: ObjectId, compares: bool) -> Vec<P
         Probe::optional("issues", issues.map(|_| readable("issues")))
             .or_fix("Turn issues on, and give the token the scope write:issue, for the MCP tool get_issue."),
         Probe::optional("job-logs", runs.map(|_| readable("Actions runs and their logs")).map_err(String::from))
-            .or_fix("For the MCP tool get_job_log, turn Actions on, and put the gateway's account in the team Owners."),
+            .or_fix("For the MCP tool get_job_log, turn Actions on, and make the gateway's account an owner of the repository. Its token can then change the lock too."),
         Probe::new("reruns", ProbeResult::Skipped, format!("The gateway cannot rerun jobs at {}.", gitea.0.forge())),
     ]
 }

@@ -42,7 +42,9 @@ pub(super) async fn open(
         Err(failure) => return Err(repository.explain(Access::WritePulls, failure)),
     };
     if rejection.status == 404 {
-        repository.check_branches_exist(new, &rejection).await?;
+        if !gitea.record().await?.empty {
+            repository.check_branches_exist(new, &rejection).await?;
+        }
         return Err(explain_list(gitea, Failure::Rejected(rejection)).await);
     }
     if rejection.status == 409
@@ -61,7 +63,13 @@ pub(super) async fn open(
 
 pub(super) async fn get(gitea: &Gitea, number: u64) -> Result<PullRequest, Error> {
     let pull = gitea.get(Access::ReadPulls, &format!("pulls/{number}")).await;
-    with_association(gitea, pull.map_err(|failure| gitea.0.explain_pull(number, failure))?).await
+    match pull.map_err(|failure| gitea.0.explain_pull(number, failure)) {
+        Ok(pull) => with_association(gitea, pull).await,
+        Err(Error::Missing(_)) if !gitea.record().await?.has_pull_requests => {
+            Err(gitea.turned_off("pull requests"))
+        }
+        Err(error) => Err(error),
+    }
 }
 
 pub(super) async fn find(gitea: &Gitea, head: &str) -> Result<Option<PullRequest>, Error> {
@@ -156,10 +164,7 @@ pub(super) async fn explain_list(gitea: &Gitea, failure: Failure) -> Error {
         Ok(record) if record.empty => {
             Error::unavailable(format!("{forge} has noticed no commit in {name} yet"))
         }
-        Ok(_) => Error::Refused(format!(
-            "{forge} shows the gateway no pull requests in {name}. Ask one of the repository's admins to turn them \
-             on, and to give the gateway's account access to them."
-        )),
+        Ok(_) => gitea.turned_off("pull requests"),
         Err(error) => error,
     }
 }

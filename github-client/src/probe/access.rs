@@ -2,7 +2,7 @@
 
 use super::{Finding, Probe, ProbeResult, Uses, ensure};
 use crate::app::Access;
-use crate::http::printable;
+use crate::http::{IS_ARCHIVED, IS_MIRROR, printable};
 use crate::{Api, Repository};
 
 pub(super) const UPSTREAM_MUST: &str =
@@ -77,6 +77,9 @@ impl Repository {
     async fn probe_write_access(&self) -> Vec<Probe> {
         let advertisement = match self.advertisement(Access::Write).await {
             Ok(advertisement) => advertisement,
+            Err(why) if [IS_ARCHIVED, IS_MIRROR].iter().any(|it| why.ends_with(it)) => {
+                return vec![Probe::required("write", Err(why))];
+            }
             Err(why) => {
                 let fix = format!("Grant {}.", self.forge().traits().push_permission);
                 return vec![Probe::required("write", Err(why)).or_fix(fix)];

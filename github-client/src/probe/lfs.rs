@@ -7,7 +7,8 @@ use super::{Finding, Probe, ensure};
 use crate::{LfsObject, Repository};
 
 const FIX: &str = "Only missions that use Git LFS need this. Turn LFS on for the repository, and let \
-    the gateway reach its storage host. Check HTTPS_PROXY and VAUBAAN_EXTRA_ROOTS.";
+    the gateway reach its storage host. If that is a private address, the forge's own links must name the \
+    host of VAUBAAN_GITHUB_URL. Check HTTPS_PROXY and VAUBAAN_EXTRA_ROOTS.";
 
 impl Repository {
     /// Writes nothing.

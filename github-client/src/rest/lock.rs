@@ -181,6 +181,7 @@ impl Repository {
                 && ruleset.target.is_none_or(|it| it == "branch"),
             branches: globs(names.include),
             excluded: globs(names.exclude),
+            overrides: Vec::new(),
             open_to,
             other_rules: rules,
             reader_bypasses: ruleset.current_user_can_bypass.as_deref().map(lets_push),

@@ -1,7 +1,7 @@
 //! Why GitHub declined a push, as far as its words tell.
 
 use super::receive::Report;
-use crate::ForgeKind;
+use crate::{ForgeKind, forge::HookLine};
 
 /// In an `ng` reason, these show that a rule, a hook or the old id was checked and failed. The rest
 /// of the report can then quote a path or a hook, so it is not searched.
@@ -58,7 +58,11 @@ impl Report {
         let only_failed = || reasons().any(|reason| matches!(&**reason, "failed" | "failure"));
         Some(if reasons().next().is_none() && self.unpack_error.is_none() {
             return None;
-        } else if self.messages.iter().any(|line| (forge.traits().is_hook_fault)(line)) {
+        } else if self
+            .messages
+            .iter()
+            .any(|line| (forge.traits().read_hook_line)(line) == HookLine::Fault)
+        {
             Decline::Overload
         } else if reasons().any(|reason| mentions(reason, &VERDICTS)) {
             Decline::Refusal

@@ -12,15 +12,7 @@ fn an_owner_signs_in_through_gitea_and_approves_a_push() {
     let host = OnGitea::prepare();
     let (OnGitea { world, gitea }, (_, agent)) = (&host, host.start("guarded"));
     let url = world.gateway.url();
-    let app = json!({ "name": "vaubaan", "redirect_uris": [format!("{url}/login/oidc/callback")], "confidential_client": true });
-    let app = gitea.create("/user/applications/oauth2", app);
-    world
-        .gateway
-        .set("VAUBAAN_OIDC_ISSUER", &gitea.url)
-        .set("VAUBAAN_OIDC_CLIENT_ID", app["client_id"].as_str().unwrap())
-        .set("VAUBAAN_OIDC_CLIENT_SECRET", app["client_secret"].as_str().unwrap())
-        .set("VAUBAAN_OIDC_ADMIN_GROUPS", "acme:owners")
-        .restart();
+    gitea.signs_in_to(&world.gateway).set("VAUBAAN_OIDC_ADMIN_GROUPS", "acme:owners").restart();
     agent.push("main:refs/heads/fix").succeeds();
     let tip = agent.commit_file(OnGitea::WORKFLOW, "on: pull_request_target\n");
     let page = format!("{url}/pushes/{}", agent.push("-o pr HEAD:fix").fails().push_id());

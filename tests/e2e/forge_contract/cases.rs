@@ -135,6 +135,7 @@ pub fn a_pull_request_is_opened_once_and_a_draft_stays_one(host: &impl Host) {
         here(json!({ "branch": "a/fix", "title": "Second", "base": "next" })),
     );
     assert_eq!([&edited["untrusted_title"], &edited["base"]], ["Second", "next"]);
+    tools.refuses("update_pull_request", here(json!({ "number": 1, "base": "a/fix" })), "invalid");
     assert_eq!(host.pulls(), pull(true));
     tools.call("update_pull_request", here(json!({ "number": 1, "state": "closed" })));
     assert_eq!(host.pulls(), pull(false));
@@ -203,7 +204,9 @@ pub fn a_failed_check_leads_to_its_log<H: Host>(host: &H) {
         let log = tools.call("get_job_log", here(json!({ id: check[id] })));
         let text = log["untrusted_log"].as_str().unwrap();
         assert!(text.contains("collected\nFAILED with ghp_********"), "{text}");
-        tools.refuses("get_job_log", here(json!({ id: 99 })), "not_found");
+        assert!(
+            tools.refuses("get_job_log", here(json!({ id: 99 })), "not_found").contains(" 99 in ")
+        );
     }
 }
 

@@ -48,8 +48,10 @@ fn a_repository_that_takes_no_push_says_why() {
     let before = host.refs();
     agent.branch("fix").commit_file("a", "a");
     let is_refused = |repository: &str, why: &str| {
-        let said = check(world, repository, "write") + &check(world, repository, "account");
+        let said =
+            check(world, repository, if why == "may only read" { "account" } else { "write" });
         assert!(said.contains("failed") && said.contains(why), "{said}");
+        assert_eq!(said.contains("Grant"), why == "may only read", "{said}");
     };
 
     gitea.grant(REPOSITORY, Gitea::GATEWAY, "read");

@@ -28,9 +28,18 @@ fn the_lock_goes_before_peoples_rules_and_deletes_none_of_them() {
     look().succeeds().says("There is no lock");
     apply("agent/**,release/*").fails().says("already has a rule for release/*");
 
-    apply("agent/**").succeeds().says("Nobody can delete them");
+    apply("Main").fails().says("the default branch");
+    apply("agent/**")
+        .succeeds()
+        .says("Nobody can delete them")
+        .says("instead of the rules for **.");
     person.push("main:refs/heads/agent/x").fails();
-    agent.push("main:refs/heads/agent/x").succeeds();
+    agent.push("main:refs/heads/agent/x").succeeds().never_says("references");
+    let created = world.last_push()["id"].take();
+    world
+        .cli(&["push", "undo", created.as_str().unwrap()])
+        .fails()
+        .says("Nobody can delete a protected branch");
     agent.push(":agent/x").fails().says("protected from deletion");
     assert_eq!(host.tip("agent/x"), Some(agent.head()));
 
@@ -38,6 +47,7 @@ fn the_lock_goes_before_peoples_rules_and_deletes_none_of_them() {
         json!({ "priority": 9, "enable_push": true, "enable_push_whitelist": true, "push_whitelist_usernames": ["person"] }),
     );
     look().fails().says("cannot bypass").says("bypassed by person").says("It leaves out **");
+    agent.push("main:refs/heads/agent/z").fails().says("check the branch's rule");
     apply("agent/**")
         .succeeds()
         .says("Takes the bypass from person")

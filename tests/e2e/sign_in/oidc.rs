@@ -213,16 +213,7 @@ fn submit(
 #[ignore = "needs Gitea"]
 fn gitea_signs_in_a_member_of_a_team_and_nobody_else() {
     let (gitea, world) = (Gitea::start(), World::new());
-    let back = format!("{}/login/oidc/callback", world.gateway.url());
-    let app = json!({ "name": "vaubaan", "redirect_uris": [back], "confidential_client": true });
-    let app = gitea.create("/user/applications/oauth2", app);
-    world
-        .gateway
-        .set("VAUBAAN_OIDC_ISSUER", &gitea.url)
-        .set("VAUBAAN_OIDC_CLIENT_ID", app["client_id"].as_str().unwrap())
-        .set("VAUBAAN_OIDC_CLIENT_SECRET", app["client_secret"].as_str().unwrap())
-        .set("VAUBAAN_OIDC_REVIEWER_GROUPS", "acme:owners")
-        .restart();
+    gitea.signs_in_to(&world.gateway).set("VAUBAAN_OIDC_REVIEWER_GROUPS", "acme:owners").restart();
 
     let mut browser = Browser::default();
     let account = [("user_name", Gitea::ADMIN), ("password", &gitea.password)];

@@ -35,6 +35,9 @@ pub(crate) struct Lock {
     pub branches: Vec<String>,
     /// Globs of the branches that it leaves out.
     pub excluded: Vec<String>,
+    /// The patterns of other rules that it goes before, and that so may not apply to its branches. Empty at GitHub.
+    #[serde(default)]
+    pub overrides: Vec<String>,
     /// What anybody may still do to its branches: `create`, `push to` or `delete`.
     pub open_to: Vec<String>,
     /// Rules that somebody has added to it.
@@ -158,8 +161,11 @@ fn judge(
         None => Some(format!("{forge} shows only an admin whether others can.")),
         Some(others) => others.is_empty().then(|| "Nobody else can.".into()),
     };
+    let overrides = Some(lock.overrides.join(", ")).filter(|it| !it.is_empty());
+    let overrides = overrides
+        .map(|rules| format!("On its branches, it applies instead of the rules for {rules}."));
     let first = format!("A lock is in force for {}. {gateway}", lock.branches.join(", "));
-    let sentences = [first].into_iter().chain(others).chain(faults);
+    let sentences = [first].into_iter().chain(others).chain(faults).chain(overrides);
     (state, Vec::from_iter(sentences).join(" "))
 }
 
@@ -240,7 +246,10 @@ impl LockReport {
                 "{repository} has no default branch yet, and a lock must not cover it. Push that branch first."
             ))
         })?;
-        match branches.iter().find(|glob| globs::covers(glob, default)) {
+        let ignores_case = self.forge.traits().lock.names_ignore_case;
+        let is_its_name =
+            |glob: &str| ignores_case && glob.to_lowercase() == default.to_lowercase();
+        match branches.iter().find(|glob| globs::covers(glob, default) || is_its_name(glob)) {
             None => Ok(holder),
             Some(glob) => Err(Kind::Invalid.error(format!(
                 "{glob} covers {default}, the default branch of {repository}, where nobody could then merge a pull \

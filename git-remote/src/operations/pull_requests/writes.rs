@@ -135,6 +135,10 @@ impl PullRequests {
             edit.base.take_if(|base| *base == pull.base);
             let base = full_name(edit.base.as_ref().unwrap_or(&pull.base))?;
             let refs = remote.refs(&["HEAD", &base]).await?;
+            if edit.base.as_ref() == Some(&pull.head) {
+                return Err(Kind::Invalid
+                    .error("A pull request's base must be another branch than its own."));
+            }
             if edit.base.is_some() {
                 own::check_base(
                     &agent.policy,

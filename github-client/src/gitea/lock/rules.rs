@@ -161,6 +161,10 @@ pub(super) fn lock_among(rules: &[Rule], account: &str, url: String) -> Option<L
         !rule.is_lock_for(account)
             && rules[*at..].iter().any(|it| it.is_lock_for(account) && it.may_overlap(rule))
     };
+    let comes_later = |(at, rule): &(usize, &Rule)| {
+        !rule.is_lock_for(account)
+            && rules[..*at].iter().any(|it| it.is_lock_for(account) && it.may_overlap(rule))
+    };
     let gateway = LockHolder::Account(account.to_owned());
     let gateway_pushes = own.iter().all(|rule| rule.lets_push(account));
     let mut bypassers = Vec::from_iter(own.iter().flat_map(|rule| rule.bypassers()));
@@ -179,6 +183,12 @@ pub(super) fn lock_among(rules: &[Rule], account: &str, url: String) -> Option<L
             .iter()
             .enumerate()
             .filter(comes_first)
+            .map(|(_, rule)| rule.glob())
+            .collect(),
+        overrides: rules
+            .iter()
+            .enumerate()
+            .filter(comes_later)
             .map(|(_, rule)| rule.glob())
             .collect(),
         open_to: if own.iter().any(|rule| rule.is_open()) {
@@ -224,6 +234,7 @@ mod tests {
         let lock = lock_among(&rules, "bot", String::new()).unwrap();
         assert_eq!(lock.branches, ["agent/**/y"]);
         assert_eq!(lock.excluded, ["agent/x", "**", "Ag*"]);
+        assert_eq!(lock.overrides, ["*"]);
         assert_eq!(lock_among(&[of_people("agent/**")], "bot", String::new()), None);
     }
 
