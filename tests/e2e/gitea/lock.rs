@@ -44,10 +44,11 @@ fn the_lock_goes_before_peoples_rules_and_deletes_none_of_them() {
     assert_eq!(host.tip("agent/x"), Some(agent.head()));
 
     edit(
-        json!({ "priority": 9, "enable_push": true, "enable_push_whitelist": true, "push_whitelist_usernames": ["person"] }),
+        json!({ "enable_push": true, "enable_push_whitelist": true, "push_whitelist_usernames": ["person"] }),
     );
-    look().fails().says("cannot bypass").says("bypassed by person").says("It leaves out **");
     agent.push("main:refs/heads/agent/z").fails().says("check the branch's rule");
+    edit(json!({ "priority": 9 }));
+    look().fails().says("cannot bypass").says("bypassed by person").says("It leaves out **");
     apply("agent/**")
         .succeeds()
         .says("Takes the bypass from person")
