@@ -39,9 +39,14 @@ fn on_path(names: &[&str]) -> PathBuf {
 impl Chromium {
     pub fn start(world: &World) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let mut driver = world.sandbox.command(on_path(&["chromedriver"]));
-        let mut driver = driver.arg("--port=0").env("TMPDIR", folder.path()).start();
+        let mut command = world.sandbox.command(on_path(&["chromedriver"]));
+        let mut driver = command.arg("--port=0").env("TMPDIR", folder.path()).start();
         let port = eventually_some("chromedriver listens", || {
+            // It needs one port for both IPv6 and IPv4, and exits if that is free for only one of them.
+            if !driver.is_running() {
+                eprintln!("chromedriver is started again after: {:?}", driver.output());
+                driver = command.start();
+            }
             let said = driver.output().stdout;
             Some(said.split_once("successfully on port ")?.1.split_once('.')?.0.to_owned())
         });
