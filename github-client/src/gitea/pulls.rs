@@ -1,16 +1,13 @@
 //! Pull requests. Gitea cannot list them by their branch, and a draft is one whose title has a prefix.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-
-use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::comments::Members;
-use super::{Gitea, pages::MAX_PAGES};
+use super::{Gitea, Record, pages::MAX_PAGES};
 use crate::app::Access;
 use crate::http::{Call, Failure};
-use crate::rest::pulls::ApiPullRequest;
+use crate::rest::pulls::{ApiPullRequest, Attempts};
 use crate::{Error, NewPullRequest, ObjectId, PullRequest, PullRequestEdit};
 
 /// Gitea's default prefixes, which it matches in any letter case.
@@ -27,11 +24,8 @@ pub(super) async fn open(
         (&gitea.0, if new.draft { as_draft(&new.title) } else { new.title.clone() });
     let body = json!({ "head": new.head, "base": new.base, "title": title, "body": new.body });
     // This is safe to retry: Gitea refuses a duplicate, which is then looked up.
-    let (started, attempts) = (Timestamp::now(), AtomicU32::new(0));
-    let count_attempt = || {
-        attempts.fetch_add(1, Relaxed);
-        true
-    };
+    let attempts = Attempts::start();
+    let count_attempt = || attempts.add_one();
     let call = Call {
         still_wanted: &count_attempt,
         ..Call::rest(repository.api_url("pulls")).json(&body)
@@ -42,10 +36,11 @@ pub(super) async fn open(
         Err(failure) => return Err(repository.explain(Access::WritePulls, failure)),
     };
     if rejection.status == 404 {
-        if !gitea.record().await?.empty {
+        let record = gitea.record().await?;
+        if !record.empty {
             repository.check_branches_exist(new, &rejection).await?;
         }
-        return Err(explain_list(gitea, Failure::Rejected(rejection)).await);
+        return Err(explain_not_found(gitea, &record));
     }
     if rejection.status == 409
         && let Some(pull) =
@@ -53,9 +48,7 @@ pub(super) async fn open(
                 .await
                 .map_err(|why| repository.explain(Access::ReadPulls, why))?
     {
-        // An earlier attempt may have opened it, and its answer been lost.
-        let is_new = attempts.load(Relaxed) > 1
-            && pull.was_made_from(&NewPullRequest { title, ..new.clone() }, started);
+        let is_new = attempts.have_opened(&pull, &NewPullRequest { title, ..new.clone() });
         return Ok((convert(pull)?, is_new));
     }
     Err(repository.explain(Access::WritePulls, Failure::Rejected(rejection)))
@@ -154,18 +147,22 @@ async fn find_closed(
     gitea.pager(Access::ReadPulls, "pulls", &query, CLOSED_PAGES).find(is_wanted).await
 }
 
-/// Gitea answers 404 for all pull requests of a repository that has them turned off, or that it takes for empty.
 pub(super) async fn explain_list(gitea: &Gitea, failure: Failure) -> Error {
-    let (forge, name) = (gitea.0.forge(), &gitea.0.name);
     if !matches!(&failure, Failure::Rejected(rejection) if rejection.status == 404) {
         return gitea.0.explain(Access::ReadPulls, failure);
     }
     match gitea.record().await {
-        Ok(record) if record.empty => {
-            Error::unavailable(format!("{forge} has noticed no commit in {name} yet"))
-        }
-        Ok(_) => gitea.turned_off("pull requests"),
+        Ok(record) => explain_not_found(gitea, &record),
         Err(error) => error,
+    }
+}
+
+/// Gitea answers 404 for all pull requests of a repository that has them turned off, or that it takes for empty.
+fn explain_not_found(gitea: &Gitea, record: &Record) -> Error {
+    let (forge, name) = (gitea.0.forge(), &gitea.0.name);
+    match record.empty {
+        true => Error::unavailable(format!("{forge} has noticed no commit in {name} yet")),
+        false => gitea.turned_off("pull requests"),
     }
 }
 

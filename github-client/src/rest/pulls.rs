@@ -127,10 +127,33 @@ impl ApiPullRequest {
     }
 
     /// Whether it has the very text of `new`, and was opened after `time`.
-    pub fn was_made_from(&self, new: &NewPullRequest, time: Timestamp) -> bool {
+    fn was_made_from(&self, new: &NewPullRequest, time: Timestamp) -> bool {
         self.created_at.is_some_and(|created_at| time.duration_since(created_at) < CLOCK_SKEW)
             && self.title.trim() == new.title.trim()
             && self.body.as_deref().unwrap_or_default().trim() == new.body.trim()
+    }
+}
+
+/// The attempts of one call to open a pull request.
+pub(crate) struct Attempts {
+    started: Timestamp,
+    count: AtomicU32,
+}
+
+impl Attempts {
+    pub fn start() -> Self {
+        Self { started: Timestamp::now(), count: AtomicU32::new(0) }
+    }
+
+    /// For the call's `still_wanted`, so it returns true.
+    pub fn add_one(&self) -> bool {
+        self.count.fetch_add(1, Relaxed);
+        true
+    }
+
+    /// Whether an earlier attempt, whose answer was lost, opened the `duplicate` that the last one met.
+    pub fn have_opened(&self, duplicate: &ApiPullRequest, sent: &NewPullRequest) -> bool {
+        self.count.load(Relaxed) > 1 && duplicate.was_made_from(sent, self.started)
     }
 }
 
@@ -177,11 +200,8 @@ impl Repository {
         new.check_head()?;
         // This is safe to retry: GitHub refuses a duplicate, and the existing pull request is then
         // looked up below.
-        let (started, attempts) = (Timestamp::now(), AtomicU32::new(0));
-        let count_attempt = || {
-            attempts.fetch_add(1, Relaxed);
-            true
-        };
+        let attempts = Attempts::start();
+        let count_attempt = || attempts.add_one();
         let call = Call::rest(self.api_url("pulls")).json(&json!(new));
         let call = Call { still_wanted: &count_attempt, ..call };
         let mut answer = self.read(Access::WritePulls, &call).await;
@@ -200,8 +220,7 @@ impl Repository {
         {
             let open = self.pulls_from(Access::WritePulls, &new.head, "open").await?;
             if let Some(pull) = open.into_iter().find(|pull| pull.base.name == new.base) {
-                // An earlier attempt may have opened it, and its answer been lost.
-                let is_new = attempts.load(Relaxed) > 1 && pull.was_made_from(new, started);
+                let is_new = attempts.have_opened(&pull, new);
                 return Ok((pull.try_into()?, is_new));
             }
         }

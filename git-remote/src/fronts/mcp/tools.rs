@@ -63,7 +63,7 @@ fn why_withheld(ToolContext { front, agent }: &ToolContext, tool: &Tool) -> Opti
     let forge = front.urls.forge;
     if tool.asks_forge && !front.pull_requests.are_available() {
         Some(format!("This gateway makes no calls to {forge}'s API, so ask a person to do it."))
-    } else if tool.reruns_jobs && !front.pull_requests.can_rerun() {
+    } else if tool.reruns_jobs && !forge.traits().reruns_jobs {
         Some(format!("The gateway cannot do that at {forge}, so ask a person to do it."))
     } else if tool.writes && !agent.policy.may_write() {
         Some("It is read-only, so ask a person to do it.".into())

@@ -43,10 +43,6 @@ impl PullRequests {
         self.forge.has_api()
     }
 
-    pub fn can_rerun(&self) -> bool {
-        self.forge.kind().traits().reruns_jobs
-    }
-
     fn reach(&self, agent: &Agent, name: &str) -> Result<(RepoName, Remote)> {
         let repository = name.parse().map_err(|why: String| Kind::Invalid.error(why))?;
         agent.may_reach(&repository)?;
