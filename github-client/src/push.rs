@@ -1,13 +1,13 @@
 //! Moving refs: one atomic `receive-pack` request, and what its report means.
 
-use std::{collections::BTreeMap, fs::File, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, fs::File, io, sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 
 use crate::app::Access;
 use crate::forge::HookLine;
-use crate::http::{Call, Failure, Payload, printable};
-use crate::wire::{EMPTY_PACK, WireError, decline::Decline, receive, receive::Report};
+use crate::http::{Call, Failure, Payload, printable, read_at};
+use crate::wire::{EMPTY_PACK, WireError, decline::Decline, pack, receive, receive::Report};
 use crate::{Error, ForgeKind, ObjectId, Repository, TroubleKind};
 
 /// GitHub's checks on a large pack can run for minutes.
@@ -79,18 +79,17 @@ impl Repository {
         self.enqueue_push(push, metadata.map_or(0, |metadata| metadata.len())).await
     }
 
-    /// Sends one request for all of `pushes`. Only the first push may have a pack or options.
+    /// Sends one request.
     pub(crate) async fn receive_pack(
         &self,
-        pushes: &[&PushRequest],
-        pack_size: u64,
+        payload: Payload,
         since: Instant,
         still_wanted: &(dyn Fn() -> bool + Sync),
     ) -> Result<Report, Failure> {
         let call = Call::git(self.git_url("git-receive-pack"))
             .header("accept", "application/x-git-receive-pack-result")
             .post("application/x-git-receive-pack-request", "");
-        let payload = Some(payload(pushes, pack_size));
+        let payload = Some(payload);
         let call =
             Call { payload, repeatable: false, idle_timeout: IDLE_TIMEOUT, still_wanted, ..call };
         let mut answer =
@@ -125,16 +124,34 @@ impl Repository {
     }
 }
 
-fn payload(pushes: &[&PushRequest], pack_size: u64) -> Payload {
-    let commands: Vec<_> = pushes.iter().flat_map(|push| &push.commands).collect();
-    let mut head = receive::request(&commands, pushes.first().map_or(&[], |push| &push.options));
-    let needs_pack = commands.iter().any(|command| command.new.is_some_and(|id| !id.is_null()));
-    let pack = pushes.first().and_then(|push| push.pack.clone());
-    let tail = pack.filter(|_| needs_pack && pack_size > 0).map(|pack| (pack, pack_size));
-    if needs_pack && tail.is_none() {
+fn needs_pack(commands: &[&RefCommand]) -> bool {
+    commands.iter().any(|command| command.new.is_some_and(|id| !id.is_null()))
+}
+
+/// The request for one push, whose pack is read as it is sent.
+pub(crate) fn payload(push: &PushRequest, pack_size: u64) -> Payload {
+    let commands = Vec::from_iter(&push.commands);
+    let mut head = receive::request(&commands, &push.options);
+    let pack = push.pack.clone().filter(|_| needs_pack(&commands) && pack_size > 0);
+    if needs_pack(&commands) && pack.is_none() {
         head.extend_from_slice(EMPTY_PACK);
     }
-    Payload { head: head.into(), tail }
+    Payload { head: head.into(), tail: pack.map(|pack| (pack, pack_size)) }
+}
+
+/// One request for several pushes without options, each with the size of its small pack.
+pub(crate) fn combined_payload(pushes: &[(&PushRequest, u64)]) -> io::Result<Payload> {
+    let commands = Vec::from_iter(pushes.iter().flat_map(|(push, _)| &push.commands));
+    let (mut head, mut packs) = (receive::request(&commands, &[]), Vec::new());
+    for (push, size) in pushes {
+        if let Some(file) = push.pack.as_ref().filter(|_| *size > 0) {
+            packs.push(read_at(file, 0, *size as usize)?);
+        }
+    }
+    if needs_pack(&commands) {
+        head.extend(pack::join(&packs)?);
+    }
+    Ok(Payload { head: head.into(), tail: None })
 }
 
 /// What `report` says of one push. If the report leaves a ref out, moves only some of the refs of

@@ -1,4 +1,4 @@
-//! Sends one push request at a time to each repository, and combines pushes that have no pack.
+//! Sends one push request at a time to each repository, and combines the pushes that wait, unless their packs are large.
 //!
 //! GitHub fails pushes that overlap on a repository, even on different refs. So each repository
 //! with pushes waiting has a queue, and a task that sends them and ends when the queue is empty.
@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::app::Access;
 use crate::http::Failure;
-use crate::push::outcome;
+use crate::push::{combined_payload, outcome, payload};
 use crate::wire::{decline::Decline, receive::Report};
 use crate::{Error, ForgeKind, PushReport, PushRequest, RepoName, Repository, lock};
 
@@ -21,6 +21,8 @@ const MAX_COMBINED_REFS: usize = 200;
 /// GitHub creates no event for any tag of a request that has more tags than this.
 const MAX_COMBINED_TAGS: usize = 3;
 const LARGE_PACK: u64 = 1 << 20;
+/// The packs of a combined request are joined in memory.
+const MAX_COMBINED_BYTES: u64 = LARGE_PACK - 1;
 /// The longest that one request blocks the queue. After this time the next request is sent,
 /// although the earlier request is still unanswered.
 const MAX_BLOCKING_TIME: Duration = Duration::from_secs(20);
@@ -44,6 +46,12 @@ struct QueuedPush {
     /// Whether this push may be sent in one request with other pushes.
     combinable: bool,
     reply: oneshot::Sender<Result<PushReport, Error>>,
+}
+
+impl QueuedPush {
+    fn alone(self) -> Self {
+        Self { combinable: false, ..self }
+    }
 }
 
 /// The result of one request, as far as it affects the pacing of the next.
@@ -70,7 +78,7 @@ impl Repository {
         pack_size: u64,
     ) -> Result<PushReport, Error> {
         let (reply, answer) = oneshot::channel();
-        let combinable = push.pack.is_none() && push.options.is_empty();
+        let combinable = pack_size <= MAX_COMBINED_BYTES && push.options.is_empty();
         let queued = QueuedPush { push, pack_size, arrived: Instant::now(), combinable, reply };
         self.with_queue(|queue| queue.push_back(queued));
         answer.await.unwrap_or_else(|_| Err(Error::lost("The gateway stopped during the push")))
@@ -131,11 +139,10 @@ impl Repository {
 
     async fn send_alone(&self, queued: QueuedPush, since: Instant) -> BatchResult {
         let QueuedPush { push, pack_size, mut reply, .. } = queued;
-        let pushes = [&push];
         let sent = tokio::select! {
             biased;
             () = reply.closed() => return BatchResult::Failed,
-            sent = self.receive_pack(&pushes, pack_size, since, &|| true) => sent,
+            sent = self.receive_pack(payload(&push, pack_size), since, &|| true) => sent,
         };
         let batch_result = BatchResult::of(self.forge(), &sent);
         let report = sent.map_err(|failure| self.explain(Access::Write, failure));
@@ -144,9 +151,13 @@ impl Repository {
     }
 
     async fn send_combined(&self, batch: Vec<QueuedPush>, since: Instant) -> BatchResult {
-        let pushes: Vec<_> = batch.iter().map(|queued| &queued.push).collect();
+        let pushes = Vec::from_iter(batch.iter().map(|queued| (&queued.push, queued.pack_size)));
+        let Ok(payload) = combined_payload(&pushes) else {
+            self.requeue(batch.into_iter().map(QueuedPush::alone).collect());
+            return BatchResult::Failed;
+        };
         let all_wanted = || batch.iter().all(|queued| !queued.reply.is_closed());
-        let sent = self.receive_pack(&pushes, 0, since, &all_wanted).await;
+        let sent = self.receive_pack(payload, since, &all_wanted).await;
         let batch_result = BatchResult::of(self.forge(), &sent);
         let mut requeue = Vec::new();
         for queued in batch {
@@ -158,14 +169,16 @@ impl Repository {
                 Err(Failure::Other(error)) => _ = queued.reply.send(Err(error.clone())),
                 Err(Failure::Cancelled) => requeue.push(queued),
                 // Another push in the request may have caused the refusal, so each push is sent
-                // again alone.
-                Ok(Ok(PushReport::Declined { .. })) | Err(_) => {
-                    requeue.push(QueuedPush { combinable: false, ..queued });
-                }
+                // again alone. Git also refuses a pack that has an object twice.
+                Ok(Ok(PushReport::Declined { .. })) | Err(_) => requeue.push(queued.alone()),
             }
         }
-        self.with_queue(|queue| requeue.into_iter().rev().for_each(|one| queue.push_front(one)));
+        self.requeue(requeue);
         batch_result
+    }
+
+    fn requeue(&self, pushes: Vec<QueuedPush>) {
+        self.with_queue(|queue| pushes.into_iter().rev().for_each(|one| queue.push_front(one)));
     }
 }
 
@@ -176,7 +189,8 @@ fn take_batch(queue: &mut VecDeque<QueuedPush>) -> Vec<QueuedPush> {
     if queue.front().is_none_or(|first| !first.combinable) {
         return queue.pop_front().into_iter().collect();
     }
-    let (mut batch, mut refs, mut tags, mut seen) = (Vec::new(), 0, 0, HashSet::new());
+    let (mut batch, mut seen) = (Vec::new(), HashSet::new());
+    let (mut refs, mut tags, mut bytes) = (0, 0, 0);
     for queued in std::mem::take(queue) {
         let commands = &queued.push.commands;
         let disjoint = commands.iter().all(|command| !seen.contains(&command.name));
@@ -185,10 +199,12 @@ fn take_batch(queue: &mut VecDeque<QueuedPush>) -> Vec<QueuedPush> {
         let fits = queued.combinable
             && disjoint
             && refs + commands.len() <= MAX_COMBINED_REFS
+            && bytes + queued.pack_size <= MAX_COMBINED_BYTES
             && (own_tags == 0 || tags + own_tags <= MAX_COMBINED_TAGS);
         if batch.is_empty() || fits {
             refs += commands.len();
             tags += own_tags;
+            bytes += queued.pack_size;
             batch.push(queued);
         } else {
             queue.push_back(queued);

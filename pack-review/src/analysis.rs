@@ -1,7 +1,4 @@
 //! Gathers the facts of a push: its ref updates, its new commits and the changes that they make.
-//!
-//! A commit is new if a pushed ref reaches it and no branch upstream does. For a notes ref, and for no
-//! other ref, the old tips of the pushed notes refs count like branches. `vouching` makes further commits new.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -12,6 +9,7 @@ use crate::{
     error::{Error, Result},
     facts::{Facts, NetChange, RefFacts, net_change_by_path},
     graph::{Graph, Node},
+    new_commits::NewCommits,
     object::{self, Kind},
     push::{BRANCHES, TAGS},
     signs::{
@@ -20,10 +18,8 @@ use crate::{
         gather::{Gathering, RefCommits},
     },
     store::Store,
-    vouching::{Unvouched, VouchesUpTo, find_unvouched},
+    vouching::Unvouched,
 };
-
-const MAX_DROPPED: usize = 1_000;
 
 /// What a ref points at.
 #[derive(Clone)]
@@ -52,7 +48,7 @@ pub(crate) struct Analysis {
     pub store: Store,
     pub graph: Graph,
     pub comparer: Comparer,
-    /// The graph node that stands for the tips of all branches upstream.
+    /// The graph node that stands for the tips of the listed branches.
     pub branches: Node,
     pub ref_updates: Vec<RefUpdate>,
     /// The new commits, parents first.
@@ -112,42 +108,9 @@ fn follow_tags(
     Ok(None)
 }
 
-/// The new commits, parents first, and those of them that a branch reaches. `tips` has one commit for
-/// each command that is no deletion.
-fn find_new(
-    push: &ReviewInput,
-    limits: &VouchesUpTo,
-    store: &mut Store,
-    graph: &mut Graph,
-    tips: &[Node],
-    branches: Node,
-) -> Result<(Vec<Node>, Unvouched)> {
-    let (mut of_notes, mut others) = (Vec::new(), Vec::new());
-    for (command, &tip) in push.commands.iter().filter(|it| it.new.is_some()).zip(tips) {
-        if command.is_of_notes() { of_notes.push(tip) } else { others.push(tip) }
-    }
-    // The notes go first. The second search then marks as new all that a branch or tag takes from
-    // their history, and the first could take that mark away again.
-    if !of_notes.is_empty() {
-        let olds = push.commands.iter().filter(|it| it.is_of_notes()).filter_map(|it| it.old);
-        let known = graph.tip_set(push.branches.values().copied().chain(olds));
-        graph.find_new(store, &of_notes, known)?;
-    }
-    graph.find_new(store, &others, branches)?;
-    let unvouched = find_unvouched(push, limits, store, graph, &others)?;
-    Ok((graph.new_commits_and_boundary(tips).0, unvouched))
-}
-
 impl Analysis {
-    /// Finds the new commits.
-    pub fn start(push: &ReviewInput, limits: &VouchesUpTo, mut store: Store) -> Result<Self> {
-        let mut graph = Graph::default();
-        let ids: Vec<_> = push.commands.iter().filter_map(|command| command.new).collect();
-        let targets =
-            peel(&mut store, &mut graph, &ids, &push.branches.values().copied().collect())?;
-        let tips: Vec<_> = targets.iter().map(|target| target.commit).collect();
-        let branches = graph.branches(push.branches.values().copied(), default_tip(push));
-        let (commits, unvouched) = find_new(push, limits, &mut store, &mut graph, &tips, branches)?;
+    pub fn new(push: &ReviewInput, store: Store, new: NewCommits) -> Result<Self> {
+        let NewCommits { graph, branches, targets, commits, unvouched } = new;
         bounds::commits(push.policy.limits.commits).check_len(commits.len())?;
         let mut analysis = Self {
             store,
@@ -205,8 +168,7 @@ impl Analysis {
         let mut facts = Facts { commits, ..Facts::default() };
         let (actions, plans) = self.plans(push)?;
         if let Some(tip) = default_tip(push).filter(|_| push.policy.reads_workflows()) {
-            let root = self.store.links(tip)?.map(|links| self.store.find_any(links.tree));
-            self.store.later_trees = root.transpose()?.flatten().is_none().then_some(tip);
+            self.store.later_trees = (!self.store.has_root_tree(tip)?).then_some(tip);
         }
         let (mut found, mut spans) = (Vec::new(), Vec::new());
         let mut comparisons = self.comparer.compare(&mut self.store, &plans, None)?.into_iter();
@@ -318,38 +280,6 @@ impl Analysis {
             .into_iter()
             .map(|comparison| comparison.changes.into_iter().filter_map(version).collect())
             .collect())
-    }
-
-    /// The commits that the push leaves on no branch, newest first.
-    pub fn dropped(
-        &mut self,
-        push: &ReviewInput,
-        refs: &[RefFacts],
-        checks: ContentChecks,
-    ) -> Result<Vec<Commit>> {
-        let rewrites =
-            refs.iter().map(|it| matches!(it.update.action, Action::Force | Action::Delete));
-        let olds: Vec<_> = self
-            .ref_updates
-            .iter()
-            .zip(rewrites)
-            .filter(|(ref_update, is)| *is && !ref_update.command.is_of_notes())
-            .filter_map(|(ref_update, _)| ref_update.old)
-            .collect();
-        if olds.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut after: BTreeMap<_, _> =
-            push.branches.iter().map(|(name, tip)| (name, Some(*tip))).collect();
-        after.extend(
-            push.commands
-                .iter()
-                .filter(|it| it.name.starts_with(BRANCHES))
-                .map(|it| (&it.name, it.new)),
-        );
-        let tip_set = self.graph.tip_set(after.into_values().flatten());
-        let dropped = self.graph.dropped(&mut self.store, &olds, tip_set)?;
-        self.describe(&dropped[dropped.len().saturating_sub(MAX_DROPPED)..], checks)
     }
 
     /// Describes `commits` for the report, in reverse order.

@@ -7,7 +7,9 @@ use std::{
 
 use lru::LruCache;
 
-use crate::{Oid, object::Object, signs::gather::Exposures};
+use crate::{
+    Oid, download::Downloads, object::Object, signs::gather::Exposures, tip_ages::TipAges,
+};
 
 /// The bytes that a cached object takes besides its data: the key, list links and allocations.
 const OVERHEAD: usize = 160;
@@ -53,6 +55,8 @@ type Key = (Arc<str>, Oid);
 pub struct Cache {
     objects: Arc<Mutex<ObjectLru<Key>>>,
     pub(crate) exposures: Exposures,
+    pub(crate) downloads: Downloads,
+    pub(crate) tip_ages: TipAges,
 }
 
 impl Cache {
@@ -60,6 +64,8 @@ impl Cache {
         Self {
             objects: Arc::new(Mutex::new(ObjectLru::new(max_bytes))),
             exposures: Exposures::default(),
+            downloads: Downloads::default(),
+            tip_ages: TipAges::default(),
         }
     }
 

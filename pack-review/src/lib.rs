@@ -10,14 +10,19 @@ mod changes;
 mod changes_digest;
 mod content;
 mod diff;
+mod download;
+mod dropped;
 mod error;
 mod explain;
 mod facts;
 mod forge;
 mod graph;
+mod keeper;
+mod listing;
 mod local;
 mod moves;
 mod names;
+mod new_commits;
 mod object;
 mod pack;
 mod passing;
@@ -32,6 +37,7 @@ mod signature;
 mod signs;
 mod store;
 mod text;
+mod tip_ages;
 mod upstream;
 mod vouching;
 pub mod workflow;
@@ -41,6 +47,8 @@ pub use diff::{DiffReader, FileDiff, Hunk, LineKind, diff_each, diffs, hunks, wo
 pub use error::Error;
 pub use forge::Forge;
 pub use graph::is_ancestor;
+pub use keeper::commit_keeping;
+pub use listing::AllBranches;
 pub use local::{exposure, exposure_on};
 pub use moves::{
     Base, BaseKind, Bases, Branches, Commits, FileChange, ListedCommit, Moves, Place, RefDiff,
@@ -59,7 +67,9 @@ pub use report::{
     Action, Change, Commit, Effect, Entry, Evidence, Finding, Line, PathNote, Report, Secret,
     Update, Version,
 };
-pub use review::{ListedDiff, Review, Tip, review, review_on, review_with_limits};
+pub use review::{
+    ListedDiff, Review, Tip, review, review_on, review_with_limits, review_with_some_branches,
+};
 pub use secrets::{Scanner, SecretRulesError};
 pub use signature::{SignatureError, Signers};
 #[cfg(fuzzing)]

@@ -8,7 +8,8 @@ use std::{
 use gix::bstr::ByteSlice;
 
 use crate::{
-    Change, Forge, Oid, Remedy, RepoPath, Report, ReviewInput, Source, VouchesUpTo,
+    AllBranches, Change, Forge, Oid, Remedy, RepoPath, Report, ReviewInput, Source, UpstreamError,
+    VouchesUpTo,
     analysis::{Analysis, RefUpdate, default_tip},
     bounds::Cancel,
     changes::{Comparer, Plan},
@@ -17,6 +18,8 @@ use crate::{
     explain::explain,
     facts::Facts,
     graph::Node,
+    listing::Listing,
+    new_commits::NewCommits,
     push::check_commands,
     store::Store,
 };
@@ -58,19 +61,44 @@ pub fn review_with_limits(
 /// Like [`review_with_limits`], which reads workflows as GitHub does, for any forge.
 pub fn review_on(
     forge: Forge,
-    mut push: ReviewInput,
+    push: ReviewInput,
     limits: &VouchesUpTo,
     source: Source,
 ) -> Result<Review> {
+    run(forge, push, Listing { limits: limits.clone(), list_all: None }, source)
+}
+
+/// Like [`review_on`], with the same result, where `push.branches` and `limits` are of only some branches. Those
+/// must include the default branch and the pushed ones.
+///
+/// `list_all` is called if the push forces or deletes a branch, or builds on a commit that those branches may not
+/// vouch for.
+pub fn review_with_some_branches(
+    forge: Forge,
+    push: ReviewInput,
+    limits: &VouchesUpTo,
+    source: Source,
+    list_all: impl FnOnce() -> std::result::Result<AllBranches, UpstreamError>,
+) -> Result<Review> {
+    run(forge, push, Listing { limits: limits.clone(), list_all: Some(Box::new(list_all)) }, source)
+}
+
+fn content_checks(push: &ReviewInput) -> ContentChecks<'_> {
+    let ReviewInput { policy, scanner, signers, waivers, .. } = push;
+    ContentChecks { policy, scanner, signers, waivers }
+}
+
+fn run(
+    forge: Forge,
+    mut push: ReviewInput,
+    mut listing: Listing,
+    source: Source,
+) -> Result<Review> {
     check_commands(&push.commands)?;
-    let store = Store::new(source, push.pack.take(), Cancel(push.cancel.clone()))?;
-    let checks = ContentChecks {
-        policy: &push.policy,
-        scanner: &push.scanner,
-        signers: &push.signers,
-        waivers: &push.waivers,
-    };
-    let mut analysis = Analysis::start(&push, limits, store)?;
+    let mut store = Store::new(source, push.pack.take(), Cancel(push.cancel.clone()))?;
+    let new = NewCommits::find(&mut push, &mut listing, &mut store)?;
+    let mut analysis = Analysis::new(&push, store, new)?;
+    let checks = content_checks(&push);
     let mut facts = analysis.facts(forge, &push, checks)?;
     let mut judgement = push.policy.judge(&facts);
     if analysis.add_tip_versions(&mut facts, &judgement.flagged)? {
@@ -89,6 +117,11 @@ pub fn review_on(
         Some(faults) => analysis.remedy(&facts, faults, checks)?,
         None => Remedy::default(),
     };
+    let rewritten = analysis.rewritten_tips(&facts.refs);
+    if !rewritten.is_empty() {
+        listing.complete(&mut push)?;
+    }
+    let checks = content_checks(&push);
     let report = Report {
         remedy,
         unvouched,
@@ -102,7 +135,7 @@ pub fn review_on(
         warnings: judgement.warnings,
         vouched: judgement.vouched,
         commits: analysis.describe(&analysis.commits.clone(), checks)?,
-        dropped: analysis.dropped(&push, &facts.refs, checks)?,
+        dropped: analysis.dropped(&push, &rewritten, checks)?,
         in_passing: analysis.in_passing(&flagged, &facts)?,
         updates: facts.refs.into_iter().map(|ref_facts| ref_facts.update).collect(),
         files,
@@ -283,6 +316,7 @@ impl Review {
         let Analysis { store, graph, branches, .. } = &mut self.analysis;
         let mut listed: Vec<_> = commits.iter().map(|&commit| graph.node(commit)).collect();
         listed.retain(|&commit| !graph.is_new(commit));
+        graph.try_default_branch(store, &listed, *branches)?;
         let unreached: HashSet<_> =
             graph.unreached(store, &listed, *branches)?.into_iter().collect();
         let unexpected = listed

@@ -4,7 +4,7 @@
 use std::{
     collections::{BTreeSet, HashSet},
     fs::File,
-    io::{self, BufWriter, Read, Write},
+    io::Read,
     sync::Arc,
 };
 
@@ -13,10 +13,12 @@ use gix::ObjectId;
 use crate::{
     Fetch, Filter, Oid, Source,
     bounds::{self, Cancel},
+    download::{self, Download},
     error::{Error, Result},
     object::{self, Kind, Links, Object, SHA1, Tree},
     pack::{Header, Packs},
     signs::gather::Exposures,
+    tip_ages::TipAges,
 };
 
 /// Keeps a request for objects by id to a few megabytes.
@@ -39,33 +41,11 @@ pub(crate) struct Store {
     /// This review has had to fetch trees.
     pub is_cold: bool,
     pub exposures: Exposures,
+    pub tip_ages: TipAges,
     /// The blobs that signs have read, which the next push is likely to need as old versions.
     pub sign_blobs: BTreeSet<Oid>,
     /// A commit whose trees are needed later, and go with the next request for trees.
     pub later_trees: Option<Oid>,
-}
-
-/// Counts the bytes written, and fails once `total` exceeds `fetch_limit` or the review is
-/// cancelled.
-struct LimitedWriter<'a> {
-    file: BufWriter<&'a File>,
-    total: &'a mut u64,
-    fetch_limit: u64,
-    cancel: &'a Cancel,
-}
-
-impl Write for LimitedWriter<'_> {
-    fn write(&mut self, data: &[u8]) -> io::Result<usize> {
-        *self.total += data.len() as u64;
-        if *self.total > self.fetch_limit || self.cancel.check().is_err() {
-            return Err(io::Error::other("the review takes no more data"));
-        }
-        self.file.write_all(data).map(|()| data.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
-    }
 }
 
 fn unreadable(id: Oid) -> Error {
@@ -99,13 +79,16 @@ impl Store {
     }
 
     fn with_origin(origin: Origin, cancel: Cancel) -> Self {
-        let exposures = match &origin {
-            Origin::Upstream { source, .. } => source.cache.exposures.clone(),
-            Origin::Clone(_) => Exposures::default(),
+        let (exposures, tip_ages) = match &origin {
+            Origin::Upstream { source: Source { cache, .. }, .. } => {
+                (cache.exposures.clone(), cache.tip_ages.clone())
+            }
+            Origin::Clone(_) => Default::default(),
         };
         Self {
             is_cold: false,
             exposures,
+            tip_ages,
             sign_blobs: BTreeSet::new(),
             later_trees: None,
             packs: Packs::new(cancel.clone()),
@@ -113,6 +96,14 @@ impl Store {
             fetched: 0,
             fetch_limit: bounds::FETCHED.max,
             cancel,
+        }
+    }
+
+    /// The key of this repository in the cache.
+    pub fn repository(&self) -> Arc<str> {
+        match &self.origin {
+            Origin::Upstream { repository, .. } => repository.clone(),
+            Origin::Clone(_) => Arc::default(),
         }
     }
 
@@ -161,6 +152,12 @@ impl Store {
         self.find(commit, Kind::Commit)?
             .map(|object| object::links(commit, &object.data))
             .transpose()
+    }
+
+    /// Whether the commit and its root tree can be read without a fetch.
+    pub fn has_root_tree(&mut self, commit: Oid) -> Result<bool> {
+        let root = self.links(commit)?.map(|links| self.find_any(links.tree));
+        Ok(root.transpose()?.flatten().is_some())
     }
 
     fn header(&self, id: Oid) -> Result<Option<Header>> {
@@ -266,17 +263,32 @@ impl Store {
 
     fn fetch(&mut self, request: &Fetch) -> Result<Vec<(Oid, Kind)>> {
         self.cancel.check()?;
-        self.is_cold |= request.filter == Filter::NoBlobs;
         let source = self.source()?.clone();
         let file = tempfile::tempfile_in(&source.scratch)?;
         let (total, fetch_limit, cancel) = (&mut self.fetched, self.fetch_limit, &self.cancel);
-        let mut out = LimitedWriter { file: BufWriter::new(&file), total, fetch_limit, cancel };
-        let (answer, flushed) = (source.upstream.fetch(request, &mut out), out.flush());
-        drop(out);
+        let written =
+            download::fetch_into(&file, &*source.upstream, request, total, fetch_limit, cancel);
         bounds::FETCHED.lowered_to(self.fetch_limit).check(self.fetched)?;
         self.cancel.check()?;
-        answer?;
-        flushed?;
+        written??;
+        self.add_fetched(request, Arc::new(file))
+    }
+
+    /// Starts a fetch that `finish_download` waits for. `None` if nothing is wanted.
+    pub fn start_download(&self, request: Fetch, max_bytes: u64) -> Option<Arc<Download>> {
+        let source = self.source().ok().filter(|_| !request.wants.is_empty())?;
+        Some(source.cache.downloads.join_or_start(source, request, max_bytes))
+    }
+
+    /// Returns the ids of the fetched objects, unless the download was given up.
+    pub fn finish_download(&mut self, download: &Download) -> Result<Option<HashSet<Oid>>> {
+        let Some(file) = download.pack()? else { return Ok(None) };
+        bounds::FETCHED.spend(&mut self.fetched, file.metadata()?.len())?;
+        Ok(Some(self.add_fetched(&download.request, file)?.into_iter().map(|(id, _)| id).collect()))
+    }
+
+    fn add_fetched(&mut self, request: &Fetch, file: Arc<File>) -> Result<Vec<(Oid, Kind)>> {
+        self.is_cold |= request.filter == Filter::NoBlobs;
         let sent = self.packs.add_fetched(file).map_err(|error| match error {
             Error::Invalid(_) => Error::unavailable("upstream sent a corrupt pack"),
             other => other,

@@ -17,7 +17,7 @@ pub trait Upstream: Send {
 }
 
 /// The arguments of one `fetch` command.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Fetch {
     pub wants: Vec<Oid>,
     pub haves: Vec<Oid>,
@@ -26,7 +26,7 @@ pub struct Fetch {
 }
 
 /// The two filters that GitHub accepts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Filter {
     /// `blob:none`
     NoBlobs,

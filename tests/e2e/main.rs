@@ -10,6 +10,7 @@ mod audit;
 mod backup;
 mod bad_input;
 mod browser;
+mod busy;
 mod bypass_records;
 mod changes;
 mod commit_statuses;

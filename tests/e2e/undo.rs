@@ -101,6 +101,59 @@ fn restore_points_expire() {
     );
 }
 
+/// Amends and forces `fix` so many times, and gives each push's id with the tip that it dropped.
+fn rewrite_again_and_again(world: &World, count: usize) -> Vec<(String, String)> {
+    let (agent, first) = after_a_force_push(world);
+    let mut rewrites = vec![(last_id(world), first)];
+    for n in 1..count {
+        let dropped = agent.head();
+        agent.git(&["commit", "--amend", "--message", &format!("Try {n}")]);
+        agent.push("--force fix").succeeds();
+        rewrites.push((last_id(world), dropped));
+        assert!(world.upstream().undo_refs().len() <= 3);
+        eventually("three are bundled", || world.upstream().undo_refs().len() < 3);
+    }
+    rewrites
+}
+
+#[test]
+fn a_branchs_restore_points_take_three_refs_at_most_and_each_can_be_used_or_dropped() {
+    let world = World::new();
+    let (upstream, mut rewrites) = (world.upstream(), rewrite_again_and_again(&world, 6));
+    let (first, dropped) = rewrites.remove(0);
+    world.cli(&["push", "drop-restore-points", &first]).succeeds();
+    upstream.git(&["reflog", "expire", "--expire=now", "--all"]);
+    upstream.git(&["gc", "--prune=now"]);
+    assert!(!upstream.has_object(&dropped));
+    for (id, dropped) in rewrites.into_iter().rev() {
+        world.cli(&["push", "undo", &id]).succeeds().says("restored");
+        assert_eq!(upstream.tip("fix"), Some(dropped));
+        assert!(upstream.undo_refs().len() <= 3);
+    }
+    upstream.git(&["fsck", "--strict"]);
+}
+
+#[test]
+fn a_bundle_goes_with_its_last_restore_point_even_if_github_has_lost_another() {
+    let world = World::new();
+    let (upstream, rewrites) = (world.upstream(), rewrite_again_and_again(&world, 3));
+    let (bundle, _) = upstream.undo_refs().pop_first().unwrap();
+    let [first, second, third] = [0, 1, 2].map(|n| rewrites[n].1.as_str());
+    let without_the_second =
+        upstream.git(&["commit-tree", "-m", "By hand", "-p", first, "-p", third, "main^{tree}"]);
+    upstream.git(&["update-ref", &bundle, &without_the_second]);
+    upstream.git(&["reflog", "expire", "--expire=now", "--all"]);
+    upstream.git(&["gc", "--prune=now"]);
+    assert!(!upstream.has_object(second));
+
+    world.cli(&["push", "drop-restore-points", &rewrites[0].0]).succeeds();
+    assert_eq!(upstream.git(&["rev-parse", &format!("{bundle}^@")]), third);
+    for (id, _) in &rewrites[1..] {
+        world.cli(&["push", "drop-restore-points", id]).succeeds();
+    }
+    assert!(upstream.undo_refs().is_empty());
+}
+
 #[test]
 fn a_ref_that_github_will_not_restore_does_not_keep_the_others() {
     let world = World::new();

@@ -47,7 +47,7 @@ pub use reqwest::Method;
 pub use sandbox::{Sandbox, vaubaan_binary};
 pub use serde_json::{Value, json};
 pub use test_backend::{Effect, Fault, Kind, MergeMethod, On, Permissions};
-pub use upstream::Upstream;
+pub use upstream::{BUNDLES, Upstream};
 pub use wire::{EMPTY_PACK, NO_ID, RawPush, packets, pkt_line};
 pub use working_copy::WorkingCopy;
 pub use world::{REPOSITORY, WORKFLOW, World, WorldBuilder};

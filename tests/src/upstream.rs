@@ -1,6 +1,10 @@
 //! Looking at a repository in the stand-in, without a request.
 
-use std::{collections::BTreeMap, path::PathBuf, process::Command};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    process::Command,
+};
 
 use test_backend::RefMove;
 
@@ -9,6 +13,8 @@ use crate::{Run, World, eventually};
 const EXISTS: &str = "the stand-in has this repository";
 const OURS: &str = "refs/vaubaan/";
 const UNDO: &str = "refs/vaubaan/undo/";
+/// What the names of bundles of restore points start with.
+pub const BUNDLES: &str = "refs/vaubaan/undo/branch-";
 
 /// One repository, as GitHub has it.
 pub struct Upstream<'a> {
@@ -52,6 +58,16 @@ impl Upstream<'_> {
     /// The restore points, under `refs/vaubaan/undo/`.
     pub fn undo_refs(&self) -> BTreeMap<String, String> {
         self.refs().into_iter().filter(|(name, _)| name.starts_with(UNDO)).collect()
+    }
+
+    /// The ids that restore points keep: those of their own refs, and all that a branch's bundle reaches.
+    pub fn restorable_ids(&self) -> BTreeSet<String> {
+        let kept =
+            self.undo_refs().into_iter().flat_map(|(name, id)| match name.starts_with(BUNDLES) {
+                true => Vec::from_iter(self.git(&["rev-list", &id]).lines().map(str::to_owned)),
+                false => vec![id],
+            });
+        kept.collect()
     }
 
     /// Waits until no staging ref is left.

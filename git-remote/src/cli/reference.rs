@@ -15,7 +15,7 @@ pub(super) fn markdown(mut root: Command) -> String {
          (`public_url`), in that order of precedence. A secret has no flag, and has a second form \
          (`VAUBAAN_GITHUB_TOKEN_FILE`, `github_token_file`) that names a file holding it. A list is comma-separated, \
          or a TOML array, whose items stay whole. \
-         Inside a git work tree, only `serve`, `github connect`, `doctor`, `backup` and `restore` read `./vaubaan.toml` without `--config`, \
+         Inside a git work tree, only `serve`, `doctor`, `backup` and `restore` read `./vaubaan.toml` without `--config`, \
          since an agent may have written it.\n\n\
          | Variable | Default | Meaning |\n|---|---|---|\n",
     );

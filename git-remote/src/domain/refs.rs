@@ -1,8 +1,8 @@
 //! Refs: their names, and a repository's listing of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use pack_review::{Oid, Update};
+use pack_review::{Oid, Policy, Update};
 
 /// Where the gateway keeps its own refs at GitHub. Agents never see them.
 pub(crate) const OWN_REFS: &str = "refs/vaubaan/";
@@ -55,5 +55,57 @@ impl Refs {
     /// The default branch, by its full name. An empty repository has none yet.
     pub fn default_branch(&self) -> Option<&str> {
         self.head.as_deref().filter(|_| self.tips.keys().any(|name| name.starts_with(BRANCHES)))
+    }
+}
+
+/// What the names of all branches that match `glob` start with.
+pub(crate) fn branch_prefix(glob: &str) -> String {
+    format!("{BRANCHES}{}", glob.split(['*', '?', '[', '{']).next().unwrap_or_default())
+}
+
+/// The refs that a listing for a push has: all tags and notes refs, the default branch, and the branches
+/// under some prefixes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Scope(BTreeSet<String>);
+
+impl Scope {
+    pub fn whole() -> Self {
+        Self(PUSHABLE.map(str::to_owned).into())
+    }
+
+    /// Has every branch that the policy allows.
+    pub fn of(policy: &Policy) -> Self {
+        // Without its slash, `agent/` also finds a branch `agent`, beside which `agent/x` cannot exist.
+        let prefix = |glob: &String| branch_prefix(glob.trim_end_matches("/**"));
+        let branches = BTreeSet::from_iter(policy.branches().iter().map(prefix));
+        match branches.contains(BRANCHES) {
+            true => Self::whole(),
+            false => Self(branches.into_iter().chain([TAGS, NOTES].map(str::to_owned)).collect()),
+        }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.0.contains(BRANCHES)
+    }
+
+    pub fn prefixes(&self) -> Vec<&str> {
+        self.0.iter().map(String::as_str).collect()
+    }
+
+    pub fn covers(&self, name: &str) -> bool {
+        self.0.iter().any(|prefix| name.starts_with(prefix))
+    }
+}
+
+/// The refs in a scope.
+pub(crate) struct Listing {
+    pub scope: Scope,
+    pub refs: Refs,
+}
+
+impl Listing {
+    /// Whether it says where this ref is, or that the ref does not exist.
+    pub fn knows(&self, name: &str) -> bool {
+        self.scope.covers(name) || self.refs.tip(name).is_some()
     }
 }

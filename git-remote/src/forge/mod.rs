@@ -21,7 +21,10 @@ pub(crate) use api::{Api, Comparison};
 pub(crate) use send::Sent;
 pub(crate) use watch::Watched;
 
-use crate::domain::{Error, ForgeKind, Kind, RepoName, RepoPages, Result, refs::Refs};
+use crate::domain::{
+    Error, ForgeKind, Kind, RepoName, RepoPages, Result,
+    refs::{Listing, Refs, Scope},
+};
 
 #[derive(Clone)]
 pub(crate) struct Forge {
@@ -87,6 +90,19 @@ impl Remote {
     /// The refs whose names start with one of `prefixes`, and `HEAD`.
     pub async fn refs(&self, prefixes: &[&str]) -> Result<Refs> {
         Ok(self.repository.refs(prefixes).await?.into())
+    }
+
+    /// The refs in `scope`, or all that can be pushed if the default branch has no commit.
+    pub async fn listing(&self, scope: &Scope) -> Result<Listing> {
+        if !scope.is_whole() {
+            let refs =
+                Refs::from(self.repository.refs_and_default_branch(&scope.prefixes()).await?);
+            if refs.head.as_ref().is_some_and(|default| refs.tip(default).is_some()) {
+                return Ok(Listing { scope: scope.clone(), refs });
+            }
+        }
+        let scope = Scope::whole();
+        Ok(Listing { refs: self.refs(&scope.prefixes()).await?, scope })
     }
 
     pub async fn advertise_upload_pack(&self, v2: bool) -> Result<ByteStream> {

@@ -1,6 +1,6 @@
 //! A repository's objects as `pack-review` asks for them: by blocking calls, from the thread that a review runs on.
 
-use std::{io::Write, sync::Arc};
+use std::{collections::BTreeSet, fs::File, io::Write, sync::Arc};
 
 use futures_util::TryStreamExt;
 use github_client::Repository;
@@ -21,6 +21,16 @@ impl Remote {
             repository: self.repository.name().to_string(),
             scratch: self.forge.scratch.clone(),
         }
+    }
+
+    /// Those of `commits` that the forge has, perhaps without the ancestors of others among them.
+    pub async fn has(&self, commits: &[Oid]) -> Result<Vec<Oid>> {
+        Ok(convert(&self.repository.has(&convert(commits)).await?))
+    }
+
+    /// A commit that reaches all of `tips`, and the pack that brings it.
+    pub fn commit_keeping(&self, tips: &BTreeSet<Oid>) -> Result<Option<(Oid, File)>> {
+        Ok(pack_review::commit_keeping(tips, &self.forge.scratch)?)
     }
 
     pub async fn is_ancestor(&self, ancestor: Oid, of: Oid) -> Result<bool> {

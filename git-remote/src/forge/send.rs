@@ -25,6 +25,18 @@ pub(crate) enum Sent {
     Unanswered(Refusal),
 }
 
+impl Sent {
+    /// Why the refs are not known to have moved.
+    pub fn refusal(self) -> Option<Refusal> {
+        match self {
+            Self::Accepted(_) => None,
+            Self::Declined { why, .. }
+            | Self::NeedsWorkflows { why, .. }
+            | Self::Unanswered(why) => Some(why),
+        }
+    }
+}
+
 impl Remote {
     /// Makes all the changes or none. After an `Err`, certainly none was made.
     pub async fn send(

@@ -148,8 +148,16 @@ impl Parts {
         let agents = Arc::new(build!(Agents { store, scanner }));
         let indexer = Arc::new(Indexer::new(store.clone()));
         let pushes = Arc::new(build!(Pushes { lifecycle, indexer, stopping }));
-        let reviewer =
-            Arc::new(build!(Reviewer { store, forge, scanner, capacity, scratch, watcher }));
+        let listings = Arc::new(Listings::new(store.clone(), forge.clone(), reads.clone()));
+        let reviewer = Arc::new(build!(Reviewer {
+            store,
+            forge,
+            listings,
+            scanner,
+            capacity,
+            scratch,
+            watcher
+        }));
         let lander = Arc::new(build!(Lander { store, forge, lifecycle, reviewer, settings }));
         let intake = Arc::new(build!(Intake {
             store,
@@ -198,8 +206,8 @@ impl Parts {
             watch_progress: Arc::new(build!(WatchProgress { watcher; forge: kind }))
         });
         let git = build!(GitFront { agents, intake, pushes, scanner, settings, urls;
-            fetches: build!(Fetches { forge, reads, clones, watcher }),
-            listings: Listings::new(store.clone(), forge.clone(), reads.clone()),
+            fetches: build!(Fetches { forge, reads, clones, watcher; capabilities: Default::default() }),
+            listings: listings.clone(),
             nonces: Nonces::new(&store::shared::secret(&store, "nonce-secret").await?),
             tasks: requests.clone()
         });

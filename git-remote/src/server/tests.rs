@@ -133,7 +133,7 @@ impl World {
     async fn hold(&self) -> PushId {
         let admitted = self.admit(&["a"]).await;
         let spool = admitted.receive(&mut &b""[..]).await;
-        let push = admitted.run(spool, None).await.unwrap();
+        let push = admitted.run(spool).await.unwrap();
         assert_eq!(push.state, Status::Held, "{:?}", push.reason);
         push.id
     }
@@ -238,7 +238,7 @@ async fn another_replica_takes_a_push_over_only_once_its_lease_has_run_out() {
     let id = admitted.id().clone();
     replica.push_jobs.clone().run(claim().await.remove(0)).await.unwrap();
     let spool = admitted.receive(&mut &b""[..]).await;
-    assert!(admitted.run(spool, None).await.is_err(), "the first process has lost its lease");
+    assert!(admitted.run(spool).await.is_err(), "the first process has lost its lease");
     assert_eq!(world.push(&id).await.state, Status::Failed);
 }
 
@@ -319,6 +319,6 @@ async fn a_hold_that_is_sent_again_wins_over_a_push_that_is_still_in_review() {
     world.skip(SECOND);
     assert!(matches!(world.send(&["a"]).await, Admission::Known(push) if push.id == held));
     let spool = slow.receive(&mut &b""[..]).await;
-    assert_eq!(slow.run(spool, None).await.unwrap().superseded_by, Some(held.clone()));
+    assert_eq!(slow.run(spool).await.unwrap().superseded_by, Some(held.clone()));
     assert_eq!(world.push(&held).await.state, Status::Held);
 }

@@ -28,6 +28,10 @@ const PRECEDES_AN_UNDO: &str = "EXISTS (
     SELECT 1 FROM ref_moves AS undos WHERE undos.is_undo = 1 AND undos.repository = moves.repository
         AND undos.name = moves.name AND undos.seq >= moves.seq AND undos.mission || '' = moves.mission)";
 
+/// Holds for the moves of the ref `$2` in the repository `$1` that needed a restore point.
+const IS_REWRITE: &str = "ref_moves.repository = $1 AND ref_moves.name = $2
+    AND action IN ('force', 'delete') AND old_id IS NOT NULL";
+
 from_row!(RefMove, |row| {
     repository: row.text("repository")?,
     update: Update {
@@ -98,6 +102,32 @@ pub(crate) async fn record(tx: &mut Tx, push: &Push) -> Result<()> {
         insert.execute(tx.sql()).await?;
     }
     Ok(())
+}
+
+/// Whether a ref has been forced or deleted at least `count` times.
+pub(crate) async fn has_rewrites(
+    conn: &mut Conn,
+    repository: &RepoName,
+    name: &str,
+    count: usize,
+) -> Result<bool> {
+    let sql = format!("SELECT seq FROM ref_moves WHERE {IS_REWRITE} LIMIT $3");
+    let query = sqlx::query(AssertSqlSafe(sql)).bind(repository.as_str()).bind(name);
+    Ok(query.bind(count as i64).fetch_all(conn.sql()).await?.len() == count)
+}
+
+/// The pushes that forced or deleted a ref and that have a job, each with the tip that it dropped. A push has a job
+/// for as long as it has restore points.
+pub(crate) async fn rewrites_with_a_job(
+    conn: &mut Conn,
+    repository: &RepoName,
+    name: &str,
+) -> Result<Vec<(PushId, Oid)>> {
+    let query = sqlx::query_as::<_, RefMove>(AssertSqlSafe(format!(
+        "SELECT ref_moves.* FROM ref_moves JOIN jobs ON jobs.id = ref_moves.push WHERE {IS_REWRITE}"
+    )));
+    let moves = query.bind(repository.as_str()).bind(name).fetch_all(conn.sql()).await?;
+    Ok(moves.into_iter().filter_map(|it| Some((it.push, it.update.old?))).collect())
 }
 
 pub(crate) async fn of_push(conn: &mut Conn, push: &PushId) -> Result<Vec<RefMove>> {

@@ -35,6 +35,18 @@ pub(crate) async fn set_pause(tx: &mut Tx, reason: Option<&str>) -> Result<()> {
     set(tx, PAUSED, reason).await
 }
 
+/// The greatest value under a prefix, apart from that of the name `except`.
+pub(crate) async fn greatest_except(
+    conn: &mut Conn,
+    prefix: &str,
+    except: &str,
+) -> Result<Option<String>> {
+    let query = sqlx::query_scalar(
+        "SELECT value FROM shared WHERE name LIKE $1 || '%' AND name <> $2 ORDER BY value DESC LIMIT 1",
+    );
+    Ok(query.bind(prefix).bind(except).fetch_optional(conn.sql()).await?)
+}
+
 /// Removes the values under a prefix that sort below `least`.
 pub(crate) async fn remove_below(tx: &mut Tx, prefix: &str, least: &str) -> Result<()> {
     let delete = sqlx::query("DELETE FROM shared WHERE name LIKE $1 || '%' AND value < $2");

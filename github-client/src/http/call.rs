@@ -124,7 +124,7 @@ impl Payload {
 }
 
 /// Reads at an offset, because other users of the file share its cursor.
-fn read_at(file: &File, offset: u64, size: usize) -> io::Result<Bytes> {
+pub(crate) fn read_at(file: &File, offset: u64, size: usize) -> io::Result<Bytes> {
     let mut chunk = vec![0; size];
     #[cfg(unix)]
     std::os::unix::fs::FileExt::read_exact_at(file, &mut chunk, offset)?;

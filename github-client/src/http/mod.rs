@@ -17,7 +17,7 @@ use arc_swap::ArcSwap;
 
 pub(crate) use answer::{Answer, Failure, IS_ARCHIVED, IS_MIRROR, Rejection};
 pub(crate) use base_urls::{BaseUrls, join_path};
-pub(crate) use call::{Call, LFS_USER_AGENT, Payload, Service};
+pub(crate) use call::{Call, LFS_USER_AGENT, Payload, Service, read_at};
 pub(crate) use credential::{Credential, CredentialSource, printable};
 pub(crate) use exchange::{IdleTimer, SendError, location};
 pub(crate) use health::{Outcome, Purpose, Reporter};

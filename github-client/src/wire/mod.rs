@@ -3,6 +3,7 @@
 pub(crate) mod decline;
 pub(crate) mod fetch;
 pub(crate) mod ls_refs;
+pub(crate) mod pack;
 pub(crate) mod receive;
 
 use gix_packetline::{PacketLineRef, decode};

@@ -46,6 +46,24 @@ async fn waiting_pushes_are_combined_up_to_a_bound() {
 }
 
 #[tokio::test]
+async fn waiting_packs_are_joined_and_go_apart_if_that_is_refused() {
+    for (has_twin, requests) in [(false, &[1, 3][..]), (true, &[1, 3, 1, 1, 1])] {
+        let f = Fixture::new();
+        // From this many objects, git keeps the pack, and refuses one that has an object twice.
+        let files = |stem| Vec::from_iter((0..60).map(|n| format!("{stem}{n}")));
+        let tips = ["a", "b", if has_twin { "a" } else { "c" }].map(|stem| {
+            f.git(&["reset", "--hard", &f.base.to_string()]);
+            f.commit(&Vec::from_iter(files(stem).iter().map(|it| (it.as_str(), it.as_str()))))
+        });
+        let name = |n| format!("refs/vaubaan/{n}");
+        let pushes = (0..3).map(|n| f.creating(&name(n), tips[n])).collect();
+        behind_a_slow_push(&f, pushes).await.into_iter().for_each(assert_accepted);
+        assert_eq!(refs_per_request(&f), requests);
+        assert_eq!([0, 1, 2].map(|n| f.upstream(&name(n))), tips.map(Some));
+    }
+}
+
+#[tokio::test]
 async fn pushes_with_options_or_to_the_same_ref_go_apart_and_in_order() {
     let f = Fixture::new();
     let with_option = PushRequest { options: vec!["x".into()], ..f.branching("b") };

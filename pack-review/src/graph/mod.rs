@@ -24,6 +24,9 @@ use crate::{
 /// cache.
 const CACHED_COMMITS: usize = 10_000;
 
+/// With more tips than this, a request that names them all is worth avoiding.
+pub(crate) const MANY_TIPS: usize = 64;
+
 /// The index of a commit in the graph.
 pub(crate) type Node = usize;
 
@@ -56,6 +59,7 @@ pub(crate) struct Graph {
     /// The branch tips, by how likely each is to reach other commits. The default branch has the
     /// highest number.
     tip_priority: HashMap<Node, u8>,
+    default_tip: Option<Node>,
     search: ancestry::Search,
     edges: u64,
     from_cache: usize,
@@ -88,6 +92,16 @@ impl Graph {
     /// parents.
     pub fn tip_set(&mut self, tips: impl IntoIterator<Item = Oid>) -> Node {
         let parents = tips.into_iter().map(|tip| self.node(tip)).collect();
+        self.set_of(parents)
+    }
+
+    /// Like `tip_set`, with the tips of `tip_set` too, and with all that is known of their ancestors.
+    pub fn tip_set_beside(&mut self, tip_set: Node, tips: Vec<Oid>) -> Node {
+        let parents = Vec::from_iter(tips.into_iter().map(|tip| self.node(tip)));
+        self.set_of([vec![tip_set], parents].concat())
+    }
+
+    fn set_of(&mut self, parents: Vec<Node>) -> Node {
         let (id, indirect_ancestors) = (ObjectId::null(SHA1).into(), Vec::new());
         self.vertices.push(Vertex {
             id,
@@ -105,9 +119,8 @@ impl Graph {
     pub fn branches(&mut self, tips: impl IntoIterator<Item = Oid>, default: Option<Oid>) -> Node {
         let tip_set = self.tip_set(tips);
         self.tip_priority = self.vertices[tip_set].parents.iter().map(|&tip| (tip, 1)).collect();
-        if let Some(default) = default.map(|id| self.node(id)) {
-            self.tip_priority.insert(default, 2);
-        }
+        self.default_tip = default.map(|id| self.node(id));
+        self.tip_priority.extend(self.default_tip.map(|default| (default, 2)));
         tip_set
     }
 
@@ -241,9 +254,20 @@ impl Graph {
     fn fetch(&mut self, store: &mut Store, wants: &[Node], have: Node) -> Result<()> {
         let (_, haves) = self.new_commits_and_boundary(&[have]);
         let sent = store.fetch_history(self.ids(wants), self.ids(&haves))?;
+        self.add_answer(store, wants, have, &sent)
+    }
+
+    /// Takes in the commits that upstream `sent` for `wants` and `have`.
+    fn add_answer(
+        &mut self,
+        store: &mut Store,
+        wants: &[Node],
+        have: Node,
+        sent: &HashSet<Oid>,
+    ) -> Result<()> {
         self.load(store)?;
         let (_, left_out) = self.commits_and_boundary(wants, |node| sent.contains(&self.id(node)));
-        if haves.is_empty() && !left_out.is_empty() {
+        if !left_out.is_empty() && self.new_commits_and_boundary(&[have]).1.is_empty() {
             return Err(crate::Error::unavailable(
                 "upstream left out commits that it was asked for",
             ));

@@ -1,9 +1,12 @@
 //! Finds the commits that a set of branch tips does not reach.
 
-use std::collections::{BTreeSet, HashSet};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
-use super::{Graph, Node};
-use crate::{Oid, error::Result, store::Store};
+use super::{Graph, MANY_TIPS, Node};
+use crate::{Fetch, Filter, Oid, download::Download, error::Result, store::Store};
 
 /// A proof without a fetch is tried only if the commits in question have at most this many roots.
 const LOCAL_PROOFS: usize = 8;
@@ -13,6 +16,15 @@ const ASK_AT_ONCE: usize = 256;
 /// The most bytes that are fetched to confirm the list of dropped commits. No verdict depends on
 /// that list.
 const DROPPED_PROOF_BYTES: u64 = 1 << 20;
+/// The most bytes that are fetched to learn whether a few likely tips reach some commits.
+const GUESS_BYTES: u64 = 256 << 10;
+
+/// A request for the commits that `wants` reach and the default branch does not.
+struct Guess {
+    download: Arc<Download>,
+    wants: Vec<Node>,
+    default: Node,
+}
 
 impl Graph {
     /// The commits that `tips` reach and `tip_set` is not known to reach, parents first.
@@ -52,24 +64,90 @@ impl Graph {
         Ok(all_loaded && roots.len() <= LOCAL_PROOFS && self.reaches_none(tip_set, &roots)?)
     }
 
-    /// Marks as new, and returns, the commits that `tips` reach and `branches` does not, parents
-    /// first.
-    pub fn find_new(
-        &mut self,
-        store: &mut Store,
-        tips: &[Node],
-        branches: Node,
-    ) -> Result<Vec<Node>> {
+    /// Marks as new the commits that `tips` reach and `branches` does not.
+    pub fn find_new(&mut self, store: &mut Store, tips: &[Node], branches: Node) -> Result<()> {
         self.load(store)?;
         let mut new = self.not_known_reached(tips, branches);
         if !self.is_proven_unreached(branches, &new)? {
-            let had = self.had_upstream(store, &new)?;
-            new.iter().for_each(|&node| self.vertices[node].new = !had[node]);
-            new.retain(|&node| had[node]);
-            new = self.unreached(store, &new, branches)?;
+            let had = self.mark_unknown_upstream(store, &new, branches)?;
+            new = self.unreached(store, &had, branches)?;
         }
         new.iter().for_each(|&node| self.vertices[node].new = true);
-        Ok(self.new_commits_and_boundary(tips).0)
+        Ok(())
+    }
+
+    /// Like `find_new`, where `some` is not all of the branches. Returns false if the others could
+    /// matter: `tips` reach a commit that upstream has, and that `some` may not reach.
+    pub fn find_new_among_some(
+        &mut self,
+        store: &mut Store,
+        tips: &[Node],
+        some: Node,
+    ) -> Result<bool> {
+        self.load(store)?;
+        let unreached = self.not_known_reached(tips, some);
+        let had = self.mark_unknown_upstream(store, &unreached, some)?;
+        store.try_with_fetch_limit(GUESS_BYTES, |store| self.fetch_unreached(store, &had, some))?;
+        Ok(self.not_known_reached(&had, some).is_empty())
+    }
+
+    /// Marks as new those of `nodes` that upstream lacks, and returns the others.
+    fn mark_unknown_upstream(
+        &mut self,
+        store: &mut Store,
+        nodes: &[Node],
+        branches: Node,
+    ) -> Result<Vec<Node>> {
+        let (pushed, existing): (Vec<_>, Vec<_>) =
+            nodes.iter().partition(|&&node| store.is_pushed(self.id(node)));
+        let guess = self.guess_default_branch(store, &existing, branches)?;
+        let had = self.had_upstream(store, pushed, existing)?;
+        nodes.iter().for_each(|&node| self.vertices[node].new = !had[node]);
+        self.settle(store, guess)?;
+        Ok(nodes.iter().copied().filter(|&node| had[node]).collect())
+    }
+
+    /// Starts to ask whether the default branch reaches `commits`, which upstream has. It usually does,
+    /// and then no request has to name all of `branches`.
+    fn guess_default_branch(
+        &mut self,
+        store: &Store,
+        commits: &[Node],
+        branches: Node,
+    ) -> Result<Option<Guess>> {
+        let rest = self.not_known_reached(commits, branches);
+        let Some(default) = self.default_tip else { return Ok(None) };
+        if self.is_proven_unreached(default, &rest)? {
+            return Ok(None);
+        }
+        let (wants, haves) = (self.heads(&rest), vec![self.id(default)]);
+        let request =
+            Fetch { wants: self.ids(&wants), haves, depth: None, filter: Filter::NoTrees };
+        let download = store.start_download(request, GUESS_BYTES);
+        Ok(download.map(|download| Guess { download, wants, default }))
+    }
+
+    fn settle(&mut self, store: &mut Store, guess: Option<Guess>) -> Result<()> {
+        let Some(Guess { download, wants, default }) = guess else { return Ok(()) };
+        match store.finish_download(&download)? {
+            Some(sent) => self.add_answer(store, &wants, default, &sent),
+            None => Ok(()),
+        }
+    }
+
+    /// If `branches` are many, finds out first which of `commits` the default branch reaches.
+    pub fn try_default_branch(
+        &mut self,
+        store: &mut Store,
+        commits: &[Node],
+        branches: Node,
+    ) -> Result<()> {
+        if self.parents(branches).len() <= MANY_TIPS {
+            return Ok(());
+        }
+        self.load(store)?;
+        let guess = self.guess_default_branch(store, commits, branches)?;
+        self.settle(store, guess)
     }
 
     /// Marks as new, and returns, the further commits that `tips` reach and that neither `branches` nor
@@ -106,11 +184,14 @@ impl Graph {
         found
     }
 
-    /// For each node of the graph, whether upstream is known to have it. Upstream must have those
-    /// of `nodes` that are not in the pack.
-    fn had_upstream(&self, store: &Store, nodes: &[Node]) -> Result<Vec<bool>> {
-        let (mut pushed, mut had): (Vec<_>, Vec<_>) =
-            nodes.iter().partition(|&&node| store.is_pushed(self.id(node)));
+    /// For each node of the graph, whether upstream is known to have it. Upstream must have `had`,
+    /// and is asked about `pushed`.
+    fn had_upstream(
+        &self,
+        store: &Store,
+        mut pushed: Vec<Node>,
+        mut had: Vec<Node>,
+    ) -> Result<Vec<bool>> {
         pushed.reverse();
         if pushed.len() <= ASK_AT_ONCE || !store.has(&self.ids(&self.roots(&pushed)))?.is_empty() {
             had.extend(store.has(&self.ids(&pushed))?.iter().filter_map(|id| self.nodes.get(id)));
@@ -143,6 +224,35 @@ impl Graph {
             self.prove_unreached(store, tips, tip_set)
         })?;
         Ok(self.not_known_reached(tips, tip_set))
+    }
+
+    /// Like `unreached`, but gives up if that takes more than a small fetch.
+    pub fn unreached_if_few(
+        &mut self,
+        store: &mut Store,
+        tips: &[Node],
+        tip_set: Node,
+    ) -> Result<Option<Vec<Node>>> {
+        store.try_with_fetch_limit(GUESS_BYTES, |store| self.unreached(store, tips, tip_set))
+    }
+
+    /// Like `dropped`, where every commit that the result could have is loaded, so that the
+    /// proof alone is usually enough.
+    pub fn dropped_of(
+        &mut self,
+        store: &mut Store,
+        tips: &[Node],
+        tip_set: Node,
+    ) -> Result<Vec<Node>> {
+        self.load(store)?;
+        let prove = |store: &mut Store| self.prove_unreached(store, tips, tip_set);
+        match store.try_with_fetch_limit(DROPPED_PROOF_BYTES, prove)? {
+            Some(proven) => Ok(proven),
+            None => {
+                self.fetch_unreached(store, tips, tip_set)?;
+                Ok(self.not_known_reached(tips, tip_set))
+            }
+        }
     }
 
     /// Fetches the commits that `tips` reach and `tip_set` does not. If commit dates are skewed,

@@ -231,9 +231,9 @@ impl Packs {
     }
 
     /// Adds a fetched pack, which must not be thin, and returns the objects in it.
-    pub fn add_fetched(&mut self, file: File) -> Result<Vec<(Oid, Kind)>> {
+    pub fn add_fetched(&mut self, file: Arc<File>) -> Result<Vec<(Oid, Kind)>> {
         let first = self.entries.len();
-        if !self.add(Arc::new(file))?.on_id.is_empty() {
+        if !self.add(file)?.on_id.is_empty() {
             return Err(corrupt("is thin"));
         }
         Ok(self.entries[first..].iter().filter_map(|entry| entry.id_and_kind).collect())

@@ -17,6 +17,8 @@ use std::{
 
 use flate2::bufread::ZlibDecoder;
 
+pub(crate) use write::of_objects;
+
 use crate::{
     Oid,
     bounds::{self, Cancel},

@@ -26,6 +26,36 @@ fn whole(kind: Kind) -> Header {
     }
 }
 
+fn write_entry(header: Header, data: &[u8], out: &mut dyn Write) -> io::Result<()> {
+    header.write_to(data.len() as u64, out)?;
+    let mut encoder = ZlibEncoder::new(out, Compression::default());
+    encoder.write_all(data)?;
+    encoder.finish().map(drop)
+}
+
+/// Writes a pack's header, the `count` entries that `entries` writes, and the checksum.
+fn write_pack(
+    file: File,
+    count: usize,
+    entries: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<File> {
+    let mut out = BufWriter::with_capacity(BUFFER, gix::hash::io::Write::new(file, SHA1));
+    out.write_all(&data::header::encode(data::Version::V2, count as u32))?;
+    entries(&mut out)?;
+    let gix::hash::io::Write { hash, inner: mut file } =
+        out.into_inner().map_err(|error| error.into_error())?;
+    file.write_all(hash.try_finalize().map_err(Error::unavailable)?.as_slice())?;
+    file.rewind()?;
+    Ok(file)
+}
+
+/// A pack of these objects. The file's cursor is at the start.
+pub(crate) fn of_objects(objects: &[(Kind, Vec<u8>)], scratch: &Path) -> Result<File> {
+    write_pack(tempfile::tempfile_in(scratch)?, objects.len(), |out| {
+        Ok(objects.iter().try_for_each(|(kind, data)| write_entry(whole(*kind), data, out))?)
+    })
+}
+
 impl Packs {
     /// Writes a pack, not thin, of the objects among `ids` that are in the pushed pack. The file's
     /// cursor is at the start.
@@ -45,18 +75,15 @@ impl Packs {
 
     fn copy(&mut self, mut kept: Vec<u32>, file: File) -> Result<File> {
         kept.sort_by_key(|&index| self.entry(index).read_order);
-        let mut out = BufWriter::with_capacity(BUFFER, gix::hash::io::Write::new(file, SHA1));
-        out.write_all(&data::header::encode(data::Version::V2, kept.len() as u32))?;
         let mut written = HashSet::new();
-        for index in kept {
-            self.cancel.check()?;
-            self.copy_entry(index, &written, &mut out)?;
-            written.insert(index);
-        }
-        let gix::hash::io::Write { hash, inner: mut file } =
-            out.into_inner().map_err(|error| error.into_error())?;
-        file.write_all(hash.try_finalize().map_err(Error::unavailable)?.as_slice())?;
-        Ok(file)
+        write_pack(file, kept.len(), |out| {
+            kept.into_iter().try_for_each(|index| {
+                self.cancel.check()?;
+                self.copy_entry(index, &written, out)?;
+                written.insert(index);
+                Ok(())
+            })
+        })
     }
 
     /// Copies an entry's compressed bytes. A delta whose base is not in the new pack is written as
@@ -80,10 +107,7 @@ impl Packs {
             io::copy(&mut entry.compressed(), out)?;
         } else {
             let object = self.read_entry(index)?;
-            whole(object.kind).write_to(object.data.len() as u64, out)?;
-            let mut encoder = ZlibEncoder::new(out, Compression::default());
-            encoder.write_all(&object.data)?;
-            encoder.finish()?;
+            write_entry(whole(object.kind), &object.data, out)?;
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod after;
+mod busy;
 mod ci_signs;
 mod content;
 mod history;

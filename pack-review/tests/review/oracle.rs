@@ -10,8 +10,8 @@ use std::{
 
 use fastrand::Rng;
 use pack_review::{
-    Action, BaseKind, Bases, Branches, Cache, Command, Entry, Moves, Oid, Place, Policy, RefDiff,
-    RefHistory, Report, Review, Scanner, Update,
+    Action, BaseKind, Bases, Branches, Cache, Command, Entry, Forge, Moves, Oid, Place, Policy,
+    RefDiff, RefHistory, Report, Review, ReviewInput, Scanner, Update,
 };
 
 use crate::{
@@ -329,6 +329,20 @@ fn check_staging(world: &World, review: &mut Review, commits: &[Oid]) {
     assert!(commits.iter().all(|commit| new.contains(commit) || !staged.contains(commit)));
 }
 
+/// Reviews with every branch, or starts with only those that must be there and some others.
+fn review(rng: &mut Rng, world: &World, mut push: ReviewInput) -> Review {
+    if rng.bool() {
+        return world.try_review(push).unwrap();
+    }
+    let (all, pushed) = (world.branches(), push.commands.clone());
+    push.branches.retain(|name, _| {
+        name == MAIN || pushed.iter().any(|it| it.name == *name) || rng.u8(..4) == 0
+    });
+    let (limits, list_all) = (BTreeMap::new(), || Ok((all, BTreeMap::new())));
+    pack_review::review_with_some_branches(Forge::GitHub, push, &limits, world.source(), list_all)
+        .unwrap()
+}
+
 fn check_history(seed: u64) {
     let (mut rng, mut world) = (Rng::with_seed(seed), World::new());
     let commits = world.import(&history::random(&mut rng));
@@ -337,12 +351,16 @@ fn check_history(seed: u64) {
     world.cache = Cache::new(rng.choice([0, 4_000, 1 << 20, 1 << 20]).unwrap());
 
     let early = &commits[..rng.usize(1..=commits.len())];
-    let mut refs: Vec<_> =
+    let mut refs: Vec<(&str, _)> =
         NAMES.into_iter().map(|name| (name, *rng.choice(early).unwrap())).collect();
     refs.extend(
         ["refs/pull/1/head", "refs/parked/1"].map(|name| (name, *rng.choice(&commits).unwrap())),
     );
     refs.retain(|_| rng.bool());
+    // Enough branches that the review avoids naming them all.
+    let idle =
+        Vec::from_iter((0..rng.choice([0, 70]).unwrap()).map(|n| format!("refs/heads/idle/{n}")));
+    refs.extend(idle.iter().map(|name| (name.as_str(), early[early.len() / 4])));
     world.publish(&refs);
 
     for _ in 0..3 {
@@ -363,7 +381,7 @@ fn check_history(seed: u64) {
         let mut push = world.push_of(&moves, &pack);
         push.policy = POLICY.clone();
         let commands = push.commands.clone();
-        let mut review = world.try_review(push).unwrap();
+        let mut review = review(&mut rng, &world, push);
         oracle.check(review.report(), &commands, &world.branches());
         let report = review.report().clone();
         oracle.check_moves(&world, &report, &mut || review.write_pack().ok());

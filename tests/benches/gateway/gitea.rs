@@ -44,7 +44,7 @@ fn race(scale: Scale, compare: &str, commits: usize, rounds: usize) -> Race {
     }
     let relayed = relay.url.replace("://", &format!("://token:{token}@"));
     let routes = [reviewed, Route { url: format!("{relayed}/{}.git", direct.name), ..direct }];
-    Race::run_through([&rig.world; 2], [&relay; 2], scale.rounds(rounds), |side| {
+    Race::against_direct(&rig.world, &relay, scale.rounds(rounds), |side| {
         vec![routes[side].advance(WORK, commits, Change::Sources(1))]
     })
 }

@@ -6,12 +6,15 @@
 //! cargo bench -p tests -- --quick         # tiny sizes, to see that it runs; its figures mean nothing
 //! ```
 //!
-//! It builds the binary with its own profile, unless `VAUBAAN_BIN` names one. It needs Linux, for `/proc`.
+//! It builds the binary with its own profile, unless `VAUBAAN_BIN` names one. It needs Linux, for `/proc`,
+//! and git 2.46, for `http.proactiveAuth`. `VAUBAAN_BENCH_HISTORY` names a clone whose history the rows `usual` and `busy`
+//! use, and `VAUBAAN_BENCH_MERGES` one for the row `merges`. Without them, those histories are generated.
 //! `VAUBAAN_BENCH_PUSHES` sets how many pushes the rows `fleet` store, with a tenth as many missions.
 //!
 //! `docs/performance.md` has the method. Each row starts a new gateway and a new stand-in. The rows on growth are
 //! judged at both delays, and "does not slow" is taken to mean at most 1.25 times.
 
+mod busy;
 mod console;
 mod fleet;
 mod gitea;
@@ -48,7 +51,8 @@ impl Scale {
 
 type Measure = fn(Scale) -> Vec<Row>;
 
-const ROWS: [(&str, Measure); 24] = [
+const ROWS: [(&str, Measure); 29] = [
+    ("usual", busy::usual),
     ("one-commit", transfers::one_commit),
     ("compare-off", transfers::compare_off),
     ("many-commits", transfers::many_commits),
@@ -58,6 +62,10 @@ const ROWS: [(&str, Measure); 24] = [
     ("shared-clone", transfers::shared_clone),
     ("large-push", transfers::large_push),
     ("burst", transfers::burst),
+    ("busy-agents", busy::agents),
+    ("busy-branches", busy::limited_mission),
+    ("busy-sandboxes", busy::sandboxes),
+    ("merges", busy::merges),
     ("idle", transfers::idle),
     ("console", console::large_push_page),
     ("recovery", recovery::after_a_kill),

@@ -10,11 +10,25 @@ use std::{
 
 use tests::{Kind, Relay, Run, World};
 
-const DELAYS: [Duration; 2] = [Duration::ZERO, Duration::from_millis(50)];
+const DELAY: Duration = Duration::from_millis(50);
+/// The last is only for a race against a direct push or clone.
+const CONDITIONS: [(Duration, Credentials); 3] = [
+    (Duration::ZERO, Credentials::UpFront),
+    (DELAY, Credentials::UpFront),
+    (DELAY, Credentials::AfterA401),
+];
 const SAMPLE_EVERY: Duration = Duration::from_millis(10);
 const LONGEST_LAP: Duration = Duration::from_secs(1800);
 
-/// One side's go in one round.
+/// When git sends the credentials that its URL has.
+#[derive(Clone, Copy, PartialEq)]
+enum Credentials {
+    UpFront,
+    /// As git does by default. The stand-in's 401 has the delay, and the gateway's has none.
+    AfterA401,
+}
+
+/// What one side did in one round.
 #[derive(Clone, Copy, Default)]
 pub struct Lap {
     pub seconds: f64,
@@ -58,63 +72,75 @@ impl Network for Relay {
     }
 }
 
-/// The rounds without delay, then those with it. A round is the subject's lap, then the baseline's.
-pub struct Race([Vec<[Lap; 2]>; 2]);
+/// The rounds under each of the conditions. A round is the subject's lap, then the baseline's.
+pub struct Race(Vec<Vec<[Lap; 2]>>);
 
 pub const SUBJECT: usize = 0;
 pub const BASELINE: usize = 1;
 
 impl Race {
-    /// `prepare` gives the commands that a side runs at once, in that side's world. It is not timed.
+    /// The gateway against itself. `prepare` gives the commands that a side runs at once, in that side's
+    /// world. It is not timed.
     pub fn run(
         worlds: [&World; 2],
         rounds: usize,
         prepare: impl FnMut(usize) -> Vec<Command>,
     ) -> Self {
-        Self::run_through(worlds, worlds, rounds, prepare)
+        Self::under(&CONDITIONS[..2], worlds, worlds, rounds, prepare)
     }
 
-    /// Like `run`, for an upstream that is not the stand-in.
-    pub fn run_through(
+    /// The gateway against going to `network` directly.
+    pub fn against_direct(
+        world: &World,
+        network: &impl Network,
+        rounds: usize,
+        prepare: impl FnMut(usize) -> Vec<Command>,
+    ) -> Self {
+        Self::under(&CONDITIONS, [world; 2], [network; 2], rounds, prepare)
+    }
+
+    fn under(
+        conditions: &[(Duration, Credentials)],
         worlds: [&World; 2],
         networks: [&impl Network; 2],
         rounds: usize,
         mut prepare: impl FnMut(usize) -> Vec<Command>,
     ) -> Self {
         let mut turn = 0;
-        let mut round = || {
+        let mut round = |credentials| {
             let mut laps = [Lap::default(); 2];
             for side in [turn % 2, (turn + 1) % 2] {
-                laps[side] = Lap::run_through(worlds[side], networks[side], prepare(side));
+                laps[side] =
+                    Lap::run_through(worlds[side], networks[side], credentials, prepare(side));
             }
             turn += 1;
             laps
         };
         if rounds > 1 {
-            round();
+            round(Credentials::UpFront);
         }
-        Self(DELAYS.map(|delay| {
+        Self(Vec::from_iter(conditions.iter().map(|&(delay, credentials)| {
             networks.iter().for_each(|network| network.set_delay(delay));
-            (0..rounds).map(|_| round()).collect()
-        }))
+            (0..rounds).map(|_| round(credentials)).collect()
+        })))
     }
 
-    /// The subject's time over the baseline's, at each delay.
-    pub fn ratios(&self) -> [f64; 2] {
+    /// The subject's time over the baseline's, under each condition.
+    pub fn ratios(&self) -> Vec<f64> {
         let ratio = |[subject, baseline]: &[Lap; 2]| subject.seconds / baseline.seconds;
-        self.0.each_ref().map(|rounds| median(rounds.iter().map(ratio)))
+        self.0.iter().map(|rounds| median(rounds.iter().map(ratio))).collect()
     }
 
     pub fn delayed_ratio(&self) -> f64 {
         self.ratios()[1]
     }
 
-    /// A side's median time at each delay.
-    pub fn seconds(&self, side: usize) -> [f64; 2] {
-        self.0.each_ref().map(|rounds| median(rounds.iter().map(|laps| laps[side].seconds)))
+    /// A side's median time under each condition.
+    pub fn seconds(&self, side: usize) -> Vec<f64> {
+        self.0.iter().map(|rounds| median(rounds.iter().map(|laps| laps[side].seconds))).collect()
     }
 
-    /// A side's highest figure in any round with the delay.
+    /// A side's highest figure in any round with the delay and no 401.
     pub fn most(&self, side: usize, figure: fn(&Lap) -> u64) -> u64 {
         self.0[1].iter().map(|laps| figure(&laps[side])).max().unwrap_or(0)
     }
@@ -139,11 +165,26 @@ impl Lap {
         })
     }
 
-    pub fn run(world: &World, commands: Vec<Command>) -> Self {
-        Self::run_through(world, world, commands)
+    pub fn bytes(&self) -> u64 {
+        self.bytes_up + self.bytes_down
     }
 
-    fn run_through(world: &World, network: &impl Network, mut commands: Vec<Command>) -> Self {
+    pub fn run(world: &World, commands: Vec<Command>) -> Self {
+        Self::run_through(world, world, Credentials::UpFront, commands)
+    }
+
+    fn run_through(
+        world: &World,
+        network: &impl Network,
+        credentials: Credentials,
+        mut commands: Vec<Command>,
+    ) -> Self {
+        for command in commands.iter_mut().filter(|_| credentials == Credentials::UpFront) {
+            command.env("GIT_CONFIG_COUNT", "1");
+            command
+                .env("GIT_CONFIG_KEY_0", "http.proactiveAuth")
+                .env("GIT_CONFIG_VALUE_0", "basic");
+        }
         network.take_traffic();
         let ((outputs, seconds), memory) = with_peak_memory(world, || {
             let start = Instant::now();

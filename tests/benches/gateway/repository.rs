@@ -4,9 +4,10 @@ use std::{
     cell::Cell,
     fs,
     io::{self, BufWriter, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
     sync::Arc,
+    time::Duration,
 };
 
 use tests::{Run, Sandbox};
@@ -43,6 +44,42 @@ impl Repository {
         repository.import(|script| repository.write_commit(script, MAIN, Change::Sources(files)));
         repository.add(MAIN, MAIN, commits - 1, Change::Sources(1));
         repository
+    }
+
+    /// A repository whose `main` is the `HEAD` of the clone at `from`, with the tags in that history.
+    pub fn fetch(sandbox: &Arc<Sandbox>, from: &str) -> Self {
+        let path = sandbox.fresh_path("seed");
+        sandbox.git(&["init", "--bare", "--template="]).arg(&path).run().succeeds();
+        let repository = Self { sandbox: sandbox.clone(), path, files: 500, serial: Cell::new(0) };
+        let mut fetch = repository.command(&["fetch", "--keep", from, &format!("HEAD:{MAIN}")]);
+        fetch.start().wait_up_to(Duration::from_secs(1800)).succeeds();
+        let date = repository.git(&["log", "-1", "--format=%ct", MAIN]).parse::<usize>();
+        repository.serial.set(date.expect("git prints a number").saturating_sub(FIRST_DATE) + 1);
+        repository
+    }
+
+    /// A repository with only the history of `revision`, as its `main`.
+    pub fn up_to(&self, revision: &str) -> Self {
+        let source = self.copy();
+        source.git(&["update-ref", MAIN, revision]);
+        Self::fetch(&self.sandbox, &source.path.display().to_string())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The bytes of its packs.
+    pub fn size(&self) -> u64 {
+        let packs = fs::read_dir(self.path.join("objects/pack")).expect("the sandbox is readable");
+        let paths = packs.flatten().map(|entry| entry.path());
+        let packs = paths.filter(|path| path.extension().is_some_and(|it| it == "pack"));
+        packs.flat_map(fs::metadata).map(|metadata| metadata.len()).sum()
+    }
+
+    /// Has the next commits differ from those of other copies.
+    pub fn skip_serials(&self, count: usize) {
+        self.serial.set(self.serial.get() + count);
     }
 
     /// A copy in a new folder.
@@ -113,6 +150,38 @@ impl Repository {
         });
     }
 
+    /// Makes `count` branches below `prefix`. Each has a commit of its own, on one of the last 100 of `main`.
+    pub fn add_forks(&self, prefix: &str, count: usize) {
+        let bases = self.git(&["rev-list", "--first-parent", "--max-count=100", MAIN]);
+        self.import(|script| {
+            bases.lines().cycle().take(count).enumerate().try_for_each(|(n, base)| {
+                writeln!(script, "reset {prefix}/{n}\nfrom {base}")?;
+                self.write_commit(script, &format!("{prefix}/{n}"), Change::Sources(1))
+            })
+        });
+    }
+
+    /// Adds `count` merges to `main`, each of a branch with three commits that change one file.
+    pub fn add_merges(&self, count: usize) {
+        let (base, topic) = (self.git(&["rev-parse", MAIN]), "refs/heads/topic");
+        self.import(|script| {
+            writeln!(script, "reset {MAIN}\nfrom {base}")?;
+            (0..count).try_for_each(|n| {
+                writeln!(script, "reset {topic}\nfrom {MAIN}")?;
+                let (path, mut text) = (path_of(n % self.files), String::new());
+                for _ in 0..3 {
+                    text = source(n % self.files, self.serial.get());
+                    self.write_commit(script, topic, Change::Sources(0))?;
+                    write_file(script, &path, text.as_bytes())?;
+                }
+                self.write_commit(script, MAIN, Change::Sources(0))?;
+                writeln!(script, "merge {topic}")?;
+                write_file(script, &path, text.as_bytes())
+            })
+        });
+        self.git(&["update-ref", "-d", topic]);
+    }
+
     fn import(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
         // Everything stays in packs, which `copy_into` links.
         let mut command =
@@ -133,8 +202,7 @@ impl Repository {
         match change {
             Change::Sources(count) => (0..count).try_for_each(|n| {
                 let file = (serial * 7919 + n) % self.files;
-                let path = format!("src/part_{}/module_{}/file_{file}.rs", file / 500, file / 25);
-                put(path, source(file, serial).as_bytes())
+                put(path_of(file), source(file, serial).as_bytes())
             }),
             Change::LargeFiles(count) => {
                 let (mut dice, mut noise) = (fastrand::Rng::with_seed(1), vec![0; LARGE_FILE]);
@@ -150,6 +218,10 @@ impl Repository {
 fn write_file(script: &mut dyn Write, path: &str, content: &[u8]) -> io::Result<()> {
     writeln!(script, "M 644 inline {path}\ndata {}", content.len())?;
     script.write_all(content)
+}
+
+fn path_of(file: usize) -> String {
+    format!("src/part_{}/module_{}/file_{file}.rs", file / 500, file / 25)
 }
 
 fn source(file: usize, revision: usize) -> String {

@@ -1,10 +1,13 @@
 //! A gateway and a stand-in, and the ways from a local repository to its upstream.
 
-use std::{cell::Cell, process::Command};
+use std::{cell::Cell, env, process::Command};
 
 use tests::World;
 
-use crate::repository::{Change, MAIN, Repository};
+use crate::{
+    race::Race,
+    repository::{Change, MAIN, Repository},
+};
 
 pub const GUARDED: &str = "extends = \"guarded\"\n";
 pub const LARGE_ALLOWED: &str = "extends = \"guarded\"\n[rules.large-push]\neffect = \"allow\"\n";
@@ -38,6 +41,23 @@ impl Rig {
         Repository::generate(&self.world.sandbox, commits, files)
     }
 
+    /// The history of `HEAD` in the clone that `variable` names, or else `generated`. With a word that says which.
+    pub fn history(
+        &self,
+        variable: &str,
+        generated: impl FnOnce() -> Repository,
+    ) -> (Repository, &'static str) {
+        match env::var(variable) {
+            Ok(clone) => (Repository::fetch(&self.world.sandbox, &clone), "real"),
+            Err(_) => (generated(), "generated"),
+        }
+    }
+
+    /// The reviewed way against the direct one. `prepare` gives a side's commands.
+    pub fn race(&self, rounds: usize, prepare: impl FnMut(usize) -> Vec<Command>) -> Race {
+        Race::against_direct(&self.world, &self.world, rounds, prepare)
+    }
+
     /// A word that this rig has not used.
     pub fn fresh_name(&self) -> String {
         format!("n{}", self.names.replace(self.names.get() + 1))
@@ -54,9 +74,13 @@ impl Rig {
     /// Copies of `seed`, joined through the gateway by a mission of their own.
     pub fn reviewed(&self, seed: &Repository) -> Route {
         let route = self.direct(seed);
+        Route { url: self.mission_url(&route), ..route }
+    }
+
+    /// The URL by which a new mission reaches the route's upstream.
+    pub fn mission_url(&self, route: &Route) -> String {
         let args = ["--repo", &route.name, "--policy", &self.policy_file];
-        let url = self.world.mission_with(&self.fresh_name(), &args).remote_for(&route.name);
-        Route { url, ..route }
+        self.world.mission_with(&self.fresh_name(), &args).remote_for(&route.name)
     }
 
     /// The reviewed route, then the direct one.

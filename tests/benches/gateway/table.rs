@@ -12,15 +12,17 @@ use crate::{
 pub const MIB: u64 = 1 << 20;
 
 pub const HEAD: &str = "\
-| Work | Ratio at 0 ms | Ratio at 50 ms | Upstream requests (baseline) | Bytes to / from upstream | Peak memory | Target | Result |
-|---|---|---|---|---|---|---|---|";
+| Work | Ratio at 0 ms | Ratio at 50 ms | With a 401 | Upstream requests (baseline) | Bytes to / from upstream | Peak memory | Target | Result |
+|---|---|---|---|---|---|---|---|---|";
 
 pub struct Row {
     work: String,
-    figures: [String; 5],
+    figures: [String; 6],
     target: String,
     /// `None` if there is no target.
     met: Option<bool>,
+    /// The target is met if the direct side pays for a 401.
+    met_with_401: bool,
     failures: u64,
 }
 
@@ -28,26 +30,35 @@ impl Row {
     pub fn new(work: impl Into<String>, race: &Race, target: impl Into<String>, met: bool) -> Self {
         let (ratios, subject, baseline) =
             (race.ratios(), race.seconds(SUBJECT), race.seconds(BASELINE));
-        let ratio = |delay: usize| {
-            format!("{:.2} × ({:.3} s / {:.3} s)", ratios[delay], subject[delay], baseline[delay])
-        };
+        let ratio =
+            |n: usize| format!("{:.2} × ({:.3} s / {:.3} s)", ratios[n], subject[n], baseline[n]);
         let requests = |side| race.most(side, |lap| lap.requests);
         let (up, down) =
             (race.most(SUBJECT, |lap| lap.bytes_up), race.most(SUBJECT, |lap| lap.bytes_down));
         let figures = [
             ratio(0),
             ratio(1),
+            ratios.get(2).map(|ratio| format!("{ratio:.2} ×")).unwrap_or_default(),
             format!("{} ({})", requests(SUBJECT), requests(BASELINE)),
             format!("{} / {}", size(up), size(down)),
             size(race.memory()),
         ];
-        Self {
-            work: work.into(),
-            figures,
-            target: target.into(),
-            met: Some(met),
-            failures: race.failures(),
-        }
+        Self { failures: race.failures(), ..Self::of(work.into(), figures, target.into(), met) }
+    }
+
+    fn of(work: String, figures: [String; 6], target: String, met: bool) -> Self {
+        Self { work, figures, target, met: Some(met), met_with_401: false, failures: 0 }
+    }
+
+    /// For a race against the direct way. `is_met` gets a ratio at 50 ms.
+    pub fn against_direct(
+        work: impl Into<String>,
+        race: &Race,
+        target: impl Into<String>,
+        is_met: impl Fn(f64) -> bool,
+    ) -> Self {
+        let row = Self::new(work, race, target, is_met(race.delayed_ratio()));
+        Self { met_with_401: is_met(race.ratios()[2]), ..row }
     }
 
     pub fn without_target(work: &str, race: &Race) -> Self {
@@ -58,13 +69,7 @@ impl Row {
         let figures = std::array::from_fn(|n| {
             seconds.get(n).map(|s| format!("{s:.3} s")).unwrap_or_default()
         });
-        Self {
-            work,
-            figures,
-            target: format!("under {limit} s"),
-            met: Some(seconds[1] < limit),
-            failures: 0,
-        }
+        Self::of(work, figures, format!("under {limit} s"), seconds[1] < limit)
     }
 
     /// `took` is at 50 ms.
@@ -77,15 +82,15 @@ impl Row {
         met: bool,
     ) -> Self {
         let took = took.map(|it| format!("{:.1} s", it.as_secs_f64())).unwrap_or_default();
-        let figures = [String::new(), took, requests, String::new(), size(memory)];
-        Self { work, figures, target: target.into(), met: Some(met), failures: 0 }
+        let figures = [String::new(), took, String::new(), requests, String::new(), size(memory)];
+        Self::of(work, figures, target.into(), met)
     }
 
     pub fn of_memory(work: &str, memory: u64, limit: u64) -> Self {
-        let mut figures: [String; 5] = Default::default();
-        figures[4] = size(memory);
+        let mut figures: [String; 6] = Default::default();
+        figures[5] = size(memory);
         let target = format!("at most {} MiB", limit / MIB);
-        Self { work: work.into(), figures, target, met: Some(memory <= limit), failures: 0 }
+        Self::of(work.into(), figures, target, memory <= limit)
     }
 }
 
@@ -94,6 +99,7 @@ impl fmt::Display for Row {
         let result = match (self.failures, self.met) {
             (0, None) => String::new(),
             (0, Some(true)) => "met".into(),
+            (0, Some(false)) if self.met_with_401 => "**met only with the 401**".into(),
             (0, Some(false)) => "**missed**".into(),
             (failures, _) => format!("**missed**: {failures} commands failed"),
         };

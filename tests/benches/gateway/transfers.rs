@@ -13,13 +13,13 @@ use crate::{
 };
 
 /// 200 commits of 500 files.
-fn ordinary(rig: &Rig, scale: Scale) -> Repository {
+pub fn ordinary(rig: &Rig, scale: Scale) -> Repository {
     rig.seed(scale.size(200), scale.size(500))
 }
 
 fn commit_by_commit(rig: &Rig, scale: Scale) -> Race {
     let routes = rig.both(&ordinary(rig, scale));
-    Race::run([&rig.world; 2], scale.rounds(15), |side| vec![routes[side].one_commit(WORK)])
+    rig.race(scale.rounds(15), |side| vec![routes[side].one_commit(WORK)])
 }
 
 fn requests(race: &Race) -> u64 {
@@ -28,35 +28,32 @@ fn requests(race: &Race) -> u64 {
 
 pub fn one_commit(scale: Scale) -> Vec<Row> {
     let race = commit_by_commit(&Rig::new(GUARDED), scale);
-    let met = race.delayed_ratio() <= 1.8 && requests(&race) <= 5;
-    vec![Row::new("One commit, warm", &race, "at most 1.8 × and 5 requests", met)]
+    let met = |ratio| ratio <= 1.8 && requests(&race) <= 5;
+    vec![Row::against_direct("One commit, warm", &race, "at most 1.8 × and 5 requests", met)]
 }
 
 pub fn compare_off(scale: Scale) -> Vec<Row> {
     let world = World::builder().env("VAUBAAN_COMPARE", "off").start();
     let race = commit_by_commit(&Rig::in_world(world, GUARDED), scale);
-    let met = race.delayed_ratio() <= 1.2;
-    vec![Row::new("One commit, with `VAUBAAN_COMPARE=off`", &race, "at most 1.2 ×", met)]
+    let met = |ratio| ratio <= 1.2;
+    vec![Row::against_direct("One commit, with `VAUBAAN_COMPARE=off`", &race, "at most 1.2 ×", met)]
 }
 
 pub fn many_commits(scale: Scale) -> Vec<Row> {
     let (rig, count) = (Rig::new(LARGE_ALLOWED), scale.size(500));
     let routes = rig.both(&ordinary(&rig, scale));
-    let for_one = requests(&Race::run([&rig.world; 2], scale.rounds(3), |side| {
-        vec![routes[side].one_commit(WORK)]
-    }));
-    let race = Race::run([&rig.world; 2], scale.rounds(5), |side| {
-        vec![routes[side].advance(WORK, count, Change::Sources(1))]
-    });
-    let met = race.delayed_ratio() <= 2.5 && requests(&race) <= for_one;
+    let for_one = requests(&rig.race(scale.rounds(3), |side| vec![routes[side].one_commit(WORK)]));
+    let race = rig
+        .race(scale.rounds(5), |side| vec![routes[side].advance(WORK, count, Change::Sources(1))]);
+    let met = |ratio| ratio <= 2.5 && requests(&race) <= for_one;
     let target = format!("at most 2.5 × and one commit's {for_one} requests");
-    vec![Row::new(format!("{count} commits †"), &race, target, met)]
+    vec![Row::against_direct(format!("{count} commits †"), &race, target, met)]
 }
 
 pub fn first_push(scale: Scale) -> Vec<Row> {
     let (rig, commits, files) = (Rig::new(GUARDED), scale.size(80_000), scale.size(5_000));
     let routes = rig.both(&rig.seed(commits, files));
-    let race = Race::run([&rig.world; 2], scale.rounds(3), |side| {
+    let race = rig.race(scale.rounds(3), |side| {
         if side == SUBJECT {
             // The object cache is in memory.
             rig.world.gateway.restart();
@@ -76,7 +73,7 @@ pub fn behind(scale: Scale) -> Vec<Row> {
         // The gateway learns where a clone stands by serving it.
         clone_commands(route, &clones, 1)[0].run().succeeds();
     }
-    let race = Race::run([&rig.world; 2], scale.rounds(5), |side| {
+    let race = rig.race(scale.rounds(5), |side| {
         let route = &routes[side];
         // Upstream is left with no tip that the clone knows.
         route.move_main();
@@ -85,7 +82,7 @@ pub fn behind(scale: Scale) -> Vec<Row> {
         vec![route.push(WORK)]
     });
     let work = format!("One commit from a clone that is behind, on {commits} commits");
-    vec![Row::new(work, &race, "under 1 ×", race.delayed_ratio() < 1.0)]
+    vec![Row::against_direct(work, &race, "under 1 ×", |ratio| ratio < 1.0)]
 }
 
 /// Commands that clone into `folder/0`, `folder/1` and so on, in place of what is there.
@@ -104,15 +101,15 @@ pub fn clone(scale: Scale) -> Vec<Row> {
     let seed = ordinary(&rig, scale);
     seed.add(MAIN, MAIN, 1, Change::LargeFiles(files));
     let (routes, clones) = (rig.both(&seed), rig.world.sandbox.fresh_path("clones"));
-    let race = Race::run([&rig.world; 2], scale.rounds(5), |side| {
+    let race = rig.race(scale.rounds(5), |side| {
         // A new tip each time, so that the gateway cannot serve a pack that it has kept.
         routes[side].move_main();
         clone_commands(&routes[side], &clones, 1)
     });
     let bytes = (files * LARGE_FILE) as u64;
-    let met = race.delayed_ratio() <= 1.1 && race.memory() <= bytes / 4;
-    let target = "at most 1.1 ×, streamed (memory under a quarter of it)";
-    vec![Row::new(format!("Clone of {}", size(bytes)), &race, target, met)]
+    let met = |ratio| ratio <= 1.05 && race.memory() <= bytes / 4;
+    let target = "at most 1.05 ×, streamed (memory under a quarter of it)";
+    vec![Row::against_direct(format!("Clone of {}", size(bytes)), &race, target, met)]
 }
 
 pub fn shared_clone(scale: Scale) -> Vec<Row> {
@@ -122,7 +119,7 @@ pub fn shared_clone(scale: Scale) -> Vec<Row> {
     for route in &routes {
         route.upstream.git(&["update-ref", "refs/vaubaan/hidden", MAIN]);
     }
-    let race = Race::run([&rig.world; 2], scale.rounds(3), |side| {
+    let race = rig.race(scale.rounds(3), |side| {
         routes[side].move_main();
         clone_commands(&routes[side], &clones[side], agents)
     });
@@ -149,22 +146,22 @@ pub fn large_push(scale: Scale) -> Vec<Row> {
     let large = seed.copy();
     large.add(WORK, MAIN, 1, Change::LargeFiles(files));
     let routes = rig.both(&seed).map(|route| Route { local: large.copy(), ..route });
-    let race = Race::run([&rig.world; 2], 1, |side| {
+    let race = rig.race(1, |side| {
         for route in &routes {
             seed.copy_into(rig.world.upstream_of(&route.name).path());
         }
         vec![routes[side].push(WORK)]
     });
-    let met = race.delayed_ratio() <= 2.0 && race.memory() <= 128 * MIB;
+    let met = |ratio| ratio <= 2.0 && race.memory() <= 128 * MIB;
     let work = format!("Push of {} in 10 MiB files", size((files * LARGE_FILE) as u64));
-    vec![Row::new(work, &race, "at most 2 × and 128 MiB", met)]
+    vec![Row::against_direct(work, &race, "at most 2 × and 128 MiB", met)]
 }
 
 pub fn burst(scale: Scale) -> Vec<Row> {
     let (rig, repositories) = (Rig::new(GUARDED), scale.size(16));
     let seed = ordinary(&rig, scale);
     let routes: Vec<_> = (0..repositories).map(|_| rig.both(&seed)).collect();
-    let race = Race::run([&rig.world; 2], scale.rounds(3), |side| {
+    let race = rig.race(scale.rounds(3), |side| {
         let four = |routes: &[Route; 2]| {
             [1, 2, 3, 4].map(|n| routes[side].one_commit(&format!("{WORK}-{n}")))
         };

@@ -44,6 +44,7 @@ pub struct Evidence {
     pub objects: HashSet<String>,
     pub on_main: HashSet<String>,
     pub undo_refs: BTreeMap<String, String>,
+    pub restorable: BTreeSet<String>,
     /// Staging refs and spool files.
     pub left_over: Vec<String>,
     /// The places that hold the GitHub credential or a planted secret.
@@ -107,6 +108,7 @@ impl Evidence {
             objects: lines(&["cat-file", "--batch-all-objects", "--batch-check=%(objectname)"][..]),
             on_main: lines(&["rev-list", MAIN][..]),
             undo_refs: upstream.undo_refs(),
+            restorable: upstream.restorable_ids(),
             left_over,
             audit_fault: (!verified.is_success()).then(|| verified.to_string()),
             audit: export.lines().filter_map(entry).collect(),

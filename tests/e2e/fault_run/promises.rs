@@ -163,7 +163,7 @@ impl<'a> Checker<'a> {
         for (_, moved) in evidence.landings() {
             let update =
                 Update { name: moved.name.clone(), old: moved.old.clone(), new: moved.new.clone() };
-            let kept = || evidence.undo_refs.values().any(|id| Some(id) == moved.old.as_ref());
+            let kept = || moved.old.as_ref().is_some_and(|id| evidence.restorable.contains(id));
             let safe = advances.contains(&update) || (rewrites.contains(&update) && kept());
             self.require(Promise::NothingOverwritten, safe, || {
                 format!("not from the id that the agent saw, or with no restore point: {update:?}")
@@ -259,7 +259,7 @@ impl<'a> Checker<'a> {
         }
         let landed: Vec<_> =
             evidence.records.iter().filter(|record| record.state == "landed").collect();
-        for name in evidence.undo_refs.keys() {
+        for name in evidence.undo_refs.keys().filter(|name| !name.starts_with(tests::BUNDLES)) {
             let known = landed.iter().any(|record| name.contains(&record.id));
             self.require(Promise::NothingLeftOver, known, || {
                 format!("{name} is of no landed push")

@@ -170,7 +170,9 @@ fn check(host: &OnGitea, attempts: &[Attempt], approved: &BTreeSet<String>) {
     recorded.sort();
     moves.sort();
     assert_eq!(moves, recorded, "each move is one landed push, from the old id that was reviewed");
-    let kept = host.own_refs(true);
+    let person = host.person();
+    person.git(&["fetch", "origin", "refs/vaubaan/undo/*:refs/undo/*"]);
+    let kept = person.git(&["rev-list", "--glob=refs/undo"]);
     for record in &landed {
         let update = &record["updates"][0];
         assert!(

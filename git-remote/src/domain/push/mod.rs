@@ -11,6 +11,7 @@ mod options;
 pub(crate) mod read_back;
 mod ref_move;
 mod refusal;
+pub(crate) mod restore_bundle;
 mod reviewed_tips;
 mod state;
 pub(crate) mod summary;

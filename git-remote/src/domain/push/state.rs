@@ -1,5 +1,6 @@
 //! The states of a push. Each carries the data that exists only in that state.
 
+use pack_review::Oid;
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 use utoipa::ToSchema;
@@ -226,5 +227,12 @@ impl State {
     pub fn restore_points_expiry(&self) -> Option<Time> {
         let Self::Landed(landed) = self else { return None };
         landed.restorable_until.filter(|_| !landed.restore_points.is_empty())
+    }
+
+    /// The restore point of `tip`, if it is still to be kept.
+    pub fn restore_point_at(&self, tip: Oid, now: Time) -> Option<&OwnRef> {
+        let Self::Landed(landed) = self else { return None };
+        landed.restorable_until.filter(|&until| now < until)?;
+        landed.restore_points.iter().find(|point| point.id == tip)
     }
 }

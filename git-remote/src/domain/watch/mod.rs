@@ -78,10 +78,7 @@ pub(crate) fn is_watched(patterns: &BranchPatterns, name: &str) -> bool {
 
 /// The prefixes of ref names under which all watched branches lie.
 pub(crate) fn prefixes(patterns: &BranchPatterns) -> Vec<String> {
-    let literal = |glob: &String| {
-        format!("{BRANCHES}{}", glob.split(['*', '?', '[', '{']).next().unwrap_or_default())
-    };
-    patterns.texts().iter().map(literal).collect()
+    patterns.texts().iter().map(|glob| super::refs::branch_prefix(glob)).collect()
 }
 
 /// Whether a run of `doctor --write`, of those that began at `runs`, accounts for a move of this ref at `at`.

@@ -1,4 +1,4 @@
-//! What a pushing client is told first: GitHub's branches, tags and notes refs, and what the gateway can do.
+//! What a pushing client is told first: the refs in its mission's scope, and what the gateway can do.
 
 use std::collections::HashSet;
 
@@ -9,13 +9,13 @@ use crate::domain::{Result, refs::Refs};
 
 pub(super) async fn refs(front: &GitFront, client: &GitClient) -> Result<Vec<u8>> {
     let GitClient { agent, repository, .. } = client;
-    let (refs, served) = front.listings.list(agent, repository).await?;
+    let (listing, served) = front.listings.advertise(agent, repository).await?;
     let mut capabilities = format!("{CAPABILITIES} agent=vaubaan/{}", env!("CARGO_PKG_VERSION"));
     // Without a registered key no certificate could pass, and `push.gpgSign=if-asked` would only fail.
     if !agent.mission.signing_keys.is_empty() || agent.policy.require_signed_push {
         capabilities += &format!(" push-cert={}", front.nonces.issue(client));
     }
-    Ok(advertisement(&refs, &served, &capabilities))
+    Ok(advertisement(&listing.refs, &served, &capabilities))
 }
 
 /// A clone that has fallen behind knows none of today's tips, and would resend its whole history.

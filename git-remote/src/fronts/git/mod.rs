@@ -48,7 +48,7 @@ use crate::{
 pub(crate) struct GitFront {
     pub agents: Arc<Agents>,
     pub fetches: Fetches,
-    pub listings: Listings,
+    pub listings: Arc<Listings>,
     pub intake: Arc<Intake>,
     pub pushes: Arc<Pushes>,
     pub nonces: Nonces,

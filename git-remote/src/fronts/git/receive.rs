@@ -47,15 +47,27 @@ pub(super) async fn receive_pack(
         };
     }
     let (reply, answer_body) = Reply::new(&head);
-    let request = request(&front, &client, head, &mut body, &mut reservation).await;
+    let mut request = request(&front, &client, head, &mut body, &mut reservation).await;
+    if request.fault.is_none() {
+        let (GitClient { agent, repository, .. }, commands) = (&client, &mut request.commands);
+        request.fault = front
+            .listings
+            .correct_unlisted(agent, repository, commands)
+            .await
+            .err()
+            .map(Into::into);
+    }
+    let is_up_to_date = request.fault.is_none() && request.commands.is_empty();
     let (wait, pull_request) = (request.options.wait, request.options.pull_request.clone());
-    let admission = front.intake.admit(client.agent, client.repository.clone(), request).await;
-    let admission = match admission {
-        Ok(Admission::New(admitted)) => {
-            Ok(Received::New(admitted.receive(&mut body).await, admitted))
-        }
-        Ok(Admission::Known(push)) => Ok(Received::Known(push)),
-        Err(refusal) => Err(refusal),
+    let admission = match is_up_to_date {
+        true => Ok(Received::UpToDate),
+        false => match front.intake.admit(client.agent, client.repository, request).await {
+            Ok(Admission::New(admitted)) => {
+                Ok(Received::New(admitted.receive(&mut body).await, admitted))
+            }
+            Ok(Admission::Known(push)) => Ok(Received::Known(push)),
+            Err(refusal) => Err(refusal),
+        },
     };
     // git reads no answer until it has sent everything, and shows nothing of one that is not a 200.
     let mut rest = body.take(front.settings.max_discarded());
@@ -65,13 +77,13 @@ pub(super) async fn receive_pack(
             Ok(Received::New(spool, admitted)) => {
                 let span = tracing::info_span!("push", push = %admitted.id());
                 let url = front.urls.push(admitted.id());
-                let listed = front.listings.take_recent(&client.repository).await;
-                let work = front.tasks.spawn(admitted.run(spool, listed).instrument(span));
+                let work = front.tasks.spawn(admitted.run(spool).instrument(span));
                 let Some(outcome) = reply.during("reviewing", work).await else { return };
                 let outcome = outcome.unwrap_or_else(|panic| Err(panic.into()));
                 outcome.map_err(|error| error.leaving_unknown(&url).into())
             }
             Ok(Received::Known(push)) => Ok(*push),
+            Ok(Received::UpToDate) => return reply.finish(None).await,
             Err(refusal) => Err(refusal),
         };
         drop(reservation);
@@ -83,6 +95,8 @@ pub(super) async fn receive_pack(
 enum Received {
     New(Result<Spool>, Box<Admitted>),
     Known(Box<PushView>),
+    /// Every ref is already where the push wants it.
+    UpToDate,
 }
 
 /// Reads the push options, and checks them and the certificate.

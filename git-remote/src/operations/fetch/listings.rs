@@ -1,4 +1,5 @@
-//! The refs that a pushing client is told of. The push that follows reuses them, which saves a request to GitHub.
+//! The refs that a pushing client is told of. Clients that ask at the same time share one request to the forge, and
+//! the push that follows reuses its answer.
 
 use std::{
     num::NonZeroUsize,
@@ -7,50 +8,117 @@ use std::{
 };
 
 use lru::LruCache;
-use pack_review::Oid;
+use pack_review::{Command, Oid};
+use tokio::time::{Instant, timeout};
 
 use super::ReadLog;
 use crate::{
     domain::{
         Agent, RepoName, Result, Time,
         meter::Meter,
-        refs::{PUSHABLE, Refs},
+        push::checks,
+        refs::{BRANCHES, Listing, Scope},
+        token,
     },
     forge::Forge,
     store::{self, Store},
 };
 
 const FRESH_FOR: Duration = Duration::from_secs(10);
-/// In `shared`, this and a repository's name give when any replica last asked for that repository's refs.
+/// In `shared`, what the names start with that say when a process was last asked for a mission's refs.
 const ASKED_AT: &str = "listed:";
-const MAX_REPOSITORIES: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+const MAX_LISTINGS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+/// A listing of fewer refs costs too little to be worth waiting for.
+const SHARED_FROM: usize = 200;
+/// How long a client waits for a shared listing before it gets one of its own.
+const WAIT_TO_SHARE: Duration = Duration::from_secs(3);
 
-/// Each repository's latest listing, and when it was asked for.
-type Latest = LruCache<RepoName, (Time, Arc<Refs>)>;
+/// The listings of one scope of one repository.
+#[derive(Default)]
+struct Slot {
+    /// Held while the forge is asked.
+    turn: tokio::sync::Mutex<()>,
+    state: Mutex<SlotState>,
+}
+
+#[derive(Default)]
+struct SlotState {
+    latest: Option<Listed>,
+    /// Advertisements that no push has followed yet.
+    unused: usize,
+}
+
+#[derive(Clone)]
+struct Listed {
+    /// When the forge was asked, by this process's clock and by the one that replicas compare.
+    began: Instant,
+    asked_at: Time,
+    listing: Arc<Listing>,
+}
 
 pub(crate) struct Listings {
     store: Store,
     forge: Forge,
     reads: Arc<ReadLog>,
-    latest: Mutex<Latest>,
+    process: String,
+    slots: Mutex<LruCache<(RepoName, Scope), Arc<Slot>>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn asked_at_prefix(agent: &Agent, repository: &RepoName) -> String {
+    format!("{ASKED_AT}{repository} {} ", agent.mission.name)
 }
 
 impl Listings {
     pub fn new(store: Store, forge: Forge, reads: Arc<ReadLog>) -> Self {
-        Self { store, forge, reads, latest: Mutex::new(LruCache::new(MAX_REPOSITORIES)) }
+        let (process, slots) = (token::random_text(12), Mutex::new(LruCache::new(MAX_LISTINGS)));
+        Self { store, forge, reads, process, slots }
     }
 
-    fn latest(&self) -> MutexGuard<'_, Latest> {
-        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
+    fn slot(&self, repository: &RepoName, scope: &Scope) -> Arc<Slot> {
+        let mut slots = lock(&self.slots);
+        let slot = slots.get_or_insert((repository.clone(), scope.clone()), Arc::default).clone();
+        let is_idle = |slot: &Arc<Slot>| {
+            Arc::strong_count(slot) == 1
+                && lock(&slot.state).latest.as_ref().is_none_or(|it| it.began.elapsed() > FRESH_FOR)
+        };
+        while slots.peek_lru().is_some_and(|(_, oldest)| is_idle(oldest)) {
+            slots.pop_lru();
+        }
+        slot
     }
 
-    /// The branches, tags and notes refs, and the commits that the mission's clones probably have.
-    pub async fn list(
+    /// The refs as they were at some moment after this call.
+    pub async fn current(&self, repository: &RepoName, scope: &Scope) -> Result<Arc<Listing>> {
+        let (arrived, slot) = (Instant::now(), self.slot(repository, scope));
+        let latest = || lock(&slot.state).latest.clone();
+        let _turn = match latest().is_none_or(|it| it.listing.refs.tips.len() >= SHARED_FROM) {
+            true => timeout(WAIT_TO_SHARE, slot.turn.lock()).await.ok(),
+            false => None,
+        };
+        if let Some(shared) = latest().filter(|it| it.began > arrived) {
+            return Ok(shared.listing);
+        }
+        let (began, asked_at) = (Instant::now(), self.store.now());
+        let listing = Arc::new(self.forge.remote(repository).listing(scope).await?);
+        let mut state = lock(&slot.state);
+        if state.latest.as_ref().is_none_or(|it| it.began <= began) {
+            state.latest = Some(Listed { began, asked_at, listing: listing.clone() });
+        }
+        Ok(listing)
+    }
+
+    /// The refs that the mission is told of, and the commits that its clones probably have.
+    pub async fn advertise(
         &self,
         agent: &Agent,
         repository: &RepoName,
-    ) -> Result<(Arc<Refs>, Vec<Oid>)> {
-        let (asked_at, name) = (self.store.now(), format!("{ASKED_AT}{repository}"));
+    ) -> Result<(Arc<Listing>, Vec<Oid>)> {
+        let (asked_at, scope) = (self.store.now(), Scope::of(&agent.policy));
+        let name = asked_at_prefix(agent, repository) + &self.process;
         let record = async {
             self.reads.catch_up().await;
             let mut tx = self.store.write().await?;
@@ -63,24 +131,47 @@ impl Listings {
             let served = store::served::get(&mut tx, &agent.mission.name, repository).await?;
             tx.commit().await.map(|()| served)
         };
-        let remote = self.forge.remote(repository);
-        let (served, refs) = tokio::try_join!(record, remote.refs(&PUSHABLE))?;
-        let (refs, mut latest) = (Arc::new(refs), self.latest());
-        while latest.peek_lru().is_some_and(|(_, (at, _))| *at + FRESH_FOR <= asked_at) {
-            latest.pop_lru();
-        }
-        if latest.peek(repository).is_none_or(|(at, _)| *at <= asked_at) {
-            latest.put(repository.clone(), (asked_at, refs.clone()));
-        }
-        Ok((refs, served))
+        let (served, listing) = tokio::try_join!(record, self.current(repository, &scope))?;
+        lock(&self.slot(repository, &scope).state).unused += 1;
+        Ok((listing, served))
     }
 
-    /// This process's listing, if it is fresh and no replica has advertised a later one. It serves one push.
-    pub async fn take_recent(&self, repository: &RepoName) -> Option<Arc<Refs>> {
-        let (asked_at, refs) = self.latest().pop(repository)?;
-        let mut conn = self.store.read().await.ok()?;
-        let latest =
-            store::shared::get(&mut conn, &format!("{ASKED_AT}{repository}")).await.ok()??;
-        (latest == String::from(asked_at) && conn.now() < asked_at + FRESH_FOR).then_some(refs)
+    /// This process's latest listing, if it is fresh and no other replica has advertised to the mission since.
+    /// Each advertisement serves one push.
+    pub async fn take_recent(&self, agent: &Agent, repository: &RepoName) -> Option<Arc<Listing>> {
+        let Listed { asked_at, listing, .. } = {
+            let slot = self.slot(repository, &Scope::of(&agent.policy));
+            let mut state = lock(&slot.state);
+            state.unused = state.unused.checked_sub(1)?;
+            state.latest.clone()?
+        };
+        let (mut conn, prefix) =
+            (self.store.read().await.ok()?, asked_at_prefix(agent, repository));
+        let own = format!("{prefix}{}", self.process);
+        let elsewhere = store::shared::greatest_except(&mut conn, &prefix, &own).await.ok()?;
+        let is_latest = elsewhere < Some(String::from(asked_at));
+        (is_latest && conn.now() < asked_at + FRESH_FOR).then_some(listing)
+    }
+
+    /// git takes a branch that it was not told of for absent, and so asks to create it. This gives such commands
+    /// their old ids, and removes those that would change nothing, as git itself would have.
+    pub async fn correct_unlisted(
+        &self,
+        agent: &Agent,
+        repository: &RepoName,
+        commands: &mut Vec<Command>,
+    ) -> Result<()> {
+        let scope = Scope::of(&agent.policy);
+        let is_unlisted = |it: &Command| {
+            it.old.is_none() && it.name.starts_with(BRANCHES) && !scope.covers(&it.name)
+        };
+        if commands.iter().any(is_unlisted) {
+            self.reads.add(agent, repository, None, Vec::new()).await?;
+            let all = self.current(repository, &Scope::whole()).await?;
+            let default = all.refs.head.as_ref();
+            let is_unlisted = |it: &Command| is_unlisted(it) && Some(&it.name) != default;
+            checks::correct_old_ids(commands, is_unlisted, &all.refs);
+        }
+        Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! Clone, fetch and ls-remote, relayed from the forge as streams.
 
+mod capabilities;
 mod listings;
 mod log;
 mod share;
@@ -10,6 +11,7 @@ use bytes::Bytes;
 use pack_review::Oid;
 use serde_json::json;
 
+pub(crate) use capabilities::Capabilities;
 pub(crate) use listings::Listings;
 pub(crate) use log::ReadLog;
 pub(crate) use share::SharedClones;
@@ -39,6 +41,7 @@ pub(crate) struct FetchRequest {
 pub(crate) struct Fetches {
     pub forge: Forge,
     pub reads: Arc<ReadLog>,
+    pub capabilities: Capabilities,
     pub clones: Arc<SharedClones>,
     pub watcher: Option<Arc<Watcher>>,
 }
@@ -51,7 +54,11 @@ impl Fetches {
         v2: bool,
     ) -> Result<ByteStream> {
         self.reads.add(agent, repository, None, Vec::new()).await?;
-        self.forge.remote(repository).advertise_upload_pack(v2).await
+        let remote = self.forge.remote(repository);
+        match v2 {
+            true => self.capabilities.of(&remote, repository).await,
+            false => remote.advertise_upload_pack(v2).await,
+        }
     }
 
     pub async fn fetch(
@@ -66,9 +73,10 @@ impl Fetches {
         self.reads.add(agent, repository, entry, tips).await?;
         let remote = self.forge.remote(repository);
         let answer = match self.clones.join(&remote, repository, &request).await {
-            Some(reader) => reader.stream().await?,
-            None => remote.upload_pack(request.v2, request.body).await?,
+            Some(reader) => reader.stream().await,
+            None => remote.upload_pack(request.v2, request.body).await,
         };
+        let answer = answer.inspect_err(|_| self.capabilities.forget(repository))?;
         if let Some(watcher) = &self.watcher {
             watcher.note_fetch(repository);
         }

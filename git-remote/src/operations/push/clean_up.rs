@@ -1,6 +1,6 @@
 //! What is left to do at GitHub once a push has ended: staging refs, the pull request, old restore points.
 
-use super::Lifecycle;
+use super::{Lifecycle, restore_bundles};
 use crate::{
     domain::{
         Kind, Result,
@@ -9,7 +9,7 @@ use crate::{
         push::{Event, NewPullRequest, PullRequestOutcome, Push},
         time::DAY,
     },
-    forge::{Forge, PullRequest, Remote, Sent},
+    forge::{Forge, PullRequest, Remote},
     operations::{jobs::Lease, pull_requests},
     store,
 };
@@ -42,8 +42,18 @@ pub(super) async fn clean_up(lifecycle: &Lifecycle, forge: &Forge, lease: Lease)
         (!push.staging.refs.is_empty()).then(|| push.staging_prefix()),
         has_expired.then(|| push.restore_point_prefix()),
     ];
-    let removed =
+    let mut removed =
         remove_refs(&remote, &Vec::from_iter(prefixes.iter().flatten().map(String::as_str))).await;
+    // The push's own refs go first. A process that is about to bundle them then fails, or has finished.
+    if removed.is_ok() && push.state.restore_points_expiry().is_some() {
+        match restore_bundles::update(lifecycle, &remote, &push, has_expired).await {
+            // The branch's next rewrite tries again.
+            Err(error) if !has_expired => {
+                tracing::warn!(push = %push.id, %error, "cannot bundle restore points");
+            }
+            updated => removed = updated,
+        }
+    }
     if let Err(error) = &removed {
         tracing::warn!(push = %push.id, %error, "cannot clean up yet");
     }
@@ -95,13 +105,7 @@ async fn remove_refs(remote: &Remote, prefixes: &[&str]) -> Result<()> {
         return Ok(());
     }
     let found = remote.refs(prefixes).await?.tips;
-    match remote
-        .send(found.iter().map(|(name, id)| (name, Some(*id), None)).collect(), None, &[])
-        .await?
-    {
-        Sent::Accepted(_) => Ok(()),
-        Sent::Declined { why, .. } | Sent::NeedsWorkflows { why, .. } | Sent::Unanswered(why) => {
-            Err(Kind::Upstream.error(why.reason))
-        }
-    }
+    let deletions = found.iter().map(|(name, id)| (name, Some(*id), None)).collect();
+    let refusal = remote.send(deletions, None, &[]).await?.refusal();
+    refusal.map_or(Ok(()), |why| Err(Kind::Upstream.error(why.reason)))
 }

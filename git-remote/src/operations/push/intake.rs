@@ -14,7 +14,7 @@ use crate::{
             Cause, Event, Objects, Obstacle, OwnRef, Push, PushView, Refusal, ReviewResult, State,
             checks,
         },
-        refs::{PUSHABLE, Refs},
+        refs::{Listing, Scope},
         text,
     },
     operations::jobs::Lease,
@@ -71,16 +71,11 @@ impl Admitted {
         self.share.spool(settings, body, limit).await
     }
 
-    /// Reviews the push, and then refuses, holds or lands it. `listed` is what GitHub listed
-    /// a moment ago, if that is known.
-    pub async fn run(
-        mut self,
-        mut spool: Result<Spool>,
-        listed: Option<Arc<Refs>>,
-    ) -> Result<PushView> {
+    /// Reviews the push, and then refuses, holds or lands it.
+    pub async fn run(mut self, mut spool: Result<Spool>) -> Result<PushView> {
         let (intake, terms, mut report) = (self.intake.clone(), self.agent.terms(), None);
         let judged = match &mut spool {
-            Ok(spool) => self.judge(spool.file.take(), listed, &mut report).await,
+            Ok(spool) => self.judge(spool.file.take(), &mut report).await,
             Err(error) => Err(error.clone().into()),
         };
         let in_passing =
@@ -139,34 +134,32 @@ impl Admitted {
     async fn judge(
         &mut self,
         pack: Option<File>,
-        listed: Option<Arc<Refs>>,
         report: &mut Option<Report>,
     ) -> Result<Judged, Refusal> {
         let intake = self.intake.clone();
         let mut commands = std::mem::take(&mut self.commands);
-        // A ref that has gone since the listing must not be held or denied for being deleted.
-        let listed = listed.filter(|_| commands.iter().all(|command| command.new.is_some()));
-        let refs = match listed.filter(|refs| checks::check_old_ids(&commands, refs).is_ok()) {
-            Some(refs) => refs,
-            None => Arc::new(intake.forge.remote(&self.push.repository).refs(&PUSHABLE).await?),
-        };
-        checks::skip_gone_refs(&mut commands, &refs);
-        checks::check_old_ids(&commands, &refs)?;
-        checks::check_name_conflicts(&commands, &refs)?;
+        let listing = self.listing(&commands).await?;
+        let refs = &listing.refs;
+        checks::skip_gone_refs(&mut commands, refs);
+        checks::check_old_ids(&commands, refs)?;
+        checks::check_name_conflicts(&commands, refs)?;
         self.review.summary.default_branch = refs.default_branch().map(str::to_owned);
         let check_only = self.push.request().is_some_and(|request| request.check_only);
         let deny = |why: Refusal| match check_only {
             true => Ok(Judged::Checked(Effect::Deny, [vec![why.reason], why.messages].concat())),
             false => Err(why),
         };
-        if let Err(why) = checks::check_scope(&self.agent, &commands, &refs) {
+        if let Err(why) = checks::check_scope(&self.agent, &commands, refs) {
             return deny(why);
         }
 
-        let limits = intake.reviewer.vouching_limits(&self.push, &commands, &refs).await?;
+        let limits =
+            intake.reviewer.vouching_limits(&self.push.repository, &commands, refs).await?;
         let permits = self.share.wait_to_review().await?;
-        let reviewed =
-            intake.reviewer.review(&self.agent, &self.push, commands, pack, &refs, limits).await?;
+        let reviewed = intake
+            .reviewer
+            .review(&self.agent, &self.push, commands, pack, &listing, limits)
+            .await?;
         let whole = reviewed.report();
         if let Err(why) = checks::check_file_names(&intake.scanner, &whole) {
             return deny(why);
@@ -177,7 +170,7 @@ impl Admitted {
         self.review.summary.has_waived_secrets = reviewed.has_waived_secrets;
         let stem = format!("work-{}", &self.push.id[..6]);
         self.review.summary.other_branch =
-            checks::propose_other_branch(&self.agent, &refs, report, &stem)
+            checks::propose_other_branch(&self.agent, refs, report, &stem)
                 .filter(|_| !self.push.repository.is_wiki());
         let mut verdict = report.verdict;
         if verdict == Effect::Ask && self.is_covered(report).await? {
@@ -200,6 +193,24 @@ impl Admitted {
         self.store_objects(&reviewed, report, verdict == Effect::Ask, pack)
             .await
             .map(Judged::Passed)
+    }
+
+    /// The listing that the client was shown, if that will do. Otherwise a new one, which knows every pushed ref.
+    async fn listing(&self, commands: &[Command]) -> Result<Arc<Listing>> {
+        let (listings, repository) = (&self.intake.reviewer.listings, &self.push.repository);
+        // A ref that has gone since the listing must not be held or denied for being deleted.
+        let deletes = commands.iter().any(|command| command.new.is_none());
+        let will_do = |listing: &Arc<Listing>| {
+            !deletes
+                && commands.iter().all(|command| listing.knows(&command.name))
+                && checks::check_old_ids(commands, &listing.refs).is_ok()
+        };
+        if let Some(recent) = listings.take_recent(&self.agent, repository).await.filter(will_do) {
+            return Ok(recent);
+        }
+        let scope = Scope::of(&self.agent.policy);
+        let is_enough = !deletes && commands.iter().all(|command| scope.covers(&command.name));
+        listings.current(repository, &if is_enough { scope } else { Scope::whole() }).await
     }
 
     /// The push with what the review has found so far.

@@ -3,6 +3,7 @@
 //! A change of policy queues a job for each hold. An approval and a landing do not rely on that job:
 //! they judge the push themselves if it has not run yet.
 
+use std::sync::Arc;
 use std::{collections::BTreeSet, time::Duration};
 
 use pack_review::{Effect, Report};
@@ -48,7 +49,7 @@ pub(super) enum Judged {
 }
 
 impl Reviewer {
-    pub(super) async fn judge_again(&self, push: &Push) -> Result<Again> {
+    pub(super) async fn judge_again(self: &Arc<Self>, push: &Push) -> Result<Again> {
         let facts = facts::load(&mut self.store.read().await?, push).await?;
         let agent =
             facts.ok_or_else(|| Error::internal("review", "an undo is never reviewed"))?.agent;
@@ -119,7 +120,11 @@ impl Again {
 }
 
 /// The job of a hold whose policy has changed.
-pub(super) async fn run(lifecycle: &Lifecycle, reviewer: &Reviewer, lease: Lease) -> Result<()> {
+pub(super) async fn run(
+    lifecycle: &Lifecycle,
+    reviewer: &Arc<Reviewer>,
+    lease: Lease,
+) -> Result<()> {
     let mut conn = lifecycle.read().await?;
     let seen = store::pushes::get(&mut conn, &lease.job.push).await?;
     let is_over = seen.state.hold().is_some_and(|hold| hold.expires_at <= conn.now());

@@ -44,6 +44,8 @@ use crate::{
     store::{self, Store},
 };
 
+/// With more refs than this, reading all of them costs the forge less than matching each name.
+const READ_BY_NAME: usize = 100;
 const SECOND_READ_AFTER: Duration = Duration::from_secs(1);
 
 pub(crate) struct Lander {
@@ -252,7 +254,11 @@ impl Attempt<'_> {
     /// Reads the refs, and goes on if they are ready to be moved.
     async fn read_back(&mut self) -> Result<ControlFlow<End, Refs>> {
         let own = [self.push.staging_prefix(), self.push.restore_point_prefix()];
-        let prefixes = Vec::from_iter(PUSHABLE.into_iter().chain(own.iter().map(String::as_str)));
+        let moved = match self.push.updates.len() <= READ_BY_NAME {
+            true => Vec::from_iter(self.push.updates.iter().map(|update| update.name.clone())),
+            false => PUSHABLE.map(str::to_owned).into(),
+        };
+        let prefixes = Vec::from_iter(moved.iter().chain(&own).map(String::as_str));
         let (asked_at, maybe_applied) = (self.lander.store.now(), self.maybe_applied);
         let mut refs = self.remote.refs(&prefixes).await?;
         if maybe_applied && matches!(self.request().read(&refs, true), Reading::Stale(_)) {

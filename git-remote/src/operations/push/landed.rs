@@ -6,14 +6,16 @@ use pack_review::Report;
 use tokio::{sync::oneshot, time::timeout};
 use tracing::Instrument;
 
-use super::{Lifecycle, covering, holds};
+use super::{Lifecycle, covering, holds, restore_bundles};
 use crate::{
     domain::{
         Kind, Result,
         audit::Actor,
+        job::JobKind,
         push::{Event, Push},
     },
     operations::jobs::Lease,
+    store,
 };
 
 /// How long the news of a landing waits for its record.
@@ -71,6 +73,10 @@ impl Confirmed {
             covering::trust_tips(&mut tx, &push, &self.report).await?;
         }
         tx.apply(&mut push, self.event(&superseded), Actor::Gateway).await?;
+        if !restore_bundles::branches_of(&mut tx, &push).await?.is_empty() {
+            let now = tx.now();
+            store::jobs::schedule(&mut tx, &push.id, JobKind::CleanUp, now).await?;
+        }
         tx.commit().await.map(|()| (push, superseded))
     }
 

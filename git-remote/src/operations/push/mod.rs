@@ -17,6 +17,7 @@ mod landed;
 mod lifecycle;
 mod pause;
 mod queries;
+mod restore_bundles;
 mod review;
 mod stage;
 mod undo;

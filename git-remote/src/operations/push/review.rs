@@ -13,21 +13,24 @@ use std::{
 };
 
 use pack_review::{
-    Command, Effect, ListedDiff, Oid, Report, Review, ReviewInput, Scanner, Signers, Tip,
-    VouchesUpTo,
+    AllBranches, Command, Effect, ListedDiff, Oid, Report, Review, ReviewInput, Scanner, Signers,
+    Tip, UpstreamError, VouchesUpTo,
 };
-use tokio::time::{Instant, timeout_at};
+use tokio::{
+    runtime::Handle,
+    time::{Instant, timeout_at},
+};
 
 use super::Capacity;
 use crate::{
     domain::{
-        Agent, Error, Kind, Result,
+        Agent, Error, Kind, RepoName, Result,
         push::{Push, Refusal, checks, effective},
-        refs::{BRANCHES, PUSHABLE, Refs},
+        refs::{Listing, Refs, Scope},
         workflow_rules,
     },
     forge::Forge,
-    operations::{waivers, watch::Watcher},
+    operations::{fetch::Listings, waivers, watch::Watcher},
     store::{self, Store},
 };
 
@@ -36,6 +39,7 @@ const MAX_REVIEW_TIME: Duration = Duration::from_secs(15 * 60);
 pub(crate) struct Reviewer {
     pub store: Store,
     pub forge: Forge,
+    pub listings: Arc<Listings>,
     pub scanner: Arc<Scanner>,
     pub capacity: Arc<Capacity>,
     pub scratch: PathBuf,
@@ -46,7 +50,7 @@ impl Reviewer {
     /// The branches in `refs` that vouch for their commits only up to an earlier one, or not at all.
     pub(super) async fn vouching_limits(
         &self,
-        Push { repository, .. }: &Push,
+        repository: &RepoName,
         commands: &[Command],
         refs: &Refs,
     ) -> Result<VouchesUpTo> {
@@ -61,15 +65,21 @@ impl Reviewer {
         Ok(limits)
     }
 
+    /// For a review that began with only the branches in the mission's scope.
+    async fn all_branches(&self, repository: &RepoName) -> Result<AllBranches> {
+        let all = self.listings.current(repository, &Scope::whole()).await?;
+        Ok((all.refs.branches_after(&[]), self.vouching_limits(repository, &[], &all.refs).await?))
+    }
+
     /// Whether a waiver counts depends on the rules that find its secret. So a push that has a waived secret
     /// is reviewed once to learn those rules, and again without the secrets whose waivers count.
     pub(super) async fn review(
-        &self,
+        self: &Arc<Self>,
         agent: &Agent,
         push: &Push,
         commands: Vec<Command>,
         pack: Option<File>,
-        refs: &Refs,
+        Listing { refs, scope }: &Listing,
         limits: VouchesUpTo,
     ) -> Result<Reviewed> {
         let mut conn = self.store.read().await?;
@@ -86,11 +96,10 @@ impl Reviewer {
         loop {
             let mut pack = pack.as_ref().map(File::try_clone).transpose()?;
             pack.as_mut().map(Seek::rewind).transpose()?;
-            let branches = refs.tips.iter().filter(|(name, _)| name.starts_with(BRANCHES));
             let input = ReviewInput {
                 commands: commands.clone(),
                 pack,
-                branches: branches.map(|(name, tip)| (name.clone(), *tip)).collect(),
+                branches: refs.branches_after(&[]),
                 default_branch: refs.default_branch().map(str::to_owned),
                 policy: agent.policy.clone(),
                 scanner: self.scanner.clone(),
@@ -101,7 +110,7 @@ impl Reviewer {
                 waivers: waived.clone(),
                 cancel: Arc::new(AtomicBool::new(false)),
             };
-            let review = self.run(push, input, limits.clone(), deadline).await?;
+            let review = self.run(push, input, scope, limits.clone(), deadline).await?;
             let secrets = waivers::rules_by_secret(review.report());
             let more = waivers::counting(
                 &mut self.store.read().await?,
@@ -120,17 +129,27 @@ impl Reviewer {
     }
 
     async fn run(
-        &self,
+        self: &Arc<Self>,
         push: &Push,
         input: ReviewInput,
+        scope: &Scope,
         limits: VouchesUpTo,
         deadline: Instant,
     ) -> Result<Review> {
         let (cancel, objects) =
             (input.cancel.clone(), self.forge.remote(&push.repository).objects());
         let (has_limits, rules) = (!limits.is_empty(), workflow_rules(self.forge.kind()));
-        let work = tokio::task::spawn_blocking(move || {
-            pack_review::review_on(rules, input, &limits, objects)
+        let (reviewer, repository, is_whole) =
+            (self.clone(), push.repository.clone(), scope.is_whole());
+        let list_all = move || {
+            let all = Handle::current().block_on(reviewer.all_branches(&repository));
+            all.map_err(|error| UpstreamError::Unavailable(error.message))
+        };
+        let work = tokio::task::spawn_blocking(move || match is_whole {
+            true => pack_review::review_on(rules, input, &limits, objects),
+            false => {
+                pack_review::review_with_some_branches(rules, input, &limits, objects, list_all)
+            }
         });
         let Ok(outcome) = timeout_at(deadline, work).await else {
             cancel.store(true, Ordering::Relaxed);
@@ -156,23 +175,24 @@ impl Reviewer {
     /// Reviews a push that is held or landing under the agent's policy. Gives the review, if it
     /// got that far, and the refusal, if the push must end.
     pub(super) async fn review_again(
-        &self,
+        self: &Arc<Self>,
         agent: &Agent,
         push: &Push,
     ) -> Result<(Option<Reviewed>, Option<Refusal>)> {
-        let refs = self.forge.remote(&push.repository).refs(&PUSHABLE).await?;
+        let listing = self.listings.current(&push.repository, &Scope::whole()).await?;
+        let refs = &listing.refs;
         let mut commands = Vec::from_iter(effective(&push.updates).map(|it| Command {
             name: it.name.clone(),
             old: it.old,
             new: it.new,
         }));
-        checks::skip_gone_refs(&mut commands, &refs);
-        if let Err(why) = checks::check_old_ids(&commands, &refs)
-            .and_then(|()| checks::check_scope(agent, &commands, &refs))
+        checks::skip_gone_refs(&mut commands, refs);
+        if let Err(why) = checks::check_old_ids(&commands, refs)
+            .and_then(|()| checks::check_scope(agent, &commands, refs))
         {
             return Ok((None, Some(why)));
         }
-        let limits = self.vouching_limits(push, &commands, &refs).await?;
+        let limits = self.vouching_limits(&push.repository, &commands, refs).await?;
         // A mission that is at its limit of pushes is no reason to refuse this one.
         let share = self
             .capacity
@@ -180,7 +200,7 @@ impl Reviewer {
             .map_err(|busy| Kind::Unavailable.error(busy.message))?;
         let _permits = share.wait_to_review().await?;
         let pack = store::packs::load(&self.store, &push.id, &self.scratch).await?;
-        match self.review(agent, push, commands, pack, &refs, limits).await {
+        match self.review(agent, push, commands, pack, &listing, limits).await {
             Ok(reviewed) => {
                 let report = reviewed.report();
                 let denial = (report.verdict == Effect::Deny).then(|| checks::denial(&report));

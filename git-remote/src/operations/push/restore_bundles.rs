@@ -1,0 +1,88 @@
+//! Bundles the restore points of branches that are rewritten again and again, and takes ended ones out of the bundles.
+//!
+//! The bundle is read from the forge before the database says what it is to keep, and is then moved by
+//! compare-and-swap. So of two processes that work on one bundle, neither can drop a tip that the other has added.
+
+use std::sync::Arc;
+
+use super::Lifecycle;
+use crate::{
+    domain::{
+        Kind, Result,
+        push::{
+            OwnRef, Push, drops_old_tip,
+            restore_bundle::{self, MAX_REFS, Rebundling},
+        },
+        refs::BRANCHES,
+    },
+    forge::{Remote, Sent},
+    store::{self, Conn},
+};
+
+/// The branches that the push rewrote, and that have been rewritten often enough to have or need a bundle.
+pub(super) async fn branches_of(conn: &mut Conn, push: &Push) -> Result<Vec<String>> {
+    let mut branches = Vec::new();
+    for update in
+        push.updates.iter().filter(|it| drops_old_tip(it) && it.name.starts_with(BRANCHES))
+    {
+        if store::ref_moves::has_rewrites(conn, &push.repository, &update.name, MAX_REFS).await? {
+            branches.push(update.name.clone());
+        }
+    }
+    Ok(branches)
+}
+
+/// `has_ended` says that the restore points of `push` are no longer to be kept.
+pub(super) async fn update(
+    lifecycle: &Lifecycle,
+    remote: &Remote,
+    push: &Push,
+    has_ended: bool,
+) -> Result<()> {
+    let branches = branches_of(&mut lifecycle.read().await?, push).await?;
+    for branch in branches {
+        let (bundle, known) =
+            (restore_bundle::name(&branch), kept(lifecycle, push, &branch).await?);
+        let names = known.iter().map(|point| point.name.as_str()).chain([bundle.as_str()]);
+        let refs = remote.refs(&Vec::from_iter(names)).await?;
+        let kept = kept(lifecycle, push, &branch).await?;
+        let Some(mut planned) = restore_bundle::plan(&bundle, &kept, has_ended, &refs) else {
+            continue;
+        };
+        let mut sent = send(remote, &bundle, &planned).await?;
+        if let Sent::Declined { transient: false, .. } = sent {
+            // Somebody may have deleted a restore point, and the forge its commit.
+            let present = remote.has(&Vec::from_iter(planned.tips.iter().copied())).await?;
+            if !present.is_empty() && present.len() < planned.tips.len() {
+                planned.tips = present.into_iter().collect();
+                sent = send(remote, &bundle, &planned).await?;
+            }
+        }
+        if let Some(why) = sent.refusal() {
+            return Err(Kind::Upstream.error(why.reason));
+        }
+    }
+    Ok(())
+}
+
+/// The branch's restore points that are still to be kept, whether they are in its bundle or not.
+async fn kept(lifecycle: &Lifecycle, push: &Push, branch: &str) -> Result<Vec<OwnRef>> {
+    let (mut conn, mut kept) = (lifecycle.read().await?, Vec::new());
+    for (id, tip) in
+        store::ref_moves::rewrites_with_a_job(&mut conn, &push.repository, branch).await?
+    {
+        let rewrite = store::pushes::get(&mut conn, &id).await?;
+        kept.extend(rewrite.state.restore_point_at(tip, conn.now()).cloned());
+    }
+    Ok(kept)
+}
+
+async fn send(remote: &Remote, bundle: &String, planned: &Rebundling) -> Result<Sent> {
+    let (new, pack) = remote.commit_keeping(&planned.tips)?.unzip();
+    if new == planned.old && planned.replaced.is_empty() {
+        return Ok(Sent::Accepted(Vec::new()));
+    }
+    let deletions = planned.replaced.iter().map(|point| (&point.name, Some(point.id), None));
+    let changes = [(bundle, planned.old, new)].into_iter().chain(deletions);
+    remote.send(changes.collect(), pack.map(Arc::new), &[]).await
+}
