@@ -35,6 +35,10 @@ impl<K: Hash + Eq> ObjectLru<K> {
         self.objects.get(key).cloned()
     }
 
+    pub fn remove(&mut self, key: &K) {
+        self.bytes -= self.objects.pop(key).as_ref().map_or(0, cost);
+    }
+
     pub fn put(&mut self, key: K, object: Object) {
         self.bytes += cost(&object);
         self.bytes -= self.objects.put(key, object).as_ref().map_or(0, cost);

@@ -37,6 +37,7 @@ mod signature;
 mod signs;
 mod store;
 mod text;
+mod thin;
 mod tip_ages;
 mod upstream;
 mod vouching;

@@ -13,15 +13,17 @@ use crate::{
     analysis::{Analysis, RefUpdate, default_tip},
     bounds::Cancel,
     changes::{Comparer, Plan},
-    content::ContentChecks,
+    content::{ContentChecks, blob_of},
     error::{Error, Result},
     explain::explain,
     facts::Facts,
     graph::Node,
     listing::Listing,
     new_commits::NewCommits,
+    pack::Bases,
     push::check_commands,
     store::Store,
+    thin,
 };
 
 /// A reviewed push, with its objects.
@@ -30,6 +32,7 @@ pub struct Review {
     analysis: Analysis,
     /// The blobs that the new commits add.
     blobs: Vec<Oid>,
+    earlier_versions: Bases,
 }
 
 /// A pushed object that needs a staging ref, so that upstream keeps it and all that it reaches.
@@ -117,6 +120,9 @@ fn run(
         Some(faults) => analysis.remedy(&facts, faults, checks)?,
         None => Remedy::default(),
     };
+    let added = facts.changes.iter().filter(|it| it.change.commit.is_some());
+    let blobs = Vec::from_iter(added.filter_map(|it| blob_of(it.change.new)));
+    let earlier_versions = thin::earlier_versions(&facts, &blobs);
     let rewritten = analysis.rewritten_tips(&facts.refs);
     if !rewritten.is_empty() {
         listing.complete(&mut push)?;
@@ -141,10 +147,7 @@ fn run(
         files,
         flagged,
     };
-    let added =
-        facts.changes.iter().filter(|it| it.change.commit.is_some()).filter_map(|it| it.change.new);
-    let blobs = added.filter(|entry| !entry.is_submodule()).map(|entry| entry.id).collect();
-    Ok(Review { report, analysis, blobs })
+    Ok(Review { report, analysis, blobs, earlier_versions })
 }
 
 fn tag_commits(Analysis { graph, ref_updates, .. }: &Analysis) -> BTreeMap<Oid, Oid> {
@@ -236,13 +239,25 @@ impl Review {
     /// Writes the pack for upstream: the pushed objects that a pushed ref reaches and no branch
     /// does. The pack is not thin, and the file's cursor is at the start.
     pub fn write_pack(&mut self) -> Result<File> {
+        self.write_pack_on(&Bases::new())
+    }
+
+    /// Like [`Self::write_pack`], but a large pack has edited files as deltas on the versions that upstream has now.
+    /// That can take one request.
+    pub fn write_thin_pack(&mut self) -> Result<File> {
+        let bases = thin::fetch_bases(&mut self.analysis.store, &self.earlier_versions)?;
+        self.write_pack_on(&bases)
+    }
+
+    fn write_pack_on(&mut self, bases: &Bases) -> Result<File> {
         let Analysis { store, graph, ref_updates, commits, trees, .. } = &mut self.analysis;
         let tags = ref_updates
             .iter()
             .filter_map(|ref_update| ref_update.target.as_ref())
             .flat_map(|target| &target.tags);
         let commits = commits.iter().map(|&commit| graph.id(commit));
-        store.write_pack(&tags.chain(&*trees).chain(&self.blobs).copied().chain(commits).collect())
+        let ids = tags.chain(&*trees).chain(&self.blobs).copied().chain(commits);
+        store.write_pack(&ids.collect(), bases)
     }
 
     /// Checks the `paths` and `commits` that upstream's comparison lists for `tip` against this

@@ -16,7 +16,7 @@ use crate::{
     download::{self, Download},
     error::{Error, Result},
     object::{self, Kind, Links, Object, SHA1, Tree},
-    pack::{Header, Packs},
+    pack::{Bases, Header, Packs},
     signs::gather::Exposures,
     tip_ages::TipAges,
 };
@@ -305,9 +305,10 @@ impl Store {
         bytes: u64,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<Option<T>> {
-        self.fetch_limit = (self.fetched + bytes).min(bounds::FETCHED.max);
+        let outer = self.fetch_limit;
+        self.fetch_limit = (self.fetched + bytes).min(outer);
         let result = work(self);
-        self.fetch_limit = bounds::FETCHED.max;
+        self.fetch_limit = outer;
         match result {
             Err(Error::Limit(_)) => Ok(None),
             other => other.map(Some),
@@ -364,9 +365,14 @@ impl Store {
         self.cache_objects(fitting)
     }
 
-    /// Writes a pack of the objects among `ids` that are in the pushed pack.
-    pub fn write_pack(&mut self, ids: &HashSet<Oid>) -> Result<File> {
+    /// Writes a pack of the objects among `ids` that are in the pushed pack. `bases` must be in this review's packs.
+    pub fn write_pack(&mut self, ids: &HashSet<Oid>, bases: &Bases) -> Result<File> {
         let scratch = self.source()?.scratch.clone();
-        self.packs.write(ids, &scratch)
+        self.packs.write(ids, bases, &scratch)
+    }
+
+    /// The compressed size of an object that the pushed pack has whole, and not as a delta.
+    pub fn size_if_whole(&self, id: Oid) -> Option<u64> {
+        self.packs.size_if_whole(id)
     }
 }

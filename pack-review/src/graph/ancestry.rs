@@ -8,7 +8,7 @@ use std::{
     collections::{BTreeSet, BinaryHeap, HashMap},
 };
 
-use super::{Graph, Node};
+use super::{GUESS_BYTES, Graph, Node};
 use crate::{
     bounds,
     error::{Error, Result},
@@ -17,6 +17,10 @@ use crate::{
 
 /// After this many fetches for one set of queries, the next fetch is for all history.
 const ROUNDS: usize = 8;
+
+/// Once so few guesses are left, each is tried before more history is fetched. History can be all of the
+/// repository, as when one side is a project that was merged in as a subtree.
+const FEW_GUESSES: usize = 4;
 
 const SIDES: [u8; 2] = [1, 2];
 const BOTH: u8 = 3;
@@ -31,6 +35,12 @@ struct HistoryRequest {
     /// A commit that probably reaches all of `wants`. If so, a fetch with this commit as its `have`
     /// comes back empty, which proves it.
     likely_have: Node,
+}
+
+impl HistoryRequest {
+    fn guess(&self) -> (Vec<Node>, Node) {
+        (self.wants.clone(), self.likely_have)
+    }
 }
 
 #[derive(Default)]
@@ -137,7 +147,9 @@ impl Graph {
         let have =
             walk.common.iter().copied().find(|&node| !self.is_new(node)).unwrap_or(other_top);
         let tops = walk.sides.iter().filter_map(|side| side.old);
-        let likely_have = tops.max_by_key(|top| self.tip_priority.get(top)).unwrap_or(have);
+        let likely_have = tops
+            .max_by_key(|&top| (self.tip_priority.get(&top), self.vertices[top].time))
+            .unwrap_or(have);
         self.search.requests.push(HistoryRequest {
             wants: [&this.parents_unknown[..], &other.parents_unknown].concat(),
             have,
@@ -203,12 +215,31 @@ impl Graph {
         store: &mut Store,
         mut queries: impl FnMut(&mut Self) -> Result<Option<T>>,
     ) -> Result<T> {
-        for round in first_round..=ROUNDS + 1 {
+        let (mut round, mut guessed) = (first_round, BTreeSet::new());
+        while round <= ROUNDS + 1 {
             self.search.requests.clear();
             if let Some(answer) = queries(self)? {
                 return Ok(answer);
             }
             let requests = std::mem::take(&mut self.search.requests);
+            let guesses = BTreeSet::from_iter(requests.iter().map(HistoryRequest::guess));
+            let may_guess = first_round == 0 && round > 0 && guessed.len() <= ROUNDS;
+            if let Some((wants, have)) = guesses.difference(&guessed).next().cloned()
+                && may_guess
+                && guesses.len() <= FEW_GUESSES
+            {
+                let others = Vec::from_iter(wants.iter().copied().filter(|&want| want != have));
+                guessed.insert((wants, have));
+                if !others.is_empty() {
+                    store.try_with_fetch_limit(GUESS_BYTES, |store| {
+                        self.fetch(store, &others, have)
+                    })?;
+                }
+                continue;
+            }
+            if round == 0 {
+                guessed.extend(requests.last().map(HistoryRequest::guess));
+            }
             let mut wants: BTreeSet<Node> =
                 requests.iter().flat_map(|request| &request.wants).copied().collect();
             let have = match round {
@@ -229,6 +260,7 @@ impl Graph {
             if !wants.is_empty() {
                 self.fetch(store, &Vec::from_iter(wants), have)?;
             }
+            round += 1;
         }
         Err(Error::unavailable("upstream's answers about its history do not add up"))
     }

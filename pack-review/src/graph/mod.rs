@@ -27,6 +27,9 @@ const CACHED_COMMITS: usize = 10_000;
 /// With more tips than this, a request that names them all is worth avoiding.
 pub(crate) const MANY_TIPS: usize = 64;
 
+/// The most bytes that are fetched to learn whether a few likely tips reach some commits.
+const GUESS_BYTES: u64 = 256 << 10;
+
 /// The index of a commit in the graph.
 pub(crate) type Node = usize;
 

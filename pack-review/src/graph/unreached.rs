@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Graph, MANY_TIPS, Node};
+use super::{GUESS_BYTES, Graph, MANY_TIPS, Node};
 use crate::{Fetch, Filter, Oid, download::Download, error::Result, store::Store};
 
 /// A proof without a fetch is tried only if the commits in question have at most this many roots.
@@ -16,8 +16,6 @@ const ASK_AT_ONCE: usize = 256;
 /// The most bytes that are fetched to confirm the list of dropped commits. No verdict depends on
 /// that list.
 const DROPPED_PROOF_BYTES: u64 = 1 << 20;
-/// The most bytes that are fetched to learn whether a few likely tips reach some commits.
-const GUESS_BYTES: u64 = 256 << 10;
 
 /// A request for the commits that `wants` reach and the default branch does not.
 struct Guess {

@@ -284,10 +284,11 @@ impl Packs {
         Ok(())
     }
 
-    /// Resolves every delta that depends on the entry `root`, depth first.
+    /// Resolves every delta that depends on the entry `root`, depth first. An object stays in memory only
+    /// until the last delta on it is resolved.
     fn resolve_from(&mut self, root: u32, unresolved: &mut UnresolvedDeltas) -> Result<()> {
-        let mut stack = vec![root];
-        while let Some(index) = stack.pop() {
+        let mut stack = vec![(root, false)];
+        while let Some((index, is_last_on_its_base)) = stack.pop() {
             let id = match self.entry(index).id_and_kind {
                 Some((id, _)) => id,
                 None => self.resolve_delta(index)?,
@@ -295,7 +296,10 @@ impl Packs {
             self.by_id.entry(id).or_insert(index);
             self.last_read_order += 1;
             self.entries[index as usize].read_order = self.last_read_order;
-            let depth = self.entry(index).depth + 1;
+            if let Some(base) = self.entry(index).base.filter(|_| is_last_on_its_base) {
+                self.recent.remove(&base);
+            }
+            let (depth, waiting) = (self.entry(index).depth + 1, stack.len());
             for delta in [unresolved.on_index.remove(&index), unresolved.on_id.remove(&id)]
                 .into_iter()
                 .flatten()
@@ -304,7 +308,10 @@ impl Packs {
                 bounds::DELTA_DEPTH.check(depth.into())?;
                 let entry = &mut self.entries[delta as usize];
                 (entry.base, entry.depth) = (Some(index), depth);
-                stack.push(delta);
+                stack.push((delta, stack.len() == waiting));
+            }
+            if stack.len() == waiting {
+                self.recent.remove(&index);
             }
         }
         Ok(())

@@ -4,6 +4,7 @@
 //! objects.
 
 mod delta;
+mod encode;
 mod index;
 mod write;
 
@@ -17,7 +18,7 @@ use std::{
 
 use flate2::bufread::ZlibDecoder;
 
-pub(crate) use write::of_objects;
+pub(crate) use write::{Bases, of_objects};
 
 use crate::{
     Oid,
@@ -140,6 +141,11 @@ impl Packs {
 
     pub fn is_pushed(&self, id: Oid) -> bool {
         self.by_id.get(&id).is_some_and(|&index| index < self.pushed_count())
+    }
+
+    pub fn size_if_whole(&self, id: Oid) -> Option<u64> {
+        let entry = self.entry(*self.by_id.get(&id).filter(|_| self.is_pushed(id))?);
+        entry.base.is_none().then_some(entry.stream.end - entry.stream.start)
     }
 
     pub fn header(&self, id: Oid) -> Option<Header> {

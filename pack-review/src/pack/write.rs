@@ -1,7 +1,7 @@
 //! Writes the part of the pushed pack that may go upstream.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     fs::File,
     io::{self, BufWriter, Seek, Write},
     path::Path,
@@ -10,9 +10,10 @@ use std::{
 use flate2::{Compression, write::ZlibEncoder};
 use gix_pack::data::{self, entry::Header};
 
-use super::{BUFFER, Packs};
+use super::{BUFFER, PackEntry, Packs, RECENT_BYTES, encode};
 use crate::{
     Oid,
+    cache::ObjectLru,
     error::{Error, Result},
     object::{Kind, SHA1},
 };
@@ -33,17 +34,33 @@ fn write_entry(header: Header, data: &[u8], out: &mut dyn Write) -> io::Result<(
     encoder.finish().map(drop)
 }
 
+struct PackWriter {
+    out: BufWriter<gix::hash::io::Write<File>>,
+    offset: u64,
+}
+
+impl Write for PackWriter {
+    fn write(&mut self, data: &[u8]) -> io::Result<usize> {
+        self.out.write(data).inspect(|&written| self.offset += written as u64)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
+
 /// Writes a pack's header, the `count` entries that `entries` writes, and the checksum.
 fn write_pack(
     file: File,
     count: usize,
-    entries: impl FnOnce(&mut dyn Write) -> Result<()>,
+    entries: impl FnOnce(&mut PackWriter) -> Result<()>,
 ) -> Result<File> {
-    let mut out = BufWriter::with_capacity(BUFFER, gix::hash::io::Write::new(file, SHA1));
-    out.write_all(&data::header::encode(data::Version::V2, count as u32))?;
-    entries(&mut out)?;
+    let out = BufWriter::with_capacity(BUFFER, gix::hash::io::Write::new(file, SHA1));
+    let mut writer = PackWriter { out, offset: 0 };
+    writer.write_all(&data::header::encode(data::Version::V2, count as u32))?;
+    entries(&mut writer)?;
     let gix::hash::io::Write { hash, inner: mut file } =
-        out.into_inner().map_err(|error| error.into_error())?;
+        writer.out.into_inner().map_err(|error| error.into_error())?;
     file.write_all(hash.try_finalize().map_err(Error::unavailable)?.as_slice())?;
     file.rewind()?;
     Ok(file)
@@ -56,31 +73,39 @@ pub(crate) fn of_objects(objects: &[(Kind, Vec<u8>)], scratch: &Path) -> Result<
     })
 }
 
+/// For some objects, an object that upstream has and that is probably much the same.
+pub(crate) type Bases = HashMap<Oid, Oid>;
+
 impl Packs {
-    /// Writes a pack, not thin, of the objects among `ids` that are in the pushed pack. The file's
-    /// cursor is at the start.
-    pub fn write(&mut self, ids: &HashSet<Oid>, scratch: &Path) -> Result<File> {
+    /// Writes a pack of the objects among `ids` that are in the pushed pack. It is thin only by deltas on `bases`.
+    /// The file's cursor is at the start.
+    pub fn write(&mut self, ids: &HashSet<Oid>, bases: &Bases, scratch: &Path) -> Result<File> {
         let pushed = self.pushed_count();
         let mut kept: Vec<u32> = ids.iter().filter_map(|id| self.by_id.get(id).copied()).collect();
         kept.retain(|&index| index < pushed);
         let is_thin =
             kept.iter().any(|&index| self.entry(index).base.is_some_and(|base| base >= pushed));
         let mut file = match &self.pushed {
-            Some((file, _)) if kept.len() == pushed as usize && !is_thin => file.try_clone()?,
-            _ => self.copy(kept, tempfile::tempfile_in(scratch)?)?,
+            Some((file, _)) if kept.len() == pushed as usize && !is_thin && bases.is_empty() => {
+                file.try_clone()?
+            }
+            _ => self.copy(kept, bases, tempfile::tempfile_in(scratch)?)?,
         };
         file.rewind()?;
+        // The push now waits for upstream, and reads few objects again.
+        self.recent = ObjectLru::new(RECENT_BYTES);
         Ok(file)
     }
 
-    fn copy(&mut self, mut kept: Vec<u32>, file: File) -> Result<File> {
+    fn copy(&mut self, mut kept: Vec<u32>, bases: &Bases, file: File) -> Result<File> {
         kept.sort_by_key(|&index| self.entry(index).read_order);
-        let mut written = HashSet::new();
+        let mut offsets = HashMap::new();
         write_pack(file, kept.len(), |out| {
             kept.into_iter().try_for_each(|index| {
                 self.cancel.check()?;
-                self.copy_entry(index, &written, out)?;
-                written.insert(index);
+                let offset = out.offset;
+                self.copy_entry(index, bases, &offsets, out)?;
+                offsets.insert(index, offset);
                 Ok(())
             })
         })
@@ -91,16 +116,19 @@ impl Packs {
     fn copy_entry(
         &mut self,
         index: u32,
-        written: &HashSet<u32>,
-        out: &mut dyn Write,
+        bases: &Bases,
+        offsets: &HashMap<u32, u64>,
+        out: &mut PackWriter,
     ) -> Result<()> {
+        if let Some(entry) = self.as_smaller_delta(index, bases)? {
+            return Ok(out.write_all(&entry)?);
+        }
         let entry = self.entry(index);
         let header = match entry.base {
             None => entry.id_and_kind.map(|(_, kind)| whole(kind)),
-            Some(base) if written.contains(&base) => {
-                self.entry(base).id_and_kind.map(|(id, _)| Header::RefDelta { base_id: id.into() })
+            Some(base) => {
+                offsets.get(&base).map(|at| Header::OfsDelta { base_distance: out.offset - at })
             }
-            Some(_) => None,
         };
         if let Some(header) = header {
             header.write_to(entry.inflated, out)?;
@@ -110,5 +138,19 @@ impl Packs {
             write_entry(whole(object.kind), &object.data, out)?;
         }
         Ok(())
+    }
+
+    /// The entry as a delta on its object's base in `bases`, if that is shorter.
+    fn as_smaller_delta(&mut self, index: u32, bases: &Bases) -> Result<Option<Vec<u8>>> {
+        let PackEntry { id_and_kind, stream, .. } = self.entry(index);
+        let (base_id, len) =
+            (id_and_kind.and_then(|(id, _)| bases.get(&id)), stream.end - stream.start);
+        let Some(&base_id) = base_id else { return Ok(None) };
+        let (object, Some(base)) = (self.read_entry(index)?, self.read(base_id)?) else {
+            return Ok(None);
+        };
+        let (header, mut entry) = (Header::RefDelta { base_id: base_id.into() }, Vec::new());
+        write_entry(header, &encode::delta(&base.data, &object.data), &mut entry)?;
+        Ok((base.kind == object.kind && (entry.len() as u64) < len).then_some(entry))
     }
 }

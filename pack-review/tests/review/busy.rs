@@ -1,8 +1,8 @@
-//! Reviews in a repository with many branches.
+//! Reviews in a repository with many branches, a long history or large files.
 
-use std::{cell::Cell, collections::BTreeMap};
+use std::{cell::Cell, collections::BTreeMap, io::Read};
 
-use pack_review::{Forge, Oid, Report};
+use pack_review::{Forge, Oid, Policy, Report};
 
 use crate::world::{MAIN, TOPIC, WORKFLOW, World, paths, put};
 
@@ -79,4 +79,45 @@ fn the_other_branches_are_listed_only_if_the_result_depends_on_them() {
         assert_eq!(paths(report), expected);
         assert_eq!((dropped(report), has_listed.get()), (Vec::new(), lists_all));
     }
+}
+
+#[test]
+fn a_large_pack_goes_upstream_as_deltas_on_the_files_that_it_edits() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut text = || {
+        String::from_iter(
+            (0..800_000)
+                .map(|_| rng.choice("abcdefgh \n".as_bytes()).copied().map_or(' ', char::from)),
+        )
+    };
+    let texts = [text(), text(), text()];
+    let files = |end: &str| {
+        String::from_iter((0..3).map(|n| put(&n.to_string(), &(texts[n].clone() + end))))
+    };
+    let (mut world, root) = World::with_main(&files(""));
+    let tip = world.commit(&[root], &files("more"));
+    let mut push = world.push(&[(TOPIC, tip)]);
+    push.policy = Policy::parse("").unwrap().into();
+    let (mut review, mut thin) = (world.try_review(push).unwrap(), Vec::new());
+    assert!(review.write_pack().unwrap().metadata().unwrap().len() > 1 << 20);
+    review.write_thin_pack().unwrap().read_to_end(&mut thin).unwrap();
+    assert!(thin.len() < 1_000, "{}", thin.len());
+    world.upstream.repo.run("index-pack --strict --fix-thin --stdin", &thin);
+    assert!(world.upstream.repo.text(&format!("show {tip}:2"), b"").ends_with("more"));
+}
+
+#[test]
+fn a_merge_of_a_subtree_does_not_fetch_the_whole_history() {
+    let (mut world, root) = World::with_main("");
+    let long = world.line(root, 2_000, |_| String::new())[1_999];
+    let subtree = world.commit(&[], &put("sub/a", "1"));
+    let joined = world.commit(&[long, subtree], &put("sub/a", "1"));
+    let main = world.line(joined, 9, |_| String::new());
+    world.publish(&[(MAIN, main[8])]);
+    let update = world.commit(&[subtree], &put("sub/a", "2"));
+    let first = world.commit(&[main[2], update], &put("sub/a", "2"));
+    let tip = world.commit(&[first, main[5]], "");
+    assert_eq!(paths(world.review(TOPIC, tip).report()), ["sub/a"]);
+    let traffic = world.traffic();
+    assert!(traffic.bytes < 20_000, "{traffic:#?}");
 }

@@ -58,7 +58,10 @@ pub fn usual(scale: Scale) -> Vec<Row> {
         let route = &routes[side];
         route.move_main();
         fetch_main(&route.local, &route.url);
-        vec![route.one_commit(&format!("refs/heads/agent/{}", rig.fresh_name()))]
+        let name = rig.fresh_name();
+        let branch = format!("refs/heads/agent/{name}");
+        route.local.put(&branch, MAIN, &[("README.md".into(), format!("# {name}\n").repeat(50))]);
+        vec![route.push(&branch)]
     });
     let work = format!("One commit on a parent that someone else has just pushed, {kind} history");
     vec![Row::against_direct(work, &race, "at most 1.7 ×", |ratio| ratio <= 1.7)]

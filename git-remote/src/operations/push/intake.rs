@@ -188,7 +188,10 @@ impl Admitted {
         if verdict == Effect::Deny {
             return Err(checks::denial(report));
         }
-        let pack = reviewed.write_pack().await?;
+        // The forge may drop the bases of a pack that waits here, and a plain git host may take no thin pack.
+        let may_be_thin =
+            intake.forge.has_api() && !(verdict == Effect::Ask && self.holds_at_gateway());
+        let pack = reviewed.write_pack(may_be_thin).await?;
         drop(permits);
         self.store_objects(&reviewed, report, verdict == Effect::Ask, pack)
             .await
@@ -211,6 +214,10 @@ impl Admitted {
         let scope = Scope::of(&self.agent.policy);
         let is_enough = !deletes && commands.iter().all(|command| scope.covers(&command.name));
         listings.current(repository, &if is_enough { scope } else { Scope::whole() }).await
+    }
+
+    fn holds_at_gateway(&self) -> bool {
+        self.intake.settings.staging == Switch::Off || self.agent.policy.hold_at == HoldAt::Gateway
     }
 
     /// The push with what the review has found so far.
@@ -249,7 +256,7 @@ impl Admitted {
         self.review.summary.never_staged = never_staged;
         if tips.is_empty() {
             self.review.objects = Objects::Github;
-        } else if asks && (never_staged || self.agent.policy.hold_at == HoldAt::Gateway) {
+        } else if asks && self.holds_at_gateway() {
             self.keep_in_database(pack).await?;
         } else if !asks && (never_staged || mode == CompareMode::Off) {
             reviewed.remember().await?;

@@ -231,8 +231,9 @@ impl Reviewed {
         lock(&self.review).tips()
     }
 
-    pub async fn write_pack(&self) -> Result<File> {
-        Ok(self.blocking(Review::write_pack).await??)
+    pub async fn write_pack(&self, may_be_thin: bool) -> Result<File> {
+        let write = if may_be_thin { Review::write_thin_pack } else { Review::write_pack };
+        Ok(self.blocking(write).await??)
     }
 
     pub async fn remember(&self) -> Result<()> {
