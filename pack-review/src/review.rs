@@ -245,8 +245,9 @@ impl Review {
     /// Like [`Self::write_pack`], but a large pack has edited files as deltas on the versions that upstream has now.
     /// That can take one request.
     pub fn write_thin_pack(&mut self) -> Result<File> {
-        let bases = thin::fetch_bases(&mut self.analysis.store, &self.earlier_versions)?;
-        self.write_pack_on(&bases)
+        // Without the bases, the pack is only larger.
+        let bases = thin::fetch_bases(&mut self.analysis.store, &self.earlier_versions);
+        self.write_pack_on(&bases.unwrap_or_default())
     }
 
     fn write_pack_on(&mut self, bases: &Bases) -> Result<File> {

@@ -76,7 +76,10 @@ impl Scope {
     /// Has every branch that the policy allows.
     pub fn of(policy: &Policy) -> Self {
         // Without its slash, `agent/` also finds a branch `agent`, beside which `agent/x` cannot exist.
-        let prefix = |glob: &String| branch_prefix(glob.trim_end_matches("/**"));
+        let prefix = |glob: &String| {
+            let prefix = branch_prefix(glob);
+            prefix.strip_suffix('/').filter(|_| prefix != BRANCHES).unwrap_or(&prefix).to_owned()
+        };
         let branches = BTreeSet::from_iter(policy.branches().iter().map(prefix));
         match branches.contains(BRANCHES) {
             true => Self::whole(),

@@ -142,6 +142,7 @@ impl Parts {
             build!(Status { store, forge, bypasses, disk, clones; files: Default::default() }),
         );
         let leases = Leases::new(store.clone());
+        let database_id = store::shared::secret(&store, "database-id").await?;
         let reads = Arc::new(ReadLog::new(store.clone()));
         let signer =
             Arc::new(Signer::open(store.clone(), data_dir, values.secret(&settings::AUDIT_KEY)?)?);
@@ -236,7 +237,7 @@ impl Parts {
         Ok(Self {
             worker: build!(Worker { leases, metrics; queued: lifecycle.queued(), running: TaskTracker::new() }),
             commit_statuses: build!(CommitStatuses { store, forge, urls, metrics; is_on: settings.posts_statuses }),
-            push_jobs: PushJobs { forge, lifecycle, lander },
+            push_jobs: PushJobs { forge, lifecycle, lander, database_id },
             notifications: build!(Notifications { store, indexer, urls }),
             routes,
             #[cfg(test)]

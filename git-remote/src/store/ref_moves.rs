@@ -28,7 +28,7 @@ const PRECEDES_AN_UNDO: &str = "EXISTS (
     SELECT 1 FROM ref_moves AS undos WHERE undos.is_undo = 1 AND undos.repository = moves.repository
         AND undos.name = moves.name AND undos.seq >= moves.seq AND undos.mission || '' = moves.mission)";
 
-/// Holds for the moves of the ref `$2` in the repository `$1` that needed a restore point.
+/// Holds for the moves of the ref `$2` in the repository `$1` that needed a restore point: see `drops_old_tip`.
 const IS_REWRITE: &str = "ref_moves.repository = $1 AND ref_moves.name = $2
     AND action IN ('force', 'delete') AND old_id IS NOT NULL";
 
@@ -116,15 +116,16 @@ pub(crate) async fn has_rewrites(
     Ok(query.bind(count as i64).fetch_all(conn.sql()).await?.len() == count)
 }
 
-/// The pushes that forced or deleted a ref and that have a job, each with the tip that it dropped. A push has a job
-/// for as long as it has restore points.
+/// The pushes that forced or deleted a ref and that have a job, newest first, each with the tip that it dropped.
+/// A push has a job for as long as it has restore points.
 pub(crate) async fn rewrites_with_a_job(
     conn: &mut Conn,
     repository: &RepoName,
     name: &str,
 ) -> Result<Vec<(PushId, Oid)>> {
     let query = sqlx::query_as::<_, RefMove>(AssertSqlSafe(format!(
-        "SELECT ref_moves.* FROM ref_moves JOIN jobs ON jobs.id = ref_moves.push WHERE {IS_REWRITE}"
+        "SELECT ref_moves.* FROM ref_moves JOIN jobs ON jobs.id = ref_moves.push WHERE {IS_REWRITE}
+         ORDER BY ref_moves.seq DESC"
     )));
     let moves = query.bind(repository.as_str()).bind(name).fetch_all(conn.sql()).await?;
     Ok(moves.into_iter().filter_map(|it| Some((it.push, it.update.old?))).collect())

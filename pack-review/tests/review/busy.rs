@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, collections::BTreeMap, io::Read};
 
-use pack_review::{Forge, Oid, Policy, Report};
+use pack_review::{Forge, Oid, Report};
 
 use crate::world::{MAIN, TOPIC, WORKFLOW, World, paths, put};
 
@@ -96,9 +96,7 @@ fn a_large_pack_goes_upstream_as_deltas_on_the_files_that_it_edits() {
     };
     let (mut world, root) = World::with_main(&files(""));
     let tip = world.commit(&[root], &files("more"));
-    let mut push = world.push(&[(TOPIC, tip)]);
-    push.policy = Policy::parse("").unwrap().into();
-    let (mut review, mut thin) = (world.try_review(push).unwrap(), Vec::new());
+    let (mut review, mut thin) = (world.review(TOPIC, tip), Vec::new());
     assert!(review.write_pack().unwrap().metadata().unwrap().len() > 1 << 20);
     review.write_thin_pack().unwrap().read_to_end(&mut thin).unwrap();
     assert!(thin.len() < 1_000, "{}", thin.len());

@@ -148,6 +148,7 @@ impl Evidence {
             ("Approvals acknowledged", self.history.approvals_acknowledged.len().to_string()),
             ("Rejections acknowledged", self.history.rejections_acknowledged.len().to_string()),
             ("Kills", kills.to_string()),
+            ("Restarts of the database", self.history.database_restarts.to_string()),
             ("Faults at GitHub", tally(faults.iter().copied())),
             ("Time", format!("{took:.0?}, and {settled_in:.0?} to settle")),
         ];

@@ -24,6 +24,7 @@ use super::{
 const REVIEWERS: usize = 2;
 const AGENT_PUSHES_PER_PERSON_PUSH: usize = 8;
 const AGENT_PUSHES_PER_DETOUR: usize = 7;
+const KILLS_PER_DATABASE_RESTART: usize = 5;
 const SETTLE_WITHIN: Duration = Duration::from_secs(120);
 const TICK: Duration = Duration::from_millis(20);
 
@@ -63,6 +64,8 @@ pub struct Plan {
     pub seed: u64,
     pub pushes: usize,
     pub kills: usize,
+    /// A shell command that restarts the run's PostgreSQL server.
+    restart_database: Option<String>,
     agents: usize,
     /// Whether GitHub misbehaves, people push, and reviewers reject.
     rough: bool,
@@ -82,13 +85,14 @@ impl Plan {
             seed: number("SEED", 1) as u64,
             pushes: number("PUSHES", pushes),
             kills: number("KILLS", kills),
+            restart_database: env::var("VAUBAAN_FAULT_RESTART_DATABASE").ok(),
             agents: number("AGENTS", 6).max(1),
             rough: true,
         }
     }
 
     pub fn calm() -> Self {
-        Self { seed: 1, pushes: 9, kills: 0, agents: 1, rough: false }
+        Self { seed: 1, pushes: 9, kills: 0, restart_database: None, agents: 1, rough: false }
     }
 }
 
@@ -104,6 +108,7 @@ pub struct History {
     /// The API's answers to decisions.
     pub answers: String,
     pub kills: usize,
+    pub database_restarts: usize,
     pub faults: Vec<(&'static str, u64)>,
     pub took: Duration,
     /// From the end of the faults until every push had ended, no staging ref was left, and the watcher had caught up.
@@ -285,6 +290,13 @@ impl Crowd<'_> {
             thread::sleep(Duration::from_millis(dice.u64(..300)));
             dice.choice(self.setup.gateways()).unwrap().restart();
             self.note(|history| history.kills += 1);
+            if let Some(restart) = &self.plan.restart_database
+                && kill % KILLS_PER_DATABASE_RESTART == 0
+            {
+                thread::sleep(Duration::from_millis(dice.u64(..1000)));
+                self.setup.world.sandbox.command("sh").args(["-c", restart]).run().succeeds();
+                self.note(|history| history.database_restarts += 1);
+            }
         }
     }
 

@@ -9,6 +9,7 @@ use tests::*;
 use super::bypasses::WATCHED;
 
 const MISSIONS: usize = 4;
+const LIMITED: &str = "main agent-* shared-* proposal-* mark-*";
 
 /// Who the gateway is at GitHub, and what GitHub tells it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,7 +46,11 @@ impl Setup {
         world.gateway.start();
         let mission = |n| {
             let place = if n == MISSIONS - 1 { "gateway" } else { "github" };
-            let policy = format!("extends = \"guarded\"\nhold_at = \"{place}\"\n");
+            // The first mission is not told of the branches that outsiders make.
+            let branches = if n == 0 { LIMITED } else { "**" };
+            let branches = Vec::from_iter(branches.split(' '));
+            let policy =
+                format!("extends = 'guarded'\nhold_at = '{place}'\nbranches = {branches:?}");
             world.mission(&format!("mission-{n}"), &policy)
         };
         let missions = (0..MISSIONS).map(mission).collect();

@@ -63,21 +63,6 @@ pub(crate) fn skip_gone_refs(commands: &mut [Command], refs: &Refs) {
     gone.for_each(|command| command.old = None);
 }
 
-/// Gives the commands that `is_unlisted` picks the old ids in `refs`, and removes those that then change nothing.
-pub(crate) fn correct_old_ids(
-    commands: &mut Vec<Command>,
-    is_unlisted: impl Fn(&Command) -> bool,
-    refs: &Refs,
-) {
-    commands.retain_mut(|command| {
-        if !is_unlisted(command) {
-            return true;
-        }
-        command.old = refs.tip(&command.name);
-        command.old.is_none() || command.old != command.new
-    });
-}
-
 /// Stock git deletes a ref whose claimed old id it does not have, so no unlisted id is ever passed on.
 pub(crate) fn check_old_ids(commands: &[Command], refs: &Refs) -> Result<(), Refusal> {
     match commands.iter().find(|command| refs.tip(&command.name) != command.old) {

@@ -9,6 +9,7 @@ use pack_review::Oid;
 
 use super::OwnRef;
 use crate::domain::{
+    RepoName,
     refs::{OWN_REFS, Refs},
     token,
 };
@@ -16,9 +17,11 @@ use crate::domain::{
 /// The most refs that a branch's restore points take, the bundle included.
 pub(crate) const MAX_REFS: usize = 3;
 
-/// The name of the branch's bundle. It is a digest, since `a` and `a/b` could not both have one by name.
-pub(crate) fn name(branch: &str) -> String {
-    format!("{OWN_REFS}undo/branch-{}", &token::digest(branch)[..32])
+/// The name of the branch's bundle. A bundle keeps only what one database has recorded under one name of the
+/// repository, so two gateways, or a former and a new name, must never share one.
+pub(crate) fn name(database_id: &str, repository: &RepoName, branch: &str) -> String {
+    let digest = token::digest(format!("{database_id} {repository} {branch}"));
+    format!("{OWN_REFS}undo/branch-{}", &digest[..32])
 }
 
 /// One atomic request, which moves a bundle and deletes the refs that the bundle replaces.
@@ -42,8 +45,10 @@ pub(crate) fn plan(
     let old = refs.tip(bundle);
     let replaced =
         Vec::from_iter(kept.iter().filter(|it| refs.tip(&it.name) == Some(it.id)).cloned());
-    let is_due =
-        replaced.len() + usize::from(old.is_some()) >= MAX_REFS || (has_ended && old.is_some());
+    let is_due = match has_ended {
+        true => old.is_some(),
+        false => replaced.len() + usize::from(old.is_some()) >= MAX_REFS,
+    };
     is_due.then(|| Rebundling { old, tips: kept.iter().map(|it| it.id).collect(), replaced })
 }
 
@@ -59,6 +64,7 @@ mod tests {
             ("u1=1 u2=2", 2, false, None),
             ("u1=1 u2=2", 2, true, None),
             ("u1=1 u2=2 u3=3", 3, false, Some(3)),
+            ("u1=1 u2=2 u3=3", 3, true, None),
             ("u1=1 u2=2 u3=9", 3, false, None),
             ("b=8 u3=3", 3, false, None),
             ("b=8 u2=2 u3=3", 3, false, Some(2)),

@@ -50,12 +50,8 @@ pub(super) async fn receive_pack(
     let mut request = request(&front, &client, head, &mut body, &mut reservation).await;
     if request.fault.is_none() {
         let (GitClient { agent, repository, .. }, commands) = (&client, &mut request.commands);
-        request.fault = front
-            .listings
-            .correct_unlisted(agent, repository, commands)
-            .await
-            .err()
-            .map(Into::into);
+        request.fault =
+            front.listings.skip_up_to_date(agent, repository, commands).await.err().map(Into::into);
     }
     let is_up_to_date = request.fault.is_none() && request.commands.is_empty();
     let (wait, pull_request) = (request.options.wait, request.options.pull_request.clone());

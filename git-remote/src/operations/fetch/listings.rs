@@ -14,9 +14,8 @@ use tokio::time::{Instant, timeout};
 use super::ReadLog;
 use crate::{
     domain::{
-        Agent, RepoName, Result, Time,
+        Agent, MissionName, RepoName, Result, Time,
         meter::Meter,
-        push::checks,
         refs::{BRANCHES, Listing, Scope},
         token,
     },
@@ -44,8 +43,15 @@ struct Slot {
 #[derive(Default)]
 struct SlotState {
     latest: Option<Listed>,
-    /// Advertisements that no push has followed yet.
-    unused: usize,
+    /// To whom and when it was advertised, where no push has followed yet.
+    unused: Vec<(MissionName, Instant)>,
+}
+
+impl SlotState {
+    fn unused(&mut self) -> &mut Vec<(MissionName, Instant)> {
+        self.unused.retain(|(_, at)| at.elapsed() < FRESH_FOR);
+        &mut self.unused
+    }
 }
 
 #[derive(Clone)]
@@ -132,17 +138,19 @@ impl Listings {
             tx.commit().await.map(|()| served)
         };
         let (served, listing) = tokio::try_join!(record, self.current(repository, &scope))?;
-        lock(&self.slot(repository, &scope).state).unused += 1;
+        let advertised = (agent.mission.name.clone(), Instant::now());
+        lock(&self.slot(repository, &scope).state).unused().push(advertised);
         Ok((listing, served))
     }
 
     /// This process's latest listing, if it is fresh and no other replica has advertised to the mission since.
-    /// Each advertisement serves one push.
+    /// Each advertisement serves one push of its mission.
     pub async fn take_recent(&self, agent: &Agent, repository: &RepoName) -> Option<Arc<Listing>> {
         let Listed { asked_at, listing, .. } = {
             let slot = self.slot(repository, &Scope::of(&agent.policy));
             let mut state = lock(&slot.state);
-            state.unused = state.unused.checked_sub(1)?;
+            let own = state.unused().iter().position(|(to, _)| *to == agent.mission.name)?;
+            state.unused.remove(own);
             state.latest.clone()?
         };
         let (mut conn, prefix) =
@@ -153,9 +161,9 @@ impl Listings {
         (is_latest && conn.now() < asked_at + FRESH_FOR).then_some(listing)
     }
 
-    /// git takes a branch that it was not told of for absent, and so asks to create it. This gives such commands
-    /// their old ids, and removes those that would change nothing, as git itself would have.
-    pub async fn correct_unlisted(
+    /// git takes a branch that it was not told of for absent, and so asks to create it. This removes such a command if
+    /// the branch is already at the new id, as git itself would have.
+    pub async fn skip_up_to_date(
         &self,
         agent: &Agent,
         repository: &RepoName,
@@ -168,9 +176,9 @@ impl Listings {
         if commands.iter().any(is_unlisted) {
             self.reads.add(agent, repository, None, Vec::new()).await?;
             let all = self.current(repository, &Scope::whole()).await?;
-            let default = all.refs.head.as_ref();
-            let is_unlisted = |it: &Command| is_unlisted(it) && Some(&it.name) != default;
-            checks::correct_old_ids(commands, is_unlisted, &all.refs);
+            commands.retain(|it| {
+                !(is_unlisted(it) && it.new.is_some() && all.refs.tip(&it.name) == it.new)
+            });
         }
         Ok(())
     }

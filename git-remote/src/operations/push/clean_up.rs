@@ -14,7 +14,12 @@ use crate::{
     store,
 };
 
-pub(super) async fn clean_up(lifecycle: &Lifecycle, forge: &Forge, lease: Lease) -> Result<()> {
+pub(super) async fn clean_up(
+    lifecycle: &Lifecycle,
+    forge: &Forge,
+    database_id: &str,
+    lease: Lease,
+) -> Result<()> {
     let mut conn = lifecycle.read().await?;
     let (push, now) = (store::pushes::get(&mut conn, &lease.job.push).await?, conn.now());
     drop(conn);
@@ -46,7 +51,7 @@ pub(super) async fn clean_up(lifecycle: &Lifecycle, forge: &Forge, lease: Lease)
         remove_refs(&remote, &Vec::from_iter(prefixes.iter().flatten().map(String::as_str))).await;
     // The push's own refs go first. A process that is about to bundle them then fails, or has finished.
     if removed.is_ok() && push.state.restore_points_expiry().is_some() {
-        match restore_bundles::update(lifecycle, &remote, &push, has_expired).await {
+        match restore_bundles::update(lifecycle, database_id, &remote, &push, has_expired).await {
             // The branch's next rewrite tries again.
             Err(error) if !has_expired => {
                 tracing::warn!(push = %push.id, %error, "cannot bundle restore points");

@@ -141,15 +141,20 @@ impl Admitted {
         let listing = self.listing(&commands).await?;
         let refs = &listing.refs;
         checks::skip_gone_refs(&mut commands, refs);
-        checks::check_old_ids(&commands, refs)?;
-        checks::check_name_conflicts(&commands, refs)?;
-        self.review.summary.default_branch = refs.default_branch().map(str::to_owned);
         let check_only = self.push.request().is_some_and(|request| request.check_only);
         let deny = |why: Refusal| match check_only {
             true => Ok(Judged::Checked(Effect::Deny, [vec![why.reason], why.messages].concat())),
             false => Err(why),
         };
-        if let Err(why) = checks::check_scope(&self.agent, &commands, refs) {
+        let (in_scope, shown) =
+            (checks::check_scope(&self.agent, &commands, refs), Scope::of(&self.agent.policy));
+        // git cannot know the old id of a branch that it was not told of.
+        if in_scope.is_ok() || commands.iter().all(|command| shown.covers(&command.name)) {
+            checks::check_old_ids(&commands, refs)?;
+            checks::check_name_conflicts(&commands, refs)?;
+        }
+        self.review.summary.default_branch = refs.default_branch().map(str::to_owned);
+        if let Err(why) = in_scope {
             return deny(why);
         }
 

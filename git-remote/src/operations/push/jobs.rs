@@ -14,6 +14,8 @@ pub(crate) struct PushJobs {
     pub forge: Forge,
     pub lifecycle: Arc<Lifecycle>,
     pub lander: Arc<Lander>,
+    /// Random, and the same for all replicas.
+    pub database_id: String,
 }
 
 impl PushJobs {
@@ -28,7 +30,9 @@ impl PushJobs {
     pub async fn run(self, lease: Lease) -> Result<RetryAfter> {
         let done = match lease.job.kind {
             JobKind::Land => self.lander.land(lease).await,
-            JobKind::CleanUp => clean_up(&self.lifecycle, &self.forge, lease).await,
+            JobKind::CleanUp => {
+                clean_up(&self.lifecycle, &self.forge, &self.database_id, lease).await
+            }
             JobKind::JudgeAgain => {
                 judge_again::run(&self.lifecycle, &self.lander.reviewer, lease).await
             }

@@ -19,6 +19,10 @@ use crate::{
     store::{self, Conn},
 };
 
+/// So many of a branch's restore points are looked for at the forge. An older one that could not be bundled keeps
+/// its own ref until it expires.
+const NEWEST: usize = 16;
+
 /// The branches that the push rewrote, and that have been rewritten often enough to have or need a bundle.
 pub(super) async fn branches_of(conn: &mut Conn, push: &Push) -> Result<Vec<String>> {
     let mut branches = Vec::new();
@@ -35,18 +39,22 @@ pub(super) async fn branches_of(conn: &mut Conn, push: &Push) -> Result<Vec<Stri
 /// `has_ended` says that the restore points of `push` are no longer to be kept.
 pub(super) async fn update(
     lifecycle: &Lifecycle,
+    database_id: &str,
     remote: &Remote,
     push: &Push,
     has_ended: bool,
 ) -> Result<()> {
     let branches = branches_of(&mut lifecycle.read().await?, push).await?;
     for branch in branches {
-        let (bundle, known) =
-            (restore_bundle::name(&branch), kept(lifecycle, push, &branch).await?);
-        let names = known.iter().map(|point| point.name.as_str()).chain([bundle.as_str()]);
+        let bundle = restore_bundle::name(database_id, &push.repository, &branch);
+        let newest = kept(lifecycle, push, &branch, Some(NEWEST)).await?;
+        let names = newest.iter().map(|point| point.name.as_str()).chain([bundle.as_str()]);
         let refs = remote.refs(&Vec::from_iter(names)).await?;
-        let kept = kept(lifecycle, push, &branch).await?;
-        let Some(mut planned) = restore_bundle::plan(&bundle, &kept, has_ended, &refs) else {
+        let plan = |kept: &[OwnRef]| restore_bundle::plan(&bundle, kept, has_ended, &refs);
+        if plan(&newest).is_none() {
+            continue;
+        }
+        let Some(mut planned) = plan(&kept(lifecycle, push, &branch, None).await?) else {
             continue;
         };
         let mut sent = send(remote, &bundle, &planned).await?;
@@ -65,12 +73,17 @@ pub(super) async fn update(
     Ok(())
 }
 
-/// The branch's restore points that are still to be kept, whether they are in its bundle or not.
-async fn kept(lifecycle: &Lifecycle, push: &Push, branch: &str) -> Result<Vec<OwnRef>> {
+/// The branch's restore points that are still to be kept, whether they are in its bundle or not. Newest first.
+async fn kept(
+    lifecycle: &Lifecycle,
+    push: &Push,
+    branch: &str,
+    limit: Option<usize>,
+) -> Result<Vec<OwnRef>> {
     let (mut conn, mut kept) = (lifecycle.read().await?, Vec::new());
-    for (id, tip) in
-        store::ref_moves::rewrites_with_a_job(&mut conn, &push.repository, branch).await?
-    {
+    let rewrites =
+        store::ref_moves::rewrites_with_a_job(&mut conn, &push.repository, branch).await?;
+    for (id, tip) in rewrites.into_iter().take(limit.unwrap_or(usize::MAX)) {
         let rewrite = store::pushes::get(&mut conn, &id).await?;
         kept.extend(rewrite.state.restore_point_at(tip, conn.now()).cloned());
     }
