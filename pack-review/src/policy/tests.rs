@@ -272,21 +272,6 @@ fn where_a_mission_may_push() {
 }
 
 #[test]
-fn the_manual_shows_valid_policies_and_true_cases() {
-    let blocks = include_str!("../../../docs/policy.md").split("```toml\n").skip(1);
-    let blocks = Vec::from_iter(blocks.map(|block| block.split("```").next().unwrap()));
-    let (cases, policies) = blocks.split_last().unwrap();
-    for text in policies {
-        let extends = if text.contains("extends") { "" } else { "extends = 'guarded'\n" };
-        assert_eq!(load(&[("a.toml", &format!("{extends}{text}"))]).unwrap().1, [], "{text}");
-    }
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, cases).unwrap();
-    let results = run_policy_cases(file.path(), Some(Policy::parse(policies[0]).unwrap())).unwrap();
-    assert!(results.iter().all(|result| result.passed), "{results:?}");
-}
-
-#[test]
 fn pasted_text_is_linted_by_its_own_line_numbers() {
     let pasted = "\u{feff}\r\n\r\nextends = 'guarded'\r\nhold_for = '1M'\r\n";
     let (policy, warnings) = Policy::parse_and_lint(pasted).unwrap();

@@ -140,14 +140,6 @@ fn every_rule_finds_and_masks_its_sample() {
 }
 
 #[test]
-fn the_manual_lists_every_kind() {
-    let manual = include_str!("../../../docs/secrets.md");
-    for (kind, ..) in builtin::RULES {
-        assert!(manual.contains(&format!("`{kind}`")), "{kind}");
-    }
-}
-
-#[test]
 fn a_long_installation_token_is_masked_whole() {
     let token = made_up("ghs_<d7>_<a36>.<a100>-<a99>_<a99>.<a100>-<a69>", 1);
     assert_eq!(token.len(), 520);

@@ -7,6 +7,7 @@ mod ci_signs;
 mod content;
 mod history;
 mod hostile;
+mod manual;
 mod moves;
 mod notes;
 mod oracle;
