@@ -16,3 +16,12 @@ mod settings;
 mod store;
 
 pub use cli::main;
+
+/// The entry points of the targets in `fuzz/`.
+#[cfg(fuzzing)]
+pub mod fuzzing {
+    pub use crate::{
+        fronts::git::fuzzing::{fetch_request, listing, push_request},
+        store::backup::fuzzing::{backup_file, restore},
+    };
+}

@@ -14,6 +14,8 @@ mod app;
 mod client;
 mod error;
 mod forge;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod gitea;
 mod github;
 mod http;

@@ -12,7 +12,7 @@ use super::{
     shared,
 };
 use crate::domain::{
-    PushIdPrefix, Result, Time,
+    Kind, PushIdPrefix, Result, Time,
     audit::{Checkpoint, Entry, Filter, PublicKey},
     name_part::{MAX_NAMES, few_enough},
 };
@@ -40,7 +40,8 @@ pub(crate) async fn record(tx: &mut Tx, entry: Entry) -> Result<()> {
 /// Appends an entry that has its time already.
 pub(crate) async fn append(tx: &mut Tx, mut entry: Entry) -> Result<()> {
     let (last, previous) = head(tx).await?.unwrap_or_default();
-    entry.seq = last + 1;
+    let damaged = "The audit log is damaged: no number follows that of its last entry. Restore an earlier backup.";
+    entry.seq = last.checked_add(1).ok_or_else(|| Kind::Unavailable.error(damaged))?;
     entry.hash = entry.hash_after(&previous);
     sqlx::query("INSERT INTO audit VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)")
         .bind(entry.seq)

@@ -1,6 +1,8 @@
 //! Copying every table out and in, between either kind of database.
 
 mod file;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod table;
 
 use std::io::{BufReader, Read, Seek, Write};

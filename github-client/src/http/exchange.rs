@@ -68,6 +68,8 @@ impl Http {
         idle_timer: &IdleTimer,
         idle_timeout: Duration,
     ) -> Result<Answer, SendError> {
+        #[cfg(fuzzing)]
+        let request = crate::fuzzing::Unsent(request);
         self.requests.fetch_add(1, Relaxed);
         let forge = self.forge;
         let no_answer = |why| SendError::NoAnswer(format!("{forge:#} did not answer ({why})"));

@@ -22,7 +22,7 @@ const MAX_REQUEST: usize = 32 << 20;
 const TIPS_PER_FETCH: usize = 16;
 
 /// The request, and whether it asks for a list of refs.
-async fn parse(body: Bytes, v2: bool) -> Result<(FetchRequest, bool)> {
+pub(super) async fn parse(body: Bytes, v2: bool) -> Result<(FetchRequest, bool)> {
     let malformed = |why: &str| {
         Kind::Invalid.error(format!("The fetch request is malformed: {why}. Use a standard git."))
     };

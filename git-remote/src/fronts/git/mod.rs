@@ -5,6 +5,8 @@ mod advice;
 mod certificate;
 mod commands;
 mod fetch;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod listing;
 mod path;
 mod pkt;
