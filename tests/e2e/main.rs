@@ -19,6 +19,7 @@ mod console;
 mod crashes;
 mod credentials;
 mod demo;
+mod deploy;
 mod docs;
 mod doctor;
 mod earlier_pushes;
