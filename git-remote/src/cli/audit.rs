@@ -1,5 +1,7 @@
 //! `vaubaan audit`.
 
+mod archive;
+
 use std::{fs::File, io::BufReader, path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result};
@@ -16,8 +18,9 @@ use super::{
 use crate::{
     domain::{
         MissionName, NamePart, PersonName, PushIdPrefix, RepoAddress, RepoPart,
-        audit::{self, PublicKey, Verified},
+        audit::{PublicKey, Verified, Verifier},
         receipt,
+        retention::RetentionStatus,
     },
     operations::audit::EntryView,
     settings::Values,
@@ -28,12 +31,15 @@ pub(super) enum Command {
     /// List entries, newest first
     #[command(after_help = "Example:\n  vaubaan audit list --mission fix-ci --action push.landed")]
     List(Box<Listing>),
-    /// Print the whole log as JSON Lines, ending with a signed checkpoint
+    /// Print every entry that is not archived as JSON Lines, ending with a signed checkpoint
     #[command(after_help = "Example:\n  vaubaan audit export > audit.jsonl")]
     Export,
-    /// Check an export, offline
+    /// Move old entries out of the log, to a signed file that still verifies together with the rest
+    Archive(archive::Args),
+    /// Check an export, an archive, or all of them together, offline
     #[command(
-        after_help = "Example:\n  vaubaan audit verify audit.jsonl --key \"$(cat audit.pub)\""
+        after_help = "Examples:\n  vaubaan audit verify audit.jsonl --key \"$(cat audit.pub)\"\n  \
+        vaubaan audit verify audit-2025.jsonl audit-2026.jsonl audit.jsonl --key \"$(cat audit.pub)\""
     )]
     Verify(VerifyArgs),
     /// Print the public key that verifies this gateway's checkpoints and receipts
@@ -90,8 +96,19 @@ pub(super) struct Listing {
 
 #[derive(Args)]
 pub(super) struct VerifyArgs {
-    /// What `audit export` printed
-    file: PathBuf,
+    /// What `audit archive` wrote, oldest first, and then what `audit export` printed
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// Let several files start after entry 1, because the oldest archives are not at hand
+    #[arg(long)]
+    partial: bool,
+    #[command(flatten)]
+    signers: Signers,
+}
+
+/// What a log is checked against.
+#[derive(Args)]
+struct Signers {
     /// Trust only these signers, as `audit key` printed them. Repeat it for each replica's key
     #[arg(long = "key", value_name = "PUBLIC_KEY", value_delimiter = ',')]
     keys: Vec<PublicKey>,
@@ -106,8 +123,16 @@ pub(super) async fn run(command: Command, values: &Values, out: Output) -> Resul
             let client = Client::new(values)?;
             let request = client.request(Method::GET, "/audit").query(&listing);
             out.print(&client.send::<Vec<_>>(request).await?, |entries| print_list(entries))?;
+            // A gateway from before archiving has no such route.
+            if !out.json
+                && let Ok(status) = client.get::<RetentionStatus>("/retention").await
+                && let Some(note) = status.archive_note()
+            {
+                eprintln!("{note}");
+            }
         }
         Command::Export => export(&Client::new(values)?).await?,
+        Command::Archive(args) => archive::run(args, &Client::new(values)?, out).await?,
         Command::Verify(args) => return verify(&args, out),
         Command::Key { pem } => {
             let key: Value = Client::new(values)?.get("/audit/key").await?;
@@ -151,21 +176,41 @@ async fn export(client: &Client) -> Result<()> {
 }
 
 fn verify(args: &VerifyArgs, out: Output) -> Result<ExitCode> {
-    let name = args.file.display();
-    let file = File::open(&args.file).with_context(|| format!("cannot read {name}"))?;
-    let outcome = audit::verify(BufReader::new(file), &args.keys, &args.accept_divergence);
-    let report = json!({ "ok": outcome.is_ok(), "log": outcome.as_ref().ok(), "fault": outcome.as_ref().err() });
+    let mut verifier = Verifier::new(&args.signers.keys, &args.signers.accept_divergence);
+    let mut read = Ok(());
+    for path in &args.files {
+        let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+        read = verifier.read(BufReader::new(file)).map_err(|fault| (path, fault));
+        if read.is_err() {
+            break;
+        }
+    }
+    // What is found only at the end is that the first file is not the log's first.
+    let finish = |()| verifier.finish(args.partial).map_err(|fault| (&args.files[0], fault));
+    let outcome =
+        read.and_then(finish).map_err(|(path, fault)| (path.display().to_string(), fault));
+    let (file, fault) = outcome.as_ref().err().map(|(file, fault)| (file, fault)).unzip();
+    let report = json!({ "ok": outcome.is_ok(), "log": outcome.as_ref().ok(), "fault": fault, "file": file });
     out.print(&report, |_| outcome.iter().for_each(print_verified))?;
-    outcome.with_context(|| name.to_string())?;
+    outcome.map_err(|(file, fault)| anyhow::Error::new(fault).context(file))?;
     Ok(ExitCode::SUCCESS)
 }
 
 fn print_verified(log: &Verified) {
-    say!(
-        "Entries 1 to {} are whole and in order, as exported at {}.",
-        log.entries,
-        log.exported_at
-    );
+    let Verified { first, last, exported_at, .. } = log;
+    let how = if log.is_archive { "archived" } else { "exported" };
+    say!("Entries {first} to {last} are whole and in order, as {how} at {exported_at}.");
+    if *first > 1 {
+        say!(
+            "Entries 1 to {} are in archives that were not given, and were not checked.",
+            first - 1
+        );
+    }
+    if log.is_archive {
+        say!(
+            "The log goes on after entry {last}. To check the rest, also give the later archives and an export."
+        );
+    }
     log.public_keys.iter().for_each(|key| say!("Signed by {key}"));
     if log.trusted {
         say!("Every signature is by a key that you gave.");

@@ -4,11 +4,10 @@ mod steps;
 
 use std::{fs::File, path::PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::json;
-use tempfile::NamedTempFile;
 
-use super::{Output, say};
+use super::{Output, new_file::NewFile, say};
 use crate::{
     domain::{push::Push, text},
     server::backup,
@@ -32,19 +31,10 @@ pub(super) struct RestoreArgs {
 }
 
 pub(super) async fn backup(args: BackupArgs, values: &Values, out: Output) -> Result<()> {
-    let (path, name) = (std::path::absolute(&args.file)?, args.file.display());
-    ensure!(
-        path.symlink_metadata().is_err(),
-        "{name} already exists, and was left as it is. Choose another name."
-    );
-    let unwritable = || format!("cannot write {name}");
-    let folder = path.parent().with_context(unwritable)?;
-    let mut file =
-        NamedTempFile::with_prefix_in(".vaubaan-backup-", folder).with_context(unwritable)?;
-    let summary = backup::back_up(values, &mut file).await?;
-    file.as_file().sync_all().with_context(unwritable)?;
-    file.persist_noclobber(&path).map_err(|failed| failed.error).with_context(unwritable)?;
-    File::open(folder).and_then(|folder| folder.sync_all()).with_context(unwritable)?;
+    let name = args.file.display();
+    let mut file = NewFile::start(&args.file, ".vaubaan-backup-")?;
+    let summary = backup::back_up(values, &mut file.draft).await?;
+    file.finish()?;
     out.print(&summary, |summary| say!("Wrote {} to {name}.", text::count(summary.rows, "row")))
 }
 

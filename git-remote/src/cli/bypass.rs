@@ -5,7 +5,7 @@ use clap::Subcommand;
 use pack_review::Oid;
 use reqwest::Method;
 
-use super::{Client, Output, one_of, output::table, say};
+use super::{Client, Output, listing::Listing, one_of, output::Table, say};
 use crate::{
     domain::{
         BypassIdPrefix, RepoAddress,
@@ -63,14 +63,31 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
                 let all = client.request(Method::GET, "/bypasses").query(&[("state", state)]);
                 all.query(&[("repository", &repository)]).query(&[("ref", &name)])
             };
-            let all = client
-                .list(request, (limit, MAX_LISTED), |it: &ListedBypass| &it.bypass.id)
-                .await?;
+            let cursor: fn(&ListedBypass) -> &str = |it| &it.bypass.id;
+            let listing = Listing { request, limit, page_size: MAX_LISTED, cursor };
             if quiet || out.json {
-                return out.print(&all, |all| all.iter().for_each(|it| say!("{}", it.bypass.id)));
+                let print_ids = |page: &[_]| page.iter().for_each(|it| say!("{}", cursor(it)));
+                return listing.print(client, out, print_ids).await.map(drop);
             }
-            let has_filter = state.is_some() || repository.is_some() || name.is_some();
-            print_list(&all, limit, has_filter);
+            let (mut table, mut has_open_leak) = (Table::new(HEADS), false);
+            let print_page = |page: &[ListedBypass]| {
+                let bypasses = || page.iter().map(|it| &it.bypass);
+                table.print(bypasses().map(row));
+                has_open_leak |=
+                    bypasses().any(|it| it.leaked_credential && it.acknowledged.is_none());
+            };
+            let count = listing.print(client, out, print_page).await?;
+            table.finish(match state.is_some() || repository.is_some() || name.is_some() {
+                true => "No bypass matches. Names must be exact.",
+                false => "No bypasses.",
+            });
+            if count == limit && limit > 0 {
+                say!("These are the newest {limit}. For more, raise --limit.");
+            }
+            if has_open_leak {
+                say!();
+                say!("The gateway's GitHub credential has leaked. {REPLACE_THE_KEY}");
+            }
             let watcher =
                 client.request(Method::GET, "/watcher").query(&[("repository", &repository)]);
             let watcher: WatcherStatus = client.send(watcher).await?;
@@ -86,18 +103,7 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
     }
 }
 
-fn print_list(all: &[ListedBypass], limit: usize, has_filter: bool) {
-    let heads = ["BYPASS", "STATE", "SEEN", "REPOSITORY", "REF", "OLD", "NEW", "ACTOR"];
-    let none = if has_filter { "No bypass matches. Names must be exact." } else { "No bypasses." };
-    table(heads, all.iter().map(|it| row(&it.bypass)), none);
-    if all.len() == limit && limit > 0 {
-        say!("These are the newest {limit}. For more, raise --limit.");
-    }
-    if all.iter().any(|it| it.bypass.leaked_credential && it.bypass.acknowledged.is_none()) {
-        say!();
-        say!("The gateway's GitHub credential has leaked. {REPLACE_THE_KEY}");
-    }
-}
+const HEADS: [&str; 8] = ["BYPASS", "STATE", "SEEN", "REPOSITORY", "REF", "OLD", "NEW", "ACTOR"];
 
 fn row(bypass: &Bypass) -> [String; 8] {
     let id = |id: Option<Oid>| id.map_or("(none)".to_owned(), |id| id.short());

@@ -178,30 +178,6 @@ impl Client {
         self.send(self.request(Method::GET, path)).await
     }
 
-    /// Up to `limit` items of a list that comes in pages of at most `page_size`. `cursor` gives the `before` that
-    /// continues after an item.
-    pub async fn list<T: DeserializeOwned>(
-        &self,
-        first_page: impl Fn() -> RequestBuilder,
-        (limit, page_size): (usize, u32),
-        cursor: fn(&T) -> &str,
-    ) -> Result<Vec<T>> {
-        let mut items = Vec::new();
-        while items.len() < limit {
-            let wanted = (limit - items.len()).min(page_size as usize);
-            let before = items.last().map(|last| ("before", cursor(last)));
-            let request = first_page().query(&[("limit", wanted)]).query(before.as_slice());
-            let page: Vec<T> = self.send(request).await?;
-            // A gateway from before paging answers with the whole list.
-            let is_last = page.len() != wanted;
-            items.extend(page);
-            if is_last {
-                break;
-            }
-        }
-        Ok(items)
-    }
-
     /// A POST that happens once for its `Idempotency-Key`, if it has one.
     pub fn post_once(
         &self,

@@ -7,10 +7,16 @@ use clap::Subcommand;
 use reqwest::Method;
 use serde_json::json;
 
-use super::{Client, Output, mission::checked_duration, output::table, say};
+use super::{
+    Client, Output,
+    listing::Listing,
+    mission::checked_duration,
+    output::{Table, table},
+    say,
+};
 use crate::{
     domain::{KeyId, MissionName, mission::Validity},
-    operations::missions::{IssuedKey, KeyView, NewKey, Rotation},
+    operations::missions::{IssuedKey, KeyView, MAX_KEYS_LISTED, NewKey, Rotation},
     settings::Values,
 };
 
@@ -32,6 +38,9 @@ pub(super) enum Command {
         /// Only this mission's
         #[arg(long)]
         mission: Option<MissionName>,
+        /// At most this many. Default: all
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
     },
     /// Issue a new key in place of an old one, whose waiting pushes are cancelled unless it gets a grace
     Rotate {
@@ -52,10 +61,19 @@ pub(super) async fn run(command: Command, values: &Values, out: Output) -> Resul
             &client()?.post(&format!("/missions/{name}/keys"), &NewKey { expires }).await?,
             print_issued,
         ),
-        Command::List { mission } => {
-            let client = client()?;
-            let request = client.request(Method::GET, "/keys").query(&[("mission", mission)]);
-            out.print(&client.send::<Vec<_>>(request).await?, |keys| print_list(keys))
+        Command::List { mission, limit } => {
+            let (client, mut table) = (client()?, Table::new(HEADS));
+            let listing = Listing {
+                request: || client.request(Method::GET, "/keys").query(&[("mission", &mission)]),
+                limit: limit.unwrap_or(usize::MAX),
+                page_size: MAX_KEYS_LISTED,
+                cursor: |it: &KeyView| &it.id,
+            };
+            listing.print(&client, out, |page| table.print(page.iter().map(row))).await?;
+            if !out.json {
+                table.finish(NONE);
+            }
+            Ok(())
         }
         Command::Rotate { id, grace } => out.print(
             &client()?.post(&format!("/keys/{id}/rotate"), &Rotation { grace }).await?,
@@ -87,15 +105,19 @@ fn print_issued(IssuedKey { view, key, replaced, cancelled_pushes, notes }: &Iss
     cancelled_pushes.iter().for_each(|id| say!("  {id}"));
 }
 
+const HEADS: [&str; 5] = ["KEY", "MISSION", "STATE", "CREATED", "EXPIRES"];
+const NONE: &str = "No keys.";
+
+fn row(key: &KeyView) -> [String; 5] {
+    [
+        key.id.to_string(),
+        key.mission.to_string(),
+        key.state.to_string(),
+        key.created_at.to_string(),
+        format!("{}{}", key.expires_at, if key.in_grace { " (already rotated)" } else { "" }),
+    ]
+}
+
 pub(super) fn print_list(keys: &[KeyView]) {
-    let row = |key: &KeyView| {
-        [
-            key.id.to_string(),
-            key.mission.to_string(),
-            key.state.to_string(),
-            key.created_at.to_string(),
-            format!("{}{}", key.expires_at, if key.in_grace { " (already rotated)" } else { "" }),
-        ]
-    };
-    table(["KEY", "MISSION", "STATE", "CREATED", "EXPIRES"], keys.iter().map(row), "No keys.");
+    table(HEADS, keys.iter().map(row), NONE);
 }

@@ -16,8 +16,9 @@ pub(super) use self::warnings::Warnings;
 use super::{
     Client, Output, key,
     labels::{self, LabelFilter},
+    listing::Listing,
     one_of,
-    output::table,
+    output::{Table, table},
     policy::Loader,
     say, undo,
 };
@@ -235,9 +236,18 @@ pub(super) async fn run(
                     .query(&[("created_by", &filter.created_by)])
                     .query(&filter.labels.to_query())
             };
-            let limits = (limit.unwrap_or(usize::MAX), MAX_MISSIONS_LISTED);
-            let found = client.list(request, limits, |it: &MissionView| &it.name).await?;
-            out.print(&found, |found| print_list(found, &filter, limit))?
+            let listing = Listing {
+                request,
+                limit: limit.unwrap_or(usize::MAX),
+                page_size: MAX_MISSIONS_LISTED,
+                cursor: |it: &MissionView| &it.name,
+            };
+            let mut table = Table::new(HEADS);
+            let count =
+                listing.print(client, out, |page| table.print(page.iter().map(row))).await?;
+            if !out.json {
+                finish_list(table, count, &filter, limit);
+            }
         }
         Command::Show { name } => {
             let mut shown: MissionInFull = client.get(&format!("/missions/{name}")).await?;
@@ -306,24 +316,26 @@ fn print_finished(MissionInFull { mission, push_counts, .. }: &MissionInFull) {
     }
 }
 
-fn print_list(missions: &[MissionView], filter: &Filter, limit: Option<usize>) {
-    let row = |m: &MissionView| {
-        [
-            m.name.to_string(),
-            m.state.to_string(),
-            m.policy.clone(),
-            m.expires_at.to_string(),
-            m.repositories.join(", "),
-            labels::cell(&m.labels),
-        ]
-    };
+const HEADS: [&str; 6] = ["NAME", "STATE", "POLICY", "EXPIRES", "REPOSITORIES", "LABELS"];
+
+fn row(m: &MissionView) -> [String; 6] {
+    [
+        m.name.to_string(),
+        m.state.to_string(),
+        m.policy.clone(),
+        m.expires_at.to_string(),
+        m.repositories.join(", "),
+        labels::cell(&m.labels),
+    ]
+}
+
+fn finish_list(table: Table<6>, count: usize, filter: &Filter, limit: Option<usize>) {
     let none = match filter.is_blank() {
         true => "No missions yet. Create one: vaubaan mission create NAME --repo OWNER/REPO",
         false => "No mission matches.",
     };
-    let heads = ["NAME", "STATE", "POLICY", "EXPIRES", "REPOSITORIES", "LABELS"];
-    table(heads, missions.iter().map(row), none);
-    match missions.len() {
+    table.finish(none);
+    match count {
         0 => {}
         count if Some(count) == limit => {
             eprintln!("These are the newest {count}. For more, raise --limit.")

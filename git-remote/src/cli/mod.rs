@@ -11,10 +11,13 @@ mod flags;
 mod github;
 mod key;
 mod labels;
+mod listing;
 mod lock;
 mod mission;
+mod new_file;
 mod output;
 mod policy;
+mod prune;
 mod push;
 mod reference;
 mod setup;
@@ -102,6 +105,8 @@ enum Command {
     Backup(backup::BackupArgs),
     /// Fill an empty database from a backup
     Restore(backup::RestoreArgs),
+    /// Drop the lists of files, commit messages and diffs of old pushes
+    Prune(prune::Args),
     /// Say which repositories agents may reach, and under which policy
     #[command(subcommand)]
     Mission(mission::Command),
@@ -144,7 +149,7 @@ enum Command {
     #[command(after_help = "Example:\n  vaubaan login --url https://git.example.com\n\n\
         In a terminal, it asks for your API token unless VAUBAAN_TOKEN is set.")]
     Login(user::LoginArgs),
-    /// Read, export and verify the audit log
+    /// Read, export, archive and verify the audit log
     #[command(subcommand)]
     Audit(audit::Command),
     /// Print or apply an agent's git and MCP configuration
@@ -218,6 +223,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Mission(command) => {
             return mission::run(command, &client()?, &policies, out).await;
         }
+        Command::Prune(args) => prune::run(args, &client()?, out).await?,
         Command::Template(command) => template::run(command, &client()?, &policies, out).await?,
         Command::Key(command) => key::run(command, &for_client()?, out).await?,
         Command::Push(command) => return push::run(command, &client()?, out).await,

@@ -56,19 +56,40 @@ pub(super) fn table<const N: usize>(
     rows: impl IntoIterator<Item = [String; N]>,
     if_empty: &str,
 ) {
-    let rows: Vec<_> = [heads.map(str::to_owned)]
-        .into_iter()
-        .chain(rows)
-        .map(|row| row.map(text::plain))
-        .collect();
-    if rows.len() == 1 {
-        return say!("{if_empty}");
+    let mut table = Table::new(heads);
+    table.print(rows);
+    table.finish(if_empty);
+}
+
+/// Aligned columns that are printed a page at a time. A later page can widen a column.
+pub(super) struct Table<const N: usize> {
+    /// `None` once they are printed.
+    heads: Option<[String; N]>,
+    widths: [usize; N],
+}
+
+impl<const N: usize> Table<N> {
+    pub fn new(heads: [&str; N]) -> Self {
+        Self { heads: Some(heads.map(str::to_owned)), widths: [0; N] }
     }
-    let widths: [usize; N] =
-        std::array::from_fn(|n| rows.iter().map(|row| row[n].chars().count()).max().unwrap_or(0));
-    for row in rows {
-        let cells: Vec<_> =
-            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-        say!("{}", cells.join("  ").trim_end());
+
+    pub fn print(&mut self, rows: impl IntoIterator<Item = [String; N]>) {
+        let mut rows = rows.into_iter().peekable();
+        let heads = self.heads.take_if(|_| rows.peek().is_some());
+        let rows = Vec::from_iter(heads.into_iter().chain(rows).map(|row| row.map(text::plain)));
+        for (n, width) in self.widths.iter_mut().enumerate() {
+            *width = rows.iter().map(|row| row[n].chars().count()).fold(*width, usize::max);
+        }
+        for row in rows {
+            let cells: Vec<_> =
+                row.iter().zip(self.widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+            say!("{}", cells.join("  ").trim_end());
+        }
+    }
+
+    pub fn finish(self, if_empty: &str) {
+        if self.heads.is_some() {
+            say!("{if_empty}");
+        }
     }
 }

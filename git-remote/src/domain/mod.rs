@@ -27,6 +27,7 @@ pub(crate) mod pull_request;
 pub(crate) mod push;
 pub(crate) mod receipt;
 pub(crate) mod refs;
+pub(crate) mod retention;
 pub(crate) mod shared_policy;
 pub(crate) mod stats;
 pub(crate) mod status;

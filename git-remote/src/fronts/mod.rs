@@ -26,6 +26,7 @@ use crate::{
         people::People,
         push::{Decisions, Diffs, Pushes, Undoer},
         receipts::Receipts,
+        retention::Retention,
         shared_policies::SharedPolicies,
         status::Status,
         waivers::Waivers,
@@ -51,6 +52,7 @@ pub(crate) struct ForPeople {
     pub policies: Arc<SharedPolicies>,
     pub pushes: Arc<Pushes>,
     pub receipts: Arc<Receipts>,
+    pub retention: Arc<Retention>,
     pub sign_in: Arc<sign_in::SignIn>,
     pub status: Arc<Status>,
     /// Work that goes on if its client hangs up, and that a stopping gateway waits for.

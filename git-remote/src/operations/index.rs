@@ -74,6 +74,12 @@ impl Indexer {
         Ok(())
     }
 
+    /// Indexes what is queued of a part, however long that takes. The caller must hold no connection.
+    pub(super) async fn finish_part(&self, part: Part<'_>) -> Result<()> {
+        while !self.index_batch(part).await? {}
+        Ok(())
+    }
+
     /// Indexes the repository's ended holds, so that a push finds those that it follows. The caller must
     /// hold no connection.
     ///

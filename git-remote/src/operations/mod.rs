@@ -22,6 +22,7 @@ mod per_mission;
 pub(crate) mod pull_requests;
 pub(crate) mod push;
 pub(crate) mod receipts;
+pub(crate) mod retention;
 pub(crate) mod shared_policies;
 pub(crate) mod status;
 pub(crate) mod waivers;

@@ -78,8 +78,12 @@ impl Waivers {
         let report = store::reports::get(&mut conn, id).await?;
         let mut secrets = report.findings.iter().flat_map(|finding| &finding.secrets);
         let Some(secret) = secrets.find(|secret| secret.fingerprint == fingerprint) else {
+            let pruned = match push.pruned {
+                Some(_) => " The push was pruned, and lists only its first secrets.",
+                None => "",
+            };
             return Err(Kind::NotFound.error(format!(
-                "Push {id} has no secret with that fingerprint. See vaubaan push show {id}"
+                "Push {id} has no secret with that fingerprint.{pruned} See vaubaan push show {id}"
             )));
         };
         rules.may_waive(by, &rules_by_secret(&report)[&fingerprint])?;

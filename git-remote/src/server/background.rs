@@ -54,6 +54,12 @@ pub(super) fn start(parts: &Parts, reloader: Reloader, drained: &CancellationTok
     supervise("receipts", metrics, stopping, parts.for_people.receipts.clone(), |it| async move {
         it.sign_forever().await
     });
+    supervise("archive", metrics, stopping, parts.for_people.audit.clone(), |audit| async move {
+        audit.delete_archived_forever().await
+    });
+    supervise("prune", metrics, stopping, parts.for_people.retention.clone(), |it| async move {
+        it.prune_forever().await
+    });
     let insights = parts.for_people.insights.clone();
     supervise("index", metrics, stopping, insights, |insights| async move {
         insights.indexer.index_forever().await

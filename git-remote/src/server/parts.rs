@@ -48,6 +48,7 @@ use crate::{
             Reviewer, Undoer,
         },
         receipts::Receipts,
+        retention::Retention,
         shared_policies::SharedPolicies,
         status::Status,
         waivers::Waivers,
@@ -104,6 +105,7 @@ impl Parts {
         let scanner = Arc::new(settings::scanner(values)?);
         let (webhook, slack) =
             (Webhook::read(values)?.map(Arc::new), Slack::read(values)?.map(Arc::new));
+        let keep_details_for = settings::keep_details_for(values)?;
         data_dir.create()?;
         let store = Store::open(settings::database_url(values)?.expose_secret(), clock).await?;
         let admin_token = match values.secret(&settings::ADMIN_TOKEN)? {
@@ -181,7 +183,7 @@ impl Parts {
             urls.clone(),
         ));
         let for_people = build!(ForPeople { decisions, hosts, people, pushes, sign_in, status, urls;
-            audit: Arc::new(build!(AuditLog { store, signer, reads })),
+            audit: Arc::new(build!(AuditLog { store, signer, reads; deleting: Default::default() })),
             bypasses: Arc::new(bypasses.clone()),
             diffs: Arc::new(build!(Diffs { store, forge, scanner, scratch, patience; outlines: Default::default() })),
             forms: Arc::new(build!(Forms { store, session_for })),
@@ -192,6 +194,7 @@ impl Parts {
             missions: Arc::new(build!(Missions { lifecycle, hosts, urls })),
             policies: Arc::new(build!(SharedPolicies { lifecycle })),
             receipts: Arc::new(build!(Receipts { store, signer, scanner, urls; host: forge_url.into() })),
+            retention: Arc::new(build!(Retention { store, lifecycle, indexer, keep_details_for })),
             tasks: requests.clone(),
             undoer: Arc::new(build!(Undoer { lifecycle, forge })),
             waivers: Arc::new(build!(Waivers { store })),

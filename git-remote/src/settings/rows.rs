@@ -57,6 +57,8 @@ settings! {
     SECRET_RULES = Setting::new("secret_rules", "A gitleaks-format file of more secret rules.");
     RESTORE_POINTS_FOR = Setting::new("restore_points_for",
         "How long the old tip of a force push or delete is kept for undo.").default("14d");
+    KEEP_DETAILS_FOR = Setting::new("keep_details_for",
+        "How long an ended push keeps its list of files, its commit messages and its diff, like 90d. Default: for ever.");
     WATCH_BRANCHES = Setting::new("watch_branches",
         "Globs of the branches that only the gateway should move, like agent/**. Other moves are reported.").list();
     WATCH_EVERY = Setting::new("watch_every",

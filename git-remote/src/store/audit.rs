@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, ops::RangeInclusive};
 use sqlx::AssertSqlSafe;
 
 use super::{
-    Conn, Store, Tx,
+    Conn, Store, Tx, audit_archive,
     column::{from_row, placeholders},
     conditions::Conditions,
     names::Names,
@@ -108,10 +108,11 @@ pub(crate) async fn list(
     before: i64,
     limit: u32,
 ) -> Result<Vec<Entry>> {
-    let (mut conditions, mut seqs) = (Conditions::default(), 1..=before.saturating_sub(1));
+    let oldest = audit_archive::last_archived(conn).await? + 1;
+    let (mut conditions, mut seqs) = (Conditions::default(), oldest..=before.saturating_sub(1));
     if let Some(period) = filter.period(conn.now())? {
         let (first, last) = ends_of(conn, &period).await?;
-        seqs = first..=last.min(*seqs.end());
+        seqs = first.max(oldest)..=last.min(*seqs.end());
         // The `+ 0` keeps the planner from reading the whole period by the index on time, and sorting it.
         let (since, until) = (period.start().millis(), period.end().millis());
         conditions

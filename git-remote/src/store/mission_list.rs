@@ -8,6 +8,9 @@ use crate::domain::{
     mission::{Filter, Mission, MissionState},
 };
 
+const ORDER: &str = "ORDER BY created_at DESC, name";
+const NOT_ENDED: &str = "stopped_at IS NULL AND finished_at IS NULL";
+
 /// A mission, with the name of its current policy.
 pub(crate) struct Listed {
     pub mission: Mission,
@@ -31,18 +34,20 @@ pub(crate) async fn page(
         (SELECT name FROM policies WHERE mission = missions.name AND version = missions.policy_version) AS policy
         FROM missions";
     let conditions = conditions(conn, filter, before).await?;
-    conditions.fetch(conn, select, "ORDER BY created_at DESC, name", limit).await
+    conditions.fetch(conn, select, ORDER, limit).await
 }
 
-/// How many missions `page` would give with no limit.
+/// How many missions `page` would give with the limit `most`.
 pub(crate) async fn count(
     conn: &mut Conn,
     filter: &Filter,
     before: Option<&Mission>,
+    most: u32,
 ) -> Result<usize> {
     let conditions = conditions(conn, filter, before).await?;
-    let rows: Vec<(i64,)> = conditions.fetch(conn, "SELECT count(*) FROM missions", "", 1).await?;
-    Ok(rows.first().map_or(0, |&(count,)| count as usize))
+    let rows: Vec<(i64,)> =
+        conditions.fetch(conn, "SELECT created_at FROM missions", ORDER, most).await?;
+    Ok(rows.len())
 }
 
 async fn conditions(
@@ -57,13 +62,18 @@ async fn conditions(
         format!("created_at <= {time} AND (created_at < {time} OR name > {name})")
     });
     if let Some(state) = filter.state {
-        let not_ended = "stopped_at IS NULL AND finished_at IS NULL";
         conditions.add(|it| match state {
-            MissionState::Active => format!("{not_ended} AND expires_at > {}", it.number(now)),
-            MissionState::Expired => format!("{not_ended} AND expires_at <= {}", it.number(now)),
+            MissionState::Active => format!("{NOT_ENDED} AND expires_at > {}", it.number(now)),
+            MissionState::Expired => format!("{NOT_ENDED} AND expires_at <= {}", it.number(now)),
             MissionState::Finished => "stopped_at IS NULL AND finished_at IS NOT NULL".to_owned(),
             MissionState::Stopped => "stopped_at IS NOT NULL".to_owned(),
         });
+    }
+    // After years few missions are active. Those are found by name, and not by reading past all the others.
+    if matches!(filter.state, Some(MissionState::Active)) {
+        let mut active = Conditions::default();
+        active.add(|it| format!("{NOT_ENDED} AND expires_at > {}", it.number(now)));
+        conditions.one_of("name", active.few_names(conn, "SELECT name FROM missions").await?);
     }
     if let Some(template) = &filter.template {
         conditions.add(|it| format!("lower(template) = lower({})", it.text(template)));

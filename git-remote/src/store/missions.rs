@@ -6,11 +6,15 @@ use std::{
 };
 
 use pack_review::Policy;
+use sqlx::AssertSqlSafe;
 
 use super::{
     Conn, Json, Tx,
+    audit_archive::facts,
     column::{Columns, from_row},
+    conditions::Conditions,
     policies::{self, Resolved},
+    sight,
 };
 use crate::domain::{
     Agent, Error, KeyId, Kind, MissionName, Person, PersonName, Result, Time,
@@ -136,11 +140,11 @@ pub(crate) async fn done_by(
     action: &str,
 ) -> Result<Option<PersonName>> {
     // The `|| ''` keeps the planner on the index by mission.
-    let query = sqlx::query_scalar(
-        "SELECT replace(actor, 'person:', '') FROM audit
-         WHERE mission = $1 AND action || '' = $2 AND (actor LIKE 'person:%' OR actor LIKE 'workload:%')
-         ORDER BY seq DESC LIMIT 1",
-    );
+    let entries = facts("mission = $1 AND action || '' = $2");
+    let query = sqlx::query_scalar(AssertSqlSafe(format!(
+        "SELECT replace(actor, 'person:', '') FROM {entries}
+         WHERE actor LIKE 'person:%' OR actor LIKE 'workload:%' ORDER BY seq DESC LIMIT 1"
+    )));
     Ok(query.bind(name).bind(action).fetch_optional(conn.sql()).await?)
 }
 
@@ -206,9 +210,18 @@ pub(crate) async fn key(conn: &mut Conn, id: &KeyId) -> Result<Key> {
         .bind(id)
         .fetch_optional(conn.sql())
         .await?;
-    key.ok_or_else(|| {
-        Kind::NotFound.error(format!("There is no key {id}. `vaubaan key list` shows them."))
-    })
+    key.ok_or_else(|| unknown_key(id))
+}
+
+/// The key of another's mission is answered to a launcher like one that does not exist.
+pub(crate) async fn key_for(conn: &mut Conn, by: &Person, id: &KeyId) -> Result<Key> {
+    let key = key(conn, id).await?;
+    let is_in_reach = by.reaches(&get(conn, &key.mission).await?);
+    is_in_reach.then_some(key).ok_or_else(|| unknown_key(id))
+}
+
+fn unknown_key(id: &KeyId) -> Error {
+    Kind::NotFound.error(format!("There is no key {id}. `vaubaan key list` shows them."))
 }
 
 pub(crate) async fn key_by_digest(conn: &mut Conn, digest: &str) -> Result<Option<Key>> {
@@ -218,25 +231,47 @@ pub(crate) async fn key_by_digest(conn: &mut Conn, digest: &str) -> Result<Optio
         .await?)
 }
 
-/// Newest first.
-pub(crate) async fn keys(conn: &mut Conn, mission: Option<&MissionName>) -> Result<Vec<Key>> {
-    let query = match mission {
-        Some(name) => {
-            sqlx::query_as("SELECT * FROM keys WHERE mission = $1 ORDER BY created_at DESC")
-                .bind(name)
-        }
-        None => sqlx::query_as("SELECT * FROM keys ORDER BY created_at DESC"),
-    };
-    Ok(query.fetch_all(conn.sql()).await?)
+/// Which keys to list.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct KeyFilter<'a> {
+    pub mission: Option<&'a MissionName>,
+    /// Only those of the missions that this person created.
+    pub creator: Option<&'a PersonName>,
 }
 
-/// The keys of the missions that the person created, newest first.
-pub(crate) async fn keys_of_creator(conn: &mut Conn, creator: &PersonName) -> Result<Vec<Key>> {
-    let query = sqlx::query_as(
-        "SELECT keys.* FROM keys JOIN missions ON missions.name = keys.mission
-         WHERE lower(missions.created_by) = lower($1) ORDER BY keys.created_at DESC",
-    );
-    Ok(query.bind(creator).fetch_all(conn.sql()).await?)
+/// Newest first, starting below `before`.
+pub(crate) async fn keys(
+    conn: &mut Conn,
+    filter: KeyFilter<'_>,
+    before: Option<&Key>,
+    limit: u32,
+) -> Result<Vec<Key>> {
+    let (time, id) = before.map_or((i64::MAX, ""), |it| (it.created_at.millis(), &it.id));
+    let mut conditions = Conditions::default();
+    conditions.add(|it| {
+        let (time, id) = (it.number(time), it.text(id));
+        format!("created_at <= {time} AND (created_at < {time} OR id > {id})")
+    });
+    conditions.equal("mission", filter.mission);
+    if let Some(creator) = filter.creator {
+        match sight::few_missions(conn, creator).await? {
+            Some(names) => conditions.one_of("mission", Some(names)),
+            None => conditions.add(|it| {
+                let created_by = sight::created_by(it, creator);
+                format!(
+                    "EXISTS (SELECT 1 FROM missions WHERE name = keys.mission AND {created_by})"
+                )
+            }),
+        }
+    }
+    conditions.fetch(conn, "SELECT * FROM keys", "ORDER BY created_at DESC, id", limit).await
+}
+
+/// The missions with exactly these names.
+pub(crate) async fn named(conn: &mut Conn, names: &[&MissionName]) -> Result<Vec<Mission>> {
+    let mut conditions = Conditions::default();
+    conditions.add(|it| format!("name IN {}", it.list(names)));
+    conditions.fetch(conn, "SELECT * FROM missions", "", u32::MAX).await
 }
 
 /// The expiry that a key was issued with. A grace overwrites the key's own, so this reads the audit log.
@@ -245,31 +280,29 @@ pub(crate) async fn issued_expiry(conn: &mut Conn, key: &Key) -> Result<Option<T
     struct Issued {
         expires_at: Option<Time>,
     }
-    let query = sqlx::query_scalar::<_, Json<Issued>>(
-        "SELECT detail FROM audit WHERE mission = $1 AND action = 'key.issued' AND detail LIKE $2",
-    );
+    let entries = facts("mission = $1 AND action = 'key.issued' AND detail LIKE $2");
+    let sql = format!("SELECT detail FROM {entries}");
+    let query = sqlx::query_scalar::<_, Json<Issued>>(AssertSqlSafe(sql));
     let query = query.bind(&key.mission).bind(format!("%\"key\":\"{}\"%", key.id));
     Ok(query.fetch_optional(conn.sql()).await?.map_or(key.expires_at, |it| it.0.expires_at))
 }
 
-/// The keys that have been rotated with a grace. Only the audit log has that.
+/// The keys of these missions that have been rotated with a grace. Only the audit log has that.
 pub(crate) async fn graced_keys(
     conn: &mut Conn,
-    mission: Option<&MissionName>,
+    missions: &[&MissionName],
 ) -> Result<HashSet<KeyId>> {
     #[derive(serde::Deserialize)]
     struct Shortened {
         key: KeyId,
     }
-    let query = match mission {
-        Some(name) => sqlx::query_scalar(
-            "SELECT detail FROM audit WHERE mission = $1 AND action = 'key.shortened'",
-        )
-        .bind(name),
-        None => sqlx::query_scalar("SELECT detail FROM audit WHERE action = 'key.shortened'"),
-    };
-    let entries: Vec<Json<Shortened>> = query.fetch_all(conn.sql()).await?;
-    Ok(entries.into_iter().map(|it| it.0.key).collect())
+    let mut conditions = Conditions::default();
+    let names = conditions.list(missions);
+    let entries = facts(&format!("mission IN {names} AND action = 'key.shortened'"));
+    conditions.add(|_| "TRUE".to_owned());
+    let select = format!("SELECT detail FROM {entries}");
+    let found: Vec<(Json<Shortened>,)> = conditions.fetch(conn, &select, "", u32::MAX).await?;
+    Ok(found.into_iter().map(|(Json(it),)| it.key).collect())
 }
 
 pub(crate) async fn save_key(tx: &mut Tx, key: &Key) -> Result<()> {

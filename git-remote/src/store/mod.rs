@@ -4,6 +4,7 @@
 //! inside one without further locking. Nothing slow, and no call to GitHub, belongs in one.
 
 pub(crate) mod audit;
+pub(crate) mod audit_archive;
 pub(crate) mod backup;
 mod bounded;
 pub(crate) mod bypass_jobs;
@@ -28,6 +29,7 @@ pub(crate) mod names;
 pub(crate) mod packs;
 pub(crate) mod people;
 pub(crate) mod policies;
+pub(crate) mod pruning;
 pub(crate) mod pull_requests;
 pub(crate) mod push_index;
 mod push_row;

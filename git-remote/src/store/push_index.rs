@@ -10,9 +10,13 @@ use crate::domain::{
 #[derive(Clone, Copy)]
 pub(crate) enum Part<'a> {
     /// Those that arrived last come first.
-    Pushes { repository: Option<&'a RepoName>, since: Option<Time> },
+    Pushes {
+        repository: Option<&'a RepoName>,
+        since: Option<Time>,
+    },
     /// The holds of a repository that later pushes look for. Those that ended last come first.
     EndedHolds(&'a RepoName),
+    Listed(&'a [PushId]),
 }
 
 /// Queues a push that is being saved, if that can change its rows. `was` is the status that is stored now.
@@ -48,6 +52,10 @@ pub(crate) async fn queued(conn: &mut Conn, part: Part<'_>, limit: u32) -> Resul
             conditions.add(|_| "hold_ended_at IS NOT NULL".to_owned());
             conditions.equal("repository", Some(repository));
             "ORDER BY hold_ended_at DESC"
+        }
+        Part::Listed(ids) => {
+            conditions.add(|it| format!("push IN {}", it.list(ids)));
+            "ORDER BY push"
         }
     };
     let select = "SELECT push FROM unindexed_pushes";

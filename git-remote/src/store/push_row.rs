@@ -13,7 +13,7 @@ use crate::domain::{
     push::{
         AgentRequest, Attempts, Authority, Cause, Certificate, Code, Ended, Hold, JudgedAgain,
         Landed, Landing, NewPullRequest, Objects, Origin, Outcome, OwnRef, PullRequestOutcome,
-        Push, Staging, State, Status, Summary, Vote,
+        Push, Staging, State, Status, Summary, Vote, pruning::Pruned,
     },
     shared_policy::SharedVersion,
 };
@@ -37,6 +37,8 @@ pub(super) struct Details {
     shared_policy: Option<SharedVersion>,
     #[serde(skip_serializing_if = "Option::is_none")]
     judged_again: Option<JudgedAgain>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pruned: Option<Pruned>,
 
     /// `None`: when the push was created.
     sent_at: Option<Time>,
@@ -81,6 +83,7 @@ pub(super) fn flatten(push: &Push) -> (Option<KeyId>, Option<String>, Details) {
         labels: push.labels,
         shared_policy: push.shared_policy,
         judged_again: push.judged_again,
+        pruned: push.pruned,
         ..Details::default()
     };
     match push.origin {
@@ -216,6 +219,7 @@ impl FromRow<'_, AnyRow> for Push {
             staging: Staging { refs: row.staging, unanswered_until: row.staging_unsure_until },
             supersedes: row.supersedes,
             state,
+            pruned: row.pruned,
             created_at: columns.try_get("created_at")?,
             updated_at,
         })

@@ -36,9 +36,10 @@ pub(crate) async fn get_for(conn: &mut Conn, caller: Caller<'_>, id: &PushId) ->
 pub(crate) async fn save(tx: &mut Tx, push: &Push, was: Status) -> Result<()> {
     let (key, reason, details) = push_row::flatten(push);
     sqlx::query(
-        "INSERT INTO pushes VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+        "INSERT INTO pushes VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
          ON CONFLICT (id) DO UPDATE SET key_id = excluded.key_id, state = excluded.state, code = excluded.code,
-             reason = excluded.reason, details = excluded.details, updated_at = excluded.updated_at",
+             reason = excluded.reason, details = excluded.details, updated_at = excluded.updated_at,
+             pruned_at = excluded.pruned_at",
     )
     .bind(&push.id)
     .bind(&push.mission)
@@ -53,6 +54,7 @@ pub(crate) async fn save(tx: &mut Tx, push: &Push, was: Status) -> Result<()> {
     .bind(Json(details))
     .bind(push.created_at)
     .bind(push.updated_at)
+    .bind(push.pruned.as_ref().map(|it| it.at.millis()))
     .execute(tx.sql())
     .await?;
     super::push_index::note_change(tx, push, was).await?;

@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use pack_review::LineKind;
 use reqwest::{Method, RequestBuilder};
@@ -65,6 +65,9 @@ pub(super) async fn run(client: &Client, id: &PushId, choice: Choice, out: Outpu
     let choice = &choice;
     if !out.json {
         let record: PushView = client.get(&format!("/pushes/{id}")).await?;
+        if let Some(pruned) = record.pruned_note() {
+            bail!(pruned);
+        }
         ensure!(record.has_diff, "This push's files were not kept, so there is no diff.");
         return print(client, &record, choice).await;
     }

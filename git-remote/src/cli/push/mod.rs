@@ -19,7 +19,8 @@ use strum::VariantNames;
 use super::{
     Client, Output,
     labels::{self, LabelFilter},
-    output::table,
+    listing::Listing,
+    output::Table,
     say, undo,
 };
 use crate::{
@@ -142,11 +143,20 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
             let given = Vec::from_iter(given.filter(|(_, value)| !value.is_null()));
             let labels = labels.read()?.to_query();
             let request = || client.request(Method::GET, "/pushes").query(&given).query(&labels);
-            let records = client.list(request, (limit, MAX_LISTED), |it: &PushView| &it.id).await?;
-            out.print(&records, |records| match quiet {
-                true => records.iter().for_each(|record| say!("{}", record.id)),
-                false => print_list(records, limit),
-            })?;
+            let listing =
+                Listing { request, limit, page_size: MAX_LISTED, cursor: |it: &PushView| &it.id };
+            let mut table = Table::new(HEADS);
+            let print_page = |page: &[PushView]| match quiet {
+                true => page.iter().for_each(|record| say!("{}", record.id)),
+                false => table.print(page.iter().map(row)),
+            };
+            let count = listing.print(client, out, print_page).await?;
+            if !quiet && !out.json {
+                table.finish("No pushes.");
+                if count == limit {
+                    eprintln!("These are the newest {limit}. For more, raise --limit.");
+                }
+            }
         }
         Command::Show { id, all } => {
             let record = client.get(&format!("/pushes/{id}")).await?;
@@ -198,32 +208,25 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
     Ok(ExitCode::SUCCESS)
 }
 
-fn print_list(records: &[PushView], limit: usize) {
-    let row = |record: &PushView| {
-        let first = record.updates.first().map_or("", |update| short_name(&update.name));
-        let more = record.update_count.saturating_sub(1);
-        [
-            record.id.to_string(),
-            match record.code.filter(|code| code.to_string() != record.state.to_string()) {
-                Some(code) => format!("{} ({code})", record.state),
-                None => record.shown_state(),
-            },
-            record.created_at.to_string(),
-            record.mission.to_string(),
-            record.repository.clone(),
-            if more > 0 { format!("{first} +{more}") } else { first.to_owned() },
-            record.rules().join(", "),
-            labels::cell(&record.labels),
-        ]
-    };
-    table(
-        ["PUSH", "STATE", "PUSHED", "MISSION", "REPOSITORY", "REFS", "RULES", "LABELS"],
-        records.iter().map(row),
-        "No pushes.",
-    );
-    if records.len() == limit {
-        eprintln!("These are the newest {limit}. For more, raise --limit.");
-    }
+const HEADS: [&str; 8] =
+    ["PUSH", "STATE", "PUSHED", "MISSION", "REPOSITORY", "REFS", "RULES", "LABELS"];
+
+fn row(record: &PushView) -> [String; 8] {
+    let first = record.updates.first().map_or("", |update| short_name(&update.name));
+    let more = record.update_count.saturating_sub(1);
+    [
+        record.id.to_string(),
+        match record.code.filter(|code| code.to_string() != record.state.to_string()) {
+            Some(code) => format!("{} ({code})", record.state),
+            None => record.shown_state(),
+        },
+        record.created_at.to_string(),
+        record.mission.to_string(),
+        record.repository.clone(),
+        if more > 0 { format!("{first} +{more}") } else { first.to_owned() },
+        record.rules().join(", "),
+        labels::cell(&record.labels),
+    ]
 }
 
 fn print_approved(record: &PushView) {

@@ -35,6 +35,7 @@ pub(super) fn print_record(record: &PushView) {
         .inspect(|at| say!("Expires:     {at}"));
     say!("Compare:     {} {}", record.compare, record.compare_notes.join(" "));
     record.unvouched_note().iter().for_each(|unvouched| say!("Bypass:      {unvouched}"));
+    record.pruned_note().iter().for_each(|pruned| say!("Pruned:      {pruned}"));
     record.certificate.iter().for_each(|certificate| say!("Signed by:   {}", certificate.signer));
     record.note.iter().flat_map(|note| note.lines()).for_each(|line| say!("Agent says:  {line}"));
     record.options.iter().for_each(|option| say!("Option:      {option}"));
@@ -192,7 +193,10 @@ fn print_finding(finding: &Finding) {
 
 /// For a push that has no diff.
 pub(super) fn print_paths(record: &PushView) {
-    if !record.paths.is_empty() {
+    if let Some(size) = record.size().filter(|_| record.pruned_at.is_some()) {
+        say!();
+        say!("Not listed, since the push was pruned: {size}.");
+    } else if !record.paths.is_empty() {
         say!();
         say!(
             "The files were not kept, so there is no diff of its {}:",

@@ -1,6 +1,6 @@
 //! What is hashed, signed and exported. These are stored formats, described in `docs/audit.md`.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, ops::Deref, str::FromStr};
 
 use aws_lc_rs::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,7 @@ use crate::domain::{Time, token};
 pub(crate) enum Line {
     Entry(Entry),
     Checkpoint(Checkpoint),
+    Boundary(Boundary),
 }
 
 /// Each field as `LENGTH:TEXT,`, or `-,` if it is absent, so that no two lists give the same text.
@@ -58,28 +59,72 @@ pub(crate) struct Checkpoint {
     pub signature: String,
 }
 
+/// The first of the texts that a signature covers, so that neither kind of line passes for the other.
+const CHECKPOINT: &str = "vaubaan-checkpoint-1";
+const BOUNDARY: &str = "vaubaan-boundary-1";
+
 impl Checkpoint {
     pub fn sign(key: &Ed25519KeyPair, seq: i64, hash: String, at: Time, is_final: bool) -> Self {
-        let public_key = PublicKey::of(key).0;
-        let unsigned = Self { seq, hash, at, is_final, public_key, signature: String::new() };
-        Self { signature: hex::encode(key.sign(unsigned.message().as_bytes())), ..unsigned }
+        Self::sign_as(CHECKPOINT, key, seq, hash, at, is_final)
     }
 
     /// The key that signed it, unless the signature is false.
     pub(super) fn signer(&self) -> Option<PublicKey> {
+        self.signer_as(CHECKPOINT)
+    }
+
+    fn sign_as(
+        kind: &str,
+        key: &Ed25519KeyPair,
+        seq: i64,
+        hash: String,
+        at: Time,
+        is_final: bool,
+    ) -> Self {
+        let public_key = PublicKey::of(key).0;
+        let unsigned = Self { seq, hash, at, is_final, public_key, signature: String::new() };
+        Self { signature: hex::encode(key.sign(unsigned.message(kind).as_bytes())), ..unsigned }
+    }
+
+    fn signer_as(&self, kind: &str) -> Option<PublicKey> {
         let key = UnparsedPublicKey::new(&ED25519, hex::decode(&self.public_key).ok()?);
-        key.verify(self.message().as_bytes(), &hex::decode(&self.signature).ok()?).ok()?;
+        key.verify(self.message(kind).as_bytes(), &hex::decode(&self.signature).ok()?).ok()?;
         self.public_key.parse().ok()
     }
 
-    fn message(&self) -> String {
+    fn message(&self, kind: &str) -> String {
         frame(&[
-            Some("vaubaan-checkpoint-1"),
+            Some(kind),
             Some(&self.seq.to_string()),
             Some(&self.hash),
             Some(&String::from(self.at)),
             Some(&self.is_final.to_string()),
         ])
+    }
+}
+
+/// A gateway's signed statement that the log is divided after entry `seq`. A final one ends an archive. The
+/// other kind is signed only when that archive's entries are removed, and starts every file that follows it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Boundary(Checkpoint);
+
+impl Boundary {
+    pub fn sign(key: &Ed25519KeyPair, seq: i64, hash: String, at: Time, is_final: bool) -> Self {
+        Self(Checkpoint::sign_as(BOUNDARY, key, seq, hash, at, is_final))
+    }
+
+    /// The key that signed it, unless the signature is false.
+    pub(super) fn signer(&self) -> Option<PublicKey> {
+        self.0.signer_as(BOUNDARY)
+    }
+}
+
+impl Deref for Boundary {
+    type Target = Checkpoint;
+
+    fn deref(&self) -> &Checkpoint {
+        &self.0
     }
 }
 

@@ -9,13 +9,16 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use filter::{Filter, span};
-pub(crate) use format::{Checkpoint, Line, PublicKey};
-pub(crate) use verify::{Verified, verify};
+pub(crate) use format::{Boundary, Checkpoint, Line, PublicKey};
+pub(crate) use verify::{Verified, Verifier};
 
 use super::{KeyId, MissionName, PersonName, PushId, RepoName, Time};
 
 /// The action of the entry that a gateway writes when the log has lost what it signed.
 pub(crate) const DIVERGED: &str = "audit.diverged";
+/// The action of the entry that a gateway writes when the entry that it last signed has been archived since.
+/// Its detail has the log's `start`, which the gateway had to take on trust.
+pub(crate) const UNCHECKED: &str = "audit.unchecked";
 
 /// Who acted. Identity comes from a credential, never from a commit.
 #[derive(Clone, Copy)]

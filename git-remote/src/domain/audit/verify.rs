@@ -1,29 +1,38 @@
-//! Checking an export, with nothing but the file.
+//! Checking archives and an export, with nothing but the files.
+
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::BTreeSet,
     io::{BufRead, Read},
 };
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Checkpoint, DIVERGED, Entry, PublicKey, format::Line};
+use super::{Boundary, Checkpoint, DIVERGED, Entry, PublicKey, UNCHECKED, format::Line};
 use crate::domain::Time;
 
 /// Several times the entry of a push with the most refs and the longest names.
 const MAX_LINE: u64 = 256 << 20;
 
-/// What a sound export holds.
+/// What sound files hold.
 #[derive(Debug, Serialize)]
 pub(crate) struct Verified {
     pub entries: i64,
+    /// The numbers of the first and the last entry, and the hash of the last.
+    pub first: i64,
+    pub last: i64,
+    pub hash: String,
     pub exported_at: Time,
+    /// The last file is an archive, so the log has later entries.
+    pub is_archive: bool,
     pub public_keys: BTreeSet<PublicKey>,
-    /// Whether the signers were checked against keys from outside the file.
+    /// Whether the signers were checked against keys from outside the files.
     pub trusted: bool,
 }
 
-/// The first thing wrong with an export.
+/// The first thing wrong with the files.
 #[derive(Debug, Serialize, thiserror::Error)]
 #[error("line {line}: {message}")]
 pub(crate) struct Fault {
@@ -33,29 +42,18 @@ pub(crate) struct Fault {
     pub message: String,
 }
 
-/// With no `trusted` key, any signer passes. `accepted` lists the `audit.diverged` entries that are explained.
-pub(crate) fn verify(
-    mut input: impl BufRead,
-    trusted: &[PublicKey],
-    accepted: &[i64],
-) -> Result<Verified, Fault> {
-    let mut chain = Chain { trusted, accepted, ..Chain::default() };
-    let mut text = String::new();
-    loop {
-        text.clear();
-        chain.line += 1;
-        match (&mut input).take(MAX_LINE).read_line(&mut text) {
-            Ok(0) => return chain.finish(),
-            Ok(_) => chain.read(text.trim_start_matches('\u{feff}').trim())?,
-            Err(why) => {
-                return Err(chain.fault(chain.seq + 1, format!("It cannot be read: {why}.")));
-            }
-        }
-    }
+/// The last line of an archive or an export.
+#[derive(Clone, Copy)]
+struct End {
+    at: Time,
+    is_archive: bool,
 }
 
+/// Reads pieces of one log, oldest first. A piece is an archive or an export, and a file may have several.
+///
+/// A piece may repeat entries of the one before it, as it does after an interrupted archiving or a restore.
 #[derive(Default)]
-struct Chain<'a> {
+pub(crate) struct Verifier<'a> {
     trusted: &'a [PublicKey],
     accepted: &'a [i64],
     line: u64,
@@ -65,30 +63,131 @@ struct Chain<'a> {
     /// The last entry that a checkpoint has signed.
     signed: i64,
     signers: BTreeSet<PublicKey>,
-    exported_at: Option<Time>,
+    piece_count: usize,
+    /// How many entries come before the first piece.
+    skipped: i64,
+    /// The number and hash of the previous piece's last entry, until this piece has reached that entry.
+    join: Option<(i64, String)>,
+    /// `None` inside a piece, and before the first.
+    end: Option<End>,
 }
 
-impl Chain<'_> {
+impl<'a> Verifier<'a> {
+    /// With no `trusted` key, any signer passes. `accepted` lists the `audit.diverged` entries that are explained.
+    pub fn new(trusted: &'a [PublicKey], accepted: &'a [i64]) -> Self {
+        Self { trusted, accepted, ..Self::default() }
+    }
+
+    /// Reads the next file.
+    pub fn read(&mut self, mut input: impl BufRead) -> Result<(), Fault> {
+        let (mut text, pieces_before) = (String::new(), self.piece_count);
+        self.line = 0;
+        loop {
+            text.clear();
+            self.line += 1;
+            match (&mut input).take(MAX_LINE).read_line(&mut text) {
+                Ok(0) if self.piece_count == pieces_before => return Err(self.empty()),
+                Ok(0) => return self.end.map(drop).ok_or_else(|| self.cut_off()),
+                Ok(_) => self.read_line(text.trim_start_matches('\u{feff}').trim())?,
+                Err(why) => {
+                    return Err(self.fault(self.seq + 1, format!("It cannot be read: {why}.")));
+                }
+            }
+        }
+    }
+
+    /// Several pieces must start with the log's first entry, unless they are meant to be `partial`.
+    pub fn finish(self, partial: bool) -> Result<Verified, Fault> {
+        let End { at, is_archive } = self.end.ok_or_else(|| self.cut_off())?;
+        if self.skipped > 0 && self.piece_count > 1 && !partial {
+            let message = format!(
+                "Entries 1 to {} are missing. Give every archive, oldest first, or pass --partial.",
+                self.skipped
+            );
+            return Err(Fault { line: 1, entry: 1, message });
+        }
+        Ok(Verified {
+            entries: self.seq - self.skipped,
+            first: self.skipped + 1,
+            last: self.seq,
+            hash: self.hash,
+            exported_at: at,
+            is_archive,
+            trusted: !self.trusted.is_empty(),
+            public_keys: self.signers,
+        })
+    }
+
     fn fault(&self, entry: i64, message: String) -> Fault {
         Fault { line: self.line, entry, message }
     }
 
-    fn read(&mut self, text: &str) -> Result<(), Fault> {
+    fn read_line(&mut self, text: &str) -> Result<(), Fault> {
         let next = self.seq + 1;
         if text.is_empty() {
             return Ok(());
         }
-        if self.exported_at.is_some() {
-            return Err(self.fault(next, "It was added after the final checkpoint.".into()));
+        if self.end.is_some_and(|end| !end.is_archive) {
+            let message = "It was added after the final checkpoint. An export comes last, after every archive.";
+            return Err(self.fault(next, message.into()));
         }
-        match serde_json::from_str(text) {
-            Ok(Line::Entry(entry)) => self.entry(entry),
-            Ok(Line::Checkpoint(checkpoint)) => self.checkpoint(checkpoint),
-            Err(why) if why.is_eof() => Err(self.cut_off()),
-            Err(why) => Err(self.fault(
+        let line = serde_json::from_str(text).map_err(|why| match why.is_eof() {
+            true => self.cut_off(),
+            false => self.fault(
                 next,
                 format!("Where entry {next} or a checkpoint is due, this is not what `vaubaan audit export` writes: {why}."),
+            ),
+        })?;
+        let is_between_pieces = self.end.is_some() || self.piece_count == 0;
+        match &line {
+            Line::Boundary(start) if !start.is_final && is_between_pieces => {
+                self.trust(start.signer(), "boundary", start.seq)?;
+                return self.start_piece(start.seq, start.hash.clone());
+            }
+            _ if is_between_pieces => self.start_piece(0, String::new())?,
+            _ => {}
+        }
+        match line {
+            Line::Entry(entry) => self.entry(entry),
+            Line::Checkpoint(it) => self.signed_line(&it, it.signer(), false),
+            Line::Boundary(it) if it.is_final => self.signed_line(&it, it.signer(), true),
+            Line::Boundary(_) => Err(self.cut_off()),
+        }
+    }
+
+    /// Starts a piece that follows entry `seq`.
+    fn start_piece(&mut self, seq: i64, hash: String) -> Result<(), Fault> {
+        let next = self.seq + 1;
+        if !(0..i64::MAX / 2).contains(&seq) {
+            return Err(self.fault(next, format!("No log has an entry {seq}.")));
+        }
+        if self.piece_count == 0 {
+            self.skipped = seq;
+        } else if seq >= next {
+            let message = format!(
+                "Entries {next} to {seq} are missing. Give every archive, oldest first, and then the export."
+            );
+            return Err(self.fault(next, message));
+        } else {
+            self.join = Some((self.seq, self.hash.clone()));
+            // Entries before the first piece count only if they are given in order.
+            if seq < self.skipped {
+                return Err(self.out_of_order());
+            }
+        }
+        (self.seq, self.hash, self.signed, self.end) = (seq, hash, seq, None);
+        self.piece_count += 1;
+        self.check_join()
+    }
+
+    /// A hash covers all earlier entries, so two pieces that agree on one entry agree on all that they share.
+    fn check_join(&mut self) -> Result<(), Fault> {
+        match self.join.take_if(|(seq, _)| *seq == self.seq) {
+            Some((seq, hash)) if hash != self.hash => Err(self.fault(
+                seq,
+                format!("Entry {seq} is not the one that the previous archive ends with. One of the two is from another log, or was rewritten."),
             )),
+            _ => Ok(()),
         }
     }
 
@@ -106,150 +205,92 @@ impl Chain<'_> {
                 entry.at
             )
         } else {
+            if entry.action == UNCHECKED {
+                self.unchecked(&entry)?;
+            }
             (self.seq, self.hash) = (seq, entry.hash);
-            return Ok(());
+            return self.check_join();
         };
         Err(self.fault(next, message))
     }
 
-    fn checkpoint(&mut self, checkpoint: Checkpoint) -> Result<(), Fault> {
-        let (seq, next, unsigned) = (checkpoint.seq, self.seq + 1, self.signed + 1);
-        let Some(signer) = checkpoint.signer() else {
-            let message = format!("The checkpoint of entry {seq} has a false signature.");
-            return Err(self.fault(unsigned, message));
-        };
-        if !self.trusted.is_empty() && !self.trusted.contains(&signer) {
-            let message = format!(
-                "The checkpoint of entry {seq} is signed by {signer}, which is not a key that you gave. \
-                 If it is another replica's or an earlier one, give it with --key too."
-            );
-            return Err(self.fault(unsigned, message));
+    /// A gateway does not know the keys of other replicas, so it leaves the check of their boundary to this function.
+    fn unchecked(&mut self, entry: &Entry) -> Result<(), Fault> {
+        #[derive(Deserialize)]
+        struct Detail {
+            start: Boundary,
         }
+        let start = serde_json::from_str(&entry.detail).ok().map(|Detail { start }| start);
+        let signer = start.filter(|start| !start.is_final).and_then(|start| start.signer());
+        match self.accepted.contains(&entry.seq) {
+            true => Ok(()),
+            false => self.trust(signer, "boundary in the detail", entry.seq),
+        }
+    }
+
+    /// `signer` is that of the `what` of entry `seq`.
+    fn trust(&mut self, signer: Option<PublicKey>, what: &str, seq: i64) -> Result<(), Fault> {
+        let message = match signer {
+            None => format!("The {what} of entry {seq} has a false signature."),
+            Some(signer) if !self.trusted.is_empty() && !self.trusted.contains(&signer) => format!(
+                "The {what} of entry {seq} is signed by {signer}, which is not a key that you gave. \
+                 If it is another replica's or an earlier one, give it with --key too."
+            ),
+            Some(signer) => {
+                self.signers.insert(signer);
+                return Ok(());
+            }
+        };
+        Err(self.fault(self.signed + 1, message))
+    }
+
+    /// A checkpoint, or the boundary that ends an archive.
+    fn signed_line(
+        &mut self,
+        line: &Checkpoint,
+        signer: Option<PublicKey>,
+        is_archive: bool,
+    ) -> Result<(), Fault> {
+        let (seq, next) = (line.seq, self.seq + 1);
+        let what = if is_archive { "boundary" } else { "checkpoint" };
+        self.trust(signer, what, seq)?;
         if seq > self.seq {
-            let message = format!("Entry {next} is missing: this checkpoint is of entry {seq}.");
+            let message = format!("Entry {next} is missing: this {what} is of entry {seq}.");
             return Err(self.fault(next, message));
         }
-        if (seq, &checkpoint.hash) != (self.seq, &self.hash) {
-            let first = unsigned.min(self.seq);
+        if (seq, &line.hash) != (self.seq, &self.hash) {
+            let first = (self.signed + 1).min(self.seq);
             let message = format!(
                 "The chain was rewritten at or after entry {first}: entry {} is not what was signed at {}.",
-                self.seq, checkpoint.at
+                self.seq, line.at
             );
             return Err(self.fault(first, message));
         }
+        if line.is_final && self.join.is_some() {
+            return Err(self.out_of_order());
+        }
         self.signed = seq;
-        self.signers.insert(signer);
-        self.exported_at = checkpoint.is_final.then_some(checkpoint.at);
+        self.end = line.is_final.then_some(End { at: line.at, is_archive });
         Ok(())
     }
 
+    fn out_of_order(&self) -> Fault {
+        let message = "The files are out of order: this one is older than the one before it. Give the oldest first.";
+        self.fault(self.seq + 1, message.into())
+    }
+
+    fn empty(&self) -> Fault {
+        let message = "The file has no whole entry. Make one with `vaubaan audit export`.";
+        self.fault(self.seq + 1, message.into())
+    }
+
     fn cut_off(&self) -> Fault {
-        let message = match self.seq {
-            0 => "The file has no whole entry. Make one with `vaubaan audit export`.".to_owned(),
-            last => {
-                format!("The file is cut off after entry {last}: its final checkpoint is missing.")
-            }
-        };
-        self.fault(self.seq + 1, message)
-    }
-
-    fn finish(self) -> Result<Verified, Fault> {
-        Ok(Verified {
-            entries: self.seq,
-            exported_at: self.exported_at.ok_or_else(|| self.cut_off())?,
-            trusted: !self.trusted.is_empty(),
-            public_keys: self.signers,
-        })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
-
-    use super::*;
-    use crate::domain::audit::Actor;
-
-    /// Entries 1 and 2, a checkpoint, entries 3 and 4, and the final checkpoint.
-    fn export(key: &Ed25519KeyPair, third_action: &str) -> Vec<String> {
-        let (mut lines, mut previous) = (Vec::new(), String::new());
-        for (seq, action) in (1..).zip(["one", "two", third_action, "four"]) {
-            let entry = Entry { seq, ..Entry::new(Actor::Gateway, action) };
-            previous = entry.hash_after(&previous);
-            lines.push(Line::Entry(Entry { hash: previous.clone(), ..entry }));
-            if seq % 2 == 0 {
-                lines.push(Line::Checkpoint(Checkpoint::sign(
-                    key,
-                    seq,
-                    previous.clone(),
-                    Time::from_millis(0),
-                    seq == 4,
-                )));
-            }
+        match self.seq {
+            0 => self.empty(),
+            last => self.fault(
+                last + 1,
+                format!("The file is cut off after entry {last}: its final checkpoint is missing."),
+            ),
         }
-        lines.iter().map(|line| serde_json::to_string(line).unwrap()).collect()
-    }
-
-    fn check(lines: &[String], trusted: &[PublicKey]) -> Result<Verified, Fault> {
-        verify(lines.join("\n").as_bytes(), trusted, &[])
-    }
-
-    #[test]
-    fn each_kind_of_tampering_is_named() {
-        type Tamper = fn(&mut Vec<String>);
-        let key = Ed25519KeyPair::generate().unwrap();
-        let cases: [(Tamper, i64, &str); 10] = [
-            (|lines| lines[3] = lines[3].replace("three", "3"), 3, "Entry 3 was edited"),
-            (|lines| lines[3] = lines[3].replacen('{', "{\"more\":1,", 1), 3, "unknown field"),
-            (|lines| lines[3] = lines[3].replacen('{', "{\"action\":\"3\",", 1), 3, "duplicate"),
-            (|lines| drop(lines.remove(0)), 1, "Entry 1 is missing"),
-            (|lines| drop(lines.remove(4)), 4, "Entry 4 is missing"),
-            (|lines| lines.swap(3, 4), 3, "Entry 3 is missing"),
-            (|lines| lines.truncate(3), 3, "cut off after entry 2"),
-            (|lines| lines[5].truncate(40), 5, "cut off after entry 4"),
-            (|lines| lines[2] = lines[2].replace("false", "true"), 1, "false signature"),
-            (|lines| lines.push(lines[0].clone()), 5, "after the final checkpoint"),
-        ];
-        for (tamper, entry, words) in cases {
-            let mut lines = export(&key, "three");
-            tamper(&mut lines);
-            let fault = check(&lines, &[]).unwrap_err();
-            assert!(fault.entry == entry && fault.message.contains(words), "{words}: {fault:?}");
-        }
-    }
-
-    #[test]
-    fn a_rewritten_chain_needs_a_new_signature_which_a_trusted_key_exposes() {
-        let [key, other] = [(); 2].map(|()| Ed25519KeyPair::generate().unwrap());
-        let mut lines = export(&key, "three");
-        lines[3..5].clone_from_slice(&export(&key, "forged")[3..5]);
-        assert!(check(&lines, &[]).unwrap_err().message.contains("rewritten at or after entry 3"));
-
-        let forged = export(&other, "forged");
-        assert!(!check(&forged, &[]).unwrap().trusted);
-        let message = check(&forged, &[PublicKey::of(&key)]).unwrap_err().message;
-        let signer = hex::encode(other.public_key());
-        assert!(message.contains(&format!("signed by {signer}, which is not a key")), "{message}");
-    }
-
-    #[test]
-    fn a_divergence_passes_only_if_its_own_number_is_accepted() {
-        let text = export(&Ed25519KeyPair::generate().unwrap(), DIVERGED).join("\n");
-        let passes = |accepted| verify(text.as_bytes(), &[], &[accepted]).is_ok();
-        assert_eq!([2, 3].map(passes), [false, true]);
-    }
-
-    #[test]
-    fn a_line_that_is_not_text_is_named_with_the_entry_that_was_due() {
-        let signed = export(&Ed25519KeyPair::generate().unwrap(), "three")[..3].join("\n");
-        let fault = verify(&[signed.as_bytes(), b"\n\xff"].concat()[..], &[], &[]).unwrap_err();
-        assert_eq!((fault.line, fault.entry), (4, 3));
-    }
-
-    #[test]
-    fn crlf_a_byte_order_mark_and_blank_lines_change_nothing() {
-        let key = Ed25519KeyPair::generate().unwrap();
-        let text = format!("\u{feff}{}\r\n\r\n", export(&key, "three").join("\r\n"));
-        assert_eq!(verify(text.as_bytes(), &[PublicKey::of(&key)], &[]).unwrap().entries, 4);
     }
 }

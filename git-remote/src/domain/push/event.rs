@@ -6,7 +6,7 @@ use pack_review::Update;
 
 use super::{
     AgentRequest, Attempts, NewPullRequest, Objects, OwnRef, PullRequestOutcome, Refusal, Staging,
-    Summary, Vote,
+    Summary, Vote, pruning::Pruned,
 };
 use crate::domain::{
     PersonName, PushId, Time, audit::Entry, job::JobKind, shared_policy::SharedVersion,
@@ -92,6 +92,8 @@ pub(crate) enum Event {
         supersedes: Vec<PushId>,
     },
     DropRestorePoints,
+    /// The push's report is being cut in the same transaction.
+    Prune(Pruned),
     CleanUp {
         staging_removed: bool,
         restore_points_removed: bool,

@@ -6,7 +6,7 @@ use pack_review::Report;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub(crate) use self::digests::Digests;
+pub(crate) use self::digests::{Digests, FileDigests};
 use super::{Objects, Push, Status};
 use crate::domain::{MissionName, PersonName, PushId, Time, Urls, diff::Since};
 
@@ -30,7 +30,7 @@ pub(crate) struct Earlier {
     pub reason: Option<String>,
     /// What the later push has in common with it.
     pub relation: Relation,
-    /// How the later push differs. Null if its files were not all recorded.
+    /// How the later push differs. Null if the files of either were not all recorded, or were pruned.
     pub since: Option<Since>,
     /// What the comparison cannot show.
     pub remarks: Vec<String>,
@@ -74,7 +74,7 @@ impl FoundBy {
         }
         let digests = match push.status() {
             Status::Landed => Vec::new(),
-            _ => Digests::of(&push.repository, report).to_store(),
+            _ => Digests::of(push, report).to_store(),
         };
         Self { refs: refs(push).into_iter().map(str::to_owned).collect(), digests }
     }
@@ -99,9 +99,11 @@ pub(crate) fn follows_on_ref(push: &Push, earlier: &Push, name: &str) -> bool {
 }
 
 /// Whether the report has every file of the push. A push can be refused before or after its review,
-/// and then keeps no report or a short one.
+/// and then keeps no report or a short one. A pruned push has no files.
 pub(crate) fn is_comparable(push: &Push, report: &Report) -> bool {
-    !report.updates.is_empty() && report.files.len() >= push.summary.path_count
+    push.pruned.is_none()
+        && !report.updates.is_empty()
+        && report.files.len() >= push.summary.path_count
 }
 
 impl Earlier {
@@ -115,7 +117,7 @@ impl Earlier {
         let since = (is_comparable(earlier, its_report) && is_comparable(push, report))
             .then(|| Since::new(its_report, report));
         let shares_ref = || refs(push).iter().any(|name| refs(earlier).contains(name));
-        let [theirs, ours] = [its_report, report].map(|it| Digests::of(&push.repository, it));
+        let (theirs, ours) = (Digests::of(earlier, its_report), Digests::of(push, report));
         Self {
             id: earlier.id.clone(),
             url: urls.push(&earlier.id),
@@ -155,7 +157,12 @@ impl Earlier {
 
 fn remarks(earlier: &Push, push: &Push, since: Option<&Since>) -> Vec<String> {
     let Some(since) = since else {
-        return vec!["The files cannot be compared, since not all of them were recorded.".into()];
+        let why = match (&earlier.pruned, &push.pruned) {
+            (_, Some(_)) => "the details of this push were pruned",
+            (Some(_), None) => "the details of that push were pruned",
+            (None, None) => "not all of them were recorded",
+        };
+        return vec![format!("The files cannot be compared, since {why}.")];
     };
     let several = (earlier.update_count.max(push.update_count) > 1).then_some(
         "With several refs, only the last version of each file in any of them is compared.",

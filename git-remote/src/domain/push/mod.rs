@@ -8,6 +8,7 @@ pub(crate) mod history;
 pub(crate) mod judged_again;
 mod may_land;
 mod options;
+pub(crate) mod pruning;
 pub(crate) mod read_back;
 mod ref_move;
 mod refusal;
@@ -74,6 +75,8 @@ pub(crate) struct Push {
     /// The mission's earlier holds that this push replaced.
     pub supersedes: Vec<PushId>,
     pub state: State,
+    /// Set once the bulky parts of the record and of the report have been dropped.
+    pub pruned: Option<pruning::Pruned>,
     pub created_at: Time,
     /// When the status last changed.
     pub updated_at: Time,
@@ -219,6 +222,7 @@ impl Push {
             staging: Staging::default(),
             supersedes: Vec::new(),
             state: State::Reviewing,
+            pruned: None,
             created_at: now,
             updated_at: now,
         }

@@ -14,7 +14,7 @@
 //! | held, landing | `Cancel` | cancelled |
 //! | landing | `SkipGone`, `Send`, `Postpone` | landing |
 //! | landing | `Land`, `Refuse`, `Withdraw` | landed; stale or failed; cancelled |
-//! | landed | `DropRestorePoints`; any final state: `CleanUp` | unchanged |
+//! | landed | `DropRestorePoints`; any final state: `CleanUp`, `Prune` | unchanged |
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -216,6 +216,7 @@ impl Change<'_> {
                 self.clean_up(staging_removed, restore_points_removed, pull_request);
                 return Some(self.push.state.clone());
             }
+            (_, Event::Prune(pruned)) if self.push.may_be_pruned() => self.push.prune(pruned),
             _ => return None,
         }
         Some(state)

@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 pub(crate) use self::finding::{Evidence, Finding, Listed, PathNote, Secret};
 use super::{
     Certificate, Code, Compare, Ended, Landed, NewPullRequest, Objects, Origin, OtherBranch,
-    Outcome, PullRequestOutcome, Push, Requirement, State, Status, Vote, history::Earlier,
+    Outcome, PullRequestOutcome, Push, Requirement, State, Status, Vote, history::Earlier, pruning,
     undo::Undone, unvouched::Unvouched,
 };
 use crate::domain::{ForgeKind, KeyId, Labels, MissionName, PersonName, PushId, Time, Urls, text};
@@ -128,6 +128,10 @@ pub(crate) struct PushView {
     pub restorable: bool,
     /// Whether it is waiting, and nothing has been sent to land it.
     pub cancellable: bool,
+    /// When its details were pruned. From then on `paths`, `commits` and `dropped` are empty, findings are cut
+    /// short, a requested pull request has no `body`, and there is no diff. The counts stay.
+    #[serde(default)]
+    pub pruned_at: Option<Time>,
 }
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
@@ -191,6 +195,11 @@ impl PushView {
         self.unvouched.as_ref().map(|it| it.note(self.forge))
     }
 
+    /// Sentences, if the push has been pruned.
+    pub fn pruned_note(&self) -> Option<String> {
+        self.pruned_at.map(pruning::note)
+    }
+
     /// The form for lists.
     pub fn new(push: &Push, urls: &Urls, now: Time) -> Self {
         let (request, hold, summary) = (push.request(), push.state.hold(), push.summary.clone());
@@ -228,7 +237,7 @@ impl PushView {
             dropped: Vec::new(),
             path_count: summary.path_count,
             paths: summary.paths,
-            has_diff: push.objects != Objects::Nowhere,
+            has_diff: push.objects != Objects::Nowhere && push.pruned.is_none(),
             at_github: landed.is_some() || !push.staging.refs.is_empty(),
             finding_count: summary.finding_count.max(summary.findings.len()),
             findings: summary.findings.into_iter().map(Into::into).collect(),
@@ -266,11 +275,15 @@ impl PushView {
             restorable_until: landed.and_then(|it| it.restorable_until),
             restorable: push.state.restore_points_expiry().is_some_and(|until| now < until),
             cancellable: push.state.is_waiting(),
+            pruned_at: push.pruned.as_ref().map(|it| it.at),
         }
     }
 
-    /// Fills in the lists that the form for lists leaves out or cuts short.
+    /// Fills in the lists that the form for lists leaves out or cuts short. A pruned push has no more to show.
     pub fn with_report(self, report: &Report) -> Self {
+        if self.pruned_at.is_some() {
+            return self;
+        }
         Self {
             commits: report.commits.iter().cloned().map(Into::into).collect(),
             dropped: report.dropped.iter().cloned().map(Into::into).collect(),

@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 
 pub(crate) use envelope::Envelope;
 pub(crate) use key::{is_key_text, read_keys, to_pem};
-pub(crate) use statement::{Finding, Issuer, Predicate, Record, Statement};
+pub(crate) use statement::{Finding, Issuer, LISTED_PATHS, Predicate, Record, Statement};
 pub(crate) use verify::{Cause, Fault, MAX_BYTES, Tip, Verified, verify};
 
 use super::{

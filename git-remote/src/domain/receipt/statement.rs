@@ -19,7 +19,7 @@ pub(super) const PREDICATE_TYPE: &str = "urn:vaubaan:receipt:v1";
 
 /// As many refs as an agent's push can have. Only an undo can have more.
 pub(super) const MAX_LISTED: usize = 10_000;
-const LISTED_PATHS: usize = 5;
+pub(crate) const LISTED_PATHS: usize = 5;
 const MAX_PATH_BYTES: usize = 300;
 
 /// In-toto's names for the kinds of digest.

@@ -1,6 +1,13 @@
 //! The audit log.
 
-use axum::{Json, body::Body, extract::State, http::header, response::IntoResponse};
+use axum::{
+    Json,
+    body::Body,
+    extract::State,
+    http::header,
+    response::{IntoResponse, Response},
+};
+use futures_util::Stream;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -84,12 +91,15 @@ async fn list_audit(
     audit.list(&by, filter, listing.before, listing.limit.unwrap_or(100)).await.map(Json)
 }
 
-/// Export the whole log as JSON Lines, ending with a signed checkpoint.
+/// Export every entry that is not archived as JSON Lines, ending with a signed checkpoint.
 #[utoipa::path(get, path = "/audit/export", tag = "audit",
     responses((status = OK, body = String, content_type = "application/x-ndjson")))]
-async fn export_audit(State(audit): Use<AuditLog>, by: Person) -> Result<impl IntoResponse> {
-    let lines = Body::from_stream(audit.export(&by).await?);
-    Ok(([(header::CONTENT_TYPE, "application/x-ndjson")], lines))
+async fn export_audit(State(audit): Use<AuditLog>, by: Person) -> Result<Response> {
+    audit.export(&by).await.map(json_lines)
+}
+
+pub(super) fn json_lines(lines: impl Stream<Item = Result<Vec<u8>>> + Send + 'static) -> Response {
+    ([(header::CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)).into_response()
 }
 
 #[derive(Serialize, ToSchema)]

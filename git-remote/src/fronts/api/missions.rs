@@ -1,6 +1,6 @@
 //! Missions and keys.
 
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Json, extract::State, http::StatusCode, response::Response};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
@@ -9,6 +9,7 @@ use super::{
     Answer, Routes, Use,
     exchange::Finisher,
     extract::{Body, Labelled, Path, Query},
+    pages,
 };
 use crate::{
     domain::{
@@ -68,9 +69,13 @@ async fn list_missions(
     by: Person,
     Query(Listing { search, state, template, created_by, before, limit }): Query<Listing>,
     Labelled { label: labels }: Labelled,
-) -> Answer<Vec<MissionView>> {
+) -> Result<Response> {
     let filter = Filter { search, state, labels, template, created_by };
-    missions.list(&by, &filter, before.as_ref(), limit).await.map(Json)
+    let page = move |before: Option<MissionName>, limit| {
+        let (missions, by, filter) = (missions.clone(), by.clone(), filter.clone());
+        async move { missions.list(&by, &filter, before.as_ref(), limit).await }
+    };
+    pages::answer((before, limit), |it: &MissionView| it.name.clone(), page).await
 }
 
 /// Create a mission, with its first key.
@@ -172,6 +177,11 @@ async fn issue_key(
 struct KeyFilter {
     #[param(value_type = Option<String>)]
     mission: Option<MissionName>,
+    /// The last key of the previous page.
+    #[param(value_type = Option<String>)]
+    before: Option<KeyId>,
+    /// The size of a page, at most 1,000. Without it, all keys come in one answer.
+    limit: Option<u32>,
 }
 
 /// List keys, newest first.
@@ -179,9 +189,13 @@ struct KeyFilter {
 async fn list_keys(
     State(missions): Use<Missions>,
     by: Person,
-    Query(filter): Query<KeyFilter>,
-) -> Answer<Vec<KeyView>> {
-    missions.list_keys(&by, filter.mission.as_ref()).await.map(Json)
+    Query(KeyFilter { mission, before, limit }): Query<KeyFilter>,
+) -> Result<Response> {
+    let page = move |before: Option<KeyId>, limit| {
+        let (missions, by, mission) = (missions.clone(), by.clone(), mission.clone());
+        async move { missions.list_keys(&by, mission.as_ref(), before.as_ref(), limit).await }
+    };
+    pages::answer((before, limit), |it: &KeyView| it.id.clone(), page).await
 }
 
 /// Replace a key.

@@ -8,10 +8,12 @@ pub(crate) mod idempotency;
 mod insights;
 mod lock;
 mod missions;
+mod pages;
 mod people;
 mod policies;
 mod pushes;
 mod receipts;
+mod retention;
 mod status;
 mod templates;
 mod waivers;
@@ -50,6 +52,7 @@ pub(crate) fn routes(operations: ForPeople) -> Router {
         .merge(bypasses::routes())
         .merge(people::routes())
         .merge(status::routes())
+        .merge(retention::routes())
         .merge(audit::routes());
     let (router, description) = Routes::new().nest("/api/v1", all).split_for_parts();
     let description = Arc::new(describe(description));

@@ -27,6 +27,7 @@ pub(super) fn page_of(action: &str) -> String {
             format!("/{list}")
         }
         ["policies", item, "edit" | "remove"] => format!("/policies/{item}"),
+        ["retention"] => "/retention".to_owned(),
         ["bypasses", ..] => "/bypasses".to_owned(),
         ["policies", ..] => "/policies".to_owned(),
         ["keys", _, _] => action.to_owned(),

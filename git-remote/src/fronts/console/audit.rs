@@ -17,7 +17,10 @@ use super::{
 };
 use crate::{
     domain::{Hosts, Kind, Result, audit::Filter, text},
-    operations::audit::{AuditLog, AuditedNames, EntryView},
+    operations::{
+        audit::{AuditLog, AuditedNames, EntryView},
+        retention::Retention,
+    },
 };
 
 const PAGE: usize = 50;
@@ -47,6 +50,8 @@ struct Log<'a> {
     known: AuditedNames,
     entries: Vec<EntryView>,
     older: Option<String>,
+    /// A sentence, if entries have been archived.
+    archived: Option<String>,
 }
 
 impl Search {
@@ -109,13 +114,16 @@ fn details(entry: &EntryView) -> Vec<(&str, String)> {
 
 async fn list(
     State(audit): Use<AuditLog>,
+    State(retention): Use<Retention>,
     State(hosts): State<Hosts>,
     viewer: Viewer,
     Query(search): Query<Search>,
 ) -> Answer {
     let known = audit.names(&viewer.person).await?;
-    let page =
-        |(entries, older)| Page::new("Audit log", &Log { search: &search, known, entries, older });
+    let archived = retention.status(&viewer.person).await?.archive_note();
+    let page = |(entries, older)| {
+        Page::new("Audit log", &Log { search: &search, known, entries, older, archived })
+    };
     Ok(match search.run(&audit, &hosts, &viewer).await {
         Ok(found) => page(found)?,
         Err(error) => page((Vec::new(), None))?.with_error(error),

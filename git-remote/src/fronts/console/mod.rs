@@ -22,6 +22,7 @@ mod pause;
 mod people;
 mod policies;
 mod push;
+mod retention;
 mod templates;
 mod tokens;
 mod undo;
@@ -54,6 +55,7 @@ pub(crate) fn routes(operations: ForPeople) -> Router {
         .merge(people::routes())
         .merge(tokens::routes())
         .merge(audit::routes())
+        .merge(retention::routes())
         .merge(pause::routes())
         .method_not_allowed_fallback(addresses::other_method)
         .route_layer(middleware::from_fn_with_state(operations.clone(), forms::guard))

@@ -43,6 +43,7 @@ pub(crate) fn account(push: &PushView) -> Vec<String> {
         findings(push, &mut lines);
     }
     lines.extend(push.unvouched_note());
+    lines.extend(push.pruned_note());
     if push.state == Status::Held && !push.void_votes.is_empty() {
         lines.push("Earlier approvals are void, because the pull request changed or an approver was disabled.".to_owned());
     }

@@ -144,5 +144,6 @@ fn detail(mut push: PushView) -> Value {
     answer["requested_pull_request"] = json!(push.requested_pull_request);
     answer["pull_request"] = json!(push.pull_request);
     answer["expires_at"] = json!(push.expires_at);
+    answer["pruned_at"] = json!(push.pruned_at);
     answer
 }

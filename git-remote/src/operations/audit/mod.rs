@@ -1,12 +1,14 @@
 //! Reading and exporting the audit log. For admins and auditors.
 
+mod archive;
 mod signer;
 
 use std::sync::Arc;
 
 use futures_util::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
 use utoipa::ToSchema;
 
 pub(crate) use signer::{KEY_FILE, Signer, existing_key, forget_last_checkpoint};
@@ -14,8 +16,8 @@ pub(crate) use signer::{KEY_FILE, Signer, existing_key, forget_last_checkpoint};
 use super::fetch::ReadLog;
 use crate::{
     domain::{
-        Error, Person, PersonName, Result, Time,
-        audit::{Entry, Filter, Line, PublicKey},
+        Error, Kind, Person, PersonName, Result, Time,
+        audit::{Boundary, Entry, Filter, Line, PublicKey},
         text,
     },
     store::{self, Store, names::Names},
@@ -68,6 +70,8 @@ pub(crate) struct AuditLog {
     pub store: Store,
     pub signer: Arc<Signer>,
     pub reads: Arc<ReadLog>,
+    /// Held while archived entries are deleted, so that the pauses between transactions stay free.
+    pub deleting: Mutex<()>,
 }
 
 impl AuditLog {
@@ -108,17 +112,35 @@ impl AuditLog {
     pub async fn export(&self, by: &Person) -> Result<impl Stream<Item = Result<Vec<u8>>> + use<>> {
         by.require_auditor()?;
         self.reads.catch_up().await;
-        let mut tx = self.store.write().await?;
-        store::audit::record(&mut tx, Entry::new(by.actor(), "audit.exported")).await?;
-        tx.commit().await?;
+        self.record_export(by, json!({})).await?;
+        // The start is read first, so that it lies below the end.
+        let start = store::audit_archive::start(&mut self.store.read().await?).await?;
         let end = self.signer.final_checkpoint().await?;
-        let pages = stream::try_unfold((self.store.clone(), 0), move |(store, after)| async move {
-            let page = page(&store, after, end.seq).await?;
-            Ok::<_, Error>(page.map(|(lines, last)| (lines, (store, last))))
-        });
-        Ok(pages
-            .chain(stream::iter([Ok(vec![Line::Checkpoint(end)])]))
-            .map(|lines| encode(&lines?)))
+        Ok(self.lines(start, end.seq, Line::Checkpoint(end)))
+    }
+
+    async fn record_export(&self, by: &Person, detail: Value) -> Result<()> {
+        let mut tx = self.store.write().await?;
+        let entry = Entry::new(by.actor(), "audit.exported").detail(detail);
+        store::audit::record(&mut tx, entry).await?;
+        tx.commit().await
+    }
+
+    /// `start`, then every entry and checkpoint from there up to entry `last`, and then `end`.
+    fn lines(
+        &self,
+        start: Option<Boundary>,
+        last: i64,
+        end: Line,
+    ) -> impl Stream<Item = Result<Vec<u8>>> + use<> {
+        let after = start.as_ref().map_or(0, |start| start.seq);
+        let pages =
+            stream::try_unfold((self.store.clone(), after), move |(store, after)| async move {
+                let page = page(&store, after, last).await?;
+                Ok::<_, Error>(page.map(|(lines, last)| (lines, (store, last))))
+            });
+        let start = stream::iter(start.map(|start| Ok(vec![Line::Boundary(start)])));
+        start.chain(pages).chain(stream::iter([Ok(vec![end])])).map(|lines| encode(&lines?))
     }
 }
 
@@ -126,14 +148,20 @@ impl AuditLog {
 async fn page(store: &Store, after: i64, until: i64) -> Result<Option<(Vec<Line>, i64)>> {
     let mut conn = store.read().await?;
     let entries = store::audit::entries(&mut conn, after, until, PAGE).await?;
-    let Some(last) = entries.last().map(|entry| entry.seq) else { return Ok(None) };
+    let last = entries.last().map_or(after, |entry| entry.seq);
     let checkpoints = store::audit::checkpoints(&mut conn, after, last).await?;
-    let mut lines: Vec<_> = entries.into_iter().map(Line::Entry).collect();
-    lines.extend(checkpoints.into_iter().map(Line::Checkpoint));
-    lines.sort_by_key(|line| match line {
-        Line::Entry(entry) => (entry.seq, 0),
-        Line::Checkpoint(checkpoint) => (checkpoint.seq, 1),
-    });
+    if after < until && store::audit_archive::last_archived(&mut conn).await? > after {
+        return Err(Kind::Conflict.error("The entries were archived while they were being read."));
+    }
+    if entries.is_empty() {
+        return Ok(None);
+    }
+    let entries = entries.into_iter().map(|it| (it.seq, Line::Entry(it)));
+    let checkpoints = checkpoints.into_iter().map(|it| (it.seq, Line::Checkpoint(it)));
+    let mut numbered = Vec::from_iter(entries.chain(checkpoints));
+    // The sort is stable, so an entry stays before its checkpoints.
+    numbered.sort_by_key(|(seq, _)| *seq);
+    let lines = numbered.into_iter().map(|(_, line)| line).collect();
     Ok(Some((lines, last)))
 }
 

@@ -15,12 +15,12 @@ use tokio::sync::Mutex;
 use crate::{
     domain::{
         Error, Result,
-        audit::{Actor, Checkpoint, DIVERGED, Entry, PublicKey},
+        audit::{Actor, Boundary, Checkpoint, DIVERGED, Entry, PublicKey, UNCHECKED},
         receipt::{Envelope, Statement},
         token,
     },
     settings::DataDir,
-    store::{self, Store},
+    store::{self, Store, Tx},
 };
 
 pub(crate) const KEY_FILE: &str = "audit-key";
@@ -77,22 +77,17 @@ impl Signer {
         Ok(Checkpoint::sign(&self.key, head.seq, head.hash, self.store.now(), true))
     }
 
+    /// The line that ends an archive if `is_final`, and else the one that starts what follows it.
+    pub(super) fn boundary(&self, seq: i64, hash: String, is_final: bool) -> Boundary {
+        Boundary::sign(&self.key, seq, hash, self.store.now(), is_final)
+    }
+
     /// Signs the newest entry, unless this gateway already has. `None` if the log is empty.
     pub async fn checkpoint(&self) -> Result<Option<Checkpoint>> {
         let mut last = self.last.lock().await;
         let mut tx = self.store.write().await?;
-        if let Some(last) = &*last
-            && store::audit::hash_of(&mut tx, last.seq).await?.as_ref() != Some(&last.hash)
-        {
-            tracing::error!(
-                seq = last.seq,
-                "the audit log has lost an entry that this gateway signed"
-            );
-            store::audit::record(
-                &mut tx,
-                Entry::new(Actor::Gateway, DIVERGED).detail(json!({ "lost": last })),
-            )
-            .await?;
+        if let Some(last) = &*last {
+            record_if_gone(&mut tx, last).await?;
         }
         let Some((seq, hash)) = store::audit::head(&mut tx).await? else { return Ok(None) };
         if last.as_ref().is_some_and(|last| last.seq == seq && last.hash == hash) {
@@ -114,6 +109,24 @@ impl Signer {
         }
         Ok(Some(signed))
     }
+}
+
+/// Adds an entry if the log no longer has the entry that this gateway signed last.
+async fn record_if_gone(tx: &mut Tx, last: &Checkpoint) -> Result<()> {
+    if store::audit::hash_of(tx, last.seq).await?.as_ref() == Some(&last.hash) {
+        return Ok(());
+    }
+    // Anyone who can write the database can put a start there. `audit verify` checks who signed this one.
+    if let Some(start) = store::audit_archive::start(tx).await?
+        && (start.seq > last.seq || (start.seq, &start.hash) == (last.seq, &last.hash))
+    {
+        let detail = json!({ "last_signed": last, "start": start });
+        return store::audit::record(tx, Entry::new(Actor::Gateway, UNCHECKED).detail(detail))
+            .await;
+    }
+    tracing::error!(seq = last.seq, "the audit log has lost an entry that this gateway signed");
+    let entry = Entry::new(Actor::Gateway, DIVERGED).detail(json!({ "lost": last }));
+    store::audit::record(tx, entry).await
 }
 
 /// The key of `seed`, or else the data folder's own, if it has one yet.

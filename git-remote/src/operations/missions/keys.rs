@@ -1,6 +1,6 @@
 //! What admins do with keys.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::json;
 
@@ -9,7 +9,7 @@ use crate::{
     domain::{
         KeyId, Kind, MissionName, Person, Result, Time,
         audit::{Actor, Entry},
-        mission::{Filter, Key, Mission, Validity},
+        mission::{Key, Mission, Validity},
         push::Push,
         time, token,
     },
@@ -17,8 +17,10 @@ use crate::{
         idempotency,
         push::{self, PushTx},
     },
-    store::{self, Conn, Tx},
+    store::{self, Conn, Tx, missions::KeyFilter},
 };
+
+pub(crate) const MAX_KEYS_LISTED: u32 = 1000;
 
 impl Missions {
     pub async fn issue_key(
@@ -38,26 +40,31 @@ impl Missions {
         Ok(issued)
     }
 
-    /// Newest first.
+    /// Newest first, starting below `before`.
     pub async fn list_keys(
         &self,
         by: &Person,
         mission: Option<&MissionName>,
+        before: Option<&KeyId>,
+        limit: u32,
     ) -> Result<Vec<KeyView>> {
         let creator = by.require_mission_reader()?;
-        if let Some(name) = mission {
-            return Ok(self.show(by, name).await?.keys);
-        }
         let mut conn = self.lifecycle.read().await?;
-        let keys = match creator {
-            Some(creator) => store::missions::keys_of_creator(&mut conn, creator).await?,
-            None => store::missions::keys(&mut conn, None).await?,
+        let mission = match mission {
+            Some(name) => Some(store::missions::get_for(&mut conn, by, name).await?.name),
+            None => None,
         };
-        let filter = Filter { created_by: creator.cloned(), ..Filter::default() };
-        let missions = store::mission_list::page(&mut conn, &filter, None, u32::MAX).await?;
-        let missions: HashMap<_, _> =
-            missions.iter().map(|it| (&it.mission.name, &it.mission)).collect();
-        let graced = store::missions::graced_keys(&mut conn, None).await?;
+        let before = match before {
+            Some(id) => Some(store::missions::key_for(&mut conn, by, id).await?),
+            None => None,
+        };
+        let (filter, limit) =
+            (KeyFilter { mission: mission.as_ref(), creator }, limit.clamp(1, MAX_KEYS_LISTED));
+        let keys = store::missions::keys(&mut conn, filter, before.as_ref(), limit).await?;
+        let names = Vec::from_iter(BTreeSet::from_iter(keys.iter().map(|key| &key.mission)));
+        let missions = store::missions::named(&mut conn, &names).await?;
+        let missions: HashMap<_, _> = missions.iter().map(|it| (&it.name, it)).collect();
+        let graced = store::missions::graced_keys(&mut conn, &names).await?;
         Ok(keys
             .iter()
             .filter_map(|key| {
@@ -89,7 +96,7 @@ impl Missions {
         let mut issued = add(&mut tx, by.actor(), &mission, expires_at).await?;
         idempotency::record_issued(&mut tx, by, &issued.view.id).await?;
         let was_rotated =
-            store::missions::graced_keys(&mut tx, Some(&mission.name)).await?.contains(id);
+            store::missions::graced_keys(&mut tx, &[&mission.name]).await?.contains(id);
         let grace_end = grace.map(|grace| tx.now() + grace);
         issued.notes.extend(rotation_notes(&old, &mission, was_rotated, grace_end));
         let cancelled = match grace_end {

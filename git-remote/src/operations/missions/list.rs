@@ -12,31 +12,32 @@ use crate::{
 pub(crate) const MAX_MISSIONS_LISTED: u32 = 1000;
 
 impl Missions {
-    /// Newest first, starting below `before`. With no `limit`, all of them.
+    /// Newest first, starting below `before`.
     pub async fn list(
         &self,
         by: &Person,
         filter: &Filter,
         before: Option<&MissionName>,
-        limit: Option<u32>,
+        limit: u32,
     ) -> Result<Vec<MissionView>> {
         let conn = &mut self.lifecycle.read().await?;
         let (filter, before) = self.query(conn, by, filter, before).await?;
-        let limit = limit.map_or(u32::MAX, |limit| limit.clamp(1, MAX_MISSIONS_LISTED));
+        let limit = limit.clamp(1, MAX_MISSIONS_LISTED);
         let page = store::mission_list::page(conn, &filter, before.as_ref(), limit).await?;
         Ok(page.into_iter().map(|it| self.view(it.mission, it.policy, conn.now())).collect())
     }
 
-    /// How many missions `list` would give with no limit.
+    /// How many missions are listed below `before`. Counting stops at `most`.
     pub async fn count(
         &self,
         by: &Person,
         filter: &Filter,
         before: Option<&MissionName>,
+        most: u32,
     ) -> Result<usize> {
         let conn = &mut self.lifecycle.read().await?;
         let (filter, before) = self.query(conn, by, filter, before).await?;
-        store::mission_list::count(conn, &filter, before.as_ref()).await
+        store::mission_list::count(conn, &filter, before.as_ref(), most).await
     }
 
     /// What to ask the store on the person's behalf.

@@ -15,6 +15,7 @@ use pack_review::Signers;
 use serde_json::json;
 
 pub(crate) use exchange::{Exchange, Exchanged};
+pub(crate) use keys::MAX_KEYS_LISTED;
 pub(crate) use list::MAX_MISSIONS_LISTED;
 pub(crate) use templates::{NewTemplate, TemplateChange, TemplateInFull, TemplateView};
 pub(crate) use types::*;
@@ -244,8 +245,9 @@ impl Missions {
         let conn = &mut self.lifecycle.read().await?;
         let mission = store::missions::get_for(conn, by, name).await?;
         let mut policies = store::missions::policies(conn, &mission.name).await?;
-        let keys = store::missions::keys(conn, Some(&mission.name)).await?;
-        let graced = store::missions::graced_keys(conn, Some(&mission.name)).await?;
+        let of_mission = store::missions::KeyFilter { mission: Some(&mission.name), creator: None };
+        let keys = store::missions::keys(conn, of_mission, None, u32::MAX).await?;
+        let graced = store::missions::graced_keys(conn, &[&mission.name]).await?;
         let view =
             |key| KeyView::new(key, &mission, conn.now()).with_grace(graced.contains(&key.id));
         let keys = keys.iter().map(view).collect();

@@ -22,7 +22,7 @@ use crate::{
     domain::{
         ForgeKind, Kind, PushId, RepoName, RepoPages, Result,
         diff::{Content, File, Outline, Packages, Patches, RefChange, RefChanges},
-        push::{Caller, Objects, Push, Status},
+        push::{Caller, Objects, Push, Status, pruning},
         refs::{PUSHABLE, short_name},
     },
     forge::Forge,
@@ -176,6 +176,10 @@ fn unreadable(cause: pack_review::Error) -> crate::domain::Error {
     }
 }
 
+fn refuse_pruned(push: &Push) -> Result<()> {
+    push.pruned.as_ref().map_or(Ok(()), |it| Err(Kind::NotFound.error(pruning::note(it.at))))
+}
+
 impl Diffs {
     pub fn pages(&self, repository: &RepoName) -> RepoPages {
         self.forge.pages(repository)
@@ -184,6 +188,7 @@ impl Diffs {
     /// The push, if the caller may see it and its objects were kept.
     async fn push(&self, by: Caller<'_>, id: &PushId) -> Result<Push> {
         let push = store::pushes::get_for(&mut self.store.read().await?, by, id).await?;
+        refuse_pruned(&push)?;
         if push.objects == Objects::Nowhere {
             return Err(
                 Kind::NotFound.error("This push's files were not kept, so there is no diff.")

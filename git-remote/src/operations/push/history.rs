@@ -84,7 +84,7 @@ pub(in crate::operations) async fn earlier(
     }
     let superseded = on_refs(conn, push, Status::Superseded).await?;
     let mut rejected = on_refs(conn, push, Status::Rejected).await?;
-    let mut digests = Digests::of(&push.repository, report).to_look_up();
+    let mut digests = Digests::of(push, report).to_look_up();
     // A hold that repeated a rejected push passes that rejection on to the holds that follow it.
     let chain = BTreeSet::from_iter(superseded.keys().chain(rejected.keys()));
     if push.state.hold().is_some() && !chain.is_empty() {

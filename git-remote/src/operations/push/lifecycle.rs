@@ -139,7 +139,7 @@ impl Lifecycle {
     }
 
     /// The push as it will be once `event` is stored.
-    pub(super) fn foresee(&self, push: &Push, event: Event) -> Result<Push> {
+    pub fn foresee(&self, push: &Push, event: Event) -> Result<Push> {
         let Self { urls, scanner, .. } = self;
         let context = Context { by: Actor::Gateway, now: self.now(), urls, scanner };
         transition(push, event, &context).map(|(push, _)| push)

@@ -172,9 +172,9 @@ pub(crate) async fn progress(conn: &mut Conn) -> Result<Progress> {
 
 /// When the database was last restored from a backup.
 pub(crate) async fn restored_at(conn: &mut Conn) -> Result<Option<Time>> {
-    let query = sqlx::query_scalar(
-        "SELECT at FROM audit WHERE action = 'database.restored' ORDER BY seq DESC LIMIT 1",
-    );
+    let restores = super::audit_archive::facts("action = 'database.restored'");
+    let sql = format!("SELECT at FROM {restores} ORDER BY seq DESC LIMIT 1");
+    let query = sqlx::query_scalar(sqlx::AssertSqlSafe(sql));
     Ok(query.fetch_optional(conn.sql()).await?)
 }
 

@@ -26,7 +26,7 @@ use crate::{
     domain::{
         KeyId, Kind, Labels, MissionName, Result,
         mission::{Filter, MissionState, Validity},
-        push,
+        push, text,
     },
     operations::{
         missions::{KeyView, MissionChange, MissionInFull, MissionView, Missions},
@@ -35,6 +35,8 @@ use crate::{
 };
 
 const PAGE: usize = 100;
+/// Counting stops above this, so that a page costs the same however many missions there are.
+const MAX_COUNTED: usize = 1000;
 const LATEST_PUSHES: u32 = 5;
 
 pub(super) fn routes() -> Routes {
@@ -87,12 +89,13 @@ impl Search {
             template: parsed(&self.template)?,
             created_by: parsed(&self.created_by)?,
         };
-        let items = missions.list(by, &filter, before.as_ref(), Some(PAGE as u32)).await?;
+        let items = missions.list(by, &filter, before.as_ref(), PAGE as u32).await?;
+        let most = MAX_COUNTED as u32 + 1;
         let left = match items.get(PAGE - 1) {
-            Some(last) => missions.count(by, &filter, Some(&last.name)).await?,
+            Some(last) => missions.count(by, &filter, Some(&last.name), most).await?,
             None => 0,
         };
-        Ok(Found { total: missions.count(by, &filter, None).await?, items, left })
+        Ok(Found { total: missions.count(by, &filter, None, most).await?, items, left })
     }
 
     fn is_blank(&self) -> bool {
@@ -103,6 +106,20 @@ impl Search {
 }
 
 impl List<'_> {
+    fn total(&self) -> String {
+        match self.page.total {
+            ..=MAX_COUNTED => text::count(self.page.total, "mission"),
+            _ => format!("Over {MAX_COUNTED} missions"),
+        }
+    }
+
+    fn left(&self) -> String {
+        match self.page.left {
+            ..=MAX_COUNTED => self.page.left.to_string(),
+            _ => format!("over {MAX_COUNTED}"),
+        }
+    }
+
     fn next_page(&self) -> String {
         let Search { search, state, label, template, created_by, .. } = self.search;
         let before = self.page.items.last().map_or("", |last| &last.name);

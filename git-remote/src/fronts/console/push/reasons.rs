@@ -88,9 +88,15 @@ impl<'a> Reason<'a> {
         names.filter_map(|(name, at)| Some((left.take(name)?, at))).take(PATHS_PER_REASON).collect()
     }
 
+    /// The first paths, for a push that has no list of files to link to.
+    pub fn first_paths(&self) -> impl Iterator<Item = &'a RepoPath> {
+        self.bare_paths().into_iter().take(PATHS_PER_REASON)
+    }
+
     pub fn more_paths(&self) -> usize {
         let counted = self.largest(|it| if it.evidence.is_empty() { it.path_count } else { 0 });
-        counted.max(self.bare_paths().len()).saturating_sub(PATHS_PER_REASON)
+        let known = self.bare_paths().len();
+        counted.max(known) - known.min(PATHS_PER_REASON)
     }
 
     /// Whether a note must name its file.

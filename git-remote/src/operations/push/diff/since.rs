@@ -25,6 +25,13 @@ impl Diffs {
             return Err(Kind::Invalid
                 .error(format!("Push {} is for another repository. {advice}", earlier.id)));
         }
+        if earlier.pruned.is_some() {
+            return Err(Kind::NotFound.error(format!(
+                "The details of push {} were pruned, so there is nothing to compare with. \
+                 `vaubaan push diff {id}` shows all that this push does.",
+                earlier.id
+            )));
+        }
         let (its_report, report) = (self.report(&earlier.id).await?, self.report(id).await?);
         if !is_comparable(&earlier, &its_report) || !is_comparable(&push, &report) {
             return Err(Kind::Invalid
