@@ -50,7 +50,7 @@ fn a_push_record_has_exactly_these_fields() {
     for (object, names) in [
         (
             &record,
-            "id state code reason messages url mission key_id repository policy_version updates \
+            "id state code reason messages url mission key_id repository policy_version pruned_at updates \
              shared_policy judged_again unvouched commit_statuses \
              updates_digest commit_count commits dropped path_count paths has_diff findings compare \
              compare_notes note options certificate pull_request requirements votes covered_by \

@@ -13,6 +13,7 @@ mod overview;
 mod people;
 mod policies;
 mod push;
+mod retention;
 mod signs;
 mod templates;
 mod troubles;

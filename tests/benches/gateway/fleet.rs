@@ -5,15 +5,22 @@
 use std::{
     cell::Cell,
     env,
+    process::Stdio,
+    thread,
     time::{Duration, Instant, SystemTime},
 };
 
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 use tests::{Call, Method, WORKFLOW, World, block_on};
 
-use crate::{Scale, table::Row};
+use crate::{
+    Scale,
+    race::{kibibytes, with_peak_memory},
+    table::Row,
+};
 
 const PERIOD: Duration = Duration::from_secs(6 * 86_400);
+const LIST_MEMORY: u64 = 64 << 20;
 /// The first commit that `fleet.sql` makes up for a push that landed, and its repository's number.
 const LANDED: (&str, usize) = ("1000000000000020", 20 * 7919);
 
@@ -73,7 +80,38 @@ pub fn answers(scale: Scale) -> Vec<Row> {
         command(of_some, &busy, "stats"),
         page("the overview", &admin, "/overview"),
         page(&format!("the overview{of_some}"), &busy, "/overview"),
+        page("the first page of missions", &admin, "/missions"),
+        page("the first page of active missions", &admin, "/missions?state=active"),
+        command("", &admin, "mission list --limit 50"),
+        Row::of_memory(
+            &format!("{pushes} pushes: `push list --json`, the command's own memory"),
+            command_memory(&world, &["push", "list", "--json"]),
+            LIST_MEMORY,
+        ),
+        whole_list(&world, missions, "/missions"),
+        whole_list(&world, missions, "/keys"),
     ]
+}
+
+/// The highest anonymous memory of a command, in bytes.
+fn command_memory(world: &World, args: &[&str]) -> u64 {
+    let mut command = world.gateway.cli_command(&world.gateway.admin_token(), args);
+    let mut child = command.stdout(Stdio::null()).spawn().expect("the command starts");
+    let (status, mut peak) = (format!("/proc/{}/status", child.id()), 0);
+    while child.try_wait().expect("the command is a child").is_none() {
+        peak = peak.max(kibibytes(&status, "RssAnon:").unwrap_or(0) << 10);
+        thread::sleep(Duration::from_millis(2));
+    }
+    assert!(child.wait().is_ok_and(|status| status.success()), "{args:?} succeeds");
+    peak
+}
+
+/// The memory of a gateway that has just started, while it answers with a whole list.
+fn whole_list(world: &World, missions: usize, path: &str) -> Row {
+    world.gateway.restart();
+    let get = || drop(world.api(Method::GET, path).call().has_status(200));
+    let work = format!("{missions} missions: `GET /api/v1{path}` with no limit");
+    Row::of_memory(&work, with_peak_memory(world, get).1, LIST_MEMORY)
 }
 
 fn slowest(rounds: usize, run: &dyn Fn()) -> f64 {

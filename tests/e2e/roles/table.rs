@@ -202,6 +202,13 @@ fn gateway() -> Vec<Case> {
         case("GET /audit", AUDITORS, plain),
         case("GET /audit/export", AUDITORS, plain),
         case("GET /audit/key", PEOPLE, plain),
+        case("GET /retention", AUDITORS, plain),
+        case("POST /prune", ADMINS, |_, _| body(json!({ "before": "1d" }))),
+        case("GET /audit/archive", ADMINS, |_, _| Subject::none().query("before=now")),
+        case("POST /audit/archive", ADMINS, |it, _| {
+            let newest = it.changes().0;
+            body(json!({ "first": 1, "last": newest["seq"], "hash": newest["hash"] }))
+        }),
         case("GET /pause", PEOPLE, plain),
         // This comes last, since the other cases need pushes.
         case("PUT /pause", ADMINS, |_, _| body(json!({ "paused": true }))),

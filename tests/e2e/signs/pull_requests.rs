@@ -33,6 +33,22 @@ fn the_warnings_of_earlier_pushes_come_before_the_agents_text_after_an_approval(
 }
 
 #[test]
+fn the_warnings_of_pruned_pushes_reach_a_later_pull_request() {
+    let (world, agent) = start("guarded");
+    skip_test(&agent);
+    agent.commit_file("a", "a");
+    agent.push("fix").succeeds();
+    add_package(&agent, "dropped");
+    agent.push("fix").succeeds();
+    assert_eq!(world.cli_json(&["prune", "--before", "now"])["pushes"], 2);
+    agent.git(&["reset", "--hard", "HEAD~"]);
+    agent.commit_file("b", "b");
+    agent.push("-o pr +fix").succeeds();
+    let body = last_body(&world);
+    assert!(body.contains("test_answer") && !body.contains("new-packages"), "{body}");
+}
+
+#[test]
 fn work_is_followed_to_another_branch_and_dropped_work_is_left_out() {
     let (world, agent) = start("guarded");
     skip_test(&agent);
