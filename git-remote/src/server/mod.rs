@@ -99,6 +99,7 @@ impl Server {
         Dialect::of(settings::database_url(values)?.expose_secret())?;
         PushSettings::read(values)?;
         settings::WatchSettings::read(values)?;
+        settings::keep_details_for(values)?;
         settings::public_url(values)?;
         settings::size(values, &settings::CACHE_SIZE)?;
         Webhook::read(values)?;

@@ -89,6 +89,20 @@ impl Conditions {
             .then(|| found.into_iter().map(|(name,)| name).collect()))
     }
 
+    /// How many rows of `table` meet the conditions. Counting goes in `order`, and stops at `most`.
+    pub async fn count(
+        self,
+        conn: &mut Conn,
+        table: &str,
+        order: &str,
+        most: u32,
+    ) -> Result<usize> {
+        let select = format!("SELECT count(*) FROM (SELECT 1 FROM {table}");
+        let end = format!("{order} LIMIT {most}) AS counted");
+        let rows: Vec<(i64,)> = self.fetch(conn, &select, &end, 1).await?;
+        Ok(rows.first().map_or(0, |&(count,)| count as usize))
+    }
+
     /// Runs `select`, with the conditions, `order` and a limit after it.
     pub async fn fetch<T: for<'r> FromRow<'r, AnyRow> + Send + Unpin>(
         mut self,

@@ -45,9 +45,7 @@ pub(crate) async fn count(
     most: u32,
 ) -> Result<usize> {
     let conditions = conditions(conn, filter, before).await?;
-    let rows: Vec<(i64,)> =
-        conditions.fetch(conn, "SELECT created_at FROM missions", ORDER, most).await?;
-    Ok(rows.len())
+    conditions.count(conn, "missions", ORDER, most).await
 }
 
 async fn conditions(

@@ -226,7 +226,7 @@ fn a_checkpoint_s_signature_and_a_receipt_s_never_pass_as_each_other() {
             json!(Line::Entry(entry.clone())),
             json!(Line::Checkpoint(checkpoint))
         );
-        audit::verify(log.as_bytes(), &[public(1)], &[]).is_ok()
+        audit::Verifier::new(&[public(1)], &[]).read(log.as_bytes()).is_ok()
     };
     let text = format!(
         "20:vaubaan-checkpoint-1,1:1,64:{},24:1970-01-01T00:00:00.000Z,4:true,",
