@@ -59,11 +59,6 @@ impl Capabilities {
         }
         Ok(stream::iter([Ok(start.into())]).chain(rest).boxed())
     }
-
-    /// Has the next fetch ask the forge, so that git shows the forge's error whole.
-    pub(super) fn forget(&self, repository: &RepoName) {
-        self.kept().pop(repository);
-    }
 }
 
 /// A forge may answer in version 0, which names refs.

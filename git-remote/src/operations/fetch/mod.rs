@@ -55,7 +55,8 @@ impl Fetches {
     ) -> Result<ByteStream> {
         self.reads.add(agent, repository, None, Vec::new()).await?;
         let remote = self.forge.remote(repository);
-        match v2 {
+        // While calls fail, the client hears of it at its first request, with a status that says so.
+        match v2 && self.forge.troubles().is_empty() {
             true => self.capabilities.of(&remote, repository).await,
             false => remote.advertise_upload_pack(v2).await,
         }
@@ -73,10 +74,9 @@ impl Fetches {
         self.reads.add(agent, repository, entry, tips).await?;
         let remote = self.forge.remote(repository);
         let answer = match self.clones.join(&remote, repository, &request).await {
-            Some(reader) => reader.stream().await,
-            None => remote.upload_pack(request.v2, request.body).await,
+            Some(reader) => reader.stream().await?,
+            None => remote.upload_pack(request.v2, request.body).await?,
         };
-        let answer = answer.inspect_err(|_| self.capabilities.forget(repository))?;
         if let Some(watcher) = &self.watcher {
             watcher.note_fetch(repository);
         }
