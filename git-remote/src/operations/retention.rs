@@ -123,7 +123,7 @@ impl Retention {
             after = Some(last);
         }
         if pass.result.next.is_none() {
-            pass.freed_bytes += self.forget_served(&pass.result).await?;
+            pass.freed_bytes += self.forget_served(&pass.result, deadline).await?;
         }
         Ok(Pruning { bytes: pass.freed_bytes.try_into().unwrap_or(0), ..pass.result })
     }
@@ -200,8 +200,8 @@ impl Retention {
     }
 
     /// Forgets which commits were served to the missions that have ended, and gives the bytes that this frees.
-    /// Those lists only make a mission's next pack smaller.
-    async fn forget_served(&self, &Pruning { before, dry_run, .. }: &Pruning) -> Result<i64> {
+    /// Those lists only make a mission's next pack smaller, so what is left at `deadline` waits for the next pass.
+    async fn forget_served(&self, &Pruning { before, dry_run, .. }: &Pruning, deadline: Option<Instant>) -> Result<i64> {
         if dry_run {
             return store::pruning::served_bytes(&mut self.store.read().await?, before).await;
         }
@@ -211,7 +211,7 @@ impl Retention {
             let ended =
                 store::pruning::ended_with_served(&mut conn, before, PUSHES_AT_ONCE).await?;
             drop(conn);
-            if ended.is_empty() {
+            if ended.is_empty() || deadline.is_some_and(|deadline| Instant::now() > deadline) {
                 return Ok(freed_bytes);
             }
             let mut tx = self.store.write().await?;

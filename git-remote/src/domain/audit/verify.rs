@@ -51,7 +51,7 @@ struct End {
 
 /// Reads pieces of one log, oldest first. A piece is an archive or an export, and a file may have several.
 ///
-/// A piece may repeat entries of the one before it, as it does after an interrupted archiving or a restore.
+/// A piece may repeat entries of the one before it, as it does after an interrupted archiving.
 #[derive(Default)]
 pub(crate) struct Verifier<'a> {
     trusted: &'a [PublicKey],
@@ -66,10 +66,18 @@ pub(crate) struct Verifier<'a> {
     piece_count: usize,
     /// How many entries come before the first piece.
     skipped: i64,
+    /// How many entries come before the present piece.
+    piece_start: i64,
+    /// The first half of each hash from entry `skipped` on, which takes 16 bytes for each entry.
+    hashes: Vec<u128>,
     /// The number and hash of the previous piece's last entry, until this piece has reached that entry.
     join: Option<(i64, String)>,
     /// `None` inside a piece, and before the first.
     end: Option<End>,
+}
+
+fn first_half(hash: &str) -> u128 {
+    hash.get(..32).and_then(|half| u128::from_str_radix(half, 16).ok()).unwrap_or_default()
 }
 
 impl<'a> Verifier<'a> {
@@ -175,7 +183,10 @@ impl<'a> Verifier<'a> {
                 return Err(self.out_of_order());
             }
         }
+        self.hashes.truncate((seq - self.skipped) as usize);
+        self.hashes.push(first_half(&hash));
         (self.seq, self.hash, self.signed, self.end) = (seq, hash, seq, None);
+        self.piece_start = seq;
         self.piece_count += 1;
         self.check_join()
     }
@@ -208,24 +219,45 @@ impl<'a> Verifier<'a> {
             if entry.action == UNCHECKED {
                 self.unchecked(&entry)?;
             }
+            self.hashes.push(first_half(&entry.hash));
             (self.seq, self.hash) = (seq, entry.hash);
             return self.check_join();
         };
         Err(self.fault(next, message))
     }
 
-    /// A gateway does not know the keys of other replicas, so it leaves the check of their boundary to this function.
+    /// A gateway has found the entry that it signed last archived. It has neither the archive nor the keys of other
+    /// replicas, so it leaves both checks to this function.
     fn unchecked(&mut self, entry: &Entry) -> Result<(), Fault> {
         #[derive(Deserialize)]
         struct Detail {
+            last_signed: Checkpoint,
             start: Boundary,
         }
-        let start = serde_json::from_str(&entry.detail).ok().map(|Detail { start }| start);
-        let signer = start.filter(|start| !start.is_final).and_then(|start| start.signer());
-        match self.accepted.contains(&entry.seq) {
-            true => Ok(()),
-            false => self.trust(signer, "boundary in the detail", entry.seq),
+        if self.accepted.contains(&entry.seq) {
+            return Ok(());
         }
+        let detail = serde_json::from_str::<Detail>(&entry.detail).ok();
+        let start = detail.as_ref().map(|it| &it.start).filter(|start| !start.is_final);
+        self.trust(start.and_then(|start| start.signer()), "boundary in the detail", entry.seq)?;
+        let mut signed = detail.iter().flat_map(|it| [&it.last_signed, &*it.start]);
+        match signed.find(|it| self.contradicts(it.seq, &it.hash)) {
+            None => Ok(()),
+            Some(Checkpoint { seq, .. }) => Err(self.fault(
+                entry.seq,
+                format!(
+                    "Entry {0} records a signature of entry {seq}, and these files have another entry {seq}: the \
+                     database was rewritten or taken back. If you know why, pass --accept-divergence {0}.",
+                    entry.seq
+                ),
+            )),
+        }
+    }
+
+    /// Whether what has been read shows that entry `seq` does not have this hash.
+    fn contradicts(&self, seq: i64, hash: &str) -> bool {
+        let index = usize::try_from(seq.saturating_sub(self.skipped));
+        index.is_ok_and(|index| self.hashes.get(index) != Some(&first_half(hash)))
     }
 
     /// `signer` is that of the `what` of entry `seq`.
@@ -265,6 +297,9 @@ impl<'a> Verifier<'a> {
                 self.seq, line.at
             );
             return Err(self.fault(first, message));
+        }
+        if line.is_final && seq == self.piece_start {
+            return Err(self.empty());
         }
         if line.is_final && self.join.is_some() {
             return Err(self.out_of_order());

@@ -74,7 +74,8 @@ impl AuditLog {
             )));
         }
         audit_archive::set_start(&mut tx, &self.signer.boundary(last, hash.clone(), false)).await?;
-        let entry = Entry::new(by.actor(), "audit.archived").detail(json!(archived));
+        let removed = ArchivedEntries { first: oldest, last, hash: hash.clone() };
+        let entry = Entry::new(by.actor(), "audit.archived").detail(json!(removed));
         store::audit::record(&mut tx, entry).await?;
         tx.commit().await?;
         // The entries are out of the log now. A fault below is logged, and the background does what is left.

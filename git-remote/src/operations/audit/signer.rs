@@ -113,11 +113,13 @@ impl Signer {
 
 /// Adds an entry if the log no longer has the entry that this gateway signed last.
 async fn record_if_gone(tx: &mut Tx, last: &Checkpoint) -> Result<()> {
-    if store::audit::hash_of(tx, last.seq).await?.as_ref() == Some(&last.hash) {
+    let hash = store::audit::hash_of(tx, last.seq).await?;
+    if hash.as_ref() == Some(&last.hash) {
         return Ok(());
     }
     // Anyone who can write the database can put a start there. `audit verify` checks who signed this one.
     if let Some(start) = store::audit_archive::start(tx).await?
+        && hash.is_none()
         && (start.seq > last.seq || (start.seq, &start.hash) == (last.seq, &last.hash))
     {
         let detail = json!({ "last_signed": last, "start": start });

@@ -181,6 +181,7 @@ fn a_file_of_another_log_or_with_a_changed_boundary_is_found() {
         (starting_with(&checkpoint), "Entry 1 is missing"),
         (starting_with(&checkpoint.replace("checkpoint", "boundary")), "false signature"),
         (starting_with(end), "Entry 1 is missing"),
+        (vec![format!("{start}\n{end}\n")], "no whole entry"),
     ] {
         let message = together(&files, false).unwrap_err();
         assert!(message.contains(words), "{words}: {message}");
@@ -188,17 +189,30 @@ fn a_file_of_another_log_or_with_a_changed_boundary_is_found() {
 }
 
 #[test]
-fn a_start_that_a_gateway_took_on_trust_must_be_signed_by_a_given_key() {
-    let [own, other] = [(); 2].map(|()| Ed25519KeyPair::generate().unwrap());
-    let at = Time::from_millis(0);
-    let start = Boundary::sign(&other, 5, String::new(), at, false);
-    let entry = Entry::new(Actor::Gateway, UNCHECKED).detail(serde_json::json!({ "start": start }));
-    let entry = Entry { seq: 1, ..entry };
-    let hash = entry.hash_after("");
-    let end = Line::Checkpoint(Checkpoint::sign(&own, 1, hash.clone(), at, true));
-    let lines = [Line::Entry(Entry { hash, ..entry }), end];
-    let lines = lines.map(|line| serde_json::to_string(&line).unwrap());
-    let keys = [&own, &other].map(PublicKey::of);
-    assert!(check(&lines, &keys[..1]).unwrap_err().message.contains("not a key that you gave"));
-    assert_eq!(check(&lines, &keys).unwrap().public_keys.len(), 2);
+fn what_a_gateway_took_on_trust_must_be_signed_by_a_given_key_and_agree_with_the_archive() {
+    let (log, rewritten) = (Log::new("act"), Log::new("rewritten"));
+    let (own, at) = (Ed25519KeyPair::generate().unwrap(), Time::from_millis(0));
+    let hash = |log: &Log, seq: i64| log.entries[seq as usize - 1].hash.clone();
+    // An archive of entries 1 to 5, and an export whose one entry is about entry 3.
+    let files = |signed_in: &Log, start_seq| {
+        let last_signed = Checkpoint::sign(&own, 3, hash(signed_in, 3), at, false);
+        let start = |seq| Boundary::sign(&log.key, seq, hash(&log, seq), at, false);
+        let detail = serde_json::json!({ "last_signed": last_signed, "start": start(start_seq) });
+        let entry = Entry { seq: 6, ..Entry::new(Actor::Gateway, UNCHECKED).detail(detail) };
+        let hash = entry.hash_after(&hash(&log, 5));
+        let end = Line::Checkpoint(Checkpoint::sign(&own, 6, hash.clone(), at, true));
+        let export = [Line::Boundary(start(5)), Line::Entry(Entry { hash, ..entry }), end];
+        [vec![log.file(1, 5)], export.map(|it| serde_json::to_string(&it).unwrap()).into()].concat()
+    };
+    let keys = [&own, &log.key].map(PublicKey::of);
+    assert_eq!(check(&files(&log, 5), &keys).unwrap().public_keys.len(), 2);
+    assert!(check(&files(&log, 5)[1..], &keys).is_ok());
+    for (files, keys, words) in [
+        (files(&log, 5), &keys[..1], "not a key that you gave"),
+        (files(&rewritten, 5), &keys, "another entry 3"),
+        (files(&log, 8), &keys, "another entry 8"),
+    ] {
+        let message = check(&files, keys).unwrap_err().message;
+        assert!(message.contains(words), "{words}: {message}");
+    }
 }
