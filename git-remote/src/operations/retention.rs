@@ -201,7 +201,11 @@ impl Retention {
 
     /// Forgets which commits were served to the missions that have ended, and gives the bytes that this frees.
     /// Those lists only make a mission's next pack smaller, so what is left at `deadline` waits for the next pass.
-    async fn forget_served(&self, &Pruning { before, dry_run, .. }: &Pruning, deadline: Option<Instant>) -> Result<i64> {
+    async fn forget_served(
+        &self,
+        &Pruning { before, dry_run, .. }: &Pruning,
+        deadline: Option<Instant>,
+    ) -> Result<i64> {
         if dry_run {
             return store::pruning::served_bytes(&mut self.store.read().await?, before).await;
         }

@@ -207,7 +207,18 @@ impl Graph {
         self.fetch_from_round(0, store, queries)
     }
 
-    /// Round 0 fetches with a request's `likely_have`. Every later round satisfies at least one
+    /// Takes out the requests with the oldest quarter of the `have`s. One fetch serves all the others, and goes back
+    /// to the oldest `have` among them. The oldest of all are the likeliest to be of an unrelated history, and
+    /// once few requests are left, their guesses are tried.
+    fn postpone_oldest(&self, requests: &mut Vec<HistoryRequest>) {
+        let time = |request: &HistoryRequest| self.vertices[request.have].time;
+        let times = Vec::from_iter(BTreeSet::from_iter(requests.iter().map(time)));
+        if let Some(&from) = times.get(times.len() / 4) {
+            requests.retain(|request| time(request) >= from);
+        }
+    }
+
+    /// Round 0 fetches with a request's `likely_have`, unless there are many. Every later round satisfies at least one
     /// request.
     pub(super) fn fetch_from_round<T>(
         &mut self,
@@ -221,7 +232,7 @@ impl Graph {
             if let Some(answer) = queries(self)? {
                 return Ok(answer);
             }
-            let requests = std::mem::take(&mut self.search.requests);
+            let mut requests = std::mem::take(&mut self.search.requests);
             let guesses = BTreeSet::from_iter(requests.iter().map(HistoryRequest::guess));
             let may_guess = first_round == 0 && round > 0 && guessed.len() <= ROUNDS;
             if let Some((wants, have)) = guesses.difference(&guessed).next().cloned()
@@ -237,8 +248,14 @@ impl Graph {
                 }
                 continue;
             }
-            if round == 0 {
+            let likely = BTreeSet::from_iter(requests.iter().map(|request| request.likely_have));
+            if round == 0 && likely.len() > FEW_GUESSES {
+                round = 1;
+            } else if round == 0 {
                 guessed.extend(requests.last().map(HistoryRequest::guess));
+            }
+            if round == 1 && first_round == 0 {
+                self.postpone_oldest(&mut requests);
             }
             let mut wants: BTreeSet<Node> =
                 requests.iter().flat_map(|request| &request.wants).copied().collect();

@@ -11,12 +11,12 @@ mod write;
 use std::{
     collections::HashMap,
     fs::File,
-    io::{self, BufReader, Read},
+    io::{self, BufRead, BufReader, Read},
     ops::Range,
     sync::Arc,
 };
 
-use flate2::bufread::ZlibDecoder;
+use flate2::{Decompress, FlushDecompress, bufread::ZlibDecoder};
 
 pub(crate) use write::{Bases, of_objects};
 
@@ -82,16 +82,9 @@ impl PackEntry {
         FileRange { file: self.file.clone(), range: self.stream.clone() }
     }
 
-    fn inflating(&self) -> impl Read + use<> {
+    fn buffered(&self) -> BufReader<FileRange> {
         let capacity = (self.stream.end - self.stream.start).min(BUFFER as u64) as usize;
-        ZlibDecoder::new(BufReader::with_capacity(capacity, self.compressed()))
-    }
-
-    fn inflate(&self) -> Result<Vec<u8>> {
-        bounds::IN_MEMORY_SIZE.check(self.inflated)?;
-        let mut data = vec![0; self.inflated as usize];
-        self.inflating().read_exact(&mut data)?;
-        Ok(data)
+        BufReader::with_capacity(capacity, self.compressed())
     }
 }
 
@@ -110,6 +103,8 @@ pub(crate) struct Packs {
     /// The pushed pack and the number of its entries, which come first in `entries`.
     pushed: Option<(Arc<File>, u32)>,
     recent: ObjectLru<u32>,
+    /// One for all objects. Allocating one for each fragments glibc's heap, by kilobytes for each object.
+    inflater: Decompress,
     last_read_order: u32,
     expanded: u64,
     decoded: u64,
@@ -124,6 +119,7 @@ impl Packs {
             by_id: HashMap::new(),
             pushed: None,
             recent,
+            inflater: Decompress::new(true),
             last_read_order: 0,
             expanded: 0,
             decoded: 0,
@@ -157,14 +153,36 @@ impl Packs {
         self.by_id.get(&id).copied().map(|index| self.read_entry(index)).transpose()
     }
 
-    /// Like `read`, but streams an object that is not a delta instead of loading it into memory.
+    /// Like `read`, but streams a large object that is not a delta instead of loading it into memory.
     pub fn open(&mut self, id: Oid) -> Result<Option<Box<dyn Read + Send>>> {
         let Some(&index) = self.by_id.get(&id) else { return Ok(None) };
         self.count_decoded(self.entry(index).size)?;
-        Ok(Some(match self.entry(index).base {
-            None => Box::new(self.entry(index).inflating()),
+        let entry = self.entry(index);
+        Ok(Some(match entry.base {
+            None if entry.size > BUFFER as u64 => Box::new(ZlibDecoder::new(entry.buffered())),
+            None => Box::new(io::Cursor::new(self.inflate(index)?)),
             Some(_) => self.read_entry(index)?.into_reader(),
         }))
+    }
+
+    /// An entry's object or delta. The stream was checked when its pack was added.
+    fn inflate(&mut self, index: u32) -> Result<Vec<u8>> {
+        let (size, mut input) = (self.entry(index).inflated, self.entry(index).buffered());
+        bounds::IN_MEMORY_SIZE.check(size)?;
+        let (mut data, inflater) = (vec![0; size as usize], &mut self.inflater);
+        inflater.reset(true);
+        while inflater.total_out() < size {
+            let (read, written) = (inflater.total_in(), inflater.total_out());
+            let rest = &mut data[written as usize..];
+            inflater
+                .decompress(input.fill_buf()?, rest, FlushDecompress::None)
+                .map_err(Error::unavailable)?;
+            if (inflater.total_in(), inflater.total_out()) == (read, written) {
+                return Err(Error::unavailable("a temporary file has changed"));
+            }
+            input.consume((inflater.total_in() - read) as usize);
+        }
+        Ok(data)
     }
 
     fn read_entry(&mut self, index: u32) -> Result<Object> {
@@ -176,12 +194,15 @@ impl Packs {
             }
             match (self.entry(at).base, self.entry(at).id_and_kind) {
                 (Some(base), _) => deltas.push(std::mem::replace(&mut at, base)),
-                (None, Some((_, kind))) => break self.keep(at, kind, self.entry(at).inflate()?)?,
+                (None, Some((_, kind))) => {
+                    let data = self.inflate(at)?;
+                    break self.keep(at, kind, data)?;
+                }
                 (None, None) => return Err(Error::invalid("A delta in the pack has no base")),
             }
         };
         for at in deltas.into_iter().rev() {
-            let data = delta::apply(&object.data, &self.entry(at).inflate()?)
+            let data = delta::apply(&object.data, &self.inflate(at)?)
                 .ok_or_else(|| Error::invalid("A delta in the pack does not fit its base"))?;
             object = self.keep(at, object.kind, data)?;
         }

@@ -110,11 +110,16 @@ fn a_merge_of_a_subtree_does_not_fetch_the_whole_history() {
     let long = world.line(root, 2_000, |_| String::new())[1_999];
     let subtree = world.commit(&[], &put("sub/a", "1"));
     let joined = world.commit(&[long, subtree], &put("sub/a", "1"));
-    let main = world.line(joined, 9, |_| String::new());
-    world.publish(&[(MAIN, main[8])]);
+    let main = world.line(joined, 30, |_| String::new());
+    world.publish(&[(MAIN, main[29])]);
     let update = world.commit(&[subtree], &put("sub/a", "2"));
-    let first = world.commit(&[main[2], update], &put("sub/a", "2"));
-    let tip = world.commit(&[first, main[5]], "");
+    let one_way = world.commit(&[update, main[1]], &put("README", "hello\n"));
+    let other_way = world.commit(&[main[2], update], &put("sub/a", "2"));
+    let mut tip = world.commit(&[one_way, other_way], "");
+    for fork in main.into_iter().step_by(4) {
+        let topic = world.commit(&[fork], "");
+        tip = world.commit(&[tip, topic], "");
+    }
     assert_eq!(paths(world.review(TOPIC, tip).report()), ["sub/a"]);
     let traffic = world.traffic();
     assert!(traffic.bytes < 20_000, "{traffic:#?}");
