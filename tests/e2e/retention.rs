@@ -146,7 +146,7 @@ fn why_stats_receipts_statuses_and_undo_work_on_pruned_pushes() {
     agent.git(&["reset", "--hard", &inner]);
     agent.commit_file("b", "b");
     let forced = landed(&world, &agent, "--force fix");
-    let status = || world.push_record(&forced)["commit_statuses"][0]["state"].take();
+    let status = || world.push_record(&forced)["commit_statuses"][0]["state"].clone();
     eventually("the status is posted", || status() == "posted");
     let answers = || {
         let mut receipt = statement(&world, &approved);

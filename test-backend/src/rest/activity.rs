@@ -66,6 +66,8 @@ pub(super) fn list(context: &RepoContext) -> Outcome {
     let size = size.unwrap_or(30).clamp(1, 100);
     let is_ascending = call.parameter("direction") == Some("asc");
 
+    // git moves a ref a moment before the push is logged. Only the switch for a delay may hide a move.
+    drop(context.repository.writing.blocking_lock());
     let mut all = Vec::from_iter(lock(&context.repository.activity).iter().cloned().enumerate());
     if !is_ascending {
         all.reverse();
