@@ -159,6 +159,16 @@ impl Backend {
         Ok(self.state.repository(repository)?.moves())
     }
 
+    /// The length of [`ref_log`](Self::ref_log), without copying the log.
+    pub fn move_count(&self, repository: &str) -> Result<usize, Error> {
+        Ok(self.state.repository(repository)?.move_count())
+    }
+
+    /// The id of the ref with the full name `name`, read without starting git.
+    pub fn tip(&self, repository: &str, name: &str) -> Result<Option<String>, Error> {
+        Ok(self.state.repository(repository)?.tips([name]).remove(name))
+    }
+
     /// The logged requests, oldest first.
     pub fn requests(&self) -> Vec<Request> {
         lock(&self.state.log).requests()

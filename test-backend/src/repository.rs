@@ -1,7 +1,7 @@
 //! One hosted repository, and the record of its refs' moves.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     fs,
     sync::{
         Arc, Mutex,
@@ -145,23 +145,24 @@ impl Repository {
 
     /// Reads refs directly from their files, which saves starting two git processes for each push.
     pub fn tips<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Tips {
-        let packed = fs::read(self.git.dir().join("packed-refs")).unwrap_or_default();
-        let packed = String::from_utf8_lossy(&packed);
-        let packed: HashMap<_, _> = packed
-            .lines()
-            .filter_map(|line| line.split_once(' '))
-            .map(|(id, name)| (name, id))
-            .collect();
-        let read = |name: &str| {
-            let loose = fs::read_to_string(self.git.dir().join(name)).ok();
-            let id = loose.as_deref().map(str::trim_end).or(packed.get(name).copied())?;
-            is_object_id(id).then(|| (name.to_string(), id.to_string()))
-        };
-        names
-            .into_iter()
-            .filter(|name| name.starts_with("refs/") && !name.contains(".."))
-            .filter_map(read)
-            .collect()
+        let read = |name: &str| fs::read_to_string(self.git.dir().join(name)).ok();
+        let (mut tips, mut not_loose) = (Tips::new(), BTreeSet::new());
+        // Loose refs come first, since `git pack-refs` writes `packed-refs` before it removes them.
+        for name in names.into_iter().filter(|it| it.starts_with("refs/") && !it.contains("..")) {
+            match read(name) {
+                Some(id) => _ = tips.insert(name.into(), id.trim_end().into()),
+                None => _ = not_loose.insert(name),
+            }
+        }
+        if !not_loose.is_empty() {
+            let packed = fs::read(self.git.dir().join("packed-refs")).unwrap_or_default();
+            let packed = String::from_utf8_lossy(&packed);
+            let packed = packed.lines().filter_map(|line| line.split_once(' '));
+            let wanted = packed.filter(|(_, name)| not_loose.contains(name));
+            tips.extend(wanted.map(|(id, name)| (name.into(), id.into())));
+        }
+        tips.retain(|_, id| is_object_id(id));
+        tips
     }
 
     /// Records each of `names` that no longer has the value it had in `before`.
@@ -187,6 +188,10 @@ impl Repository {
 
     pub fn moves(&self) -> Vec<RefMove> {
         lock(&self.moves).iter().map(|(_, moved)| moved.clone()).collect()
+    }
+
+    pub fn move_count(&self) -> usize {
+        lock(&self.moves).len()
     }
 
     /// Whether the ref `name` was created less than `span` ago.

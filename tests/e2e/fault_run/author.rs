@@ -1,6 +1,6 @@
 //! Makes up pushes whose right verdict is known, and sends them with git.
 
-use std::{collections::BTreeSet, fs, path::PathBuf, process::Command};
+use std::{collections::BTreeSet, path::PathBuf, process::Command};
 
 use serde::Deserialize;
 use tests::*;
@@ -102,7 +102,6 @@ pub struct Author<'a> {
     mission: Option<String>,
     branches: Vec<String>,
     folder: PathBuf,
-    upstream: PathBuf,
     serial: u64,
     pub dice: fastrand::Rng,
 }
@@ -116,7 +115,7 @@ impl<'a> Author<'a> {
         let own = (0..3).filter(|_| mission.is_some()).map(|n| format!("refs/heads/{name}-{n}"));
         let branches = own.chain((0..3).map(|n| format!("refs/heads/shared-{n}"))).collect();
         let dice = fastrand::Rng::with_seed(seed);
-        Self { world, name, mission, branches, folder, upstream, serial: 0, dice }
+        Self { world, name, mission, branches, folder, serial: 0, dice }
     }
 
     pub fn git(&self, args: &[&str]) -> Command {
@@ -125,9 +124,8 @@ impl<'a> Author<'a> {
         command
     }
 
-    /// The stand-in never packs refs.
     pub fn tip(&self, name: &str) -> Option<String> {
-        Some(fs::read_to_string(self.upstream.join(name)).ok()?.trim().into())
+        self.world.github.tip(REPOSITORY, name).unwrap()
     }
 
     pub fn unique(&mut self) -> String {
@@ -237,7 +235,7 @@ impl<'a> Author<'a> {
         Attempt {
             mission: self.mission.clone(),
             work: work.clone(),
-            moves_so_far: self.world.upstream().ref_log().len(),
+            moves_so_far: self.world.github.move_count(REPOSITORY).unwrap(),
             heard: heard(&output.stdout),
             printed: output.stdout + &output.stderr,
             folder: self.folder.clone(),

@@ -24,6 +24,7 @@ use super::{
 const REVIEWERS: usize = 2;
 const AGENT_PUSHES_PER_PERSON_PUSH: usize = 8;
 const AGENT_PUSHES_PER_DETOUR: usize = 7;
+const AGENT_PUSHES_PER_REPACK: usize = 200;
 const KILLS_PER_DATABASE_RESTART: usize = 5;
 const SETTLE_WITHIN: Duration = Duration::from_secs(120);
 const TICK: Duration = Duration::from_millis(20);
@@ -151,6 +152,7 @@ impl Setup {
                 if plan.rough {
                     others.spawn(|| run.people(&mut person, &direct, &busy));
                     others.spawn(|| run.detours(&mut outsider, &busy));
+                    others.spawn(|| run.repack(&busy));
                 }
                 run.kill(&mut dice, &busy);
             });
@@ -245,6 +247,19 @@ impl Crowd<'_> {
                 return;
             }
             outsider.take(detour);
+        }
+    }
+
+    /// Packs upstream's refs and objects as a forge does, so that git does not slow down in a long run.
+    /// Unreachable objects stay, for the checker.
+    fn repack(&self, busy: &(dyn Fn() -> bool + Sync)) {
+        let upstream = self.setup.world.upstream();
+        let turns = (0..self.plan.pushes).step_by(AGENT_PUSHES_PER_REPACK).skip(1);
+        for _ in turns.take_while(|&turn| self.reach(turn, busy)) {
+            // A command that loses a race with a push is left to the next turn.
+            upstream.command(&["pack-refs", "--all"]).run();
+            upstream.command(&["repack", "-d", "--geometric=2"]).run();
+            upstream.command(&["commit-graph", "write", "--reachable"]).run();
         }
     }
 
