@@ -10,7 +10,11 @@ use std::{
     thread,
 };
 
-use crate::{Fetch, Source, Upstream, UpstreamError, bounds::Cancel, error::Result};
+use crate::{
+    Fetch, Source, Upstream,
+    bounds::Cancel,
+    error::{Error, Result},
+};
 
 /// Counts the bytes written, and fails once `total` exceeds `limit` or the review is cancelled.
 struct LimitedWriter<'a> {
@@ -42,9 +46,10 @@ pub(crate) fn fetch_into(
     total: &mut u64,
     limit: u64,
     cancel: &Cancel,
-) -> std::result::Result<io::Result<()>, UpstreamError> {
+) -> Result<()> {
     let mut out = LimitedWriter { file: BufWriter::new(file), total, limit, cancel };
-    upstream.fetch(request, &mut out).map(|()| out.flush())
+    upstream.fetch(request, &mut out)?;
+    Ok(out.flush()?)
 }
 
 /// A fetch that a review starts before it is sure to need the answer.
@@ -68,8 +73,8 @@ impl Download {
         let (file, mut total) = (tempfile::tempfile_in(&self.scratch)?, 0);
         match fetch_into(&file, &**upstream, request, &mut total, *max_bytes, &Cancel::default()) {
             _ if total > *max_bytes => Ok(None),
-            Err(UpstreamError::Missing(_)) => Ok(None),
-            written => Ok(written?.map(|()| Some(Arc::new(file)))?),
+            Err(Error::Missing(_)) => Ok(None),
+            written => written.map(|()| Some(Arc::new(file))),
         }
     }
 }

@@ -18,7 +18,7 @@ mod facts;
 mod forge;
 mod graph;
 mod keeper;
-mod listing;
+mod listed_branches;
 mod local;
 mod moves;
 mod names;
@@ -49,7 +49,7 @@ pub use error::Error;
 pub use forge::Forge;
 pub use graph::is_ancestor;
 pub use keeper::commit_keeping;
-pub use listing::AllBranches;
+pub use listed_branches::AllBranches;
 pub use local::{exposure, exposure_on};
 pub use moves::{
     Base, BaseKind, Bases, Branches, Commits, FileChange, ListedCommit, Moves, Place, RefDiff,

@@ -10,13 +10,13 @@ pub type AllBranches = (BTreeMap<String, Oid>, VouchesUpTo);
 type ListAll<'a> = Box<dyn FnOnce() -> std::result::Result<AllBranches, UpstreamError> + 'a>;
 
 /// How much of upstream's branches `ReviewInput::branches` is.
-pub(crate) struct Listing<'a> {
+pub(crate) struct ListedBranches<'a> {
     pub limits: VouchesUpTo,
     /// `None` once every branch is known.
     pub list_all: Option<ListAll<'a>>,
 }
 
-impl Listing<'_> {
+impl ListedBranches<'_> {
     pub fn is_whole(&self) -> bool {
         self.list_all.is_none()
     }

@@ -11,7 +11,7 @@ use crate::{
     download::Download,
     error::Result,
     graph::{Graph, MANY_TIPS, Node},
-    listing::Listing,
+    listed_branches::ListedBranches,
     store::Store,
     vouching::{Unvouched, find_unvouched},
 };
@@ -36,7 +36,11 @@ pub(crate) struct NewCommits {
 }
 
 impl NewCommits {
-    pub fn find(push: &mut ReviewInput, listing: &mut Listing, store: &mut Store) -> Result<Self> {
+    pub fn find(
+        push: &mut ReviewInput,
+        listing: &mut ListedBranches,
+        store: &mut Store,
+    ) -> Result<Self> {
         loop {
             match Self::find_among_listed(push, listing, store)? {
                 Some(found) => return Ok(found),
@@ -48,7 +52,7 @@ impl NewCommits {
     /// `None` if a branch that is not listed could change the result.
     fn find_among_listed(
         push: &ReviewInput,
-        listing: &Listing,
+        listing: &ListedBranches,
         store: &mut Store,
     ) -> Result<Option<Self>> {
         let mut graph = Graph::default();

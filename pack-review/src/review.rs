@@ -18,7 +18,7 @@ use crate::{
     explain::explain,
     facts::Facts,
     graph::Node,
-    listing::Listing,
+    listed_branches::ListedBranches,
     new_commits::NewCommits,
     pack::Bases,
     push::check_commands,
@@ -68,7 +68,7 @@ pub fn review_on(
     limits: &VouchesUpTo,
     source: Source,
 ) -> Result<Review> {
-    run(forge, push, Listing { limits: limits.clone(), list_all: None }, source)
+    run(forge, push, ListedBranches { limits: limits.clone(), list_all: None }, source)
 }
 
 /// Like [`review_on`], with the same result, where `push.branches` and `limits` are of only some branches. Those
@@ -83,7 +83,12 @@ pub fn review_with_some_branches(
     source: Source,
     list_all: impl FnOnce() -> std::result::Result<AllBranches, UpstreamError>,
 ) -> Result<Review> {
-    run(forge, push, Listing { limits: limits.clone(), list_all: Some(Box::new(list_all)) }, source)
+    run(
+        forge,
+        push,
+        ListedBranches { limits: limits.clone(), list_all: Some(Box::new(list_all)) },
+        source,
+    )
 }
 
 fn content_checks(push: &ReviewInput) -> ContentChecks<'_> {
@@ -94,7 +99,7 @@ fn content_checks(push: &ReviewInput) -> ContentChecks<'_> {
 fn run(
     forge: Forge,
     mut push: ReviewInput,
-    mut listing: Listing,
+    mut listing: ListedBranches,
     source: Source,
 ) -> Result<Review> {
     check_commands(&push.commands)?;

@@ -270,7 +270,7 @@ impl Store {
             download::fetch_into(&file, &*source.upstream, request, total, fetch_limit, cancel);
         bounds::FETCHED.lowered_to(self.fetch_limit).check(self.fetched)?;
         self.cancel.check()?;
-        written??;
+        written?;
         self.add_fetched(request, Arc::new(file))
     }
 

@@ -5,7 +5,7 @@ use clap::Subcommand;
 use pack_review::Oid;
 use reqwest::Method;
 
-use super::{Client, Output, listing::Listing, one_of, output::Table, say};
+use super::{Client, Output, one_of, output::Table, paged_list::PagedList, say};
 use crate::{
     domain::{
         BypassIdPrefix, RepoAddress,
@@ -64,10 +64,10 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
                 all.query(&[("repository", &repository)]).query(&[("ref", &name)])
             };
             let cursor: fn(&ListedBypass) -> &str = |it| &it.bypass.id;
-            let listing = Listing { request, limit, page_size: MAX_LISTED, cursor };
+            let list = PagedList { request, limit, page_size: MAX_LISTED, cursor };
             if quiet || out.json {
                 let print_ids = |page: &[_]| page.iter().for_each(|it| say!("{}", cursor(it)));
-                return listing.print(client, out, print_ids).await.map(drop);
+                return list.print(client, out, print_ids).await.map(drop);
             }
             let (mut table, mut has_open_leak) = (Table::new(HEADS), false);
             let print_page = |page: &[ListedBypass]| {
@@ -76,7 +76,7 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
                 has_open_leak |=
                     bypasses().any(|it| it.leaked_credential && it.acknowledged.is_none());
             };
-            let count = listing.print(client, out, print_page).await?;
+            let count = list.print(client, out, print_page).await?;
             table.finish(match state.is_some() || repository.is_some() || name.is_some() {
                 true => "No bypass matches. Names must be exact.",
                 false => "No bypasses.",

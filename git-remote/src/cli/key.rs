@@ -9,9 +9,9 @@ use serde_json::json;
 
 use super::{
     Client, Output,
-    listing::Listing,
     mission::checked_duration,
     output::{Table, table},
+    paged_list::PagedList,
     say,
 };
 use crate::{
@@ -63,13 +63,13 @@ pub(super) async fn run(command: Command, values: &Values, out: Output) -> Resul
         ),
         Command::List { mission, limit } => {
             let (client, mut table) = (client()?, Table::new(HEADS));
-            let listing = Listing {
+            let list = PagedList {
                 request: || client.request(Method::GET, "/keys").query(&[("mission", &mission)]),
                 limit: limit.unwrap_or(usize::MAX),
                 page_size: MAX_KEYS_LISTED,
                 cursor: |it: &KeyView| &it.id,
             };
-            listing.print(&client, out, |page| table.print(page.iter().map(row))).await?;
+            list.print(&client, out, |page| table.print(page.iter().map(row))).await?;
             if !out.json {
                 table.finish(NONE);
             }

@@ -16,9 +16,9 @@ pub(super) use self::warnings::Warnings;
 use super::{
     Client, Output, key,
     labels::{self, LabelFilter},
-    listing::Listing,
     one_of,
     output::{Table, table},
+    paged_list::PagedList,
     policy::Loader,
     say, undo,
 };
@@ -236,15 +236,14 @@ pub(super) async fn run(
                     .query(&[("created_by", &filter.created_by)])
                     .query(&filter.labels.to_query())
             };
-            let listing = Listing {
+            let list = PagedList {
                 request,
                 limit: limit.unwrap_or(usize::MAX),
                 page_size: MAX_MISSIONS_LISTED,
                 cursor: |it: &MissionView| &it.name,
             };
             let mut table = Table::new(HEADS);
-            let count =
-                listing.print(client, out, |page| table.print(page.iter().map(row))).await?;
+            let count = list.print(client, out, |page| table.print(page.iter().map(row))).await?;
             if !out.json {
                 finish_list(table, count, &filter, limit);
             }

@@ -7,7 +7,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{Client, Output, output};
 
 /// A list that the API gives in pages.
-pub(super) struct Listing<T, R> {
+pub(super) struct PagedList<T, R> {
     /// Makes the request for the first page.
     pub request: R,
     /// How many items to list at most.
@@ -17,7 +17,7 @@ pub(super) struct Listing<T, R> {
     pub cursor: fn(&T) -> &str,
 }
 
-impl<T: Serialize + DeserializeOwned, R: Fn() -> RequestBuilder> Listing<T, R> {
+impl<T: Serialize + DeserializeOwned, R: Fn() -> RequestBuilder> PagedList<T, R> {
     /// Prints one JSON array, or else has `for_people` print each page. Returns the number of items.
     ///
     /// After a failure the array stays open, so that no program takes a part of the list for the whole.

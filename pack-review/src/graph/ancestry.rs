@@ -1,26 +1,15 @@
 //! Finds merge bases and ancestors in a graph in which the parents of some commits are unknown.
 //!
 //! A query returns an answer only if no unknown history could change that answer. Otherwise the
-//! query records a `HistoryRequest`, and one fetch serves the requests of all queries.
+//! query records a `HistoryRequest`, which `history.rs` serves.
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeSet, BinaryHeap, HashMap},
+    collections::{BinaryHeap, HashMap},
 };
 
-use super::{GUESS_BYTES, Graph, Node};
-use crate::{
-    bounds,
-    error::{Error, Result},
-    store::Store,
-};
-
-/// After this many fetches for one set of queries, the next fetch is for all history.
-const ROUNDS: usize = 8;
-
-/// Once so few guesses are left, each is tried before more history is fetched. History can be all of the
-/// repository, as when one side is a project that was merged in as a subtree.
-const FEW_GUESSES: usize = 4;
+use super::{Graph, Node, history::HistoryRequest};
+use crate::{bounds, error::Result};
 
 const SIDES: [u8; 2] = [1, 2];
 const BOTH: u8 = 3;
@@ -28,24 +17,9 @@ const BOTH: u8 = 3;
 const STALE: u8 = 4;
 const DONE: u8 = 8;
 
-/// The history that a query needs: what `wants` reach and `have` does not.
-struct HistoryRequest {
-    wants: Vec<Node>,
-    have: Node,
-    /// A commit that probably reaches all of `wants`. If so, a fetch with this commit as its `have`
-    /// comes back empty, which proves it.
-    likely_have: Node,
-}
-
-impl HistoryRequest {
-    fn guess(&self) -> (Vec<Node>, Node) {
-        (self.wants.clone(), self.likely_have)
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Search {
-    requests: Vec<HistoryRequest>,
+    pub requests: Vec<HistoryRequest>,
     bases: HashMap<(Vec<Node>, Node), Vec<Node>>,
     marks: Vec<u8>,
     steps: u64,
@@ -147,9 +121,11 @@ impl Graph {
         let have =
             walk.common.iter().copied().find(|&node| !self.is_new(node)).unwrap_or(other_top);
         let tops = walk.sides.iter().filter_map(|side| side.old);
-        let likely_have = tops
-            .max_by_key(|&top| (self.tip_priority.get(&top), self.vertices[top].time))
-            .unwrap_or(have);
+        let likelihood = |&top: &Node| {
+            let is_default = self.default_tip == Some(top);
+            (is_default, self.branch_tips.contains(&top), self.vertices[top].time)
+        };
+        let likely_have = tops.max_by_key(likelihood).unwrap_or(have);
         self.search.requests.push(HistoryRequest {
             wants: [&this.parents_unknown[..], &other.parents_unknown].concat(),
             have,
@@ -195,90 +171,5 @@ impl Graph {
     /// Resets the count of steps, for a graph that is used for many pushes.
     pub fn reset_steps(&mut self) {
         self.search.steps = 0;
-    }
-
-    /// Calls `queries` until that returns an answer, and between calls fetches the history that was
-    /// requested.
-    pub fn fetch_until_answered<T>(
-        &mut self,
-        store: &mut Store,
-        queries: impl FnMut(&mut Self) -> Result<Option<T>>,
-    ) -> Result<T> {
-        self.fetch_from_round(0, store, queries)
-    }
-
-    /// Takes out the requests with the oldest quarter of the `have`s. One fetch serves all the others, and goes back
-    /// to the oldest `have` among them. The oldest of all are the likeliest to be of an unrelated history, and
-    /// once few requests are left, their guesses are tried.
-    fn postpone_oldest(&self, requests: &mut Vec<HistoryRequest>) {
-        let time = |request: &HistoryRequest| self.vertices[request.have].time;
-        let times = Vec::from_iter(BTreeSet::from_iter(requests.iter().map(time)));
-        if let Some(&from) = times.get(times.len() / 4) {
-            requests.retain(|request| time(request) >= from);
-        }
-    }
-
-    /// Round 0 fetches with a request's `likely_have`, unless there are many. Every later round satisfies at least one
-    /// request.
-    pub(super) fn fetch_from_round<T>(
-        &mut self,
-        first_round: usize,
-        store: &mut Store,
-        mut queries: impl FnMut(&mut Self) -> Result<Option<T>>,
-    ) -> Result<T> {
-        let (mut round, mut guessed) = (first_round, BTreeSet::new());
-        while round <= ROUNDS + 1 {
-            self.search.requests.clear();
-            if let Some(answer) = queries(self)? {
-                return Ok(answer);
-            }
-            let mut requests = std::mem::take(&mut self.search.requests);
-            let guesses = BTreeSet::from_iter(requests.iter().map(HistoryRequest::guess));
-            let may_guess = first_round == 0 && round > 0 && guessed.len() <= ROUNDS;
-            if let Some((wants, have)) = guesses.difference(&guessed).next().cloned()
-                && may_guess
-                && guesses.len() <= FEW_GUESSES
-            {
-                let others = Vec::from_iter(wants.iter().copied().filter(|&want| want != have));
-                guessed.insert((wants, have));
-                if !others.is_empty() {
-                    store.try_with_fetch_limit(GUESS_BYTES, |store| {
-                        self.fetch(store, &others, have)
-                    })?;
-                }
-                continue;
-            }
-            let likely = BTreeSet::from_iter(requests.iter().map(|request| request.likely_have));
-            if round == 0 && likely.len() > FEW_GUESSES {
-                round = 1;
-            } else if round == 0 {
-                guessed.extend(requests.last().map(HistoryRequest::guess));
-            }
-            if round == 1 && first_round == 0 {
-                self.postpone_oldest(&mut requests);
-            }
-            let mut wants: BTreeSet<Node> =
-                requests.iter().flat_map(|request| &request.wants).copied().collect();
-            let have = match round {
-                0 => requests.last().map(|request| request.likely_have),
-                1..ROUNDS => requests
-                    .iter()
-                    .map(|request| request.have)
-                    .min_by_key(|&have| self.vertices[have].time),
-                _ => None,
-            };
-            let have = have.unwrap_or_else(|| {
-                wants.extend(
-                    (0..self.vertices.len()).filter(|&node| self.vertices[node].parents_unknown),
-                );
-                self.tip_set([])
-            });
-            wants.remove(&have);
-            if !wants.is_empty() {
-                self.fetch(store, &Vec::from_iter(wants), have)?;
-            }
-            round += 1;
-        }
-        Err(Error::unavailable("upstream's answers about its history do not add up"))
     }
 }

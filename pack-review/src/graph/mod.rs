@@ -4,6 +4,7 @@
 //! dates, which a pusher chooses; dates only decide which fetch is tried first.
 
 mod ancestry;
+mod history;
 mod reach;
 mod unreached;
 
@@ -59,9 +60,7 @@ impl Vertex {
 pub(crate) struct Graph {
     vertices: Vec<Vertex>,
     nodes: HashMap<Oid, Node>,
-    /// The branch tips, by how likely each is to reach other commits. The default branch has the
-    /// highest number.
-    tip_priority: HashMap<Node, u8>,
+    branch_tips: HashSet<Node>,
     default_tip: Option<Node>,
     search: ancestry::Search,
     edges: u64,
@@ -121,9 +120,8 @@ impl Graph {
     /// Adds the node that stands for the tips of all branches upstream.
     pub fn branches(&mut self, tips: impl IntoIterator<Item = Oid>, default: Option<Oid>) -> Node {
         let tip_set = self.tip_set(tips);
-        self.tip_priority = self.vertices[tip_set].parents.iter().map(|&tip| (tip, 1)).collect();
+        self.branch_tips = self.parents(tip_set).iter().copied().collect();
         self.default_tip = default.map(|id| self.node(id));
-        self.tip_priority.extend(self.default_tip.map(|default| (default, 2)));
         tip_set
     }
 

@@ -273,7 +273,7 @@ impl Graph {
         tips: &[Node],
         tip_set: Node,
     ) -> Result<Vec<Node>> {
-        self.fetch_from_round(1, store, |graph| {
+        self.fetch_without_guesses(store, |graph| {
             let rest = graph.not_known_reached(tips, tip_set);
             Ok(graph.reaches_none(tip_set, &graph.roots(&rest))?.then_some(rest))
         })

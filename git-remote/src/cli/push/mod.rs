@@ -19,8 +19,8 @@ use strum::VariantNames;
 use super::{
     Client, Output,
     labels::{self, LabelFilter},
-    listing::Listing,
     output::Table,
+    paged_list::PagedList,
     say, undo,
 };
 use crate::{
@@ -143,14 +143,14 @@ pub(super) async fn run(command: Command, client: &Client, out: Output) -> Resul
             let given = Vec::from_iter(given.filter(|(_, value)| !value.is_null()));
             let labels = labels.read()?.to_query();
             let request = || client.request(Method::GET, "/pushes").query(&given).query(&labels);
-            let listing =
-                Listing { request, limit, page_size: MAX_LISTED, cursor: |it: &PushView| &it.id };
+            let list =
+                PagedList { request, limit, page_size: MAX_LISTED, cursor: |it: &PushView| &it.id };
             let mut table = Table::new(HEADS);
             let print_page = |page: &[PushView]| match quiet {
                 true => page.iter().for_each(|record| say!("{}", record.id)),
                 false => table.print(page.iter().map(row)),
             };
-            let count = listing.print(client, out, print_page).await?;
+            let count = list.print(client, out, print_page).await?;
             if !quiet && !out.json {
                 table.finish("No pushes.");
                 if count == limit {
