@@ -34,7 +34,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let listen = (Ipv4Addr::LOCALHOST, 0).into();
-        Self { root: None, listen, token: random_secret("ghp_", 36), git: "git".into() }
+        Self { root: None, listen, token: random_secret("ghp_", 36), git: crate::git::on_path() }
     }
 }
 

@@ -112,6 +112,14 @@ impl Git {
     }
 }
 
+/// The whole path of the `git` on `PATH`. Given only a name and a cleared environment, `Command` starts a program with
+/// `fork`, whose cost grows with this process's memory.
+pub(crate) fn on_path() -> PathBuf {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let mut programs = std::env::split_paths(&folders).map(|folder| folder.join("git"));
+    programs.find(|it| it.is_absolute() && it.is_file()).unwrap_or("git".into())
+}
+
 /// Whether `text` is a full SHA-1 object id.
 pub(crate) fn is_object_id(text: &str) -> bool {
     text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())

@@ -95,7 +95,9 @@ impl Sandbox {
         if args.iter().any(|arg| DATED.contains(arg)) {
             self.clock.fetch_add(1, Ordering::SeqCst);
         }
-        let mut command = self.command(env::var_os("VAUBAAN_TEST_GIT").unwrap_or("git".into()));
+        let named = env::var_os("VAUBAAN_TEST_GIT").map(PathBuf::from);
+        let mut command =
+            self.command(named.unwrap_or_else(|| test_backend::Options::default().git));
         command.args(args);
         command
     }
