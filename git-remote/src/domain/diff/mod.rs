@@ -14,6 +14,6 @@ pub(crate) use file::{File, Role};
 pub(crate) use long_lines::{Span, character_start, spans};
 pub(crate) use outline::Outline;
 pub(crate) use packages::{Package, Packages};
-pub(crate) use patch::{Content, Note, Patch, Patches};
+pub(crate) use patch::{Content, Note, Patch, Patches, hunk_header};
 pub(crate) use refs::{RefChange, RefChanges, RefCommit, Tagged};
 pub(crate) use since::{Since, flagged_versions};

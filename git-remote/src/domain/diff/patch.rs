@@ -243,14 +243,19 @@ fn take_lines_from(old: &[u8], new: &[u8], hunks: &mut [Hunk]) {
     }
 }
 
-fn unified(Hunk { old_start, new_start, lines }: &Hunk) -> String {
+/// The line that starts a hunk in a unified diff.
+pub(crate) fn hunk_header(Hunk { old_start, new_start, lines }: &Hunk) -> String {
     let range = |start: u32, without| match lines.iter().filter(|(it, _)| *it != without).count() {
         0 => format!("{},0", start.saturating_sub(1)),
         count => format!("{start},{count}"),
     };
     let (old, new) = (range(*old_start, LineKind::Added), range(*new_start, LineKind::Removed));
-    let mut out = format!("@@ -{old} +{new} @@\n");
-    for (kind, line) in lines {
+    format!("@@ -{old} +{new} @@")
+}
+
+fn unified(hunk: &Hunk) -> String {
+    let mut out = hunk_header(hunk) + "\n";
+    for (kind, line) in &hunk.lines {
         out.push(match kind {
             LineKind::Context => ' ',
             LineKind::Added => '+',

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::SharedPolicy;
-use crate::domain::text;
+use crate::domain::{diff::hunk_header, text};
 
 const MAX_LINES: usize = 1000;
 const MAX_LINE_BYTES: usize = 2000;
@@ -52,10 +52,7 @@ fn unified(sides: [&str; 2]) -> String {
         }
         let above = new_lines.iter().take((hunk.new_start as usize).saturating_sub(1));
         let table = above.rev().find(|line| line.starts_with('[')).unwrap_or(&"");
-        let count = |without| hunk.lines.iter().filter(|(kind, _)| *kind != without).count();
-        let old = format!("-{},{}", hunk.old_start, count(LineKind::Added));
-        let new = format!("+{},{}", hunk.new_start, count(LineKind::Removed));
-        lines.push(format!("@@ {old} {new} @@ {table}").trim_end().to_owned());
+        lines.push(format!("{} {table}", hunk_header(&hunk)).trim_end().to_owned());
         lines.extend(hunk.lines.iter().map(|(kind, line)| {
             let mark = match kind {
                 LineKind::Context => ' ',

@@ -96,5 +96,6 @@ fn a_difference_names_its_table_and_is_bounded() {
         difference.text,
         "@@ -3,4 +3,4 @@ [rules.a]\n b\n c\n d\n-approvals = 1\n+approvals = 2\n"
     );
+    assert!(difference.expanded.starts_with("@@ -0,0 +1,5000 @@\n"));
     assert_eq!(difference.expanded.lines().count(), 1001);
 }
