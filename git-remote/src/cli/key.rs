@@ -2,6 +2,8 @@
 
 mod exchange;
 
+use std::num::NonZeroUsize;
+
 use anyhow::Result;
 use clap::Subcommand;
 use reqwest::Method;
@@ -40,7 +42,7 @@ pub(super) enum Command {
         mission: Option<MissionName>,
         /// At most this many. Default: all
         #[arg(long, value_name = "N")]
-        limit: Option<usize>,
+        limit: Option<NonZeroUsize>,
     },
     /// Issue a new key in place of an old one, whose waiting pushes are cancelled unless it gets a grace
     Rotate {
@@ -65,7 +67,7 @@ pub(super) async fn run(command: Command, values: &Values, out: Output) -> Resul
             let (client, mut table) = (client()?, Table::new(HEADS));
             let list = PagedList {
                 request: || client.request(Method::GET, "/keys").query(&[("mission", &mission)]),
-                limit: limit.unwrap_or(usize::MAX),
+                limit: limit.map_or(usize::MAX, NonZeroUsize::get),
                 page_size: MAX_KEYS_LISTED,
                 cursor: |it: &KeyView| &it.id,
             };

@@ -2,7 +2,7 @@
 
 mod warnings;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
@@ -83,7 +83,7 @@ pub(super) enum Command {
         labels: LabelFilter,
         /// At most this many. Default: all
         #[arg(long, value_name = "N")]
-        limit: Option<usize>,
+        limit: Option<NonZeroUsize>,
     },
     /// Show a mission, with its activity, keys and policy versions
     Show { name: MissionName },
@@ -238,14 +238,14 @@ pub(super) async fn run(
             };
             let list = PagedList {
                 request,
-                limit: limit.unwrap_or(usize::MAX),
+                limit: limit.map_or(usize::MAX, NonZeroUsize::get),
                 page_size: MAX_MISSIONS_LISTED,
                 cursor: |it: &MissionView| &it.name,
             };
             let mut table = Table::new(HEADS);
             let count = list.print(client, out, |page| table.print(page.iter().map(row))).await?;
             if !out.json {
-                finish_list(table, count, &filter, limit);
+                finish_list(table, count, &filter, limit.map(NonZeroUsize::get));
             }
         }
         Command::Show { name } => {

@@ -1,16 +1,28 @@
 //! Requests to prune pushes and to archive the audit log, and their results.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{PushId, Result, Time, audit, text};
+use super::{Kind, PushId, Result, Time, audit, text, time};
 
-/// Reads the time that `prune` and `audit archive` stop at. A date means its start, and a time in the future means now.
+/// How far another machine's clock may be ahead of this one.
+const CLOCK_SKEW: Duration = Duration::from_secs(60);
+
+/// Reads the time that `prune` and `audit archive` stop at. A date means its start.
 pub(crate) fn cutoff(typed: &str, now: Time) -> Result<Time> {
     if typed.trim().eq_ignore_ascii_case("now") {
         return Ok(now);
     }
-    Ok(now.min(*audit::span(typed, now)?.start()))
+    time::check_age_to_remove(typed.trim().trim_end_matches("ago"))?;
+    let before = *audit::span(typed, now)?.start();
+    if before > now + CLOCK_SKEW {
+        return Err(Kind::Invalid.error(format!(
+            "{before} is in the future. Give an earlier time, how long ago, like 90d, or the word now."
+        )));
+    }
+    Ok(now.min(before))
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -111,12 +123,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_date_means_its_start_and_the_future_means_now() {
+    fn a_date_means_its_start_and_a_likely_slip_is_refused() {
         let now = "2026-03-09T12:00Z".parse().unwrap();
         let read = |typed| cutoff(typed, now).map(|time| time.to_string());
         assert_eq!(read("2026-03-01").unwrap(), "2026-03-01T00:00:00Z");
         assert_eq!(read("2d").unwrap(), "2026-03-07T12:00:00Z");
-        assert_eq!([" Now", "2030-01-01"].map(|it| cutoff(it, now).unwrap()), [now; 2]);
-        assert!(["", "soon", "6M"].iter().all(|typed| read(typed).is_err()));
+        assert_eq!([" Now", "2026-03-09T12:00:05Z"].map(|it| cutoff(it, now).unwrap()), [now; 2]);
+        assert_eq!(read("6min").unwrap(), "2026-03-09T11:54:00Z");
+        assert!(["", "soon"].iter().all(|typed| read(typed).is_err()));
+        assert!(read("2027-03-01").unwrap_err().message.contains("in the future"));
+        for typed in ["6M", "6m", " 6 m ago "] {
+            assert!(read(typed).unwrap_err().message.contains("minutes or months"), "{typed}");
+        }
     }
 }

@@ -56,12 +56,22 @@ pub(crate) fn lenient_duration(text: &str) -> Result<Duration> {
 
 /// Fails for a duration with the unit `M`, which some programs read as minutes and others as months.
 pub(crate) fn check_unambiguous(text: &str) -> Result<()> {
+    check_unit(text, "M")
+}
+
+/// Like `check_unambiguous`, and fails for the unit `m` too. It is for the age from which records are removed:
+/// months that were read as minutes would remove nearly all.
+pub(crate) fn check_age_to_remove(text: &str) -> Result<()> {
+    check_unambiguous(text).and(check_unit(text, "m"))
+}
+
+fn check_unit(text: &str, ambiguous: &str) -> Result<()> {
     let text = text.trim();
-    let has_unit = text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M");
+    let has_unit = text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == ambiguous);
     if !has_unit || lenient_duration(text).is_err() {
         return Ok(());
     }
-    let [minutes, months] = ["min", "month"].map(|unit| text.replace('M', unit));
+    let [minutes, months] = ["min", "month"].map(|unit| text.replace(ambiguous, unit));
     Err(Kind::Invalid.error(format!(
         "{text:?} could mean minutes or months. Write {minutes} or {months}, or give days, like 30d."
     )))

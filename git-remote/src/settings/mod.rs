@@ -169,11 +169,12 @@ pub(crate) fn duration(values: &Values, setting: &Setting) -> Result<Duration> {
     time::lenient_duration(&values.required::<String>(setting)?).with_context(|| setting.variable())
 }
 
-/// `None` is for ever. The unit `M` is refused, since reading months as minutes would prune nearly everything.
+/// `None` is for ever.
 pub(crate) fn keep_details_for(values: &Values) -> Result<Option<Duration>> {
     let text = values.optional::<String>(&KEEP_DETAILS_FOR)?;
     let text = text.filter(|text| !text.replace(' ', "").eq_ignore_ascii_case("forever"));
-    text.map(|text| time::duration(&text)).transpose().with_context(|| KEEP_DETAILS_FOR.variable())
+    let read = |text: String| time::check_age_to_remove(&text).and(time::duration(&text));
+    text.map(read).transpose().with_context(|| KEEP_DETAILS_FOR.variable())
 }
 
 /// A warning for each setting whose duration has the unit `M`.

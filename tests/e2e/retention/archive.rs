@@ -38,6 +38,7 @@ fn archives_verify_with_the_rest_and_a_missing_reordered_or_altered_one_is_found
     let young = world.mission("young", "guarded");
     let entries = world.cli_json(&["audit", "list", "--mission", &young.name]);
     let cutoff = entries[1]["at"].as_str().unwrap();
+    world.cli(&["audit", "archive", "-", "--before", "now"]).exits(1).says("must be a file");
     world.cli(&["audit", "archive", "none", "--before", "1h"]).succeeds().says("No entry");
     assert!(!world.sandbox.path().join("none").exists());
     world.cli(&["audit", "archive", "one", "--before", cutoff]).succeeds().says("entries 1 to 2");

@@ -2,10 +2,10 @@
 
 use std::{
     io::{BufReader, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use reqwest::{Method, StatusCode};
 use serde_json::json;
 
@@ -55,6 +55,10 @@ pub(super) async fn run(args: Args, client: &Client, out: Output) -> Result<()> 
 
 /// Makes the file, unless no entry is old enough.
 async fn save(args: &Args, client: &Client) -> Result<Option<ArchivedEntries>> {
+    ensure!(
+        args.file != Path::new("-"),
+        "An archive must be a file, not standard output. Give its name."
+    );
     let mut file = NewFile::start(&args.file, ".vaubaan-archive-")?;
     let request = client.request(Method::GET, "/audit/archive").query(&[("before", &args.before)]);
     let mut answer = client.response(request).await?;
