@@ -134,6 +134,25 @@ fn a_branchs_restore_points_take_three_refs_at_most_and_each_can_be_used_or_drop
 }
 
 #[test]
+fn a_restore_point_leaves_a_bundle_that_was_made_after_the_backup() {
+    let world = World::new();
+    let (agent, dropped) = after_a_force_push(&world);
+    let (upstream, id) = (world.upstream(), last_id(&world));
+    world.gateway.local_command(&["backup", "backup"]).run().succeeds();
+    for message in ["Second", "Third"] {
+        agent.git(&["commit", "--amend", "--message", message]);
+        agent.push("--force fix").succeeds();
+    }
+    eventually("they are bundled", || upstream.undo_refs().len() == 1);
+    crate::backup::move_house(&world, None);
+    world.gateway.local_command(&["restore", "backup"]).run().succeeds();
+    world.gateway.start();
+    assert!(upstream.restorable_ids().contains(&dropped));
+    world.cli(&["push", "drop-restore-points", &id]).succeeds();
+    assert_eq!(upstream.undo_refs(), [].into());
+}
+
+#[test]
 fn a_bundle_goes_with_its_last_restore_point_even_if_github_has_lost_another() {
     let world = World::new();
     let (upstream, rewrites) = (world.upstream(), rewrite_again_and_again(&world, 3));

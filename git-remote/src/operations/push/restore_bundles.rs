@@ -23,17 +23,32 @@ use crate::{
 /// its own ref until it expires.
 const NEWEST: usize = 16;
 
-/// The branches that the push rewrote, and that have been rewritten often enough to have or need a bundle.
+fn rewritten_branches(push: &Push) -> impl Iterator<Item = &String> {
+    let rewrites = push.updates.iter().filter(|it| drops_old_tip(it));
+    rewrites.map(|it| &it.name).filter(|name| name.starts_with(BRANCHES))
+}
+
+/// The branches that the push rewrote, and that have been rewritten often enough to need a bundle.
 pub(super) async fn branches_of(conn: &mut Conn, push: &Push) -> Result<Vec<String>> {
     let mut branches = Vec::new();
-    for update in
-        push.updates.iter().filter(|it| drops_old_tip(it) && it.name.starts_with(BRANCHES))
-    {
-        if store::ref_moves::has_rewrites(conn, &push.repository, &update.name, MAX_REFS).await? {
-            branches.push(update.name.clone());
+    for branch in rewritten_branches(push) {
+        if store::ref_moves::has_rewrites(conn, &push.repository, branch, MAX_REFS).await? {
+            branches.push(branch.clone());
         }
     }
     Ok(branches)
+}
+
+/// The branches that the push rewrote, and that have a bundle. Only the forge can tell, since a database that
+/// was restored does not know of later rewrites.
+async fn bundled_branches(database_id: &str, remote: &Remote, push: &Push) -> Result<Vec<String>> {
+    let bundle = |branch: &String| restore_bundle::name(database_id, &push.repository, branch);
+    let bundles = Vec::from_iter(rewritten_branches(push).map(bundle));
+    if bundles.is_empty() {
+        return Ok(Vec::new());
+    }
+    let refs = remote.refs(&Vec::from_iter(bundles.iter().map(String::as_str))).await?;
+    Ok(rewritten_branches(push).filter(|it| refs.tip(&bundle(it)).is_some()).cloned().collect())
 }
 
 /// `has_ended` says that the restore points of `push` are no longer to be kept.
@@ -44,7 +59,10 @@ pub(super) async fn update(
     push: &Push,
     has_ended: bool,
 ) -> Result<()> {
-    let branches = branches_of(&mut lifecycle.read().await?, push).await?;
+    let branches = match has_ended {
+        true => bundled_branches(database_id, remote, push).await?,
+        false => branches_of(&mut lifecycle.read().await?, push).await?,
+    };
     for branch in branches {
         let bundle = restore_bundle::name(database_id, &push.repository, &branch);
         let newest = kept(lifecycle, push, &branch, Some(NEWEST)).await?;
