@@ -1,6 +1,12 @@
 //! Moving refs: one atomic `receive-pack` request, and what its report means.
 
-use std::{collections::BTreeMap, fs::File, io, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::File,
+    io,
+    sync::Arc,
+    time::Duration,
+};
 
 use tokio::time::Instant;
 
@@ -13,6 +19,8 @@ use crate::{Error, ForgeKind, ObjectId, Repository, TroubleKind};
 /// GitHub's checks on a large pack can run for minutes.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_REPORT: usize = 32 << 20;
+/// The `ng` reason of git and of GitHub for a new id that reaches an object which the repository lacks.
+const MISSING_OBJECTS: &str = "missing necessary objects";
 
 /// Ref updates that happen together or not at all.
 #[derive(Clone, Debug, Default)]
@@ -77,6 +85,31 @@ impl Repository {
             Error::unavailable(format!("The gateway could not read its copy of the pack ({error})"))
         })?;
         self.enqueue_push(push, metadata.map_or(0, |metadata| metadata.len())).await
+    }
+
+    /// The first of `tips` of which GitHub lacks an object. git leaves a command with such a new id out
+    /// of an atomic push, and applies the other commands.
+    ///
+    /// This asks with a push that cannot succeed: it updates refs that start with `unused_prefix`, and
+    /// that do not exist. git looks for missing objects before it looks at the refs.
+    pub async fn first_incomplete(
+        &self,
+        tips: &[ObjectId],
+        unused_prefix: &str,
+    ) -> Result<Option<ObjectId>, Error> {
+        let name = |tip: &ObjectId| format!("{unused_prefix}{tip}");
+        let command = |tip| RefCommand { name: name(tip), old: Some(*tip), new: Some(*tip) };
+        let commands = BTreeSet::from_iter(tips).into_iter().map(command).collect();
+        match self.push(PushRequest { commands, pack: None, options: Vec::new() }).await? {
+            PushReport::Declined { transient: true, .. } => Err(Error::unavailable(format!(
+                "{:#} was too busy to say whether it has the push's objects",
+                self.forge()
+            ))),
+            PushReport::Declined { reasons, .. } => Ok(tips.iter().copied().find(|tip| {
+                reasons.get(&name(tip)).is_some_and(|why| why.contains(MISSING_OBJECTS))
+            })),
+            PushReport::Accepted { .. } => Ok(None),
+        }
     }
 
     /// Sends one request.

@@ -40,6 +40,7 @@ mod lfs;
 mod limits;
 mod lock;
 mod long_lists;
+mod lost_objects;
 mod mission_choices;
 mod missions;
 mod notes;

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs::File, sync::Arc};
 
 use github_client::{Error::Lost, PushReport, PushRequest, RefCommand};
-use pack_review::Oid;
+use pack_review::{Oid, Update};
 
 use super::Remote;
 use crate::domain::{
@@ -38,7 +38,7 @@ impl Sent {
 }
 
 impl Remote {
-    /// Makes all the changes or none. After an `Err`, certainly none was made.
+    /// Makes all the changes or none, if the forge has their objects. After an `Err`, certainly none was made.
     pub async fn send(
         &self,
         changes: Vec<RefChange<'_>>,
@@ -60,6 +60,17 @@ impl Remote {
             Err(lost @ Lost(_)) => Ok(Sent::Unanswered(Error::from(lost).into())),
             Err(error) => Err(error.into()),
         }
+    }
+
+    /// The first of `updates` for whose new id the forge lacks an object. No ref may start with `unused_prefix`.
+    pub async fn first_incomplete<'a>(
+        &self,
+        updates: &[&'a Update],
+        unused_prefix: &str,
+    ) -> Result<Option<&'a Update>> {
+        let tips = Vec::from_iter(updates.iter().filter_map(|update| update.new).map(Into::into));
+        let found = self.repository.first_incomplete(&tips, unused_prefix).await?.map(Oid::from);
+        Ok(updates.iter().copied().find(|update| found.is_some() && update.new == found))
     }
 }
 

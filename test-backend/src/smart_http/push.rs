@@ -193,7 +193,7 @@ fn reword(report: &mut Report, commands: &[&RefCommand], before: &Tips) {
         let Some(reason) = report.refused.get_mut(name) else { continue };
         *reason = match (before.get(name), old) {
             _ if unpack_failed => "failed".into(),
-            _ if reason.contains("hidden ref") => continue,
+            _ if reason.contains("hidden ref") || reason == "missing necessary objects" => continue,
             (Some(actual), Some(old)) if actual != old => {
                 format!("cannot lock ref '{name}': is at {actual} but expected {old}")
             }

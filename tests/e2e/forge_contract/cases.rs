@@ -18,6 +18,11 @@ fn made_up_token() -> String {
     format!("ghp_{}", String::from_iter((0..36).map(|_| fastrand::alphanumeric())))
 }
 
+fn collect_garbage(host: &impl Host) {
+    host.git(&["reflog", "expire", "--expire=now", "--all"]);
+    host.git(&["gc", "--prune=now"]);
+}
+
 pub fn pushes_land_wait_and_are_denied<H: Host>(host: &H) {
     let world = host.world();
     world.gateway.set("VAUBAAN_COMMIT_STATUS", "on");
@@ -97,6 +102,63 @@ pub fn a_branch_that_has_moved_is_not_overwritten<H: Host>(host: &H) {
     world.wait_for_state(&id, "stale");
     assert_eq!(host.tip("fix"), Some(theirs));
     eventually("the staging ref is removed", || host.own_refs(false).is_empty());
+}
+
+pub fn bundled_restore_points_outlast_garbage_collection(host: &impl Host) {
+    let (world, (_, agent)) = (host.world(), host.start("guarded"));
+    agent.branch("fix").commit_file("notes.txt", "fixed\n");
+    agent.push("fix").succeeds();
+    let mut rewrites = Vec::new();
+    for n in 0..4 {
+        let dropped = agent.head();
+        agent.git(&["commit", "--amend", "--message", &format!("Try {n}")]);
+        agent.push("--force fix").succeeds();
+        rewrites.push((world.last_push(), dropped));
+        eventually("three are bundled", || host.own_refs(true).len() < 3);
+    }
+    collect_garbage(host);
+    for (push, dropped) in rewrites.into_iter().rev() {
+        world.cli(&["push", "undo", push["id"].as_str().unwrap()]).succeeds().says("restored");
+        assert_eq!(host.tip("fix"), Some(dropped));
+    }
+}
+
+pub fn an_undo_fails_once_its_commits_are_gone(host: &impl Host) {
+    let (world, (_, agent)) = (host.world(), host.start("guarded"));
+    agent.branch("fix").commit_file("notes.txt", "fixed\n");
+    agent.push("fix").succeeds();
+    agent.git(&["commit", "--amend", "--message", "Reworded"]);
+    agent.push("--force fix").succeeds();
+    let id = world.last_push()["id"].as_str().unwrap().to_owned();
+    host.git(&["update-ref", "-d", &format!("refs/vaubaan/undo/{id}-0")]);
+    collect_garbage(host);
+    world.cli(&["push", "undo", &id]).exits(1).says("no longer has the commits");
+    assert_eq!((host.tip("fix"), host.own_refs(true)), (Some(agent.head()), vec![]));
+}
+
+pub fn a_large_edit_arrives_as_deltas(host: &impl Host) {
+    // git keeps a pack of over 100 objects as it came, and the gateway makes deltas of over 1 MiB of files.
+    let (person, mut dice) = (host.person(), fastrand::Rng::with_seed(1));
+    let paths = Vec::from_iter((0..110).map(|n| format!("data/{n}.txt")));
+    for path in &paths {
+        person.write(path, String::from_iter((0..1300).map(|_| format!("{}\n", dice.u64(..)))));
+    }
+    person.commit("Add the data");
+    person.push("main").succeeds();
+
+    let (_, agent) = host.start("open");
+    agent.branch("fix");
+    for path in &paths {
+        agent.write(path, agent.read(path) + "0\n");
+    }
+    let tip = agent.commit("Extend the data");
+    agent.push("fix").succeeds();
+    assert_eq!(host.tip("fix"), Some(tip));
+    let stored =
+        host.git(&["cat-file", "--batch-all-objects", "--batch-check=%(objectname) %(deltabase)"]);
+    let [new, old] = ["fix", "main"].map(|branch| agent.id(&format!("{branch}:{}", paths[0])));
+    assert!(stored.contains(&format!("{new} {old}")), "the file was sent whole");
+    host.git(&["fsck", "--strict"]);
 }
 
 pub fn a_pull_request_is_opened_once_and_a_draft_stays_one(host: &impl Host) {

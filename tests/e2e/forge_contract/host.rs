@@ -24,6 +24,8 @@ pub(crate) trait Host: Sized {
     fn world(&self) -> &World;
     /// Every ref, read without a request.
     fn refs(&self) -> BTreeMap<String, String>;
+    /// Runs git in the forge's own copy of the repository, and gives its trimmed output.
+    fn git(&self, args: &[&str]) -> String;
     /// A clone of `person`'s, straight from the forge.
     fn person(&self) -> WorkingCopy;
     /// A token that administers the repository.

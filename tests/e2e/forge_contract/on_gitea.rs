@@ -64,6 +64,10 @@ impl Host for OnGitea {
         self.gitea.refs()
     }
 
+    fn git(&self, args: &[&str]) -> String {
+        self.gitea.git(args)
+    }
+
     fn person(&self) -> WorkingCopy {
         let token = self.gitea.token_of("person", &["write:repository"]);
         self.world.clone_from(&self.gitea.remote(REPOSITORY, &token), &[])

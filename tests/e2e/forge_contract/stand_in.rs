@@ -27,6 +27,10 @@ impl Host for StandIn {
         self.0.upstream().refs()
     }
 
+    fn git(&self, args: &[&str]) -> String {
+        self.0.upstream().git(args)
+    }
+
     fn person(&self) -> WorkingCopy {
         self.0.person()
     }

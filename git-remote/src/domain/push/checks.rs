@@ -10,7 +10,7 @@ use super::{
     summary::enforced,
 };
 use crate::domain::{
-    Agent,
+    Agent, ForgeKind,
     refs::{BRANCHES, NOTES, PUSHABLE, Refs, short_name},
     text,
 };
@@ -78,6 +78,13 @@ pub(crate) fn stale(name: &str, expected: Option<Oid>, found: Option<Oid>) -> Re
         "{name} is now {}, and was {} when this push was made. Nothing was overwritten. Fetch, {combine} and push again.",
         show(found),
         show(expected)
+    ))
+}
+
+pub(crate) fn lost_objects(forge: ForgeKind, name: &str) -> Refusal {
+    Cause::Upstream.because(format!(
+        "{forge:#} no longer has the commits for {name}, so that ref has not moved. A ref that kept them \
+         may have been deleted. Push them again from a clone that has them."
     ))
 }
 

@@ -46,6 +46,22 @@ impl<'a> LandingRequest<'a> {
         if landed { Reading::Landed } else { moved.map_or(Reading::Ready, Reading::Stale) }
     }
 
+    /// The updates whose refs are still at their old ids. If the request took effect, either somebody has put
+    /// such a ref back, or the forge left it out because it lacks an object.
+    pub fn left_behind(&self, refs: &Refs) -> Vec<&'a Update> {
+        let is_behind = |it: &&Update| it.old != it.new && refs.tip(&it.name) == it.old;
+        effective(self.updates).filter(is_behind).collect()
+    }
+
+    /// In a request that moves several refs, the updates whose objects no staging ref keeps. The forge would
+    /// move the other refs even if it has lost the objects of one of these.
+    pub fn unstaged_of_several(&self, refs: &Refs) -> Vec<&'a Update> {
+        let staged = Vec::from_iter(self.staging.iter().filter_map(|own| refs.tip(&own.name)));
+        let is_one_of_several = effective(self.updates).count() > 1;
+        let is_unstaged = |it: &&Update| it.new.is_some_and(|new| !staged.contains(&new));
+        effective(self.updates).filter(|it| is_one_of_several && is_unstaged(it)).collect()
+    }
+
     fn by_value(&self, refs: &Refs, moved: &'a Update) -> Reading<'a> {
         let changing = || self.updates.iter().filter(|update| update.old != update.new);
         if changing().any(|update| refs.tip(&update.name) == update.old) {

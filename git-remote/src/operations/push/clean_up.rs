@@ -105,7 +105,7 @@ async fn open_pull_request(
     Ok((opened, is_new))
 }
 
-async fn remove_refs(remote: &Remote, prefixes: &[&str]) -> Result<()> {
+pub(super) async fn remove_refs(remote: &Remote, prefixes: &[&str]) -> Result<()> {
     if prefixes.is_empty() {
         return Ok(());
     }

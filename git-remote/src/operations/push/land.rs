@@ -6,7 +6,7 @@
 //! | GitHub is busy, reports a server error, or does not answer | The refs are read. If the request took effect, landed; else it is sent again, up to five times |
 //! | The refs show that somebody else deleted one that the push deletes | The request is sent without it |
 //! | The refs show that somebody else moved one | Stale |
-//! | GitHub declines for good | Failed |
+//! | GitHub declines for good, or has lost an object of the push | Failed |
 //! | The push has lost its key, its mission or its policy's consent | Cancelled, or failed if a request ever went unanswered |
 //! | The push has lost an approval, or gained a finding that needs one | Held again |
 //! | GitHub stays away, while git waits for the review's answer | Failed, so that the agent pushes again |
@@ -17,10 +17,10 @@
 
 use std::{collections::BTreeSet, fs::File, ops::ControlFlow, sync::Arc, time::Duration};
 
-use pack_review::{Report, Version};
+use pack_review::{Report, Update, Version};
 
 use super::{
-    ATTEMPTS, Lifecycle, PushTx, Reviewer, facts, holds,
+    ATTEMPTS, Lifecycle, PushTx, Reviewer, clean_up, facts, holds,
     judge_again::{Again, Judged},
     landed::Confirmed,
     wait_before_attempt,
@@ -272,7 +272,10 @@ impl Attempt<'_> {
         }
         let moved = match self.request().read(&refs, maybe_applied) {
             Reading::Ready => return Ok(ControlFlow::Continue(refs)),
-            Reading::Landed => None,
+            Reading::Landed => match self.lost_objects(&self.request().left_behind(&refs)).await? {
+                Some(why) => return self.end_left_out(why, &refs).await.map(ControlFlow::Break),
+                None => None,
+            },
             Reading::Stale(update) => Some(update),
             Reading::Depends { update, new, tip } => {
                 (!self.remote.is_ancestor(new, tip).await?).then_some(update)
@@ -281,6 +284,23 @@ impl Attempt<'_> {
         Ok(ControlFlow::Break(moved.map_or(End::Landed(Vec::new()), |update| {
             End::Stale(checks::stale(&update.name, update.old, refs.tip(&update.name)))
         })))
+    }
+
+    /// The refusal if the forge lacks an object of one of `updates`.
+    async fn lost_objects(&self, updates: &[&Update]) -> Result<Option<Refusal>> {
+        let prefix = self.push.staging_prefix() + "absent-";
+        let incomplete = self.remote.first_incomplete(updates, &prefix).await?;
+        Ok(incomplete.map(|update| checks::lost_objects(self.lander.forge.kind(), &update.name)))
+    }
+
+    /// Ends a push whose request took effect without one of its updates.
+    async fn end_left_out(&mut self, why: Refusal, refs: &Refs) -> Result<End> {
+        // A restore point stays if its ref may have moved.
+        if self.request().read(refs, false) == Reading::Ready {
+            clean_up::remove_refs(&self.remote, &[&self.push.restore_point_prefix()]).await?;
+        }
+        self.unanswered_until = None;
+        Ok(End::Stopped(Stop::Declined(why)))
     }
 
     /// Takes out of an agent's push the deletions that somebody else has made. An undo reports those itself.
@@ -313,6 +333,11 @@ impl Attempt<'_> {
                 );
                 return Ok(Some(Stop::Declined(Cause::Unavailable.because(why))));
             }
+        }
+        if self.pack.is_none()
+            && let Some(why) = self.lost_objects(&self.request().unstaged_of_several(refs)).await?
+        {
+            return Ok(Some(Stop::Declined(why)));
         }
         loop {
             let (mut tx, mut push) = lifecycle.resume(&self.lease).await?;
