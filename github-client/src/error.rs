@@ -19,7 +19,19 @@ pub enum Error {
     Lost(String),
 }
 
+/// How the text of an error for a push that was applied in part ends.
+const IN_PART: &str = "and applied the rest of the atomic push.";
+
 impl Error {
+    /// Whether this [`Lost`](Self::Lost) is for a push of which GitHub refused one ref, and moved another.
+    pub fn is_partial_push(&self) -> bool {
+        matches!(self, Self::Lost(text) if text.ends_with(IN_PART))
+    }
+
+    pub(crate) fn partial_push(refusal: impl std::fmt::Display) -> Self {
+        Self::Lost(format!("{refusal}, {IN_PART}"))
+    }
+
     pub(crate) fn unavailable(what: impl std::fmt::Display) -> Self {
         Self::Unavailable(format!("{what}. Try again in a minute."))
     }

@@ -84,7 +84,7 @@ impl Repository {
         let metadata = metadata.map_err(|error| {
             Error::unavailable(format!("The gateway could not read its copy of the pack ({error})"))
         })?;
-        self.enqueue_push(push, metadata.map_or(0, |metadata| metadata.len())).await
+        self.enqueue_push(push, metadata.map_or(0, |metadata| metadata.len()), true).await
     }
 
     /// The first of `tips` of which GitHub lacks an object. git leaves a command with such a new id out
@@ -97,10 +97,15 @@ impl Repository {
         tips: &[ObjectId],
         unused_prefix: &str,
     ) -> Result<Option<ObjectId>, Error> {
+        if tips.is_empty() {
+            return Ok(None);
+        }
         let name = |tip: &ObjectId| format!("{unused_prefix}{tip}");
         let command = |tip| RefCommand { name: name(tip), old: Some(*tip), new: Some(*tip) };
         let commands = BTreeSet::from_iter(tips).into_iter().map(command).collect();
-        match self.push(PushRequest { commands, pack: None, options: Vec::new() }).await? {
+        let push = PushRequest { commands, pack: None, options: Vec::new() };
+        // It would make every push fail that it was combined with.
+        match self.enqueue_push(push, 0, false).await? {
             PushReport::Declined { transient: true, .. } => Err(Error::unavailable(format!(
                 "{:#} was too busy to say whether it has the push's objects",
                 self.forge()
@@ -215,6 +220,9 @@ pub(crate) fn outcome(
     let decline = report.decline(forge);
     match reasons.first_key_value() {
         None => Ok(PushReport::Accepted { messages }),
+        Some((name, why)) if moved && decline == Some(Decline::Refusal) => {
+            Err(Error::partial_push(format!("{forge:#} refused {name} ({why})")))
+        }
         Some((name, why)) if moved => {
             Err(Error::lost(format!("{forge:#} declined {name} ({why}) but not every other ref")))
         }

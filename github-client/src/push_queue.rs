@@ -76,9 +76,10 @@ impl Repository {
         &self,
         push: PushRequest,
         pack_size: u64,
+        may_combine: bool,
     ) -> Result<PushReport, Error> {
         let (reply, answer) = oneshot::channel();
-        let combinable = pack_size <= MAX_COMBINED_BYTES && push.options.is_empty();
+        let combinable = may_combine && pack_size <= MAX_COMBINED_BYTES && push.options.is_empty();
         let queued = QueuedPush { push, pack_size, arrived: Instant::now(), combinable, reply };
         self.with_queue(|queue| queue.push_back(queued));
         answer.await.unwrap_or_else(|_| Err(Error::lost("The gateway stopped during the push")))

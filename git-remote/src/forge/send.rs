@@ -23,6 +23,8 @@ pub(crate) enum Sent {
     NeedsWorkflows { why: Refusal, name: String },
     /// No whole answer came, or a server error did, so the refs may have moved, or may yet move.
     Unanswered(Refusal),
+    /// The forge refused one ref and moved another, as git does if it lacks an object.
+    InPart(Refusal),
 }
 
 impl Sent {
@@ -32,7 +34,8 @@ impl Sent {
             Self::Accepted(_) => None,
             Self::Declined { why, .. }
             | Self::NeedsWorkflows { why, .. }
-            | Self::Unanswered(why) => Some(why),
+            | Self::Unanswered(why)
+            | Self::InPart(why) => Some(why),
         }
     }
 }
@@ -56,6 +59,9 @@ impl Remote {
             Ok(PushReport::Accepted { messages }) => Ok(Sent::Accepted(messages)),
             Ok(PushReport::Declined { reasons, messages, transient }) => {
                 Ok(declined(self.kind(), &reasons, messages, transient))
+            }
+            Err(error) if error.is_partial_push() => {
+                Ok(Sent::InPart(Cause::Upstream.because(error.to_string())))
             }
             Err(lost @ Lost(_)) => Ok(Sent::Unanswered(Error::from(lost).into())),
             Err(error) => Err(error.into()),

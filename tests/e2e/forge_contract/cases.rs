@@ -23,6 +23,14 @@ fn collect_garbage(host: &impl Host) {
     host.git(&["gc", "--prune=now"]);
 }
 
+/// Has the forge lose the tip that the last push dropped, and gives that push's id.
+fn lose_last_restore_point(host: &impl Host) -> String {
+    let id = host.world().last_push()["id"].as_str().unwrap().to_owned();
+    host.git(&["update-ref", "-d", &format!("refs/vaubaan/undo/{id}-0")]);
+    collect_garbage(host);
+    id
+}
+
 pub fn pushes_land_wait_and_are_denied<H: Host>(host: &H) {
     let world = host.world();
     world.gateway.set("VAUBAAN_COMMIT_STATUS", "on");
@@ -109,11 +117,15 @@ pub fn bundled_restore_points_outlast_garbage_collection(host: &impl Host) {
     agent.branch("fix").commit_file("notes.txt", "fixed\n");
     agent.push("fix").succeeds();
     let mut rewrites = Vec::new();
-    for n in 0..4 {
+    for n in 0..5 {
         let dropped = agent.head();
         agent.git(&["commit", "--amend", "--message", &format!("Try {n}")]);
         agent.push("--force fix").succeeds();
-        rewrites.push((world.last_push(), dropped));
+        // The first restore point is lost, which must not cost the others.
+        match n {
+            0 => _ = lose_last_restore_point(host),
+            _ => rewrites.push((world.last_push(), dropped)),
+        }
         eventually("three are bundled", || host.own_refs(true).len() < 3);
     }
     collect_garbage(host);
@@ -129,9 +141,7 @@ pub fn an_undo_fails_once_its_commits_are_gone(host: &impl Host) {
     agent.push("fix").succeeds();
     agent.git(&["commit", "--amend", "--message", "Reworded"]);
     agent.push("--force fix").succeeds();
-    let id = world.last_push()["id"].as_str().unwrap().to_owned();
-    host.git(&["update-ref", "-d", &format!("refs/vaubaan/undo/{id}-0")]);
-    collect_garbage(host);
+    let id = lose_last_restore_point(host);
     world.cli(&["push", "undo", &id]).exits(1).says("no longer has the commits");
     assert_eq!((host.tip("fix"), host.own_refs(true)), (Some(agent.head()), vec![]));
 }

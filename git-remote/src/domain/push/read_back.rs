@@ -65,7 +65,7 @@ impl<'a> LandingRequest<'a> {
     fn by_value(&self, refs: &Refs, moved: &'a Update) -> Reading<'a> {
         let changing = || self.updates.iter().filter(|update| update.old != update.new);
         if changing().any(|update| refs.tip(&update.name) == update.old) {
-            // The request was atomic, so one ref left behind means that none of them is our doing.
+            // A landing moves every ref, so with one left behind the push has not landed.
             return Reading::Stale(moved);
         }
         if changing().any(|update| refs.tip(&update.name) == update.new) {

@@ -83,6 +83,8 @@ struct Attempt<'a> {
     maybe_applied: bool,
     /// GitHub may still apply such a request until this time.
     unanswered_until: Option<Time>,
+    /// GitHub has said that it applied a request without one of its refs.
+    applied_in_part: Option<Refusal>,
     give_up_at: Time,
     /// It follows the review at once: the refs were just read, the request is recorded as sent, and git is waiting.
     follows_review: bool,
@@ -158,6 +160,7 @@ impl Lander {
             restore_points: landing.restore_points,
             maybe_applied: landing.attempts.sent,
             unanswered_until: landing.attempts.unanswered_until,
+            applied_in_part: None,
             give_up_at: landing.attempts.give_up_at,
             follows_review: false,
             reviewed_under: None,
@@ -240,6 +243,10 @@ impl Attempt<'_> {
                     Sent::NeedsWorkflows { why, name } => {
                         Stop::Declined(workflow_permission::advise(why, &self.push, &name))
                     }
+                    Sent::InPart(why) => {
+                        (self.maybe_applied, self.applied_in_part) = (true, Some(why.clone()));
+                        Stop::Declined(why)
+                    }
                     Sent::Unanswered(why) => {
                         self.note_unanswered();
                         Stop::Transient(why)
@@ -272,10 +279,13 @@ impl Attempt<'_> {
         }
         let moved = match self.request().read(&refs, maybe_applied) {
             Reading::Ready => return Ok(ControlFlow::Continue(refs)),
-            Reading::Landed => match self.lost_objects(&self.request().left_behind(&refs)).await? {
-                Some(why) => return self.end_left_out(why, &refs).await.map(ControlFlow::Break),
-                None => None,
-            },
+            Reading::Landed => {
+                let lost = self.lost_objects(&self.request().left_behind(&refs)).await?;
+                if let Some(why) = lost.or(self.applied_in_part.clone()) {
+                    return self.end_left_out(why, &refs).await.map(ControlFlow::Break);
+                }
+                None
+            }
             Reading::Stale(update) => Some(update),
             Reading::Depends { update, new, tip } => {
                 (!self.remote.is_ancestor(new, tip).await?).then_some(update)
@@ -294,10 +304,14 @@ impl Attempt<'_> {
     }
 
     /// Ends a push whose request took effect without one of its updates.
-    async fn end_left_out(&mut self, why: Refusal, refs: &Refs) -> Result<End> {
-        // A restore point stays if its ref may have moved.
+    async fn end_left_out(&mut self, mut why: Refusal, refs: &Refs) -> Result<End> {
+        let kept = self.push.restore_point_prefix();
         if self.request().read(refs, false) == Reading::Ready {
-            clean_up::remove_refs(&self.remote, &[&self.push.restore_point_prefix()]).await?;
+            clean_up::remove_refs(&self.remote, &[&kept]).await?;
+        } else {
+            why.reason += &format!(
+                " Its other refs may have moved, so fetch them. Any tip that they lost stays under {kept}*."
+            );
         }
         self.unanswered_until = None;
         Ok(End::Stopped(Stop::Declined(why)))
@@ -334,8 +348,10 @@ impl Attempt<'_> {
                 return Ok(Some(Stop::Declined(Cause::Unavailable.because(why))));
             }
         }
+        // Without an answer the request is sent, and reading back shows whether a ref was left out.
         if self.pack.is_none()
-            && let Some(why) = self.lost_objects(&self.request().unstaged_of_several(refs)).await?
+            && let Ok(Some(why)) =
+                self.lost_objects(&self.request().unstaged_of_several(refs)).await
         {
             return Ok(Some(Stop::Declined(why)));
         }

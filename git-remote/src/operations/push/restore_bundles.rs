@@ -75,16 +75,8 @@ pub(super) async fn update(
         let Some(mut planned) = plan(&kept(lifecycle, push, &branch, None).await?) else {
             continue;
         };
-        let mut sent = send(remote, &bundle, &planned).await?;
-        if let Sent::Declined { transient: false, .. } = sent {
-            // Somebody may have deleted a restore point, and the forge its commit.
-            let present = remote.has(&Vec::from_iter(planned.tips.iter().copied())).await?;
-            if !present.is_empty() && present.len() < planned.tips.len() {
-                planned.tips = present.into_iter().collect();
-                sent = send(remote, &bundle, &planned).await?;
-            }
-        }
-        if let Some(why) = sent.refusal() {
+        leave_out_lost_tips(remote, &mut planned).await?;
+        if let Some(why) = send(remote, &bundle, &planned).await?.refusal() {
             return Err(Kind::Upstream.error(why.reason));
         }
     }
@@ -106,6 +98,20 @@ async fn kept(
         kept.extend(rewrite.state.restore_point_at(tip, conn.now()).cloned());
     }
     Ok(kept)
+}
+
+/// Somebody may have deleted a restore point, and the forge its commit. git would then refuse the bundle, and
+/// still delete the refs that the bundle replaces.
+///
+/// The forge may also leave out of its answer an ancestor of a tip that it has. The bundle keeps that ancestor
+/// through the later tip, and gets it as a parent when the later tip ends.
+async fn leave_out_lost_tips(remote: &Remote, planned: &mut Rebundling) -> Result<()> {
+    let present = remote.has(&Vec::from_iter(planned.tips.iter().copied())).await?;
+    if present.is_empty() && !planned.tips.is_empty() {
+        return Err(Kind::Upstream.error("The forge has none of the branch's restore points."));
+    }
+    planned.tips = present.into_iter().collect();
+    Ok(())
 }
 
 async fn send(remote: &Remote, bundle: &String, planned: &Rebundling) -> Result<Sent> {

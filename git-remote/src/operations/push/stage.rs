@@ -41,7 +41,7 @@ pub(super) async fn stage(
                     Push { updates: updates.clone(), summary: summary.clone(), ..push.clone() };
                 (workflow_permission::advise(why, &push, &name), false)
             }
-            Ok(Sent::Unanswered(why)) => {
+            Ok(Sent::Unanswered(why) | Sent::InPart(why)) => {
                 staging.unanswered_until = Some(store.now() + APPLIED_WITHIN);
                 (why, true)
             }
@@ -49,7 +49,8 @@ pub(super) async fn stage(
         };
         if transient || staging.unanswered_until.is_some() {
             wait_before_attempt(failures).await;
-            if !remote.refs(&[&push.staging_prefix()]).await?.tips.is_empty() {
+            let staged = remote.refs(&[&push.staging_prefix()]).await?;
+            if staging.refs.iter().all(|own| staged.tip(&own.name).is_some()) {
                 return Ok(());
             }
         }
