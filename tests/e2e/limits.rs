@@ -146,3 +146,21 @@ fn one_missions_pushes_get_half_of_githubs_quota_for_compare() {
     other.push("HEAD:refs/heads/other").succeeds();
     assert_eq!(world.upstream().tip("other"), Some(tip));
 }
+
+#[test]
+fn a_restart_does_not_lower_a_missions_share_of_a_large_quota() {
+    let world = World::new();
+    world.github.set_rest_quota(15_000);
+    let agent = world.clone_as(&world.mission("m", "open"));
+    agent.branch("fix").commit_file("a", "a");
+    agent.push("fix").succeeds();
+    world.gateway.kill();
+    let nearly_all = "UPDATE meters SET used = 7499 WHERE name = 'compares_per_hour'";
+    crate::audit::execute(&world.gateway, nearly_all);
+    world.gateway.start();
+    let tip = agent.commit_file("b", "b");
+    agent.push("fix").succeeds();
+    agent.commit_file("c", "c");
+    agent.push("fix").fails().says("compares_per_hour is 7500");
+    assert_eq!(world.upstream().tip("fix"), Some(tip));
+}

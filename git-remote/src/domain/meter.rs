@@ -62,6 +62,12 @@ impl Meter {
         Self { name: "compares_per_hour", limit: quota.div_ceil(2), window: HOUR }
     }
 
+    /// For a limit that comes from an assumed quota. Usage above that limit was admitted under a larger quota,
+    /// which this process has yet to hear of, so nothing is refused until it has.
+    pub fn unless_outgrown(self, usage: Usage) -> Self {
+        if usage.used > self.limit { Self { limit: u64::MAX, ..self } } else { self }
+    }
+
     /// The usage in the window that is open at `now`.
     pub fn usage(self, stored: Option<Usage>, now: Time) -> Usage {
         let open = stored.filter(|usage| now < self.resets_at(*usage));

@@ -57,6 +57,11 @@ impl Remote {
         quota(&self.repository)
     }
 
+    /// Whether the forge has told this process its quota. It does so with each answer of its API, or never.
+    pub fn knows_quota(&self) -> bool {
+        self.repository.rate_limit().is_some()
+    }
+
     pub fn api(&self) -> Result<Api> {
         let repository = self.repository.leaving_reserve(COMPARE_RESERVE);
         let calls = self.api_of(&repository).ok_or_else(no_api)?;

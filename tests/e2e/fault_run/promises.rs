@@ -229,6 +229,8 @@ impl<'a> Checker<'a> {
         let unstaged = work.commits.is_empty() || !record.votes.is_empty();
         let witnessed = state != "landed"
             || record.compare == "agreed"
+            // A force is compared with the old tip, and `main` may have changed more since than GitHub lists.
+            || (record.compare == "partial" && work.deed == Deed::Force)
             || (record.compare == "skipped" && unstaged);
         let worded = code.is_none_or(|code| self.fits(code, work) && record.reason.is_some());
         self.require(Promise::UncheckedIsNeitherAllowedNorDenied, witnessed && worded, how);

@@ -277,13 +277,13 @@ impl Admitted {
             let remote = intake.forge.remote(&push.repository);
             if mode != CompareMode::Off {
                 let compares = tips.iter().filter(|tip| tip.base.is_some()).count() as u64;
-                store::meters::spend(
-                    &mut tx,
-                    &push.mission,
-                    Meter::compares(remote.quota()),
-                    compares,
-                )
-                .await?;
+                let mut meter = Meter::compares(remote.quota());
+                if !remote.knows_quota() {
+                    meter = meter.unless_outgrown(
+                        store::meters::usage(&mut tx, &push.mission, meter).await?,
+                    );
+                }
+                store::meters::spend(&mut tx, &push.mission, meter, compares).await?;
             }
             self.review.staging.refs =
                 OwnRef::numbered(&push.staging_prefix(), tips.iter().map(|tip| tip.id));
