@@ -5,8 +5,7 @@ use tests::*;
 fn lose(world: &World, names: impl IntoIterator<Item = String>) {
     let upstream = world.upstream();
     names.into_iter().for_each(|name| _ = upstream.git(&["update-ref", "-d", &name]));
-    upstream.git(&["reflog", "expire", "--expire=now", "--all"]);
-    upstream.git(&["gc", "--prune=now"]);
+    upstream.collect_garbage();
 }
 
 /// An agent that has pushed the branches `one` and `two`, and has then rewritten both with a change to `path`.

@@ -254,8 +254,11 @@ fn the_setting_prunes_in_the_background_and_forgets_what_ended_missions_were_ser
     eventually("both clones are noted", || count(&world.gateway, "served") == 2);
     world.cli(&["mission", "finish", "over"]).succeeds();
     world.gateway.kill();
-    let refusal = world.gateway.set("VAUBAAN_KEEP_DETAILS_FOR", "6m").try_start().unwrap_err();
-    refusal.says("VAUBAAN_KEEP_DETAILS_FOR").says("minutes or months");
+    for ambiguous in ["6M", "6m"] {
+        let refusal =
+            world.gateway.set("VAUBAAN_KEEP_DETAILS_FOR", ambiguous).try_start().unwrap_err();
+        refusal.says("VAUBAAN_KEEP_DETAILS_FOR").says("minutes or months");
+    }
 
     world.gateway.set("VAUBAAN_KEEP_DETAILS_FOR", "1s").start();
     eventually("it is pruned", || world.push_record(&id)["pruned_at"].is_string());

@@ -20,8 +20,7 @@ fn after_a_force_push(world: &World) -> (WorkingCopy, String) {
 fn a_force_push_is_undone_even_after_a_clean_up_and_the_undo_can_be_undone() {
     let world = World::new();
     let (agent, dropped) = after_a_force_push(&world);
-    world.upstream().git(&["reflog", "expire", "--expire=now", "--all"]);
-    world.upstream().git(&["gc", "--prune=now"]);
+    world.upstream().collect_garbage();
     let id = last_id(&world);
     world.cli(&["push", "undo", &id, "--dry-run"]).succeeds().says("planned");
     assert_eq!(world.upstream().tip("fix"), Some(agent.head()));
@@ -122,8 +121,7 @@ fn a_branchs_restore_points_take_three_refs_at_most_and_each_can_be_used_or_drop
     let (upstream, mut rewrites) = (world.upstream(), rewrite_again_and_again(&world, 6));
     let (first, dropped) = rewrites.remove(0);
     world.cli(&["push", "drop-restore-points", &first]).succeeds();
-    upstream.git(&["reflog", "expire", "--expire=now", "--all"]);
-    upstream.git(&["gc", "--prune=now"]);
+    upstream.collect_garbage();
     assert!(!upstream.has_object(&dropped));
     for (id, dropped) in rewrites.into_iter().rev() {
         world.cli(&["push", "undo", &id]).succeeds().says("restored");
@@ -161,8 +159,7 @@ fn a_bundle_goes_with_its_last_restore_point_even_if_github_has_lost_another() {
     let without_the_second =
         upstream.git(&["commit-tree", "-m", "By hand", "-p", first, "-p", third, "main^{tree}"]);
     upstream.git(&["update-ref", &bundle, &without_the_second]);
-    upstream.git(&["reflog", "expire", "--expire=now", "--all"]);
-    upstream.git(&["gc", "--prune=now"]);
+    upstream.collect_garbage();
     assert!(!upstream.has_object(second));
 
     world.cli(&["push", "drop-restore-points", &rewrites[0].0]).succeeds();

@@ -47,6 +47,12 @@ impl Upstream<'_> {
         self.world.github.has_object(&self.name, id).expect(EXISTS)
     }
 
+    /// Removes every object that no ref reaches.
+    pub fn collect_garbage(&self) {
+        self.git(&["reflog", "expire", "--expire=now", "--all"]);
+        self.git(&["gc", "--prune=now"]);
+    }
+
     /// The refs under `refs/vaubaan/`, other than restore points.
     pub fn staging_refs(&self) -> BTreeMap<String, String> {
         self.refs()

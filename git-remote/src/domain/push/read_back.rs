@@ -63,12 +63,12 @@ impl<'a> LandingRequest<'a> {
     }
 
     fn by_value(&self, refs: &Refs, moved: &'a Update) -> Reading<'a> {
-        let changing = || self.updates.iter().filter(|update| update.old != update.new);
-        if changing().any(|update| refs.tip(&update.name) == update.old) {
+        if !self.left_behind(refs).is_empty() {
             // A landing moves every ref, so with one left behind the push has not landed.
             return Reading::Stale(moved);
         }
-        if changing().any(|update| refs.tip(&update.name) == update.new) {
+        let mut changing = self.updates.iter().filter(|update| update.old != update.new);
+        if changing.any(|update| refs.tip(&update.name) == update.new) {
             return Reading::Landed;
         }
         match moved.new.zip(refs.tip(&moved.name)) {
